@@ -1,0 +1,1 @@
+//! Decides whether a tuned program still gives the same output.

@@ -1,0 +1,1 @@
+//! Runs processes under limits and inspects binaries for flagtune.

@@ -1,0 +1,1 @@
+//! Search spaces and ask/tell strategies for flagtune.

@@ -1,0 +1,1 @@
+//! Compilers, their options and candidate builds for flagtune.
