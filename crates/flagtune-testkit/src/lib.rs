@@ -1,0 +1,46 @@
+//! Helpers shared by flagtune's tests.
+
+use std::io::Write;
+use std::{env, fs, io, thread};
+
+use tempfile::TempDir;
+
+/// Says that the current test is skipped.
+///
+/// # Panics
+///
+/// Under `CI=true`, where every test must run.
+pub fn skip(reason: &str) {
+    assert!(env::var("CI").as_deref() != Ok("true"), "cannot skip under CI: {reason}");
+    let test = thread::current();
+    // Not `eprintln!`, which the test harness hides for a passing test.
+    let _ = writeln!(io::stderr(), "skipped {}: {reason}", test.name().unwrap_or("a test"));
+}
+
+/// Whether every program is on `PATH`; [skips](skip) if not.
+#[must_use]
+pub fn installed(programs: &[&str]) -> bool {
+    let missing = programs.iter().find(|program| which::which(program).is_err());
+    missing.inspect(|program| skip(&format!("{program} is not installed"))).is_none()
+}
+
+/// The name of an installed Clang; [skips](skip) if there is none.
+pub fn clang() -> Option<String> {
+    let versioned = (14..=30).rev().map(|version| format!("clang-{version}"));
+    let found = versioned.chain(["clang".into()]).find(|name| which::which(name).is_ok());
+    if found.is_none() {
+        skip("clang is not installed");
+    }
+    found
+}
+
+/// A temporary folder holding the given `(path, text)` files.
+pub fn folder(files: &[(&str, &str)]) -> TempDir {
+    let folder = TempDir::new().expect("a temporary folder");
+    for (name, text) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().expect("a file has a parent")).expect("a new folder");
+        fs::write(path, text).expect("a new file");
+    }
+    folder
+}
