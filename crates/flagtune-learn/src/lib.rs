@@ -1,1 +1,3 @@
 //! Statistics and models for flagtune.
+
+pub mod estimate;
