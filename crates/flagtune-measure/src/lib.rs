@@ -1,1 +1,38 @@
-//! Runs processes under limits and inspects binaries for flagtune.
+//! Runs processes under limits and inspects binaries for flagtune. Linux only.
+//!
+//! A tuner starts thousands of programs that it cannot trust to end, and times some of them while
+//! others compile. So every child goes through one [`Supervisor`], which shares the cores between
+//! background work and measured runs, applies [`Limits`] to a child and all its descendants, and
+//! leaves nothing behind, even if the tuner is killed.
+//!
+//! ```
+//! use flagtune_measure::{Process, Supervisor};
+//!
+//! let finished = Supervisor::new(2)?.run(&Process::shell("echo hello"))?;
+//! assert!(finished.succeeded());
+//! assert_eq!(finished.stdout, b"hello\n");
+//! # Ok::<(), std::io::Error>(())
+//! ```
+//!
+//! [`Probes`] ask for more than times and output, a [`View`] shows a process a copy of a folder at
+//! the original's path, and an [`Image`] says whether two builds gave the same code.
+
+mod binary;
+mod error;
+mod finished;
+mod machine;
+mod probe;
+mod process;
+mod run;
+mod vfork;
+mod view;
+mod watch;
+
+pub use binary::{CodeHash, Function, Image, InvalidCodeHash, functions};
+pub use finished::{Ending, Finished};
+pub use machine::{cpu_model, own_usage, total_memory};
+pub use probe::{Counter, Exec, ExecFilter, Samples, UnknownCounter};
+pub use process::{Limits, Probes, Process};
+pub use run::{Hold, Supervisor};
+pub use view::{Bind, View};
+pub use watch::Watch;

@@ -1,0 +1,11 @@
+//! Facts read from ELF files.
+
+mod elf;
+mod fma;
+mod functions;
+mod hash;
+mod image;
+
+pub use functions::{Function, functions};
+pub use hash::{CodeHash, InvalidCodeHash};
+pub use image::Image;

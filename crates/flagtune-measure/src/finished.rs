@@ -1,0 +1,98 @@
+//! What became of a process.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::probe::{Exec, Samples};
+
+const MESSAGE_LINES: usize = 20;
+const MESSAGE_BYTES: usize = 8 << 10;
+
+/// How a process ended. It displays as the rest of a sentence that starts with the program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// By itself, with this status.
+    Exited(i32),
+    /// By this signal, which the supervisor did not send.
+    Signalled(i32),
+    /// At its time limit.
+    TimedOut,
+    /// At its memory limit.
+    OutOfMemory,
+    /// At its output limit.
+    Flooded,
+    /// At the supervisor's deadline or cancellation, perhaps before it started.
+    Cancelled,
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Exited(status) => write!(f, "exited with status {status}"),
+            Self::Signalled(signal) => match signal_hook::low_level::signal_name(signal) {
+                Some(name) => write!(f, "was killed by {name}"),
+                None => write!(f, "was killed by signal {signal}"),
+            },
+            Self::TimedOut => f.write_str("ran past its time limit"),
+            Self::OutOfMemory => f.write_str("went over its memory limit"),
+            Self::Flooded => f.write_str("printed more than its output limit"),
+            Self::Cancelled => f.write_str("was cancelled"),
+        }
+    }
+}
+
+/// The results of a run.
+#[derive(Clone, Debug)]
+pub struct Finished {
+    /// How it ended.
+    pub ending: Ending,
+    /// From exec to exit, less any time spent stopped.
+    pub wall: Duration,
+    /// User and system time of the process and of the descendants that it waited for.
+    pub cpu: Duration,
+    /// Standard output, up to the limit.
+    pub stdout: Vec<u8>,
+    /// Standard error, up to the limit.
+    pub stderr: Vec<u8>,
+    /// Peak resident bytes, if asked for: the exact peak of the largest process, or the largest
+    /// sum over all of them seen at 50 ms intervals, whichever is more.
+    pub peak_memory: Option<u64>,
+    /// One for each counter asked for. `None` if it is missing, or is a hardware counter that read
+    /// 0, as they do in some virtual machines.
+    pub counts: Vec<Option<u64>>,
+    /// Where the CPU time went, if asked for.
+    pub samples: Samples,
+    /// The programs executed, in order of start, if asked for.
+    pub execs: Vec<Exec>,
+}
+
+impl Finished {
+    /// A run with nothing observed.
+    pub(crate) fn empty(ending: Ending, counters: usize) -> Self {
+        Self {
+            ending,
+            wall: Duration::ZERO,
+            cpu: Duration::ZERO,
+            stdout: Vec::new(),
+            stderr: Vec::new(),
+            peak_memory: None,
+            counts: vec![None; counters],
+            samples: Samples::default(),
+            execs: Vec::new(),
+        }
+    }
+
+    /// Whether it exited with status 0.
+    pub fn succeeded(&self) -> bool {
+        self.ending == Ending::Exited(0)
+    }
+
+    /// The last 20 lines of stderr, or of stdout if stderr is blank, for an error message.
+    pub fn message(&self) -> String {
+        let stream = if self.stderr.trim_ascii().is_empty() { &self.stdout } else { &self.stderr };
+        let stream = stream.trim_ascii_end();
+        let tail = String::from_utf8_lossy(&stream[stream.len().saturating_sub(MESSAGE_BYTES)..]);
+        let start = tail.rmatch_indices('\n').nth(MESSAGE_LINES - 1).map_or(0, |(at, _)| at + 1);
+        tail[start..].to_owned()
+    }
+}

@@ -1,0 +1,12 @@
+//! Starting, sharing out and ending child processes.
+
+mod capture;
+mod child;
+mod launch;
+mod monitor;
+mod schedule;
+mod supervisor;
+mod tree;
+mod watchdog;
+
+pub use supervisor::{Hold, Supervisor};

@@ -1,0 +1,131 @@
+//! The owner of every child process.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::capture::Capture;
+use super::launch::{Streams, launch};
+use super::monitor::monitor;
+use super::schedule::Schedule;
+use super::tree::Family;
+use super::watchdog::Watchdog;
+use crate::finished::{Ending, Finished};
+use crate::probe::Instruments;
+use crate::process::Process;
+
+/// Runs processes for any number of threads. Clones share the same slots.
+///
+/// A process ends with all its descendants, even those that left its group or session. If this
+/// program is killed, a watchdog kills them.
+#[derive(Clone, Debug)]
+pub struct Supervisor(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    schedule: Schedule,
+    family: Family,
+    _watchdog: Watchdog,
+}
+
+impl Supervisor {
+    /// A supervisor under which at most `slots` processes execute at once, each with its
+    /// descendants.
+    ///
+    /// # Errors
+    ///
+    /// If `slots` is 0, or `/bin/sh` cannot be started.
+    pub fn new(slots: usize) -> io::Result<Self> {
+        if slots == 0 {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, "at least one job is needed"));
+        }
+        let family = Family::random();
+        let watchdog = Watchdog::start(family)?;
+        Ok(Self(Arc::new(Shared { schedule: Schedule::new(slots), family, _watchdog: watchdog })))
+    }
+
+    /// How many processes may execute at once.
+    pub fn slots(&self) -> usize {
+        self.0.schedule.slots()
+    }
+
+    /// Runs a process to its end. Background processes get slots in the order that they ask.
+    ///
+    /// # Errors
+    ///
+    /// Only if it cannot start, or a probe cannot be set up.
+    pub fn run(&self, process: &Process) -> io::Result<Finished> {
+        let counters = process.probes.counters.len();
+        // Declared before the slot, so that on every path the slot is given up first.
+        let child;
+        let Some(slot) = self.0.schedule.admit(process.foreground)? else {
+            return Ok(Finished::empty(Ending::Cancelled, counters));
+        };
+        let instruments = Instruments::attach(&process.probes)?;
+        let mut captures =
+            [Capture::new(process.limits.output)?, Capture::new(process.limits.output)?];
+        let [output, error] = captures.each_ref().map(|capture| Some(&capture.writer));
+        let streams = Streams { input: None, output, error };
+        child = match launch(process, streams, self.0.family.tag(slot.id), instruments.gate()) {
+            Ok(child) => child,
+            Err(error) => return Err(instruments.explain(error)),
+        };
+        slot.occupy(child.tree);
+
+        let observed = monitor(process, &child.tree, &slot, &mut captures)?;
+        child.tree.kill();
+        drop(slot);
+        let mut finished = Finished::empty(Ending::Cancelled, counters);
+        instruments.collect(&mut finished)?;
+        let (own_ending, cpu) = child.reap()?;
+        for capture in &mut captures {
+            while capture.read()? {}
+        }
+
+        let flooded = captures.iter().any(Capture::is_flooded).then_some(Ending::Flooded);
+        let [stdout, stderr] = captures.map(Capture::into_bytes);
+        Ok(Finished {
+            ending: observed.cut_short.or(flooded).unwrap_or(own_ending),
+            wall: observed.wall,
+            cpu,
+            stdout,
+            stderr,
+            peak_memory: finished.peak_memory.map(|largest| largest.max(observed.resident_bytes)),
+            ..finished
+        })
+    }
+
+    /// Stops the background processes, and starts no more of them, until every guard is dropped.
+    pub fn hold(&self) -> Hold {
+        self.0.schedule.hold();
+        Hold(self.clone())
+    }
+
+    /// At that time running and waiting processes end as [`Ending::Cancelled`], as do later ones
+    /// until the deadline is moved.
+    pub fn set_deadline(&self, at: Option<Instant>) {
+        self.0.schedule.set_deadline(at);
+    }
+
+    /// Ends every process as [`Ending::Cancelled`], now and for good. It takes a lock, so call it
+    /// from an ordinary thread, not a signal handler.
+    pub fn cancel(&self) {
+        self.0.schedule.cancel();
+    }
+
+    /// Whether [`cancel`](Self::cancel) was called.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.schedule.is_cancelled()
+    }
+}
+
+/// Keeps background processes stopped; see [`Supervisor::hold`].
+#[derive(Debug)]
+#[must_use = "background processes resume when this is dropped"]
+pub struct Hold(Supervisor);
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.0.0.schedule.release();
+    }
+}

@@ -1,0 +1,183 @@
+//! Finds and signals all the descendants of a child.
+//!
+//! Process groups are not enough: ninja, `timeout`, `mpirun` and daemons leave them, and cgroups
+//! need privileges. So each child is tagged with a unique soft value of `RLIMIT_LOCKS`, which Linux
+//! has ignored since 2.4.25. Every descendant inherits it, whatever its group, parent or
+//! environment, and one cheap system call reads it.
+
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, RandomState};
+use std::os::fd::OwnedFd;
+use std::time::{Duration, Instant};
+use std::{fs, ptr};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::retry_on_intr;
+use rustix::process::{
+    Pid, PidfdFlags, RawPid, Resource, Rlimit, Signal, getrlimit, kill_process_group, pidfd_open,
+    pidfd_send_signal, setrlimit,
+};
+
+use crate::machine::{kibibytes, read};
+
+/// A tag is a family's nine digits, then nine of the run's.
+const NINE_DIGITS: u64 = 1_000_000_000;
+/// Past this many ids, listing `/proc` is cheaper than trying each.
+const MOST_IDS_TO_TRY: RawPid = 2048;
+/// Process ids cannot come full circle in this time.
+const NO_WRAP: Duration = Duration::from_secs(1);
+/// How long killed processes get to disappear. One that is stuck in a driver may never do so.
+const DYING: Duration = Duration::from_secs(2);
+
+/// What the tags of one supervisor have in common.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Family(u64);
+
+impl Family {
+    pub fn random() -> Self {
+        let lowest = NINE_DIGITS / 10;
+        Self(lowest + RandomState::new().hash_one(()) % (NINE_DIGITS - lowest))
+    }
+
+    pub fn tag(self, run: u64) -> Tag {
+        Tag(self.0 * NINE_DIGITS + run % NINE_DIGITS)
+    }
+
+    /// A basic regular expression that matches `/proc/PID/limits` of the family's processes.
+    pub fn pattern(self) -> String {
+        format!(r"^Max file locks  *{}[0-9]\{{9\}} ", self.0)
+    }
+}
+
+/// The mark on every process of one run.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Tag(u64);
+
+impl Tag {
+    /// Marks the calling process. Under a finite hard limit that fails, and signals then reach
+    /// only the leader's process group.
+    pub fn wear(self) {
+        let limit = Rlimit { current: Some(self.0), ..getrlimit(Resource::Locks) };
+        let _ = setrlimit(Resource::Locks, limit);
+    }
+
+    fn is_on(self, pid: RawPid) -> bool {
+        let mut limit = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: with no new limit, the call only writes to `limit`.
+        let result = unsafe { libc::prlimit64(pid, libc::RLIMIT_LOCKS, ptr::null(), &mut limit) };
+        result == 0 && limit.rlim_cur == self.0
+    }
+
+    /// A handle on a tagged process; none for its further threads. The tag is read again once the
+    /// handle is open, so the handle cannot be that of a stranger who had the id before or after.
+    fn open(self, pid: RawPid) -> Option<OwnedFd> {
+        if !self.is_on(pid) {
+            return None;
+        }
+        pidfd_open(Pid::from_raw(pid)?, PidfdFlags::empty()).ok().filter(|_| self.is_on(pid))
+    }
+}
+
+/// A child and its descendants. It may be signalled only until the leader is reaped, since after
+/// that the id of its group could be a stranger's.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Tree {
+    pub leader: Pid,
+    pub tag: Tag,
+    pub started: Instant,
+}
+
+impl Tree {
+    pub fn stop(&self) {
+        self.signal(Signal::STOP);
+    }
+
+    pub fn resume(&self) {
+        // One pass is enough, as stopped processes start no others.
+        let _ = kill_process_group(self.leader, Signal::CONT);
+        for process in self.possible_descendants().filter_map(|pid| self.tag.open(pid)) {
+            let _ = pidfd_send_signal(process, Signal::CONT);
+        }
+    }
+
+    /// Kills every process, and waits until the descendants are dead.
+    pub fn kill(&self) {
+        let killed = self.signal(Signal::KILL);
+        let give_up = Instant::now() + DYING;
+        for process in killed.into_iter().filter_map(|pid| self.tag.open(pid)) {
+            let left = Timespec::try_from(give_up.saturating_duration_since(Instant::now())).ok();
+            let _ =
+                retry_on_intr(|| poll(&mut [PollFd::new(&process, PollFlags::IN)], left.as_ref()));
+        }
+    }
+
+    /// Repeats until no new descendant turns up, as one may fork before the signal reaches it.
+    fn signal(&self, signal: Signal) -> BTreeSet<RawPid> {
+        let _ = kill_process_group(self.leader, signal);
+        let mut reached = BTreeSet::new();
+        loop {
+            let before = reached.len();
+            for pid in self.possible_descendants() {
+                if !reached.contains(&pid)
+                    && let Some(process) = self.tag.open(pid)
+                {
+                    let _ = pidfd_send_signal(process, signal);
+                    reached.insert(pid);
+                }
+            }
+            if reached.len() == before {
+                return reached;
+            }
+        }
+    }
+
+    fn possible_descendants(&self) -> impl Iterator<Item = RawPid> {
+        let leader = self.leader.as_raw_pid();
+        let newest = if self.started.elapsed() < NO_WRAP { newest_id() } else { None };
+        ids_between(Some(leader), newest).into_iter().filter(move |&pid| pid != leader)
+    }
+}
+
+/// Follows a tree's memory. Each count tries only the ids that were given out since the last but
+/// one, so its cost does not grow with the number of other processes on the machine.
+pub(super) struct Census {
+    tag: Tag,
+    members: BTreeSet<RawPid>,
+    /// The newest id at each of the last two counts. A process has its id a moment before it can
+    /// be seen, so each id is tried twice.
+    newest: [Option<RawPid>; 2],
+}
+
+impl Census {
+    pub fn new(tree: &Tree) -> Self {
+        let leader = tree.leader.as_raw_pid();
+        Self { tag: tree.tag, members: BTreeSet::from([leader]), newest: [Some(leader); 2] }
+    }
+
+    pub fn resident_bytes(&mut self) -> u64 {
+        let newest = newest_id();
+        let recent = ids_between(self.newest[0], newest);
+        self.newest = [self.newest[1], newest];
+        self.members.retain(|&pid| self.tag.is_on(pid));
+        self.members.extend(recent.into_iter().filter(|&pid| self.tag.open(pid).is_some()));
+        let resident = |pid| kibibytes(&read(format!("/proc/{pid}/status")), "VmRSS");
+        self.members.iter().filter_map(resident).sum()
+    }
+}
+
+fn newest_id() -> Option<RawPid> {
+    read("/proc/sys/kernel/ns_last_pid").trim().parse().ok()
+}
+
+/// Ids that include those of all the processes that started after one id, up to another.
+fn ids_between(after: Option<RawPid>, newest: Option<RawPid>) -> Vec<RawPid> {
+    match after.zip(newest) {
+        Some((after, newest)) if (0..MOST_IDS_TO_TRY).contains(&(newest - after)) => {
+            (after + 1..=newest).collect()
+        }
+        _ => {
+            let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+            entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+        }
+    }
+}
