@@ -1,0 +1,172 @@
+//! The options of an installed compiler that are worth searching, and how to spell a choice of them.
+//!
+//! The data files say what each option is (`table`). The compiler says which of them it has and
+//! what state they are in (`help`, `native`, `probe`). The baseline's own flags say which must be
+//! left alone (`baseline`). `discover` puts the three together.
+
+mod baseline;
+mod cache;
+mod class;
+mod discover;
+mod draft;
+mod edits;
+mod flags;
+mod help;
+mod levers;
+mod native;
+mod probe;
+mod screen;
+mod spelling;
+mod table;
+mod values;
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+pub use class::{Class, UnknownClass};
+pub use flags::Flags;
+pub use spelling::level;
+
+use crate::{CompilerError, Language};
+
+/// What the options are wanted for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Goal {
+    /// A faster program.
+    Speed,
+    /// A smaller one.
+    Size,
+}
+
+/// The program and the user's wishes, as far as they shape a [`Catalogue`].
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    /// Each distinct list of flags that the units are compiled with, without inputs and outputs.
+    pub baselines: &'a [Vec<String>],
+    /// The languages of those units.
+    pub languages: &'a BTreeSet<Language>,
+    /// The classes to try besides [`Class::Safe`].
+    pub allow: &'a BTreeSet<Class>,
+    /// Whether to keep the baseline's instruction set.
+    pub portable: bool,
+    /// Flags to try whatever the tables say.
+    pub include: &'a [String],
+    /// Globs of options not to try.
+    pub exclude: &'a [String],
+    /// What to optimise.
+    pub goal: Goal,
+    /// A folder in which to keep the compiler's answers.
+    pub cache: Option<&'a Path>,
+}
+
+/// The options of one compiler for one program. Made by [`Catalogue::discover`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Catalogue {
+    /// What the search may change.
+    pub knobs: Vec<Knob>,
+    /// What it may not, and why.
+    pub left_out: Vec<LeftOut>,
+    /// Known strong moves, most promising first.
+    pub levers: Vec<Lever>,
+    companions: flags::Companions,
+}
+
+/// One option and the values to try for it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Knob {
+    /// Stable and unique, as a user would say it: `-funroll-loops`, `--param=max-unroll-times`.
+    pub name: String,
+    /// Shared by options that act on the same thing.
+    pub group: String,
+    /// What it may change besides speed and size.
+    pub class: Class,
+    /// Whether every file and the link must agree on it.
+    pub whole_program: bool,
+    /// A prior that it matters: 1 is ordinary, and 0 leaves it to levers.
+    pub weight: f64,
+    /// What it can be set to.
+    pub values: Values,
+}
+
+/// The values of a [`Knob`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Values {
+    /// The words of each choice. The first is empty, and leaves the baseline as it is.
+    Choice(Vec<Vec<String>>),
+    /// A whole number.
+    Integer {
+        /// The words that spell it; the number is appended to the last.
+        prefix: Vec<String>,
+        /// The least value to try.
+        low: i64,
+        /// The greatest value to try.
+        high: i64,
+        /// The baseline's value, which is spelled with no words.
+        default: i64,
+        /// Whether ratios between values matter, not differences.
+        log: bool,
+    },
+}
+
+/// An option that is not tried.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LeftOut {
+    /// The option.
+    pub name: String,
+    /// Why not, as a phrase that follows the name.
+    pub reason: String,
+}
+
+/// Settings that often pay together, to be tried on top of the best so far.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Lever {
+    /// A few words; for the lever of an allowed class, that class.
+    pub name: String,
+    /// Knob indices and their values.
+    pub settings: Vec<(usize, i64)>,
+    /// Whether it slows every later build, and so is tried only on the search's answer.
+    pub late: bool,
+}
+
+/// Why there is no [`Catalogue`].
+#[derive(Debug, thiserror::Error)]
+pub enum CatalogueError {
+    /// Time ran out, or the user interrupted.
+    #[error("interrupted while asking the compiler about its options")]
+    Cancelled,
+    /// The compiler could not be started.
+    #[error(transparent)]
+    Compiler(CompilerError),
+    /// The compiler fails without any option of ours.
+    #[error("`{command}` cannot compile a trivial program; check its installation:\n{message}")]
+    Broken {
+        /// The compiler.
+        command: String,
+        /// Its own words.
+        message: String,
+    },
+    /// A flag given with `--include` cannot be used.
+    #[error("cannot use `--include {flag}`: {message}")]
+    Include {
+        /// As the user gave it.
+        flag: String,
+        /// The reason, in the compiler's words where it has any.
+        message: String,
+    },
+    /// A temporary file could not be written.
+    #[error("cannot write a test program to the temporary folder; check TMPDIR: {0}")]
+    Io(#[from] io::Error),
+}
+
+impl From<CompilerError> for CatalogueError {
+    fn from(error: CompilerError) -> Self {
+        match error {
+            CompilerError::Cancelled => Self::Cancelled,
+            other => Self::Compiler(other),
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! Spells `native` as a named processor, so that the answer means the same on every machine.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+
+use super::probe::Prober;
+use super::{CatalogueError, spelling};
+use crate::Family;
+use crate::compiler::macros;
+
+/// This machine's instruction set, as one compiler sees it.
+#[derive(Debug)]
+pub(super) struct Native {
+    /// The compiler's name for the processor.
+    pub cpu: String,
+    /// That name, and corrections for the features that a virtual machine hides or the name lacks.
+    pub flags: Vec<String>,
+    /// Present if it has fused multiply-add and the baseline does not.
+    pub unfused: Option<Unfused>,
+}
+
+/// The same instruction set, less fused multiply-add.
+#[derive(Debug)]
+pub(super) struct Unfused {
+    pub flags: Vec<String>,
+    /// AVX-512 cannot be had without it.
+    pub loses_vectors: bool,
+}
+
+#[derive(Deserialize)]
+struct Processors {
+    never_generated: BTreeSet<String>,
+}
+
+type Features = BTreeSet<String>;
+
+/// The features that bring fused multiply-add on x86. Elsewhere it is part of the base set.
+const FUSED: [&str; 3] = ["fma", "fma4", "avx512f"];
+
+/// What `wanted` (such as `-march=native`) comes to. `None` if the compiler cannot say.
+pub(super) fn resolve(
+    prober: &Prober,
+    baseline: &[String],
+    wanted: &[String],
+) -> Result<Option<Native>, CatalogueError> {
+    let option = spelling::split(&wanted[0]).0;
+    let Some((cpu, vocabulary)) = expand(prober, option, wanted)? else { return Ok(None) };
+    let target = Target { prober, vocabulary };
+    let Some(features) = target.features(wanted)? else { return Ok(None) };
+    let Some(flags) = target.correct(vec![format!("{option}={cpu}")], &features)? else {
+        return Ok(None);
+    };
+    let is_fused = |features: &Features| FUSED.iter().any(|name| features.contains(*name));
+    let mut unfused = None;
+    if is_fused(&features) && !target.features(baseline)?.is_some_and(|base| is_fused(&base)) {
+        let mut flags = flags.clone();
+        let mut left = features.clone();
+        for name in FUSED {
+            if left.contains(name) {
+                flags.push(target.switch(name, false));
+                left = target.features(&flags)?.unwrap_or_default();
+            }
+        }
+        unfused = Some(Unfused { flags, loses_vectors: features.contains("avx512f") });
+    }
+    Ok(Some(Native { cpu, flags, unfused }))
+}
+
+/// The processor's name, and the names of the features that the driver switches with it.
+fn expand(
+    prober: &Prober,
+    option: &str,
+    wanted: &[String],
+) -> Result<Option<(String, Features)>, CatalogueError> {
+    let family = prober.compiler.family;
+    if family == Family::Rustc {
+        let listing = prober.ask(&["--print=target-cpus".into()])?.stdout;
+        let current = listing.split_once("(currently ").and_then(|(_, rest)| rest.split_once(')'));
+        return Ok(current.map(|(cpu, _)| (cpu.into(), Features::new())));
+    }
+    let log = prober.ask(&[wanted, &spelling::parse("-### -c -x c /dev/null")].concat())?.stderr;
+    let command = log.lines().find(|line| line.starts_with(' ') && line.contains("cc1"));
+    let words = command.and_then(shlex::split).unwrap_or_default();
+    let after = |name: &'static str| words.windows(2).filter(move |w| w[0] == name).map(|w| &*w[1]);
+    let (cpu, features): (_, Vec<_>) = if family == Family::Clang {
+        (after("-target-cpu").next(), after("-target-feature").filter_map(|f| f.get(1..)).collect())
+    } else {
+        let switches = words.iter().filter_map(|word| word.strip_prefix("-m"));
+        (
+            words.iter().find_map(|word| word.strip_prefix(option)?.strip_prefix('=')),
+            switches.map(|name| name.trim_start_matches("no-")).collect(),
+        )
+    };
+    let cpu = cpu.filter(|cpu| *cpu != "native");
+    Ok(cpu.map(|cpu| (cpu.into(), features.into_iter().map(String::from).collect())))
+}
+
+struct Target<'a> {
+    prober: &'a Prober<'a>,
+    vocabulary: Features,
+}
+
+impl Target<'_> {
+    /// The features that these flags turn on, among those that can change generated code.
+    fn features(&self, flags: &[String]) -> Result<Option<Features>, CatalogueError> {
+        let is_rustc = self.prober.compiler.family == Family::Rustc;
+        let question =
+            spelling::parse(if is_rustc { "--print=cfg" } else { "-dM -E -x c /dev/null" });
+        let reply = self.prober.ask(&[flags, &question].concat())?;
+        let mut features: Features = if is_rustc {
+            let values =
+                reply.stdout.lines().filter_map(|line| line.strip_prefix("target_feature="));
+            values.map(|value| value.trim_matches('"').into()).collect()
+        } else {
+            let defined = macros(&reply.stdout);
+            let macro_of =
+                |name: &str| format!("__{}__", name.to_uppercase().replace(['.', '-'], "_"));
+            self.vocabulary
+                .iter()
+                .filter(|name| defined.contains_key(&*macro_of(name)))
+                .cloned()
+                .collect()
+        };
+        let processors: Processors = toml::from_str(include_str!("../../data/cpu.toml"))
+            .expect("the data files are well formed");
+        features.retain(|name| !processors.never_generated.contains(name));
+        Ok(reply.succeeded.then_some(features))
+    }
+
+    /// Adds switches until the flags give exactly the wanted features. `None` if they never do.
+    ///
+    /// One switch at a time, since each implies others: the shortest name to turn off (`avx512f`)
+    /// is the one that the rest depend on, and the longest to turn on depends on the rest.
+    fn correct(
+        &self,
+        mut flags: Vec<String>,
+        wanted: &Features,
+    ) -> Result<Option<Vec<String>>, CatalogueError> {
+        while let Some(found) = self.features(&flags)? {
+            let surplus = found.difference(wanted).min_by_key(|name| name.len());
+            let missing = wanted.difference(&found).max_by_key(|name| name.len());
+            let switch = match (surplus, missing) {
+                (Some(name), _) => self.switch(name, false),
+                (None, Some(name)) => self.switch(name, true),
+                (None, None) => return Ok(Some(flags)),
+            };
+            if flags.contains(&switch) {
+                break;
+            }
+            flags.push(switch);
+        }
+        Ok(None)
+    }
+
+    fn switch(&self, feature: &str, on: bool) -> String {
+        match (self.prober.compiler.family, on) {
+            (Family::Rustc, true) => format!("-Ctarget-feature=+{feature}"),
+            (Family::Rustc, false) => format!("-Ctarget-feature=-{feature}"),
+            (_, true) => format!("-m{feature}"),
+            (_, false) => format!("-mno-{feature}"),
+        }
+    }
+}
+
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests {
+    use flagtune_measure::Supervisor;
+
+    use super::*;
+    use crate::Compiler;
+
+    /// Resolves flags that stand in for `native` on another machine.
+    fn resolved(command: &str, wanted: &str) -> Native {
+        let supervisor = Supervisor::new(2).unwrap();
+        let compiler = Compiler::detect(command, &supervisor).unwrap();
+        resolve(&Prober::new(&compiler, &supervisor, None), &[], &spelling::parse(wanted))
+            .unwrap()
+            .unwrap()
+    }
+
+    #[test]
+    fn hidden_features_are_turned_off_in_few_words() {
+        for command in ["cc".into()].into_iter().chain(flagtune_testkit::clang()) {
+            let wanted =
+                "-march=skylake-avx512 -mno-avx512vl -mno-avx512bw -mno-avx512f -mno-pku -msha";
+            let native = resolved(&command, wanted);
+            assert_eq!(native.flags, ["-march=skylake-avx512", "-mno-avx512f", "-msha"]);
+        }
+    }
+
+    #[test]
+    fn giving_up_fused_multiply_add_gives_up_avx512() {
+        if flagtune_testkit::installed(&["gcc"]) {
+            let wanted = "-march=skylake-avx512 -mfma -mavx512f";
+            let unfused = resolved("gcc", wanted).unfused.unwrap();
+            assert_eq!(unfused.flags, ["-march=skylake-avx512", "-mno-fma", "-mno-avx512f"]);
+            assert!(unfused.loses_vectors);
+        }
+    }
+}
