@@ -18,21 +18,26 @@
 //! the original's path, and an [`Image`] says whether two builds gave the same code.
 
 mod binary;
+mod energy;
 mod error;
 mod finished;
+mod listener;
 mod machine;
 mod probe;
 mod process;
+mod response;
 mod run;
 mod vfork;
 mod view;
 mod watch;
 
 pub use binary::{CodeHash, Function, Image, InvalidCodeHash, functions};
+pub use energy::EnergyMeter;
 pub use finished::{Ending, Finished};
 pub use machine::{cpu_model, own_usage, total_memory};
 pub use probe::{Counter, Exec, ExecFilter, Samples, UnknownCounter};
 pub use process::{Limits, Probes, Process};
+pub use response::expand_response_files;
 pub use run::{Hold, Supervisor};
 pub use view::{Bind, View};
 pub use watch::Watch;

@@ -3,35 +3,21 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::mem::MaybeUninit;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::thread::{self, JoinHandle};
-use std::{fs, io, panic};
+use std::{fs, io};
 
-use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
-use rustix::io::{Errno, retry_on_intr};
+use rustix::io::Errno;
 
 use crate::error::failed;
+use crate::listener::{Listen, Listener};
 
 /// Records the files that any process opens or executes below a folder, also through a
 /// [`View`](crate::View). It follows no links, and covers the folders that existed at the start.
 #[derive(Debug)]
-pub struct Watch {
-    stop: Stop,
-    reader: JoinHandle<io::Result<BTreeSet<PathBuf>>>,
-}
-
-/// Ends the reading thread when dropped.
-#[derive(Debug)]
-struct Stop(OwnedFd);
-
-impl Drop for Stop {
-    fn drop(&mut self) {
-        let _ = rustix::io::write(&self.0, &1u64.to_ne_bytes());
-    }
-}
+pub struct Watch(Listener<Uses>);
 
 impl Watch {
     /// Starts watching.
@@ -57,11 +43,8 @@ impl Watch {
             })?;
             folders.insert(id, relative);
         }
-        let stop = eventfd(0, EventfdFlags::CLOEXEC)?;
-        let stopped = stop.try_clone()?;
-        // The kernel's queue is short, so it is emptied as it fills.
-        let reader = thread::Builder::new().spawn(move || read(&events, &stopped, &folders))?;
-        Ok(Self { stop: Stop(stop), reader })
+        let uses = Uses { events, folders, opened: BTreeSet::new(), written: BTreeSet::new() };
+        Listener::start(uses).map(Self)
     }
 
     /// The files that were opened or executed without being written, relative to the folder.
@@ -70,8 +53,7 @@ impl Watch {
     ///
     /// If the kernel dropped events, so that the list would be incomplete.
     pub fn finish(self) -> io::Result<BTreeSet<PathBuf>> {
-        drop(self.stop);
-        self.reader.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+        self.0.finish().map(|uses| &uses.opened - &uses.written)
     }
 }
 
@@ -93,20 +75,26 @@ fn folders_below(root: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-fn read(
-    events: &OwnedFd,
-    stop: &OwnedFd,
-    folders: &HashMap<i32, PathBuf>,
-) -> io::Result<BTreeSet<PathBuf>> {
-    let (mut opened, mut written) = (BTreeSet::new(), BTreeSet::new());
-    let mut buffer = vec![MaybeUninit::uninit(); 64 << 10];
-    let mut reader = inotify::Reader::new(events, &mut buffer);
-    loop {
-        let mut sources = [stop, events].map(|source| PollFd::new(source, PollFlags::IN));
-        retry_on_intr(|| poll(&mut sources, None))?;
+#[derive(Debug)]
+struct Uses {
+    events: OwnedFd,
+    /// The relative path of each watch descriptor.
+    folders: HashMap<i32, PathBuf>,
+    opened: BTreeSet<PathBuf>,
+    written: BTreeSet<PathBuf>,
+}
+
+impl Listen for Uses {
+    fn sources(&self) -> Vec<BorrowedFd<'_>> {
+        vec![self.events.as_fd()]
+    }
+
+    fn drain(&mut self) -> io::Result<()> {
+        let mut buffer = [MaybeUninit::uninit(); 64 << 10];
+        let mut reader = inotify::Reader::new(&self.events, &mut buffer);
         loop {
             let event = match reader.next() {
-                Err(Errno::AGAIN) => break,
+                Err(Errno::AGAIN) => return Ok(()),
                 event => event?,
             };
             let kind = event.events();
@@ -115,15 +103,13 @@ fn read(
                     "files were used too quickly to follow; raise fs.inotify.max_queued_events",
                 ));
             }
-            if let (Some(folder), Some(name)) = (folders.get(&event.wd()), event.file_name())
+            if let (Some(folder), Some(name)) = (self.folders.get(&event.wd()), event.file_name())
                 && !kind.contains(ReadFlags::ISDIR)
             {
-                let files = if kind.contains(ReadFlags::OPEN) { &mut opened } else { &mut written };
+                let is_open = kind.contains(ReadFlags::OPEN);
+                let files = if is_open { &mut self.opened } else { &mut self.written };
                 files.insert(folder.join(OsStr::from_bytes(name.to_bytes())));
             }
-        }
-        if !sources[0].revents().is_empty() {
-            return Ok(&opened - &written);
         }
     }
 }

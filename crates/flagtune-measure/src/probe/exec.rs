@@ -1,8 +1,22 @@
 //! Programs that a traced process executed.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+use rustix::fs::{Mode, ResolveFlags, open, openat2};
+use rustix::io::Errno;
+use rustix::process::RawPid;
+
+use crate::machine::read;
+use crate::response::{READ_WITHOUT_WAITING, expand_with, regular};
+
+/// Where `env_end` is among the fields of `/proc/PID/stat` that follow the name.
+const ENV_END_FIELD: usize = 48;
 
 /// Chooses which executed programs to record, by their [`Exec::program`].
 pub type ExecFilter = fn(&Path) -> bool;
@@ -25,4 +39,69 @@ pub struct Exec {
     pub succeeded: bool,
     /// From the exec to the end of the process.
     pub wall: Duration,
+}
+
+impl Exec {
+    /// Describes a process that is stopped just after its exec, if `keep` wants it.
+    pub(super) fn observe(
+        pid: RawPid,
+        parent: Option<usize>,
+        keep: ExecFilter,
+    ) -> io::Result<Option<Self>> {
+        let process = PathBuf::from(format!("/proc/{pid}"));
+        let given = path_given_to_exec(&process)?;
+        let cwd = fs::read_link(process.join("cwd"))?;
+        let program: PathBuf = cwd.join(&given).components().collect();
+        if !keep(&program) {
+            return Ok(None);
+        }
+
+        let open = |path: &Path| open_as_seen_by(&process, &cwd.join(path));
+        let mut start = [0; 2];
+        let has_start = open(&program).and_then(|mut file| file.read_exact(&mut start)).is_ok();
+        let command_line = fs::read(process.join("cmdline"))?;
+        let mut words = strings(&command_line).skip(1);
+        if has_start && start == *b"#!" {
+            // The kernel has put the interpreter, and perhaps its option, before the script's path.
+            words.find(|&word| word == given);
+        }
+        let args = expand_with(words.map(OsStr::to_owned).collect(), open);
+        let env = strings(&fs::read(process.join("environ"))?).filter_map(variable).collect();
+        Ok(Some(Self { program, args, cwd, env, parent, succeeded: false, wall: Duration::ZERO }))
+    }
+}
+
+/// `exe` has its links resolved and `argv[0]` may be anything, but the kernel also leaves the path
+/// itself on the new stack, right after the environment; `AT_EXECFN` points to it.
+fn path_given_to_exec(process: &Path) -> io::Result<OsString> {
+    let stat = read(process.join("stat"));
+    let field = stat.rsplit_once(") ").and_then(|(_, fields)| fields.split(' ').nth(ENV_END_FIELD));
+    let address = field.and_then(|field| field.parse().ok()).ok_or(io::ErrorKind::NotFound)?;
+    let mut bytes = [0; libc::PATH_MAX as usize];
+    let length = File::open(process.join("mem"))?.read_at(&mut bytes, address)?;
+    Ok(strings(&bytes[..length]).next().unwrap_or_default().to_owned())
+}
+
+/// Opens an absolute path, and follows its links, in the view that the process has.
+fn open_as_seen_by(process: &Path, path: &Path) -> io::Result<File> {
+    let root = process.join("root");
+    let flags = READ_WITHOUT_WAITING;
+    regular(match openat2(File::open(&root)?, path, flags, Mode::empty(), ResolveFlags::IN_ROOT) {
+        // Before Linux 5.6; absolute links then lead out of the view.
+        Err(Errno::NOSYS) => {
+            open(root.join(path.strip_prefix("/").unwrap_or(path)), flags, Mode::empty())
+        }
+        opened => opened,
+    }?)
+}
+
+/// The strings in a block where each ends in NUL.
+fn strings(block: &[u8]) -> impl Iterator<Item = &OsStr> {
+    let terminated = block.split_inclusive(|&byte| byte == 0);
+    terminated.map(|string| OsStr::from_bytes(string.strip_suffix(b"\0").unwrap_or(string)))
+}
+
+fn variable(assignment: &OsStr) -> Option<(OsString, OsString)> {
+    let mut parts = assignment.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
+    Some((parts.next()?.into(), parts.next()?.into()))
 }

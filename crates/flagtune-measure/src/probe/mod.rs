@@ -2,48 +2,56 @@
 
 mod counter;
 mod exec;
+mod ptrace;
+mod sampler;
 mod samples;
+mod tracer;
 
 use std::io;
 
 pub use counter::{Counter, UnknownCounter};
 pub use exec::{Exec, ExecFilter};
 pub use samples::Samples;
+pub(crate) use tracer::Gate;
 
 use crate::finished::Finished;
+use crate::listener::Listener;
 use crate::process::Probes;
 use counter::Tally;
-
-pub(crate) struct Gate;
-
-impl Gate {
-    pub fn pass(&self) -> io::Result<()> {
-        Ok(())
-    }
-}
+use sampler::Sampler;
+use tracer::Tracer;
 
 /// The probes of one run, waiting for the next child that this thread starts.
 pub(crate) struct Instruments {
+    tracer: Option<Tracer>,
+    sampler: Option<Listener<Sampler>>,
     tallies: Vec<Tally>,
 }
 
 impl Instruments {
     pub fn attach(probes: &Probes) -> io::Result<Self> {
-        if probes.sample || probes.peak_memory || probes.trace_execs.is_some() {
-            return Err(io::Error::new(io::ErrorKind::Unsupported, "this probe is not built yet"));
-        }
-        Ok(Self { tallies: probes.counters.iter().map(|&counter| Tally::open(counter)).collect() })
+        let is_traced = probes.peak_memory || probes.trace_execs.is_some();
+        Ok(Self {
+            tracer: is_traced.then(|| Tracer::start(probes)).transpose()?,
+            sampler: probes.sample.then(|| Listener::start(Sampler::open()?)).transpose()?,
+            tallies: probes.counters.iter().map(|&counter| Tally::open(counter)).collect(),
+        })
     }
 
+    /// What the child must pass before its exec, if anything.
     pub fn gate(&self) -> Option<&Gate> {
-        None
+        self.tracer.as_ref().map(Tracer::gate)
     }
 
-    pub fn explain(self, error: io::Error) -> io::Error {
-        error
-    }
-
+    /// Adds the observations of a child that has been killed but not yet reaped.
     pub fn collect(self, finished: &mut Finished) -> io::Result<()> {
+        if let Some(tracer) = self.tracer {
+            let trace = tracer.finish()?;
+            (finished.execs, finished.peak_memory) = (trace.execs, trace.peak_memory);
+        }
+        if let Some(sampler) = self.sampler {
+            finished.samples = sampler.finish()?.into_samples();
+        }
         finished.counts = self.tallies.into_iter().map(Tally::read).collect();
         Ok(())
     }

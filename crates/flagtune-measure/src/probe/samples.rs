@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 /// as the process saw them, with links resolved.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Samples {
-    pub(super) total: u64,
-    pub(super) files: BTreeMap<PathBuf, BTreeMap<u64, u64>>,
+    total: u64,
+    files: BTreeMap<PathBuf, BTreeMap<u64, u64>>,
 }
 
 impl Samples {
@@ -25,5 +25,13 @@ impl Samples {
     /// The files that have samples.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.files.keys().map(PathBuf::as_path)
+    }
+
+    /// Counts a sample, at an offset in a file if that is known.
+    pub(super) fn add(&mut self, place: Option<(&Path, u64)>) {
+        self.total += 1;
+        if let Some((file, offset)) = place {
+            *self.files.entry(file.to_owned()).or_default().entry(offset).or_default() += 1;
+        }
     }
 }

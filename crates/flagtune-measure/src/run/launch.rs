@@ -39,6 +39,7 @@ pub(super) struct Streams<'a> {
 #[derive(Clone, Copy)]
 enum Step {
     SetUp,
+    BeTraced,
     JoinView,
     EnterFolder,
 }
@@ -65,6 +66,7 @@ pub(super) fn launch(
         dup2_stdout(streams.output.unwrap_or(&null).as_fd())?;
         dup2_stderr(streams.error.unwrap_or(&null).as_fd())?;
         if let Some(gate) = gate {
+            step = Step::BeTraced;
             gate.pass()?;
         }
         if let Some(view) = &process.view {
@@ -87,6 +89,11 @@ pub(super) fn launch(
     let Some(error) = failure else { return Ok(Child { tree: Tree { leader, tag, started } }) };
     discard(leader);
     Err(match (step, &command.cwd) {
+        (Step::BeTraced, _) => {
+            let needs =
+                "needs ptrace, which a debugger, a sandbox or kernel.yama.ptrace_scope may forbid";
+            failed(format!("cannot follow {program}: that {needs}"), error)
+        }
         (Step::JoinView, _) => failed(format!("cannot run {program} in its private view"), error),
         (Step::EnterFolder, Some(cwd)) => {
             failed(format!("cannot run {program} in {}", cwd.to_string_lossy()), error)

@@ -66,10 +66,7 @@ impl Supervisor {
             [Capture::new(process.limits.output)?, Capture::new(process.limits.output)?];
         let [output, error] = captures.each_ref().map(|capture| Some(&capture.writer));
         let streams = Streams { input: None, output, error };
-        child = match launch(process, streams, self.0.family.tag(slot.id), instruments.gate()) {
-            Ok(child) => child,
-            Err(error) => return Err(instruments.explain(error)),
-        };
+        child = launch(process, streams, self.0.family.tag(slot.id), instruments.gate())?;
         slot.occupy(child.tree);
 
         let observed = monitor(process, &child.tree, &slot, &mut captures)?;

@@ -100,11 +100,12 @@ impl Tree {
         }
     }
 
-    /// Kills every process, and waits until the descendants are dead.
+    /// Kills every process, and waits until they are dead.
     pub fn kill(&self) {
         let killed = self.signal(Signal::KILL);
         let give_up = Instant::now() + DYING;
-        for process in killed.into_iter().filter_map(|pid| self.tag.open(pid)) {
+        let leader = pidfd_open(self.leader, PidfdFlags::empty());
+        for process in killed.into_iter().filter_map(|pid| self.tag.open(pid)).chain(leader) {
             let left = Timespec::try_from(give_up.saturating_duration_since(Instant::now())).ok();
             let _ =
                 retry_on_intr(|| poll(&mut [PollFd::new(&process, PollFlags::IN)], left.as_ref()));

@@ -1,0 +1,178 @@
+//! Samples a run with the kernel's software CPU clock, which needs no hardware counters.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::io;
+use std::ops::Range;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use perf_event::data::Record;
+use perf_event::events::Software;
+use perf_event::{Builder, Clock, SampleFlag};
+
+use super::counter::follow_next_child;
+use super::samples::Samples;
+use crate::error::failed;
+use crate::listener::Listen;
+
+/// About 4 kHz, and out of step with anything that repeats at a round interval.
+const PERIOD_NANOSECONDS: u64 = 251_003;
+/// A second of samples, and a quarter of what a user may lock for each CPU by default.
+const BUFFER_BYTES: usize = 128 << 10;
+/// In a record's header: the process has a new name because it exec'd.
+const MISC_COMM_EXEC: u16 = 1 << 13;
+
+/// Gathers samples of the next child of the thread that opens it.
+pub(super) struct Sampler {
+    /// One for each CPU: the kernel allows no shared buffer for an event that children inherit.
+    buffers: Vec<perf_event::Sampler>,
+    /// Happenings that may yet be preceded by some in another CPU's buffer.
+    pending: Vec<Happening>,
+    /// The mappings of each process, oldest first.
+    spaces: HashMap<u32, Vec<Mapping>>,
+    samples: Samples,
+}
+
+struct Happening {
+    time: u64,
+    pid: u32,
+    what: What,
+}
+
+enum What {
+    Sampled { address: u64 },
+    Mapped(Mapping),
+    Forked { parent: u32 },
+    Executed,
+}
+
+/// A stretch of executable memory.
+#[derive(Clone)]
+struct Mapping {
+    addresses: Range<u64>,
+    offset: u64,
+    file: Option<Arc<Path>>,
+}
+
+impl Sampler {
+    pub fn open() -> io::Result<Self> {
+        let mut event = Builder::new(Software::CPU_CLOCK);
+        follow_next_child(&mut event);
+        event
+            .sample_period(PERIOD_NANOSECONDS)
+            .sample(SampleFlag::IP | SampleFlag::TID | SampleFlag::TIME)
+            .sample_id_all(true)
+            .clockid(Clock::MONOTONIC)
+            .mmap(true)
+            .task(true)
+            .comm(true)
+            .comm_exec(true)
+            .wakeup_watermark(BUFFER_BYTES / 4);
+        // SAFETY: `sysconf` has no preconditions.
+        let cpus = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) };
+        let mut buffers = Vec::new();
+        for cpu in 0..cpus as usize {
+            let clock = event.one_cpu(cpu).build().map_err(|error| {
+                let needs = "kernel.perf_event_paranoid at 2 or less, and a sandbox that allows it";
+                failed(format!("cannot sample: perf_event_open needs {needs}"), error)
+            })?;
+            buffers.push(clock.sampled(BUFFER_BYTES).map_err(|error| {
+                failed(
+                    "cannot sample: no room for a buffer (raise kernel.perf_event_mlock_kb)",
+                    error,
+                )
+            })?);
+        }
+        Ok(Self {
+            buffers,
+            pending: Vec::new(),
+            spaces: HashMap::new(),
+            samples: Samples::default(),
+        })
+    }
+
+    pub fn into_samples(mut self) -> Samples {
+        self.settle(u64::MAX);
+        self.samples
+    }
+
+    /// Applies, in order, what happened up to a time.
+    fn settle(&mut self, until: u64) {
+        self.pending.sort_by_key(|happening| happening.time);
+        let count = self.pending.partition_point(|happening| happening.time <= until);
+        for Happening { pid, what, .. } in self.pending.drain(..count) {
+            let space = self.spaces.entry(pid).or_default();
+            match what {
+                What::Sampled { address } => {
+                    let mapping =
+                        space.iter().rfind(|mapping| mapping.addresses.contains(&address));
+                    self.samples.add(mapping.and_then(|mapping| mapping.locate(address)));
+                }
+                What::Mapped(mapping) => {
+                    space.retain(|older| older.addresses != mapping.addresses);
+                    space.push(mapping);
+                }
+                What::Executed => space.clear(),
+                What::Forked { parent } => {
+                    let inherited = self.spaces.get(&parent).cloned().unwrap_or_default();
+                    self.spaces.insert(pid, inherited);
+                }
+            }
+        }
+    }
+}
+
+impl Listen for Sampler {
+    fn sources(&self) -> Vec<BorrowedFd<'_>> {
+        // SAFETY: the descriptors stay open for as long as `self` is borrowed.
+        let borrow =
+            |buffer: &perf_event::Sampler| unsafe { BorrowedFd::borrow_raw(buffer.as_raw_fd()) };
+        self.buffers.iter().map(borrow).collect()
+    }
+
+    fn drain(&mut self) -> io::Result<()> {
+        // Whatever came before the last round's latest happening is in a buffer by now.
+        let complete_until = self.pending.last().map_or(0, |happening| happening.time);
+        for buffer in &mut self.buffers {
+            while let Some(record) = buffer.next_record() {
+                let parsed = record.parse_record().map_err(io::Error::other)?;
+                self.pending.extend(Happening::of(&parsed, record.misc(), &record.to_contiguous()));
+            }
+        }
+        self.settle(complete_until);
+        Ok(())
+    }
+}
+
+impl Happening {
+    fn of(record: &Record<'_>, misc: u16, bytes: &[u8]) -> Option<Self> {
+        let (pid, what) = match record {
+            Record::Sample(sample) => (sample.pid()?, What::Sampled { address: sample.ip()? }),
+            Record::Mmap(map) => {
+                // The parser leaves the record's trailing fields on the end of the name.
+                let name = map.filename.split(|&byte| byte == 0).next()?;
+                // Memory without a file has a name such as `[vdso]` or `//anon`.
+                let is_file = name.starts_with(b"/") && !name.starts_with(b"//");
+                let file = is_file.then(|| Path::new(OsStr::from_bytes(name)).into());
+                let addresses = map.addr..map.addr.saturating_add(map.len);
+                (map.pid, What::Mapped(Mapping { addresses, offset: map.pgoff, file }))
+            }
+            Record::Fork(fork) if fork.pid != fork.ppid => {
+                (fork.pid, What::Forked { parent: fork.ppid })
+            }
+            Record::Comm(comm) if misc & MISC_COMM_EXEC != 0 => (comm.pid, What::Executed),
+            _ => return None,
+        };
+        // With the fields that were asked for, every kind of record ends with its time.
+        Some(Self { time: u64::from_ne_bytes(*bytes.last_chunk()?), pid, what })
+    }
+}
+
+impl Mapping {
+    fn locate(&self, address: u64) -> Option<(&Path, u64)> {
+        Some((self.file.as_deref()?, address - self.addresses.start + self.offset))
+    }
+}
