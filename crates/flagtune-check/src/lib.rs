@@ -1,1 +1,76 @@
 //! Decides whether a tuned program still gives the same output.
+//!
+//! Comparison is exact unless the baseline itself, or the user, shows that it cannot be. An
+//! [`Oracle`] learns from a few baseline runs which fields vary. One that also reads as a timing,
+//! rate, date or id is masked; one that varies in its last digits is held to the baseline's own
+//! spread; any other makes the program [`Unverifiable`]. Neither variation nor a label is enough
+//! alone, since either would hide a wrong result.
+//!
+//! ```
+//! use flagtune_check::{Oracle, Output, Rules, Stream};
+//!
+//! let run = |text: &str| Output {
+//!     streams: vec![Stream { name: "stdout".into(), bytes: text.into() }],
+//! };
+//! let baseline = [run("sum 42 in 1.02 s\n"), run("sum 42 in 1.05 s\n")];
+//! let oracle = Oracle::learn(&baseline, &Rules::default())?;
+//!
+//! assert!(oracle.check(&run("sum 42 in 640 ms\n")).is_ok());
+//! assert!(oracle.check(&run("sum 41 in 640 ms\n")).is_err());
+//! # Ok::<(), flagtune_check::Unverifiable>(())
+//! ```
+
+mod diff;
+mod excerpt;
+mod filter;
+mod harness;
+mod label;
+mod line;
+mod message;
+mod oracle;
+mod reading;
+mod reference;
+mod suggest;
+mod summary;
+mod table;
+mod token;
+mod tolerance;
+mod unit;
+mod variation;
+
+use regex::bytes::Regex;
+
+pub use message::{Mismatch, Unverifiable};
+pub use oracle::Oracle;
+pub use summary::Checked;
+
+/// What one run wrote. The exit status is the caller's to check.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Output {
+    /// Stdout, stderr, then the declared files.
+    pub streams: Vec<Stream>,
+}
+
+/// One stream or file of a run.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stream {
+    /// `stdout`, `stderr` or the file's path.
+    pub name: String,
+    /// Its contents.
+    pub bytes: Vec<u8>,
+}
+
+/// What the user says may differ.
+#[derive(Clone, Debug, Default)]
+pub struct Rules {
+    /// The relative difference allowed between real numbers.
+    pub tolerance: Option<f64>,
+    /// The absolute difference allowed. With only a relative tolerance it is at most `1e-14`.
+    pub absolute_tolerance: Option<f64>,
+    /// What these match is removed from each line. Where groups whose names start with `only`
+    /// take part in a match, just those are removed.
+    pub ignore: Vec<Regex>,
+    /// Finds the program's own measurement in a whole stream: its first group, or else the match.
+    /// That is masked whether or not it varies.
+    pub metric: Option<Regex>,
+}

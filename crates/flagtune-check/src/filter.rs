@@ -1,0 +1,101 @@
+//! The parts of a line that are never compared: ignored text and the program's metric.
+
+use std::ops::Range;
+
+use regex::bytes::{CaptureLocations, Regex};
+
+use crate::line::Line;
+use crate::unit;
+
+#[derive(Clone)]
+pub struct Filter {
+    pub ignore: Vec<Regex>,
+    pub metric: Option<Regex>,
+}
+
+impl Filter {
+    /// Where the metric is in a stream, with its unit.
+    pub fn metrics(&self, stream: &[u8]) -> Vec<Range<usize>> {
+        let matches = self.metric.iter().flat_map(|metric| metric.captures_iter(stream));
+        matches
+            .filter_map(|groups| groups.iter().skip(1).flatten().next().or(groups.get(0)))
+            .filter(|found| !found.is_empty())
+            .map(|found| {
+                let unit = unit::after_number(&stream[found.end()..]);
+                found.start()..found.end() + unit.map_or(0, |(_, length)| length)
+            })
+            .collect()
+    }
+
+    pub fn holes(&self, stream: &[u8]) -> Holes<'_> {
+        Holes {
+            ignore: self.ignore.iter().map(Ignore::new).collect(),
+            metrics: self.metrics(stream),
+            spans: Vec::new(),
+        }
+    }
+}
+
+/// Finds the holes in the lines of one stream, reusing its buffers.
+pub struct Holes<'a> {
+    ignore: Vec<Ignore<'a>>,
+    metrics: Vec<Range<usize>>,
+    spans: Vec<Range<usize>>,
+}
+
+impl Holes<'_> {
+    /// The holes in a line, ordered by start; `None` if they leave it blank, which drops it.
+    pub fn in_line(&mut self, line: Line) -> Option<&[Range<usize>]> {
+        self.spans.clear();
+        if line.is_past_end() {
+            return Some(&self.spans);
+        }
+        for ignore in &mut self.ignore {
+            ignore.find(line.content(), &mut self.spans);
+        }
+        let first = self.metrics.partition_point(|metric| metric.end <= line.start);
+        let metrics = self.metrics[first..].iter().take_while(|metric| metric.start < line.end());
+        self.spans.extend(metrics.map(|metric| {
+            metric.start.saturating_sub(line.start)..metric.end.min(line.end()) - line.start
+        }));
+        self.spans.sort_unstable_by_key(|span| span.start);
+
+        let is_blank = || line.pieces(&self.spans).all(|(_, piece)| piece.trim_ascii().is_empty());
+        if !self.spans.is_empty() && is_blank() {
+            return None;
+        }
+        self.spans.retain(|span| !span.is_empty());
+        Some(&self.spans)
+    }
+}
+
+/// One `--ignore` pattern.
+pub struct Ignore<'a> {
+    pattern: &'a Regex,
+    only: Vec<usize>,
+    groups: CaptureLocations,
+}
+
+impl<'a> Ignore<'a> {
+    pub fn new(pattern: &'a Regex) -> Self {
+        let names = pattern.capture_names().enumerate();
+        let only = names.filter(|(_, name)| name.is_some_and(|name| name.starts_with("only")));
+        let only = only.map(|(group, _)| group).collect();
+        Ignore { pattern, only, groups: pattern.capture_locations() }
+    }
+
+    /// Appends what it removes from a line.
+    pub fn find(&mut self, line: &[u8], spans: &mut Vec<Range<usize>>) {
+        for found in self.pattern.find_iter(line) {
+            let before = spans.len();
+            if !self.only.is_empty() {
+                self.pattern.captures_read_at(&mut self.groups, line, found.start());
+                let groups = self.only.iter().filter_map(|&group| self.groups.get(group));
+                spans.extend(groups.map(|(start, end)| start..end));
+            }
+            if spans.len() == before {
+                spans.push(found.range());
+            }
+        }
+    }
+}
