@@ -13,3 +13,13 @@ pub(crate) fn failed(what: impl Display, cause: impl Into<io::Error>) -> io::Err
 pub(crate) fn check<T: PartialEq + From<i8>>(returned: T) -> io::Result<T> {
     if returned == T::from(-1) { Err(io::Error::last_os_error()) } else { Ok(returned) }
 }
+
+/// Makes a C call again for as long as a signal interrupts it.
+pub(crate) fn retry_interrupted(mut call: impl FnMut() -> i32) -> io::Result<i32> {
+    loop {
+        match check(call()) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            result => return result,
+        }
+    }
+}

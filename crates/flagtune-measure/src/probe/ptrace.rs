@@ -7,7 +7,7 @@ use std::{io, mem, ptr};
 
 use rustix::process::RawPid;
 
-use crate::error::check;
+use crate::error::{check, retry_interrupted};
 
 /// Only this thread's tracees, threads included, and never another thread's children.
 const OWN_TRACEES: c_int = libc::__WALL | libc::__WNOTHREAD;
@@ -95,13 +95,8 @@ pub(super) fn release(pid: RawPid, event: Event) {
 fn wait(kind: libc::idtype_t, id: RawPid, options: c_int) -> io::Result<libc::siginfo_t> {
     // SAFETY: it is plain data, for which zeroes are valid.
     let mut info = unsafe { mem::zeroed() };
-    loop {
-        // SAFETY: `info` is valid for writing.
-        match check(unsafe {
-            libc::waitid(kind, id as libc::id_t, &mut info, options | OWN_TRACEES)
-        }) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            result => return result.map(|_| info),
-        }
-    }
+    let options = options | OWN_TRACEES;
+    // SAFETY: `info` is valid for writing.
+    retry_interrupted(|| unsafe { libc::waitid(kind, id as libc::id_t, &mut info, options) })?;
+    Ok(info)
 }

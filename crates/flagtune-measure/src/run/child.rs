@@ -7,7 +7,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use super::tree::Tree;
-use crate::error::{check, failed};
+use crate::error::{failed, retry_interrupted};
 use crate::finished::Ending;
 use crate::vfork::discard;
 
@@ -25,13 +25,8 @@ impl Child {
         let mut status = 0;
         let mut usage = MaybeUninit::<libc::rusage>::uninit();
         // SAFETY: both pointers are valid for writing.
-        while let Err(error) =
-            check(unsafe { libc::wait4(pid, &mut status, 0, usage.as_mut_ptr()) })
-        {
-            if error.kind() != io::ErrorKind::Interrupted {
-                return Err(failed("cannot wait for a child (is SIGCHLD ignored?)", error));
-            }
-        }
+        retry_interrupted(|| unsafe { libc::wait4(pid, &mut status, 0, usage.as_mut_ptr()) })
+            .map_err(|error| failed("cannot wait for a child (is SIGCHLD ignored?)", error))?;
         // SAFETY: a `wait4` that succeeds fills it in.
         let usage = unsafe { usage.assume_init() };
         let status = ExitStatus::from_raw(status);
