@@ -6,7 +6,8 @@ use rand::Rng;
 const REAL_STEPS: u64 = 1 << 30;
 
 /// The values that a dimension can take. Every value is held as an `f64`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Domain {
     /// One of several unordered alternatives, by index.
     Choice {

@@ -4,6 +4,8 @@ use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 /// A dimension's index and a value for it.
 pub type Setting = (usize, f64);
 
@@ -11,7 +13,8 @@ pub type Setting = (usize, f64);
 ///
 /// Points are made by [`Space::with`](crate::Space::with), which gives every configuration
 /// exactly one form. Clones share their memory.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(transparent)]
 pub struct Point {
     settings: Arc<[Setting]>,
 }

@@ -9,7 +9,7 @@ use crate::domain::Domain;
 use crate::point::{Point, Setting, lookup};
 
 /// One thing to tune.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Dimension {
     /// Unique within its space.
     pub name: String,
@@ -53,7 +53,7 @@ impl Dimension {
 }
 
 /// A move that is known to be strong. `auto` tries each in order, on top of the best so far.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Lever {
     /// What to call it.
     pub name: String,

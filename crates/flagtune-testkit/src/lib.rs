@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::{env, fs, io, thread};
 
+use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
 
 /// Says that the current test is skipped.
@@ -43,4 +44,9 @@ pub fn folder(files: &[(&str, &str)]) -> TempDir {
         fs::write(path, text).expect("a new file");
     }
     folder
+}
+
+/// Makes a property test try the same cases every time.
+pub fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
