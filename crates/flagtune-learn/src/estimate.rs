@@ -82,7 +82,7 @@ pub fn robust_deviation(values: &[f64]) -> f64 {
     MAD_TO_DEVIATION * median(&distances)
 }
 
-fn sorted(values: &[f64]) -> Vec<f64> {
+pub(crate) fn sorted(values: &[f64]) -> Vec<f64> {
     let mut sorted = values.to_vec();
     sorted.sort_by(f64::total_cmp);
     sorted
