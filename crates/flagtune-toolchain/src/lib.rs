@@ -1,10 +1,20 @@
 //! Compilers, their options and candidate builds for flagtune.
 
+#[expect(dead_code, reason = "parts serve only projects")]
+mod build;
 mod compiler;
+pub mod export;
 mod options;
+#[expect(dead_code, reason = "parts serve only projects")]
+mod workspace;
 
+pub use build::{
+    BuildError, Built, CargoTarget, Context, Facts, Installed, Method, Program, Recipe, Subject,
+    Train, Unit, prepare, substitute,
+};
 pub use compiler::{Compiler, CompilerError, Family, Language};
 pub use options::{
     Catalogue, CatalogueError, Class, Flags, Goal, Knob, LeftOut, Lever, Request, UnknownClass,
     Values, level,
 };
+pub use workspace::{Layout, Workspace};

@@ -1,0 +1,139 @@
+//! Finished builds, and putting one where the workloads find it.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use flagtune_measure::{CodeHash, Image};
+
+use super::store::Entry;
+use super::{BuildError, Doing};
+use crate::Workspace;
+
+/// A finished build: a cheap handle that keeps its files on disk.
+#[derive(Clone)]
+pub struct Built(Arc<Parts>);
+
+struct Parts {
+    images: Vec<Placed>,
+    merged: Image,
+    work: Duration,
+}
+
+/// A linked image, and where it belongs.
+pub(crate) struct Placed {
+    pub entry: Arc<Entry>,
+    /// Where workloads see it.
+    pub path: PathBuf,
+    /// What it was linked from, in the linker's order; empty if that is not known.
+    pub objects: Vec<Object>,
+}
+
+/// An object that was given to the linker.
+pub(crate) struct Object {
+    pub entry: Arc<Entry>,
+    /// Its [`Unit::source`](super::Unit::source), unless it is assembly.
+    pub unit: Option<Arc<str>>,
+    /// The place on the linker's command line of the archive that holds it, if one does.
+    pub archive: Option<usize>,
+}
+
+impl Built {
+    pub(crate) fn new(images: Vec<Placed>, work: Duration) -> Result<Self, BuildError> {
+        let read = images.iter().map(|it| it.entry.image().doing("read the image", &it.path));
+        let merged = merge(&read.collect::<Result<Vec<_>, _>>()?)
+            .ok_or_else(|| BuildError::Refused("the build linked no program or library".into()))?;
+        Ok(Self(Arc::new(Parts { images, merged, work })))
+    }
+
+    /// All of its linked images as one: hashes combined, sizes summed.
+    pub fn image(&self) -> &Image {
+        &self.0.merged
+    }
+
+    /// The time that compilers spent on it, not counting what came from the cache.
+    pub fn work(&self) -> Duration {
+        self.0.work
+    }
+
+    pub(crate) fn images(&self) -> &[Placed] {
+        &self.0.images
+    }
+}
+
+impl std::fmt::Debug for Built {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Built({})", self.image().code)
+    }
+}
+
+fn merge(images: &[&Image]) -> Option<Image> {
+    let (&first, others) = images.split_first()?;
+    let mut merged = first.clone();
+    for image in others {
+        merged.code = CodeHash::combine([merged.code, image.code]);
+        merged.flash += image.flash;
+        merged.ram += image.ram;
+        for (name, size) in &image.sections {
+            *merged.sections.entry(name.clone()).or_default() += size;
+        }
+        merged.fused_multiply_adds += image.fused_multiply_adds;
+        merged.vector_math.extend(image.vector_math.iter().cloned());
+        merged.runs_here &= image.runs_here;
+    }
+    Some(merged)
+}
+
+/// Lets one build at a time stand at the paths that workloads use.
+pub(crate) struct Installer {
+    workspace: Arc<Workspace>,
+    exe: Option<PathBuf>,
+    turn: Mutex<()>,
+}
+
+/// Keeps a build installed.
+pub struct Installed<'a> {
+    exe: Option<&'a Path>,
+    _turn: MutexGuard<'a, ()>,
+}
+
+impl Installed<'_> {
+    /// The program that `{exe}` stands for, where flagtune chooses its path.
+    pub fn exe(&self) -> Option<&Path> {
+        self.exe
+    }
+}
+
+impl Installer {
+    pub fn new(workspace: Arc<Workspace>, exe: Option<PathBuf>) -> Self {
+        Self { workspace, exe, turn: Mutex::new(()) }
+    }
+
+    pub fn install(&self, built: &Built, fresh: bool) -> Result<Installed<'_>, BuildError> {
+        let turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        // One time, and a new one, so that a `make bench` finds nothing to relink.
+        let now = SystemTime::now();
+        for image in built.images() {
+            let path = self.workspace.locate(&image.path);
+            place(&image.entry.file, &path, fresh, now).doing("install", &image.path)?;
+        }
+        Ok(Installed { exe: self.exe.as_deref(), _turn: turn })
+    }
+}
+
+/// Replaces `path` in one step, since a concurrent link may be reading the library there.
+fn place(file: &Path, path: &Path, fresh: bool, time: SystemTime) -> io::Result<()> {
+    let staged = path.with_file_name(".flagtune-staged");
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    if fresh {
+        fs::copy(file, &staged)?;
+    } else {
+        fs::hard_link(file, &staged)?;
+    }
+    File::open(&staged)?.set_modified(time)?;
+    fs::rename(&staged, path)?;
+    // Renaming one link to a file over another leaves both.
+    if staged.exists() { fs::remove_file(staged) } else { Ok(()) }
+}

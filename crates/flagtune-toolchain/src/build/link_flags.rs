@@ -1,0 +1,63 @@
+//! Which tuned flags can change what a link makes of given objects.
+//!
+//! Many candidates compile to objects that have been seen before. Leaving the other flags out of a
+//! link's key lets them skip the link too.
+
+use crate::Compiler;
+
+/// Prefixes of flags that concern only the compiler proper.
+const COMPILE_ONLY: [&str; 6] = ["-f", "-O", "-D", "-U", "-I", "--param"];
+
+/// Prefixes of those among them that make the driver add a library, a start file or an option.
+const EXCEPTIONS: [&str; 21] = [
+    "-Ofast",
+    "-ffast-math",
+    "-fno-fast-math",
+    "-ffp-model",
+    "-funsafe-math",
+    "-fno-unsafe-math",
+    "-fopenmp",
+    "-fopenacc",
+    "-fgnu-tm",
+    "-ftree-parallelize-loops",
+    "-fprofile-arcs",
+    "-fprofile-generate",
+    "-fprofile-instr-generate",
+    "-fcs-profile",
+    "-fsanitize",
+    "-fsplit-stack",
+    "-fstack-protector",
+    "-fuse-",
+    "-fveclib",
+    "-fxray",
+    "-fhardened",
+];
+
+/// The only machine options that an x86-64 link heeds. Other targets pick libraries by any of them.
+const X86_LINK: [&str; 6] = ["-m16", "-m32", "-m64", "-mx32", "-mpc", "-mdaz-ftz"];
+
+/// Whether link-time optimisation is on after `flags`, if any of them says.
+pub(super) fn lto<S: AsRef<str>>(flags: impl IntoIterator<Item = S>) -> Option<bool> {
+    let switch = |flag: S| match flag.as_ref() {
+        "-fno-lto" => Some(false),
+        flag => (flag == "-flto" || flag.starts_with("-flto=")).then_some(true),
+    };
+    flags.into_iter().filter_map(switch).last()
+}
+
+/// The flags that matter to a link without link-time optimisation.
+pub(super) fn heeded<'a>(flags: &'a [String], compiler: &Compiler) -> Vec<&'a String> {
+    let mut heeded = Vec::new();
+    let mut flags = flags.iter();
+    while let Some(flag) = flags.next() {
+        let among = |prefixes: &[&str]| prefixes.iter().any(|prefix| flag.starts_with(prefix));
+        if ["-mllvm", "-Xclang", "--param"].contains(&flag.as_str()) {
+            flags.next();
+        } else if flag.starts_with("-m") && compiler.architecture() == "x86_64" {
+            heeded.extend(among(&X86_LINK).then_some(flag));
+        } else if !among(&COMPILE_ONLY) || among(&EXCEPTIONS) {
+            heeded.push(flag);
+        }
+    }
+    heeded
+}

@@ -1,0 +1,190 @@
+//! Builds candidates.
+//!
+//! Sources and projects both become a [plan](plan) of compile, archive and link steps. A candidate
+//! is a [replay](replay) of that plan with the tuned flags last, in which every step whose command
+//! and inputs have been seen before is answered from a [store](store).
+
+mod attribute;
+pub(crate) mod built;
+mod depfile;
+mod error;
+mod fortran;
+mod invocation;
+mod ledger;
+mod link_flags;
+mod plan;
+pub(crate) mod profile;
+mod recipe;
+mod replay;
+mod sources;
+pub(crate) mod store;
+pub(crate) mod substitute;
+pub(crate) mod tool;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use flagtune_measure::{Samples, Supervisor};
+use serde::{Deserialize, Serialize};
+
+use crate::export::{Answer, Format};
+use crate::{Compiler, Language, Workspace};
+
+pub use built::{Built, Installed};
+pub use error::BuildError;
+pub(crate) use error::Doing;
+pub use recipe::Recipe;
+pub(crate) use recipe::overriding;
+pub use substitute::substitute;
+
+/// What is tuned.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Subject {
+    /// Files that one compiler command turns into a program.
+    Sources {
+        /// Sources, objects and libraries, relative to the root or absolute.
+        sources: Vec<String>,
+        /// The baseline's flags, with its level.
+        flags: Vec<String>,
+        /// Any driver of the compiler; by default `$CC` or `cc`, or their like for the language.
+        compiler: Option<String>,
+    },
+    /// Whatever a shell command builds.
+    Project {
+        /// The command.
+        build: String,
+    },
+    /// A target of a Cargo package.
+    Cargo {
+        /// The target.
+        target: CargoTarget,
+        /// More arguments for Cargo.
+        args: Vec<String>,
+    },
+}
+
+/// A target of a Cargo package, by name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CargoTarget {
+    /// A program.
+    Bin(String),
+    /// A benchmark.
+    Bench(String),
+}
+
+/// Where and within what limits candidates are built.
+#[derive(Clone)]
+pub struct Context {
+    /// The private copy.
+    pub workspace: Arc<Workspace>,
+    /// Runs the compilers.
+    pub supervisor: Supervisor,
+    /// A folder inside the study for objects, which outlives the workspace.
+    pub cache: PathBuf,
+    /// The bytes of disk that objects and images may take, beyond those in use.
+    pub cache_limit: u64,
+    /// The bytes of memory that one step of a candidate's build may take.
+    pub memory_limit: Option<u64>,
+    /// The baseline's values for `{name}` in the build command or the flags.
+    pub parameters: BTreeMap<String, String>,
+    /// The flags of the user's parameters at their defaults, placed before every recipe's.
+    pub baseline_flags: Vec<String>,
+}
+
+/// A source file that can have flags of its own.
+#[derive(Clone, Debug)]
+pub struct Unit {
+    /// As the user typed it; in a project, relative to the root; in Cargo, the package.
+    pub source: String,
+    /// Its language.
+    pub language: Language,
+    /// The baseline's flags for it, without inputs and outputs.
+    pub flags: Vec<String>,
+    /// How long the baseline took to compile it.
+    pub build_time: Duration,
+}
+
+/// What building the baseline showed.
+#[derive(Clone, Debug)]
+pub struct Facts {
+    /// The baseline's compiler, unless it is one that flagtune does not know.
+    pub compiler: Option<Compiler>,
+    /// The source files.
+    pub units: Vec<Unit>,
+    /// How long the baseline took to archive and link.
+    pub link_time: Duration,
+    /// The user's files that the build read, by their original absolute paths.
+    pub dependencies: BTreeSet<PathBuf>,
+    /// How candidates are built.
+    pub method: Method,
+}
+
+/// How candidates are built.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Method {
+    /// By running only the steps that they change.
+    Replay,
+    /// By running the user's whole build.
+    WholeBuild {
+        /// Why steps cannot be replayed.
+        reason: String,
+    },
+    /// By Cargo, which has its own cache.
+    Cargo,
+}
+
+/// Installs and runs an instrumented build, so that it writes its profile.
+pub type Train<'a> = &'a dyn Fn(&Built) -> Result<(), BuildError>;
+
+/// A subject whose baseline has been built.
+pub trait Program: Send + Sync {
+    /// What is known of the build.
+    fn facts(&self) -> &Facts;
+
+    /// The baseline's build.
+    fn baseline(&self) -> Built;
+
+    /// Keeps the images among `used` (relative paths; `None` for all) and settles the [`Method`].
+    ///
+    /// Called once, before any build. Fails if the workloads use none of the images.
+    fn narrow(&mut self, used: Option<&BTreeSet<PathBuf>>) -> Result<(), BuildError>;
+
+    /// Builds a candidate, in parallel and under time limits scaled from the baseline's.
+    fn build(&self, recipe: &Recipe, train: Train) -> Result<Built, BuildError>;
+
+    /// Builds afresh from the rendered export alone, with the project's own tools.
+    fn build_exported(
+        &self,
+        format: Format,
+        answer: &Answer,
+        train: Train,
+    ) -> Result<Built, BuildError>;
+
+    /// Puts the images where the run command finds them, once no other guard lives.
+    ///
+    /// With `fresh` they are new copies, on other pages of memory, rather than links. Use it only
+    /// while no other process starts, as a child forked meanwhile keeps the copy from executing.
+    fn install(&self, built: &Built, fresh: bool) -> Result<Installed<'_>, BuildError>;
+
+    /// The samples in each [`Unit::source`]; empty if they cannot be told apart, as under LTO.
+    fn attribute(
+        &self,
+        built: &Built,
+        samples: &Samples,
+    ) -> Result<BTreeMap<String, u64>, BuildError>;
+}
+
+/// Builds the baseline.
+pub fn prepare(subject: &Subject, context: Context) -> Result<Box<dyn Program>, BuildError> {
+    match subject {
+        Subject::Sources { sources, flags, compiler } => {
+            Ok(Box::new(sources::Sources::prepare(sources, flags, compiler.as_deref(), context)?))
+        }
+        Subject::Project { .. } => Err(BuildError::Refused("--build is not supported".into())),
+        Subject::Cargo { .. } => Err(BuildError::Refused("Cargo is not supported".into())),
+    }
+}

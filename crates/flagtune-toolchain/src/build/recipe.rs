@@ -1,0 +1,44 @@
+//! How a candidate differs from the baseline.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Compiler;
+
+/// How a candidate differs from the baseline, which is the default.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Recipe {
+    /// A compiler to use instead of the baseline's.
+    pub compiler: Option<Compiler>,
+    /// Flags after the baseline's, on every compile and link.
+    pub flags: Vec<String>,
+    /// Flags after those, by [`Unit::source`](super::Unit::source).
+    pub files: BTreeMap<String, Vec<String>>,
+    /// Whether to optimise with a profile of the workloads.
+    pub pgo: bool,
+    /// Values for `{name}` in the build command or the sources' flags.
+    pub parameters: BTreeMap<String, String>,
+}
+
+impl Recipe {
+    /// The `baseline`'s parameters with this recipe's values.
+    pub(crate) fn parameters_over(
+        &self,
+        baseline: &BTreeMap<String, String>,
+    ) -> BTreeMap<String, String> {
+        baseline.clone().into_iter().chain(self.parameters.clone()).collect()
+    }
+}
+
+/// Flags that win over earlier ones without a warning: each macro is undefined before it is set.
+pub(crate) fn overriding<'a>(flags: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+    let mut words: Vec<String> = Vec::new();
+    for flag in flags {
+        let definition = flag.strip_prefix("-D").filter(|rest| !rest.is_empty());
+        let name = definition.and_then(|definition| definition.split(['=', '(']).next());
+        words.extend(name.map(|name| format!("-U{name}")));
+        words.push(flag.clone());
+    }
+    words
+}

@@ -1,0 +1,233 @@
+//! What a recipe makes of each step: its key in the store, and its command.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use flagtune_measure::Process;
+use tempfile::TempDir;
+
+use super::{Results, made_by};
+use crate::build::invocation::Source;
+use crate::build::plan::{Action, Arg, Plan, Step, joined};
+use crate::build::profile::Phase;
+use crate::build::store::{Digest, Key, MODULES};
+use crate::build::{BuildError, Doing, Recipe, depfile, link_flags, overriding, tool};
+use crate::{Compiler, Family, Language, Workspace};
+
+/// Longer command lines go through a response file.
+const MAX_COMMAND_BYTES: usize = 100_000;
+
+/// Where the profile goes, inside the folder that both of its builds work in.
+pub(super) fn profile_folder(folder: &Path) -> PathBuf {
+    folder.join("data")
+}
+
+/// A plan with a recipe applied.
+pub(super) struct Variation<'a> {
+    pub plan: &'a Plan,
+    /// Whether any object may be left for the link to compile.
+    pub lto: bool,
+    recipe: &'a Recipe,
+    compiler: &'a Compiler,
+    /// The programs that replace the plan's, if the recipe has its own compiler.
+    drivers: BTreeMap<Language, String>,
+    /// The flags for every compile and link.
+    flags: Vec<String>,
+    profile: Option<&'a Path>,
+    compile_key: Digest,
+    link_key: Digest,
+}
+
+/// A step that is ready to run.
+pub(super) struct Command {
+    pub process: Process,
+    /// Holds the compiler's temporary files, even if it is killed.
+    temporary: TempDir,
+    written: PathBuf,
+    result: PathBuf,
+}
+
+impl<'a> Variation<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        baseline: &'a Compiler,
+        recipe: &'a Recipe,
+        profile: Option<(Phase, &'a Path)>,
+    ) -> Result<Self, BuildError> {
+        let compiler = recipe.compiler.as_ref().unwrap_or(baseline);
+        let mut drivers = BTreeMap::new();
+        for step in plan.steps.iter().filter(|step| step.tool.compiler.is_some()) {
+            if recipe.compiler.is_some() && !drivers.contains_key(&step.tool.driver) {
+                let driver = compiler.driver(step.tool.driver).map_err(|error| {
+                    BuildError::Failed { what: step.describe(), message: error.to_string() }
+                })?;
+                drivers.insert(step.tool.driver, driver);
+            }
+        }
+        let mut flags = overriding(&recipe.flags);
+        if let Some((phase, folder)) = profile {
+            flags.extend(phase.flags(compiler.family, &profile_folder(folder)));
+        }
+        let asks_for_lto = |flags| link_flags::lto(flags) == Some(true);
+        let lto = plan.lto || asks_for_lto(&flags) || recipe.files.values().any(asks_for_lto);
+        let key = |flags: Vec<&String>| {
+            let mut key = Key::default();
+            key.text(&compiler.identity);
+            flags.into_iter().fold(&mut key, Key::text).finish()
+        };
+        let compile_key = key(flags.iter().collect());
+        let link_key = if lto { compile_key } else { key(link_flags::heeded(&flags, compiler)) };
+        let profile = profile.map(|(_, folder)| folder);
+        Ok(Self { plan, lto, recipe, compiler, drivers, flags, profile, compile_key, link_key })
+    }
+
+    pub fn is_profiled(&self) -> bool {
+        self.profile.is_some()
+    }
+
+    fn own_flags(&self, step: &Step) -> &[String] {
+        step.unit().and_then(|unit| self.recipe.files.get(&**unit)).map_or(&[], Vec::as_slice)
+    }
+
+    /// Covers a step's command and the contents of the results that it reads.
+    pub fn key(&self, index: usize, results: &Results) -> Digest {
+        let step = &self.plan.steps[index];
+        let mut key = Key::default();
+        key.bytes(self.plan.digests[index].as_bytes());
+        if step.tool.compiler.is_some() {
+            let is_link = matches!(step.action, Action::Link);
+            key.bytes(if is_link { &self.link_key } else { &self.compile_key }.as_bytes());
+            self.own_flags(step).iter().fold(&mut key, Key::text);
+        }
+        for arg in &step.args {
+            if let Some(input) = arg.step().map(|input| made_by(results, input)) {
+                let is_modules = matches!(arg, Arg::Modules(_));
+                key.bytes(if is_modules { &input.modules } else { &input.content }.as_bytes());
+            }
+        }
+        key.finish()
+    }
+
+    /// The command that makes a step's result in `folder`.
+    pub fn command(
+        &self,
+        index: usize,
+        results: &Results,
+        folder: &Path,
+        workspace: &Workspace,
+    ) -> Result<Command, BuildError> {
+        let step = &self.plan.steps[index];
+        let parent = workspace.folder("tmp")?;
+        let temporary = tempfile::tempdir_in(&parent).doing("write in", &parent)?;
+        let result = folder.join(&step.name);
+        // GCC finds an object's profile by the object's path, which both builds must share.
+        let written = match (self.profile, &step.action) {
+            (Some(profile), Action::Compile { .. }) => profile.join(format!("{index}.o")),
+            _ => result.clone(),
+        };
+
+        let mut args: Vec<OsString> = step.args.iter().map(|arg| word(arg, results)).collect();
+        args.extend(self.tuned_flags(step).into_iter().map(OsString::from));
+        match &step.action {
+            Action::Compile { source, .. } => {
+                args.extend(
+                    compile_args(source, folder, temporary.path()).doing("write in", folder)?,
+                );
+                args.extend(["-o".into(), written.clone().into()]);
+            }
+            Action::Archive => args = [vec!["qcsD".into(), written.clone().into()], args].concat(),
+            Action::Link => args.extend(["-o".into(), written.clone().into()]),
+        }
+        let args = shortened(args, temporary.path()).doing("write in", temporary.path())?;
+
+        let replacement = step.tool.compiler.as_ref().and(self.drivers.get(&step.tool.driver));
+        let mut process = Process::new(replacement.map_or(step.tool.program.clone(), Into::into));
+        if let Some(env) = &step.tool.env {
+            process.clear_env = true;
+            process.env =
+                env.iter().map(|(name, value)| (name.clone(), Some(value.clone()))).collect();
+        }
+        let process = tool::reproducible(workspace.enter(process.args(args)))
+            .cwd(&step.tool.cwd)
+            .env("PWD", &step.tool.cwd)
+            .env("TMPDIR", temporary.path())
+            // So that a full disk can be told from bad flags.
+            .env("LC_ALL", "C");
+        Ok(Command { process, temporary, written, result })
+    }
+
+    fn tuned_flags(&self, step: &Step) -> Vec<String> {
+        if step.tool.compiler.is_none() {
+            return Vec::new();
+        }
+        let mut flags = [self.flags.clone(), overriding(self.own_flags(step))].concat();
+        if self.compiler.family == Family::Clang {
+            // Compiles and links get the same flags, and each ignores the other's.
+            flags.push("-Qunused-arguments".into());
+        } else if step.flags().any(|flag| flag.starts_with("-g")) {
+            // Debug information would otherwise make equal code into different objects.
+            flags.push("-gno-record-gcc-switches".into());
+        }
+        flags
+    }
+}
+
+impl Command {
+    /// Puts the result in its place, and returns the files that the compiler says it included.
+    pub fn finish(self) -> Result<Vec<PathBuf>, BuildError> {
+        if !self.written.exists() {
+            return Err(BuildError::Failed {
+                what: format!("{} made no file", self.process.program.display()),
+                message: "one of the flags stops it early".into(),
+            });
+        }
+        fs::rename(&self.written, &self.result).doing("move", &self.written)?;
+        let rule = fs::read(self.temporary.path().join("included")).unwrap_or_default();
+        let cwd = self.process.cwd.unwrap_or_default();
+        Ok(depfile::prerequisites(&rule).iter().map(|path| cwd.join(path)).collect())
+    }
+}
+
+fn word(arg: &Arg, results: &Results) -> OsString {
+    match arg {
+        Arg::Word(word) => word.clone(),
+        Arg::Output(step) => made_by(results, *step).file.clone().into(),
+        Arg::LibraryFolder(step) => joined("-L", made_by(results, *step).folder()),
+        Arg::Modules(step) => joined("-I", made_by(results, *step).folder().join(MODULES)),
+    }
+}
+
+fn compile_args(source: &Source, folder: &Path, temporary: &Path) -> io::Result<Vec<OsString>> {
+    let mut args: Vec<OsString> = vec!["-pipe".into(), "-c".into()];
+    if source.language == Some(Language::Fortran) {
+        fs::create_dir(folder.join(MODULES))?;
+        args.push(joined("-J", folder.join(MODULES)));
+    } else {
+        args.extend(["-MD", "-MT", "x", "-MF"].map(OsString::from));
+        args.push(temporary.join("included").into());
+    }
+    args.extend(source.forced.iter().flat_map(|language| ["-x".into(), language.clone()]));
+    args.push(source.path.clone().into());
+    Ok(args)
+}
+
+/// The arguments, or a response file that holds them if they might be too long for the kernel.
+fn shortened(args: Vec<OsString>, temporary: &Path) -> io::Result<Vec<OsString>> {
+    if args.iter().map(|arg| arg.len()).sum::<usize>() <= MAX_COMMAND_BYTES {
+        return Ok(args);
+    }
+    let mut text = Vec::new();
+    for arg in &args {
+        for &byte in arg.as_bytes() {
+            text.extend((byte.is_ascii_whitespace() || b"\\'\"".contains(&byte)).then_some(b'\\'));
+            text.push(byte);
+        }
+        text.push(b'\n');
+    }
+    let file = temporary.join("arguments");
+    fs::write(&file, text)?;
+    Ok(vec![joined("@", file)])
+}

@@ -1,0 +1,241 @@
+//! Runs a plan with a recipe's flags, skipping the steps whose results are known.
+
+mod command;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+use std::{panic, thread};
+
+use flagtune_measure::Limits;
+
+use self::command::Variation;
+use super::built::{Object, Placed};
+use super::ledger::Ledger;
+use super::plan::{Action, Arg, Plan};
+use super::profile::{self, Phase};
+use super::store::{Digest, Entry, Store};
+use super::{BuildError, Built, Context, Doing, Recipe, Train, Unit, tool};
+use crate::Compiler;
+
+/// The part of the disk allowance that is for archives and images, one in this many.
+const IMAGE_SHARE: u64 = 8;
+
+/// The store for what is not kept from one run to the next.
+pub(crate) fn image_store(context: &Context) -> Result<Store, BuildError> {
+    Store::open(context.workspace.folder("images")?, context.cache_limit / IMAGE_SHARE)
+}
+
+/// What each step of a plan made.
+type Results = Vec<Option<Arc<Entry>>>;
+
+/// Builds candidates from plans.
+pub(super) struct Replayer {
+    context: Context,
+    compiler: Compiler,
+    objects: Store,
+    /// Links read system libraries, which the ledger does not follow, so each run redoes them.
+    images: Arc<Store>,
+    ledger: Ledger,
+    /// The baseline's results, held so that they are never evicted.
+    baseline: Vec<Arc<Entry>>,
+}
+
+impl Replayer {
+    /// Builds the baseline. `read` lists files that it is known to read.
+    pub fn start(
+        context: &Context,
+        compiler: &Compiler,
+        images: Arc<Store>,
+        plan: &Plan,
+        read: impl IntoIterator<Item = PathBuf>,
+    ) -> Result<(Self, Built), BuildError> {
+        let ledger = Ledger::open(context.workspace.clone(), &context.cache, plan.digest())?;
+        ledger.note(read, true)?;
+        let limit = context.cache_limit - context.cache_limit / IMAGE_SHARE;
+        let mut replayer = Self {
+            context: context.clone(),
+            compiler: compiler.clone(),
+            objects: Store::open(context.cache.join("objects"), limit)?,
+            images,
+            ledger,
+            baseline: Vec::new(),
+        };
+        // The watch sees what `-MD` does not: `.incbin`, linker scripts, response files.
+        let (outcome, opened) =
+            context.workspace.watching(|| replayer.run(plan, &Recipe::default(), None));
+        let (built, results) = outcome?;
+        replayer.ledger.note(opened, true)?;
+        replayer.ledger.seal()?;
+        replayer.baseline = results.into_iter().flatten().collect();
+        Ok((replayer, built))
+    }
+
+    pub fn dependencies(&self) -> BTreeSet<PathBuf> {
+        self.ledger.dependencies()
+    }
+
+    /// The units of the baseline's plan, and the time of its other steps.
+    pub fn costs(&self, plan: &Plan) -> (Vec<Unit>, Duration) {
+        plan.costs(self.baseline.iter().map(|entry| entry.took))
+    }
+
+    /// Builds a candidate. The plan has the baseline's steps, though their words may differ.
+    pub fn build(&self, plan: &Plan, recipe: &Recipe, train: Train) -> Result<Built, BuildError> {
+        if !recipe.pgo {
+            return Ok(self.run(plan, recipe, None)?.0);
+        }
+        // A profile fits only the flags that it was made with, so none is shared.
+        let parent = self.context.workspace.folder("profiles")?;
+        let folder = tempfile::tempdir_in(&parent).doing("write in", &parent)?;
+        let (instrumented, _) = self.run(plan, recipe, Some((Phase::Generate, folder.path())))?;
+        let compiler = recipe.compiler.as_ref().unwrap_or(&self.compiler);
+        let data = command::profile_folder(folder.path());
+        profile::train(&instrumented, train, compiler, &data, &self.context.supervisor)?;
+        Ok(self.run(plan, recipe, Some((Phase::Use, folder.path())))?.0)
+    }
+
+    fn run(
+        &self,
+        plan: &Plan,
+        recipe: &Recipe,
+        profile: Option<(Phase, &Path)>,
+    ) -> Result<(Built, Results), BuildError> {
+        let variation = Variation::new(plan, &self.compiler, recipe, profile)?;
+        let mut results: Results = vec![None; plan.steps.len()];
+        let work = Mutex::new(Duration::ZERO);
+        for wave in &plan.waves {
+            let mut missing = Vec::new();
+            for &step in wave {
+                let key = variation.key(step, &results);
+                results[step] = self.store(&variation, step).ready(&key);
+                missing.extend(results[step].is_none().then_some((step, key)));
+            }
+            // The longest are taken first, from the end, so that the cores finish together.
+            missing.sort_by_key(|(step, _)| self.baseline.get(*step).map(|entry| entry.took));
+            let made = in_parallel(missing, self.context.supervisor.slots(), |(step, key)| {
+                Ok((step, self.make(&variation, step, key, &results, &work)?))
+            })?;
+            made.into_iter().for_each(|(step, entry)| results[step] = Some(entry));
+        }
+        let placed = plan.targets.iter().map(|target| Placed {
+            entry: made_by(&results, target.link).clone(),
+            path: target.path.clone(),
+            objects: if variation.lto { Vec::new() } else { objects(plan, target.link, &results) },
+        });
+        let work = work.into_inner().unwrap_or_else(PoisonError::into_inner);
+        Ok((Built::new(placed.collect(), work)?, results))
+    }
+
+    fn make(
+        &self,
+        variation: &Variation,
+        index: usize,
+        key: Digest,
+        results: &Results,
+        work: &Mutex<Duration>,
+    ) -> Result<Arc<Entry>, BuildError> {
+        let step = &variation.plan.steps[index];
+        self.store(variation, index).get(key, &step.name, |folder| {
+            let command = variation.command(index, results, folder, &self.context.workspace)?;
+            let process = command.process.clone().limits(self.limits(variation, index));
+            let took = tool::run(&self.context.supervisor, &process, &step.describe())?.wall;
+            *work.lock().unwrap_or_else(PoisonError::into_inner) += took;
+            self.ledger.note(command.finish()?, self.baseline.is_empty())?;
+            Ok(took)
+        })
+    }
+
+    fn store(&self, variation: &Variation, step: usize) -> &Store {
+        let is_compile = matches!(variation.plan.steps[step].action, Action::Compile { .. });
+        if is_compile && !variation.is_profiled() { &self.objects } else { &self.images }
+    }
+
+    /// The baseline itself has no limits: it is what the user builds anyway.
+    fn limits(&self, variation: &Variation, step: usize) -> Limits {
+        let Some(entry) = self.baseline.get(step) else { return Limits::default() };
+        // Link-time optimisation moves all of the compiling into the link.
+        let took = match variation.plan.steps[step].action {
+            Action::Link if variation.lto => self.baseline.iter().map(|entry| entry.took).sum(),
+            _ => entry.took,
+        };
+        tool::limits(took, self.context.memory_limit)
+    }
+}
+
+impl Plan {
+    /// The units and the total time of the other steps, given each step's time.
+    pub(super) fn costs(&self, times: impl Iterator<Item = Duration>) -> (Vec<Unit>, Duration) {
+        let (mut units, mut link_time) = (BTreeMap::<&str, Unit>::new(), Duration::ZERO);
+        for (step, took) in self.steps.iter().zip(times) {
+            let Action::Compile { source, unit } = &step.action else {
+                link_time += took;
+                continue;
+            };
+            let (Some(name), Some(language), Some(_)) =
+                (unit, source.language, &step.tool.compiler)
+            else {
+                continue;
+            };
+            let unit = units.entry(name).or_insert_with(|| Unit {
+                source: name.to_string(),
+                language,
+                flags: Vec::new(),
+                build_time: Duration::ZERO,
+            });
+            unit.build_time += took;
+            // Of a source compiled twice, the build for a shared library has the added `-fPIC`.
+            if step.flags().count() > unit.flags.len() {
+                unit.flags = step.flags().map(String::from).collect();
+            }
+        }
+        (units.into_values().collect(), link_time)
+    }
+}
+
+fn made_by(results: &Results, step: usize) -> &Arc<Entry> {
+    results[step].as_ref().expect("a step runs after those that it reads")
+}
+
+/// The objects that a link is given, directly or in archives.
+fn objects(plan: &Plan, link: usize, results: &Results) -> Vec<Object> {
+    let mut objects = Vec::new();
+    for (place, arg) in plan.steps[link].args.iter().enumerate() {
+        let Arg::Output(input) = *arg else { continue };
+        let (members, archive) = match plan.steps[input].action {
+            Action::Compile { .. } => (vec![input], None),
+            Action::Archive => (plan.steps[input].inputs().collect(), Some(place)),
+            Action::Link => continue,
+        };
+        objects.extend(members.into_iter().map(|member| Object {
+            entry: made_by(results, member).clone(),
+            unit: plan.steps[member].unit().cloned(),
+            archive,
+        }));
+    }
+    objects
+}
+
+/// Does jobs from the last to the first, on this thread and others. None starts after one fails.
+fn in_parallel<Job: Send, Done: Send>(
+    jobs: Vec<Job>,
+    threads: usize,
+    run: impl Fn(Job) -> Result<Done, BuildError> + Sync,
+) -> Result<Vec<Done>, BuildError> {
+    let helpers = threads.min(jobs.len()).saturating_sub(1);
+    let jobs = Mutex::new(jobs);
+    let queue = || jobs.lock().unwrap_or_else(PoisonError::into_inner);
+    let work = || -> Result<Vec<Done>, BuildError> {
+        let outcomes = std::iter::from_fn(|| queue().pop()).map(&run);
+        outcomes.collect::<Result<_, _>>().inspect_err(|_| queue().clear())
+    };
+    thread::scope(|scope| {
+        let helpers: Vec<_> = (0..helpers).map(|_| scope.spawn(work)).collect();
+        let mut done = work()?;
+        for helper in helpers {
+            done.extend(helper.join().unwrap_or_else(|cause| panic::resume_unwind(cause))?);
+        }
+        Ok(done)
+    })
+}

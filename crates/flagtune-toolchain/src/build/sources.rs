@@ -1,0 +1,267 @@
+//! Programs given as source files: what `cc SOURCES FLAGS` would build.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{env, fs};
+
+use flagtune_measure::Samples;
+
+use super::attribute::attribute;
+use super::built::Installer;
+use super::fortran::{Interface, compile_order};
+use super::invocation::{Invocation, Item, Source};
+use super::plan::{Arg, Plan, Step, Target, Tool, object_name};
+use super::replay::{Replayer, image_store};
+use super::substitute::substitute_word;
+use super::{BuildError, Built, Context, Doing, Facts, Installed, Method, Program, Recipe, Train};
+use crate::export::{Answer, Format};
+use crate::{Compiler, Language, Workspace};
+
+/// What the program is called when it runs.
+const PROGRAM: &str = "program";
+
+pub(super) struct Sources {
+    line: CommandLine,
+    plan: Plan,
+    replayer: Replayer,
+    installer: Installer,
+    baseline: Built,
+    facts: Facts,
+}
+
+/// The user's command line, from which a plan is made for any values of the parameters.
+struct CommandLine {
+    context: Context,
+    sources: Vec<String>,
+    flags: Vec<String>,
+    compiler: Arc<Compiler>,
+    /// One for each source, empty unless it is Fortran.
+    interfaces: Vec<Interface>,
+    exe: PathBuf,
+}
+
+impl Sources {
+    pub fn prepare(
+        sources: &[String],
+        flags: &[String],
+        compiler: Option<&str>,
+        context: Context,
+    ) -> Result<Self, BuildError> {
+        let workspace = &context.workspace;
+        let invocation = parse(sources, flags, &context, &context.parameters);
+        let command = compiler.map_or_else(|| default_compiler(&invocation), String::from);
+        let compiler = Compiler::detect(&command, &context.supervisor)?;
+        let line = CommandLine {
+            sources: sources.into(),
+            flags: flags.into(),
+            compiler: Arc::new(compiler.clone()),
+            interfaces: interfaces(&invocation, workspace),
+            exe: workspace.folder("bin")?.join(PROGRAM),
+            context: context.clone(),
+        };
+        line.remove_stale_modules(&invocation)?;
+        let plan = line.plan(&context.parameters)?;
+
+        let images = Arc::new(image_store(&context)?);
+        let (replayer, baseline) =
+            Replayer::start(&context, &compiler, images, &plan, line.named_files(&invocation))?;
+
+        let (units, link_time) = replayer.costs(&plan);
+        let facts = Facts {
+            compiler: Some(compiler),
+            units,
+            link_time,
+            dependencies: replayer.dependencies(),
+            method: Method::Replay,
+        };
+        let installer = Installer::new(workspace.clone(), Some(line.exe.clone()));
+        Ok(Self { line, plan, replayer, installer, baseline, facts })
+    }
+}
+
+impl Program for Sources {
+    fn facts(&self) -> &Facts {
+        &self.facts
+    }
+
+    fn baseline(&self) -> Built {
+        self.baseline.clone()
+    }
+
+    fn narrow(&mut self, _used: Option<&BTreeSet<PathBuf>>) -> Result<(), BuildError> {
+        Ok(())
+    }
+
+    fn build(&self, recipe: &Recipe, train: Train) -> Result<Built, BuildError> {
+        let parameters = recipe.parameters_over(&self.line.context.parameters);
+        if parameters == self.line.context.parameters {
+            self.replayer.build(&self.plan, recipe, train)
+        } else {
+            self.replayer.build(&self.line.plan(&parameters)?, recipe, train)
+        }
+    }
+
+    fn build_exported(
+        &self,
+        format: Format,
+        answer: &Answer,
+        train: Train,
+    ) -> Result<Built, BuildError> {
+        crate::export::render(format, answer)?;
+        self.build(&answer.recipe, train)
+    }
+
+    fn install(&self, built: &Built, fresh: bool) -> Result<Installed<'_>, BuildError> {
+        self.installer.install(built, fresh)
+    }
+
+    fn attribute(
+        &self,
+        built: &Built,
+        samples: &Samples,
+    ) -> Result<BTreeMap<String, u64>, BuildError> {
+        attribute(built, samples)
+    }
+}
+
+impl CommandLine {
+    fn plan(&self, parameters: &BTreeMap<String, String>) -> Result<Plan, BuildError> {
+        let invocation = parse(&self.sources, &self.flags, &self.context, parameters);
+        let sources: Vec<_> = invocation.sources().collect();
+        if sources.len() != self.interfaces.len() {
+            return Err(BuildError::Refused("a parameter may not add or remove a source".into()));
+        }
+        let languages = languages(&invocation);
+        let mut steps = Vec::new();
+        let mut step_of = HashMap::new();
+        for index in compile_order(&self.interfaces) {
+            let source = sources[index];
+            let tool = self.tool(source.language.unwrap_or(Language::C))?;
+            let (unit, name) = (source.path.to_string_lossy(), object_name(&source.path));
+            let mut step = Step::compile(tool, &invocation, source, &unit, name);
+            if languages.len() > 1 {
+                step.args.retain(|arg| !is_standard_of_another_language(arg, source));
+            }
+            if source.language == Some(Language::Fortran) {
+                let needed = (0..sources.len())
+                    .filter(|other| self.interfaces[index].needs(&self.interfaces[*other]));
+                let modules = needed.filter_map(|other| step_of.get(&other).copied());
+                step.args.splice(0..0, modules.map(Arg::Modules));
+            }
+            step_of.insert(index, steps.len());
+            steps.push(step);
+        }
+
+        let linker = self.tool(main_language(&invocation))?;
+        let mut objects = (0..).map(|index| vec![Arg::Output(step_of[&index])]);
+        let mut link = Step::link(linker, &invocation, PROGRAM.into(), |item| {
+            matches!(item, Item::Source(_)).then(|| objects.next()).flatten()
+        });
+        if languages.contains(&Language::Fortran) && languages.contains(&Language::Cxx) {
+            link.args.push(Arg::Word("-lstdc++".into()));
+        }
+        let target = Target { link: steps.len(), path: self.exe.clone() };
+        steps.push(link);
+        Ok(Plan::new(&steps, vec![target]))
+    }
+
+    fn tool(&self, driver: Language) -> Result<Tool, BuildError> {
+        Ok(Tool {
+            program: self.compiler.driver(driver)?.into(),
+            driver,
+            compiler: Some(self.compiler.clone()),
+            cwd: self.context.workspace.seen_root().into(),
+            env: None,
+        })
+    }
+
+    /// The files that the command line names, wherever they are.
+    fn named_files(&self, invocation: &Invocation) -> Vec<PathBuf> {
+        let workspace = &self.context.workspace;
+        let root = workspace.seen_root();
+        let named = invocation.items.iter().filter_map(|item| match item {
+            Item::Source(Source { path, .. }) | Item::Input(path) => Some(root.join(path)),
+            Item::Library(name) => invocation
+                .library_paths(name, true)
+                .map(|path| root.join(path))
+                .find(|path| workspace.readable(&workspace.resolve(path)).is_file()),
+            Item::Option(_) => None,
+        });
+        named.chain(self.interfaces.iter().flat_map(|it| it.includes.clone())).collect()
+    }
+
+    /// gfortran prefers a module file in the current folder or the source's to any other.
+    fn remove_stale_modules(&self, invocation: &Invocation) -> Result<(), BuildError> {
+        let workspace = &self.context.workspace;
+        let folders: BTreeSet<_> = invocation.sources().filter_map(|it| it.path.parent()).collect();
+        for module in self.interfaces.iter().flat_map(|interface| &interface.defines) {
+            for folder in folders.iter().chain([&Path::new("")]) {
+                for name in [format!("{module}.mod"), format!("{module}.smod")] {
+                    let seen = workspace.resolve(&workspace.seen_root().join(folder)).join(name);
+                    let file = workspace.locate(&seen);
+                    if workspace.relative(&seen).is_some() && file.is_file() {
+                        fs::remove_file(&file).doing("remove", &file)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn parse(
+    sources: &[String],
+    flags: &[String],
+    context: &Context,
+    parameters: &BTreeMap<String, String>,
+) -> Invocation {
+    let sources = sources.iter().cloned();
+    let flags = flags.iter().map(|flag| substitute_word(flag, parameters));
+    let words = sources.chain(flags).chain(super::overriding(&context.baseline_flags));
+    Invocation::parse(&words.map(OsString::from).collect::<Vec<_>>())
+}
+
+fn languages(invocation: &Invocation) -> BTreeSet<Language> {
+    invocation.sources().filter_map(|source| source.language).collect()
+}
+
+/// The language whose driver links the others' objects too.
+fn main_language(invocation: &Invocation) -> Language {
+    languages(invocation).pop_last().unwrap_or(Language::C)
+}
+
+fn default_compiler(invocation: &Invocation) -> String {
+    let (variable, default) = match main_language(invocation) {
+        Language::Cxx => ("CXX", "c++"),
+        Language::Fortran => ("FC", "gfortran"),
+        Language::C | Language::Rust => ("CC", "cc"),
+    };
+    let named = env::var(variable).unwrap_or_default();
+    let command = named.trim().trim_start_matches("ccache ").trim_start_matches("sccache ");
+    if command.is_empty() { default } else { command }.into()
+}
+
+fn interfaces(invocation: &Invocation, workspace: &Workspace) -> Vec<Interface> {
+    let root = workspace.seen_root();
+    let search: Vec<_> = invocation.values("-I").map(|folder| root.join(folder)).collect();
+    let scan = |source: &Source| match source.language {
+        Some(Language::Fortran) => Interface::of(workspace, &root.join(&source.path), &search),
+        _ => Interface::default(),
+    };
+    invocation.sources().map(scan).collect()
+}
+
+/// Whether a flag such as `-std=c++17` is meant for the other files of a mixed program.
+fn is_standard_of_another_language(arg: &Arg, source: &Source) -> bool {
+    let Arg::Word(word) = arg else { return false };
+    let language = match word.to_str().and_then(|word| word.strip_prefix("-std=")) {
+        Some(standard) if standard.contains("++") => Language::Cxx,
+        Some("gnu" | "legacy") => Language::Fortran,
+        Some(standard) if standard.starts_with('f') => Language::Fortran,
+        Some(_) => Language::C,
+        None => return false,
+    };
+    source.language != Some(language)
+}

@@ -1,0 +1,5 @@
+//! Builds small real programs with real compilers.
+
+mod rig;
+mod sources;
+mod workspace;

@@ -1,0 +1,167 @@
+//! A user's folder, and what the tuner does with it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+use flagtune_measure::{CodeHash, Image, Supervisor};
+use flagtune_toolchain::{
+    BuildError, Built, Context, Layout, Program, Recipe, Subject, Workspace, prepare,
+};
+use tempfile::TempDir;
+
+/// A loop whose code changes with the level and with unrolling.
+pub const SUM: &str = "
+    unsigned sum(const unsigned *values, int count) {
+        unsigned total = 0;
+        for (int i = 0; i < count; i++) total = total * 31 + values[i];
+        return total;
+    }";
+
+/// Prints 1026.
+pub const MAIN: &str = r#"
+    #include <stdio.h>
+    unsigned sum(const unsigned *values, int count);
+    int main(int argc, char **argv) {
+        unsigned values[] = {1, 2, 3};
+        printf("%u\n", sum(values, argc + 2));
+    }"#;
+
+pub struct Rig {
+    _folder: TempDir,
+    pub layout: Layout,
+    pub supervisor: Supervisor,
+}
+
+/// A prepared subject.
+pub struct Tuning {
+    pub program: Box<dyn Program>,
+    pub context: Context,
+}
+
+impl Rig {
+    /// A folder with these files. Their paths may start with `../`.
+    pub fn new(files: &[(&str, &str)]) -> Self {
+        Self::named("project", files)
+    }
+
+    pub fn named(name: &str, files: &[(&str, &str)]) -> Self {
+        let folder = TempDir::new().unwrap();
+        let root = folder.path().canonicalize().unwrap().join(name);
+        let study = root.join(".flagtune");
+        fs::create_dir_all(&study).unwrap();
+        let (scratch, inputs, outputs) = (study.join("scratch"), Vec::new(), Vec::new());
+        let layout = Layout { root, study, scratch, inputs, outputs, complete: true, mount: true };
+        let rig = Self { _folder: folder, layout, supervisor: Supervisor::new(2).unwrap() };
+        files.iter().for_each(|(path, text)| rig.write(path, text));
+        rig
+    }
+
+    pub fn mounting(mut self, mount: bool) -> Self {
+        self.layout.mount = mount;
+        self
+    }
+
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.layout.root.join(relative)
+    }
+
+    pub fn write(&self, path: &str, text: &str) {
+        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        fs::write(self.path(path), text).unwrap();
+    }
+
+    /// Runs a command in the user's own folder, as the user would.
+    pub fn by_hand(&self, command: &str) -> String {
+        let mut shell = Command::new("sh");
+        let output = shell.args(["-c", command]).current_dir(&self.layout.root).output().unwrap();
+        assert!(output.status.success(), "{command}: {output:?}");
+        String::from_utf8_lossy(&output.stdout).into()
+    }
+
+    pub fn code(&self, image: &str) -> CodeHash {
+        Image::read(&self.path(image)).unwrap().code
+    }
+
+    /// The name, time and contents of everything in the user's folder but the study.
+    pub fn snapshot(&self) -> String {
+        self.by_hand(
+            r"find . -mindepth 1 -name .flagtune -prune -o -printf '%p %T@ %l\n' \
+              -type f -exec cksum {} \; | sort",
+        )
+    }
+
+    pub fn workspace(&self) -> Workspace {
+        Workspace::create(self.layout.clone()).unwrap()
+    }
+
+    pub fn context(&self) -> Context {
+        Context {
+            workspace: Arc::new(self.workspace()),
+            supervisor: self.supervisor.clone(),
+            cache: self.layout.study.join("cache"),
+            cache_limit: 1 << 30,
+            memory_limit: None,
+            parameters: BTreeMap::new(),
+            baseline_flags: Vec::new(),
+        }
+    }
+
+    pub fn sources(&self, sources: &[&str], flags: &str, compiler: Option<&str>) -> Tuning {
+        Tuning::new(&sources_subject(sources, flags, compiler), self.context()).unwrap()
+    }
+
+    /// Runs a command in a workspace, and returns its output if it succeeds.
+    pub fn run(&self, workspace: &Workspace, command: &str) -> Option<String> {
+        let finished = self.supervisor.run(&workspace.shell(command)).unwrap();
+        finished.succeeded().then(|| String::from_utf8_lossy(&finished.stdout).into())
+    }
+}
+
+impl Tuning {
+    pub fn new(subject: &Subject, context: Context) -> Result<Self, BuildError> {
+        Ok(Self { program: prepare(subject, context.clone())?, context })
+    }
+
+    pub fn build(&self, recipe: &Recipe) -> Built {
+        self.try_build(recipe).unwrap()
+    }
+
+    pub fn try_build(&self, recipe: &Recipe) -> Result<Built, BuildError> {
+        self.program.build(recipe, &|_| panic!("only a profile needs training"))
+    }
+
+    /// The output of a command, in which `$EXE` is the program, with a build installed.
+    pub fn run(&self, built: &Built, command: &str) -> String {
+        let installed = self.program.install(built, false).unwrap();
+        let process = self.context.workspace.shell(command);
+        let process = process.env("EXE", installed.exe().unwrap_or(Path::new("")));
+        let finished = self.context.supervisor.run(&process).unwrap();
+        assert!(finished.succeeded(), "{command}: {}", finished.message());
+        String::from_utf8_lossy(&finished.stdout).into()
+    }
+
+    pub fn output(&self, built: &Built) -> String {
+        self.run(built, r#""$EXE""#)
+    }
+}
+
+pub fn sources_subject(sources: &[&str], flags: &str, compiler: Option<&str>) -> Subject {
+    let sources = sources.iter().map(|source| source.to_string()).collect();
+    Subject::Sources { sources, flags: words(flags), compiler: compiler.map(String::from) }
+}
+
+pub fn words(line: &str) -> Vec<String> {
+    line.split_whitespace().map(String::from).collect()
+}
+
+pub fn flags(line: &str) -> Recipe {
+    Recipe { flags: words(line), ..Recipe::default() }
+}
+
+/// The system's compiler, and Clang if it is installed.
+pub fn compilers() -> Vec<String> {
+    ["cc".into()].into_iter().chain(flagtune_testkit::clang()).collect()
+}
