@@ -1,6 +1,7 @@
 //! Kills a supervisor's processes if the program that owns it dies first.
 
 use std::io;
+use std::os::fd::OwnedFd;
 
 use rustix::pipe::{PipeFlags, pipe_with};
 
@@ -18,7 +19,7 @@ read -r _
 killed=' '
 while :; do
     before=$killed
-    for file in $(printf '%s\n' /proc/[0-9]*/limits | xargs grep -ls "$1"); do
+    for file in $(grep -ls "$1" /proc/[0-9]*/limits); do
         pid=${file#/proc/}
         pid=${pid%/limits}
         case $killed in
@@ -35,7 +36,7 @@ done
 pub(super) struct Watchdog {
     // Dropped first, so that an orderly end does not set it off.
     _shell: Child,
-    _lifeline: std::os::fd::OwnedFd,
+    _lifeline: OwnedFd,
 }
 
 impl Watchdog {

@@ -1,5 +1,10 @@
 //! Tests on real processes and a real C compiler.
 
+mod binaries;
+mod files;
+mod limits;
 mod probes;
+mod running;
+mod scheduling;
 mod support;
 mod tracing;

@@ -99,6 +99,20 @@ fn samples_follow_the_cpu_time_of_threads_and_children() {
 }
 
 #[test]
+fn samples_are_placed_after_the_buffers_have_wrapped() {
+    if !events_are_allowed() {
+        return;
+    }
+    let folder = folder(&[]);
+    let spin = program(&folder, "spin");
+    let command = "for i in $(seq 1500); do /bin/true; done; ./spin";
+    let probes = Probes { sample: true, ..Probes::default() };
+    let samples = succeed(&Process { probes, ..shell_in(&folder, command) }).samples;
+    assert!(samples_in(&samples, &spin, &spin, "in_main") > 500.0);
+    assert!(samples.files().all(Path::exists), "{:?}", samples.files().collect::<Vec<_>>());
+}
+
+#[test]
 fn every_probe_works_at_once_in_a_view_and_sees_its_paths() {
     let folder = folder(&[("copy/file", ""), ("original/file", "")]);
     let root = folder.path().canonicalize().unwrap();
