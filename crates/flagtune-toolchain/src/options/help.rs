@@ -111,6 +111,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(flagtune_testkit::seeded())]
+
         #[test]
         fn a_param_is_read_back_whatever_its_padding(
             name in "[a-z][a-zA-Z0-9-]{0,40}",
