@@ -50,3 +50,22 @@ pub fn folder(files: &[(&str, &str)]) -> TempDir {
 pub fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
+
+/// Whether this process has these variables. If not, runs the named test again in one that does.
+///
+/// Tests share their process's environment, so none of them may change it.
+///
+/// # Panics
+///
+/// If the test fails there.
+#[must_use]
+pub fn in_environment(test: &str, variables: &[(&str, &str)]) -> bool {
+    if variables.iter().all(|(name, value)| env::var(name).as_deref() == Ok(value)) {
+        return true;
+    }
+    let mut again = std::process::Command::new(env::current_exe().expect("the test program"));
+    let output = again.arg(test).envs(variables.iter().copied()).output().expect("a new process");
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(report.contains("ok. 1 passed"), "{report}");
+    false
+}

@@ -2,6 +2,7 @@
 
 #[expect(dead_code, reason = "parts serve only projects")]
 mod build;
+mod cargo;
 mod compiler;
 pub mod export;
 mod options;

@@ -20,17 +20,20 @@ pub(super) fn attribute(
         let linked = functions(&image.entry.file).doing("read", &image.path)?;
         let owners = owners(image, &linked);
         for (offset, count) in samples.in_file(&image.path) {
-            let started = linked.partition_point(|function| function.file_offset <= offset);
-            let unit = started
-                .checked_sub(1)
-                .filter(|&last| offset < linked[last].file_offset + linked[last].size)
-                .and_then(|last| image.objects[owners[last]?].unit.as_ref());
+            let unit = function_at(&linked, offset)
+                .and_then(|index| image.objects[owners[index]?].unit.as_ref());
             if let Some(unit) = unit {
                 *shares.entry(unit.to_string()).or_default() += count;
             }
         }
     }
     Ok(shares)
+}
+
+/// The index of the function that holds a file offset.
+pub(crate) fn function_at(linked: &[Function], offset: u64) -> Option<usize> {
+    let last = linked.partition_point(|function| function.file_offset <= offset).checked_sub(1)?;
+    (offset < linked[last].file_offset + linked[last].size).then_some(last)
 }
 
 /// An object's definition of a function.

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
 /// The prerequisites of the one rule in `text`, whose target has no colon in it.
-pub(super) fn prerequisites(text: &[u8]) -> Vec<PathBuf> {
+pub(crate) fn prerequisites(text: &[u8]) -> Vec<PathBuf> {
     let mut words = vec![Vec::new()];
     let mut rest = text.splitn(2, |byte| *byte == b':').nth(1).unwrap_or_default();
     loop {

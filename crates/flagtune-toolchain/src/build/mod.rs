@@ -4,9 +4,9 @@
 //! is a [replay](replay) of that plan with the tuned flags last, in which every step whose command
 //! and inputs have been seen before is answered from a [store](store).
 
-mod attribute;
+pub(crate) mod attribute;
 pub(crate) mod built;
-mod depfile;
+pub(crate) mod depfile;
 mod error;
 mod fortran;
 mod invocation;
@@ -37,6 +37,7 @@ pub use error::BuildError;
 pub(crate) use error::Doing;
 pub use recipe::Recipe;
 pub(crate) use recipe::overriding;
+pub(crate) use replay::image_store;
 pub use substitute::substitute;
 
 /// What is tuned.
@@ -185,6 +186,8 @@ pub fn prepare(subject: &Subject, context: Context) -> Result<Box<dyn Program>, 
             Ok(Box::new(sources::Sources::prepare(sources, flags, compiler.as_deref(), context)?))
         }
         Subject::Project { .. } => Err(BuildError::Refused("--build is not supported".into())),
-        Subject::Cargo { .. } => Err(BuildError::Refused("Cargo is not supported".into())),
+        Subject::Cargo { target, args } => {
+            Ok(Box::new(crate::cargo::Cargo::prepare(target, args, context)?))
+        }
     }
 }

@@ -5,6 +5,7 @@
 
 mod drivers;
 mod language;
+mod rustflags;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -17,6 +18,7 @@ use flagtune_measure::{Ending, Finished, Limits, Process, Supervisor};
 use serde::{Deserialize, Serialize};
 
 pub use language::Language;
+pub(crate) use rustflags::{Origin, Rustflags};
 
 /// Generous, since a compiler on a cluster's shared disk can be slow to start.
 const QUERY_TIME: Duration = Duration::from_secs(60);
@@ -59,6 +61,9 @@ pub struct Compiler {
     pub target: String,
     /// A digest that changes when the compiler is replaced or upgraded.
     pub identity: String,
+    /// What a Cargo project adds to each use of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) rustflags: Option<Rustflags>,
 }
 
 /// Why a command cannot serve as the compiler.
@@ -105,7 +110,8 @@ impl Compiler {
     /// Identifies a compiler from any of its drivers or wrappers: `gcc-12`, `c++`, `mpifort`.
     pub fn detect(command: &str, supervisor: &Supervisor) -> Result<Self, CompilerError> {
         let path = which::which(command).map_err(|_| CompilerError::NotFound(command.into()))?;
-        let is_rustc = path.file_name().and_then(OsStr::to_str).is_some_and(|n| n == "rustc");
+        let is_rustc =
+            path.file_name().and_then(OsStr::to_str).is_some_and(|n| n.starts_with("rustc"));
         let args: &[&str] =
             if is_rustc { &["-vV"] } else { &["-v", "-dM", "-E", "-x", "c", "/dev/null"] };
         let answer = ask(query(command).args(args), supervisor)?;
@@ -122,6 +128,7 @@ impl Compiler {
             family: description.family,
             version: description.version,
             target: description.target,
+            rustflags: None,
         })
     }
 

@@ -97,6 +97,17 @@ impl Answer {
 
 /// The text of an export.
 pub fn render(format: Format, answer: &Answer) -> Result<String, BuildError> {
+    match (format, &answer.subject) {
+        (Format::Cargo, _) => return crate::cargo::render(answer),
+        (_, Subject::Cargo { .. })
+            if format != Format::Flags || answer.beyond_flags().is_some() =>
+        {
+            return Err(BuildError::Refused(format!(
+                "--format {format} cannot say this for a Cargo project: use --format cargo"
+            )));
+        }
+        _ => {}
+    }
     match (format, answer.beyond_flags()) {
         (Format::Flags, None) => Ok(quote_all(&answer.flags()) + "\n"),
         (Format::Flags, Some(reason)) => Err(BuildError::Refused(format!(

@@ -16,7 +16,7 @@ mod levers;
 mod native;
 mod probe;
 mod screen;
-mod spelling;
+pub(crate) mod spelling;
 mod table;
 mod values;
 

@@ -50,7 +50,7 @@ pub(super) fn parse(text: &str) -> Vec<String> {
 }
 
 /// The arguments that say these flags.
-pub(super) fn words<S: AsRef<str>>(flags: impl IntoIterator<Item = S>) -> Vec<String> {
+pub(crate) fn words<S: AsRef<str>>(flags: impl IntoIterator<Item = S>) -> Vec<String> {
     let mut words = Vec::new();
     for flag in flags {
         match flag.as_ref().split_once(' ').filter(|(first, _)| TAKES_A_WORD.contains(first)) {
@@ -144,6 +144,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(flagtune_testkit::seeded())]
+
         #[test]
         fn grouping_survives_a_round_trip(
             given in prop::collection::vec("-mllvm|-Xlinker|--param|-[fmO][a-zé=-]{0,6}|[a-z ]{1,3}", 0..8)

@@ -66,7 +66,7 @@ impl Copier<'_> {
         // What flagtune cannot read, the user's build and workloads cannot read either.
         let listing = fs::read_dir(self.layout.root.join(folder)).into_iter().flatten().flatten();
         let mut entries: Vec<_> = listing
-            .filter(|entry| !self.is_study(&entry.path()))
+            .filter(|entry| !self.is_omitted(&entry.path()))
             .filter_map(|entry| Some((folder.join(entry.file_name()), entry.metadata().ok()?)))
             .take(if reserved { usize::MAX } else { MAX_SHARED + 1 })
             .collect();
@@ -115,7 +115,7 @@ impl Copier<'_> {
         let allowed = self.room.entries.min(self.looks);
         let entries = walkdir::WalkDir::new(path)
             .into_iter()
-            .filter_entry(|entry| !self.is_study(entry.path()) && !self.is_input(entry.path()));
+            .filter_entry(|entry| !self.is_omitted(entry.path()) && !self.is_input(entry.path()));
         let fits = allowed > 0
             && entries.flatten().all(|entry| {
                 size.entries += 1;
@@ -130,9 +130,12 @@ impl Copier<'_> {
         fits
     }
 
-    fn is_study(&self, path: &Path) -> bool {
+    /// Studies, and what Cargo has built.
+    fn is_omitted(&self, path: &Path) -> bool {
+        let is_cargos = path.ends_with("target") && path.with_file_name("Cargo.toml").is_file();
         path == self.layout.study
             || (path.ends_with(".flagtune") && !self.layout.study.starts_with(path))
+            || (is_cargos && !self.is_input(path))
     }
 
     fn is_input(&self, path: &Path) -> bool {

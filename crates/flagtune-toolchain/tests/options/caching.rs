@@ -52,22 +52,16 @@ fn a_translated_compiler_gives_the_same_space() {
     const GERMAN: [(&str, &str); 3] =
         [("LC_ALL", "C.UTF-8"), ("LANG", "de_DE.UTF-8"), ("LANGUAGE", "de")];
     let Some(gcc) = gcc() else { return };
-    if std::env::var("LANGUAGE").as_deref() == Ok("de") {
-        let cache = folder(&[]);
-        let translated = Ask { cache: cache.path().into(), ..Ask::default() }.of(&gcc);
-        assert_eq!(reachable(&translated), reachable(&Ask::default().of(&gcc)));
-        return assert!(!reachable(&translated).contains("-fgcse"));
-    }
     let help = Command::new(&gcc).envs(GERMAN).args(["-Q", "--help=optimizers"]).output().unwrap();
     if help.stdout.starts_with(b"The following") {
         return flagtune_testkit::skip("GCC's translations are not installed");
     }
-    // The environment belongs to the whole process, so the test runs again in one of its own.
-    Ask::default().of(&gcc);
-    let this_test = Command::new(std::env::current_exe().unwrap())
-        .envs(GERMAN)
-        .arg("a_translated_compiler")
-        .output();
-    let report = String::from_utf8(this_test.unwrap().stdout).unwrap();
-    assert!(report.contains("ok. 1 passed"), "{report}");
+    // Leaves the untranslated answers in the shared cache, for the second process.
+    let untranslated = Ask::default().of(&gcc);
+    if flagtune_testkit::in_environment("a_translated_compiler", &GERMAN) {
+        let empty = folder(&[]);
+        let translated = Ask { cache: empty.path().into(), ..Ask::default() }.of(&gcc);
+        assert_eq!(translated, untranslated);
+        assert!(!reachable(&translated).contains("-fgcse"));
+    }
 }

@@ -1,0 +1,245 @@
+//! Runs Cargo, one build at a time, in a target folder of bounded size.
+//!
+//! There is one folder because its path can end up in the code, by way of `OUT_DIR`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use flagtune_measure::{Finished, Limits, Process};
+
+use super::messages::Log;
+use super::plan::{Plan, merge_command};
+use super::project::{Project, enter};
+use crate::build::built::Placed;
+use crate::build::profile::{self, MERGED, Phase};
+use crate::build::store::{Entry, Store};
+use crate::build::substitute::{quote, quote_all};
+use crate::build::{Doing, Train, image_store, tool};
+use crate::workspace::{files_below, wipe};
+use crate::{BuildError, Built, CargoTarget, Compiler, Context};
+
+/// However small the limit, the folder may hold this many builds, or nothing would be reused.
+const BUILDS_KEPT: u64 = 3;
+
+pub(super) struct Builder {
+    context: Context,
+    compiler: Compiler,
+    /// Holds the target folder, the configuration and profiles.
+    folder: PathBuf,
+    /// Arguments for every build.
+    args: Vec<String>,
+    images: Store,
+    exe: PathBuf,
+    limits: Limits,
+    disk_limit: u64,
+    turn: Mutex<()>,
+    has_profile_tools: AtomicBool,
+}
+
+/// One run of Cargo.
+#[derive(Clone, Copy)]
+struct Job<'a> {
+    plan: &'a Plan,
+    config: &'a str,
+    profile: Option<(Phase, &'a Path)>,
+    /// Whether to keep Cargo's cache out of it.
+    afresh: bool,
+}
+
+impl Builder {
+    /// Builds the baseline.
+    pub fn start(
+        context: &Context,
+        project: &Project,
+        plan: &Plan,
+    ) -> Result<(Self, Built, Log), BuildError> {
+        let workspace = &context.workspace;
+        let manifest = workspace.seen_root().join("Cargo.toml").to_string_lossy().into_owned();
+        let mut args = vec!["--manifest-path".into(), manifest];
+        args.extend(
+            ["--message-format=json-render-diagnostics", "--color=never"].map(String::from),
+        );
+        if workspace.relative(&project.workspace_root).is_none() {
+            // The lock file is outside the copy, and so the user's own.
+            args.push("--locked".into());
+        }
+        let mut builder = Self {
+            context: context.clone(),
+            compiler: project.compiler.clone(),
+            folder: workspace.folder("cargo")?,
+            args,
+            images: image_store(context)?,
+            exe: PathBuf::new(),
+            limits: Limits::default(),
+            disk_limit: 0,
+            turn: Mutex::new(()),
+            has_profile_tools: AtomicBool::new(false),
+        };
+        let job = Job { plan, config: &plan.config(), profile: None, afresh: false };
+        let finished = builder.cargo(job, "--verbose").map_err(without_commands)?;
+        let log = Log::of(&finished);
+        builder.exe = builder.usual_place(log.executable(&plan.target)?.1, &plan.target);
+        builder.limits = tool::limits(finished.wall, context.memory_limit);
+        builder.disk_limit = (context.cache_limit / 2).max(BUILDS_KEPT * builder.disk_used());
+        let baseline = builder.collect(&finished, plan)?;
+        Ok((builder, baseline, log))
+    }
+
+    /// Where workloads see every candidate.
+    pub fn exe(&self) -> &Path {
+        &self.exe
+    }
+
+    pub fn build(&self, plan: &Plan, config: &str, train: Train) -> Result<Built, BuildError> {
+        self.make(Job { plan, config, profile: None, afresh: false }, train)
+    }
+
+    pub fn build_afresh(
+        &self,
+        plan: &Plan,
+        config: &str,
+        train: Train,
+    ) -> Result<Built, BuildError> {
+        self.make(Job { plan, config, profile: None, afresh: true }, train)
+    }
+
+    fn make(&self, job: Job, train: Train) -> Result<Built, BuildError> {
+        if !job.plan.pgo {
+            return self.take_turn(job);
+        }
+        self.check_profile_tools()?;
+        // A new path each time, so that Cargo cannot take a build with another profile for this one.
+        let folder = tempfile::tempdir_in(&self.folder).doing("write in", &self.folder)?;
+        let folder = folder.path();
+        let instrumented =
+            self.take_turn(Job { profile: Some((Phase::Generate, folder)), ..job })?;
+        profile::train(&instrumented, train, &self.compiler, folder, &self.context.supervisor)?;
+        self.shell(&merge_command(), Some(folder), "merging the profile")?;
+        let built = self.take_turn(Job { profile: Some((Phase::Use, folder)), ..job })?;
+        let image = built.images()[0].entry.clone();
+        self.built(image, instrumented.work() + built.work())
+    }
+
+    fn take_turn(&self, job: Job) -> Result<Built, BuildError> {
+        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        let (target, aside) = (self.target_folder(), self.folder.join("aside"));
+        if self.disk_used() > self.disk_limit {
+            wipe(&target).doing("empty", &target)?;
+        }
+        let keeps_cache = job.afresh && target.exists();
+        if keeps_cache {
+            fs::rename(&target, &aside).doing("move", &target)?;
+        }
+        let built =
+            self.cargo(job, "--quiet").and_then(|finished| self.collect(&finished, job.plan));
+        if keeps_cache {
+            wipe(&target).and_then(|()| fs::rename(&aside, &target)).doing("restore", &target)?;
+        }
+        built
+    }
+
+    fn cargo(&self, job: Job, verbosity: &str) -> Result<Finished, BuildError> {
+        let file = self.folder.join("config.toml");
+        fs::write(&file, job.config).doing("write", &file)?;
+        let command =
+            job.plan.command(&file.to_string_lossy(), job.profile.map(|(phase, _)| phase));
+        let command = format!("{command} {} {verbosity}", quote_all(&self.args));
+        self.shell(&command, job.profile.map(|(_, folder)| folder), "cargo build")
+    }
+
+    fn shell(
+        &self,
+        command: &str,
+        profile: Option<&Path>,
+        what: &str,
+    ) -> Result<Finished, BuildError> {
+        let assignment =
+            profile.map(|folder| format!("profile={}; ", quote(&folder.to_string_lossy())));
+        let process = Process::shell(&(assignment.unwrap_or_default() + command))
+            .env("CARGO_TARGET_DIR", self.target_folder())
+            .env("CARGO_BUILD_BUILD_DIR", self.target_folder())
+            .env("CARGO_BUILD_JOBS", self.context.supervisor.slots().to_string())
+            // A cache's server would compile the original's files, since it does not see the copy.
+            .env("RUSTC_WRAPPER", "")
+            .limits(self.limits);
+        tool::run(
+            &self.context.supervisor,
+            &tool::reproducible(enter(process, &self.context)),
+            what,
+        )
+    }
+
+    fn collect(&self, finished: &Finished, plan: &Plan) -> Result<Built, BuildError> {
+        let entry = self.images.adopt(Log::of(finished).executable(&plan.target)?.1)?;
+        self.built(entry, finished.wall)
+    }
+
+    fn built(&self, entry: Arc<Entry>, work: Duration) -> Result<Built, BuildError> {
+        Built::new(vec![Placed { entry, path: self.exe.clone(), objects: Vec::new() }], work)
+    }
+
+    /// Takes a trivial program through all of PGO, which is quicker than failing on the real one.
+    fn check_profile_tools(&self) -> Result<(), BuildError> {
+        if self.has_profile_tools.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        let folder = tempfile::tempdir_in(&self.folder).doing("write in", &self.folder)?;
+        let rustc = format!(
+            "echo 'fn main() {{}}' | {} -O -o \"$profile/a\" -",
+            quote(&self.compiler.command)
+        );
+        // A profile that rustc cannot read draws only a warning.
+        let script = format!(
+            "set -e; {rustc} -Cprofile-generate=\"$profile\"; \"$profile/a\"; {}; \
+             test -z \"$({rustc} -Cprofile-use=\"$profile/{MERGED}\" 2>&1)\"",
+            merge_command()
+        );
+        match self.shell(&script, Some(folder.path()), "trying PGO") {
+            Ok(_) => {
+                self.has_profile_tools.store(true, Ordering::Relaxed);
+                Ok(())
+            }
+            Err(BuildError::Failed { message, .. }) => Err(BuildError::Refused(format!(
+                "--allow pgo needs an llvm-profdata that matches {}: run `rustup component add \
+                 llvm-tools`, or set LLVM_PROFDATA\n{message}",
+                self.compiler
+            ))),
+            Err(other) => Err(other),
+        }
+    }
+
+    /// Where a plain `cargo build` in the copy would leave the program, less a benchmark's hash.
+    fn usual_place(&self, built: &Path, target: &CargoTarget) -> PathBuf {
+        let relative = built.strip_prefix(self.target_folder()).unwrap_or(Path::new("program"));
+        self.context
+            .workspace
+            .seen_root()
+            .join("target")
+            .join(relative)
+            .with_file_name(target.name())
+    }
+
+    fn target_folder(&self) -> PathBuf {
+        self.folder.join("target")
+    }
+
+    fn disk_used(&self) -> u64 {
+        files_below(&self.target_folder())
+            .flat_map(|file| file.metadata())
+            .map(|file| file.len())
+            .sum()
+    }
+}
+
+/// Takes the commands that `--verbose` shows out of an error, where they would bury the cause.
+fn without_commands(error: BuildError) -> BuildError {
+    let BuildError::Failed { what, message } = error else { return error };
+    let lines: Vec<_> = message.lines().filter(|line| !line.contains(" --crate-name ")).collect();
+    BuildError::Failed {
+        what,
+        message: lines.join("\n").trim_end_matches("Caused by:").trim_end().into(),
+    }
+}

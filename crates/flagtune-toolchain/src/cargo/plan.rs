@@ -1,0 +1,234 @@
+//! An answer as Cargo takes it: a file for `--config`, and the shell commands that use it.
+
+use std::fmt::Write;
+
+use toml::{Table, Value};
+
+use super::overrides;
+use crate::build::profile::{MERGED, Phase};
+use crate::build::substitute::{quote, quote_all, substitute, substitute_word};
+use crate::compiler::{Origin, Rustflags};
+use crate::export::Answer;
+use crate::{BuildError, CargoTarget, Subject};
+
+/// What the export's commands call the export.
+const FILE_NAME: &str = "flagtune-cargo.toml";
+
+/// What they call the instrumented program.
+const TRAINEE: &str = "flagtune-instrumented";
+
+/// Raw profiles in `$profile` are merged by the first tool that can read them.
+pub(super) fn merge_command() -> String {
+    format!(
+        "for tool in ${{LLVM_PROFDATA:+\"$LLVM_PROFDATA\"}} \
+         \"$(rustc --print sysroot)\"/lib/rustlib/*/bin/llvm-profdata llvm-profdata /usr/bin/llvm-profdata-*; \
+         do \"$tool\" merge -o \"$profile/{MERGED}\" \"$profile\"/*.profraw 2>/dev/null && break; done"
+    )
+}
+
+pub(super) struct Plan {
+    pub target: CargoTarget,
+    pub pgo: bool,
+    /// The user's arguments for Cargo, less the choice of profile.
+    args: Vec<String>,
+    profile: String,
+    settings: Table,
+    own: Rustflags,
+    added: Vec<String>,
+    /// The key of a `[target]` table that matches, and that the project is unlikely to have: where
+    /// one file gives flags as a string and another as an array, Cargo refuses to merge them.
+    platform: String,
+}
+
+impl Plan {
+    pub fn new(answer: &Answer) -> Result<Self, BuildError> {
+        let (Subject::Cargo { target, args }, Some(compiler)) =
+            (&answer.subject, &answer.baseline_compiler)
+        else {
+            return Err(BuildError::Refused(
+                "--format cargo is for Cargo projects: use flags, make, cmake, meson or wrapper"
+                    .into(),
+            ));
+        };
+        let recipe = &answer.recipe;
+        if recipe.compiler.as_ref().is_some_and(|other| other.identity != compiler.identity) {
+            return Err(BuildError::Refused(
+                "a Cargo project is built by its own toolchain: leave out --compiler".into(),
+            ));
+        }
+        let args: Vec<_> =
+            args.iter().map(|arg| substitute_word(arg, &recipe.parameters)).collect();
+        let (profile, args) = take_profile(args, target);
+        let (mut settings, added) =
+            overrides::of_program(&[&*answer.baseline_flags, &recipe.flags].concat());
+        let mut packages = Table::new();
+        for (package, flags) in recipe.files.iter().filter(|(_, flags)| !flags.is_empty()) {
+            packages.insert(package.clone(), overrides::of_package(package, flags)?.into());
+        }
+        if !packages.is_empty() {
+            settings.insert("package".into(), packages.into());
+        }
+        let own = compiler.rustflags.clone().unwrap_or_default();
+        let platform = match compiler.architecture() {
+            arch @ ("x86_64" | "aarch64") => format!("cfg(all(target_arch = \"{arch}\"))"),
+            // In other triples the first part is not a `target_arch`.
+            _ => "cfg(not(any()))".into(),
+        };
+        Ok(Self {
+            target: target.clone(),
+            pgo: recipe.pgo,
+            args,
+            profile,
+            settings,
+            own,
+            added,
+            platform,
+        })
+    }
+
+    /// The text of the configuration file.
+    pub fn config(&self) -> String {
+        let table =
+            |key: &str, value: Value| Value::from(Table::from_iter([(key.to_owned(), value)]));
+        let mut config = Table::new();
+        if !self.settings.is_empty() {
+            config.insert("profile".into(), table(&self.profile, self.settings.clone().into()));
+        }
+        if self.adds_rustflags() {
+            // Cargo joins this table with the project's own, but lets it hide `build.rustflags`.
+            let repeated =
+                if self.own.origin == Origin::Target { &[][..] } else { &self.own.words };
+            let rustflags = table("rustflags", [repeated, &self.added].concat().into());
+            config.insert("target".into(), table(&self.platform, rustflags));
+        }
+        config.to_string()
+    }
+
+    /// The shell command that builds with the configuration at `file`, and the profile in `$profile`.
+    pub fn command(&self, file: &str, phase: Option<Phase>) -> String {
+        let (option, name) = match &self.target {
+            CargoTarget::Bin(name) => ("--bin", name),
+            CargoTarget::Bench(name) => ("--bench", name),
+        };
+        let own = ["--profile", &self.profile, option, name, "--config", file].map(String::from);
+        let mut command = format!("cargo build {}", quote_all(&[&own, &*self.args].concat()));
+        let pgo_flag = phase.map(|phase| match phase {
+            Phase::Generate => "-Cprofile-generate=$profile".to_owned(),
+            Phase::Use => format!("-Cprofile-use=$profile/{MERGED}"),
+        });
+        if self.own.origin == Origin::Environment && self.adds_rustflags() {
+            let words = self.own.words.iter().chain(&self.added).map(|word| quote(word));
+            let words: Vec<_> = words.chain(pgo_flag.map(|flag| format!("\"{flag}\""))).collect();
+            let format = vec!["%s"; words.len()].join("\\037");
+            command = format!(
+                "CARGO_ENCODED_RUSTFLAGS=\"$(printf '{format}' {})\" {command}",
+                words.join(" ")
+            );
+        } else if let Some(flag) = pgo_flag {
+            let key = self.platform.replace('"', "\\\"");
+            let _ = write!(command, " --config \"target.'{key}'.rustflags=['''{flag}''']\"");
+        }
+        command
+    }
+
+    fn adds_rustflags(&self) -> bool {
+        self.pgo || !self.added.is_empty()
+    }
+
+    /// The commands of a build with a profile.
+    fn training_steps(&self, training: &[String]) -> Vec<String> {
+        let kind = self.target.kind();
+        let executable =
+            format!(r#"sed -n '/"kind":\["{kind}"\]/s/.*"executable":"\([^"]*\)".*/\1/p'"#);
+        let generate = self.command(FILE_NAME, Some(Phase::Generate));
+        let mut steps = vec![
+            "profile=\"$PWD/target/flagtune-profile\"".to_owned(),
+            format!("exe=$({generate} --message-format=json-render-diagnostics | {executable})"),
+            format!(
+                "rm -rf \"$profile\" && mkdir -p \"$profile\" && ln -s \"$exe\" \"$profile/{TRAINEE}\""
+            ),
+        ];
+        let values = [("exe".to_owned(), TRAINEE.to_owned())].into();
+        let runs = training.iter().map(|command| quote(&substitute(command, &values)));
+        steps.extend(runs.map(|command| format!("PATH=\"$profile:$PATH\" sh -c {command}")));
+        steps.extend([merge_command(), self.command(FILE_NAME, Some(Phase::Use))]);
+        steps
+    }
+}
+
+impl CargoTarget {
+    /// Its kind, as Cargo's messages spell it.
+    pub(super) fn kind(&self) -> &'static str {
+        match self {
+            Self::Bin(_) => "bin",
+            Self::Bench(_) => "bench",
+        }
+    }
+
+    pub(super) fn name(&self) -> &str {
+        let (Self::Bin(name) | Self::Bench(name)) = self;
+        name
+    }
+}
+
+/// The export: the configuration, under comments that hold the commands.
+pub(crate) fn render(answer: &Answer) -> Result<String, BuildError> {
+    let plan = Plan::new(answer)?;
+    let mut text = format!(
+        "# Tuned by flagtune. Save this as {FILE_NAME} beside Cargo.toml, and build with:\n"
+    );
+    let steps = if plan.pgo {
+        plan.training_steps(&answer.training)
+    } else {
+        vec![plan.command(FILE_NAME, None)]
+    };
+    for line in steps.iter().flat_map(|step| step.lines()) {
+        let _ = writeln!(text, "# $ {line}");
+    }
+    if plan.pgo {
+        let _ =
+            writeln!(text, "# To run them all: sh -ec \"$(sed -n 's/^# \\$ //p' {FILE_NAME})\"");
+    }
+    if plan.adds_rustflags() && !plan.own.words.is_empty() {
+        let fate = match plan.own.origin {
+            Origin::Build => "are repeated below, since a [target] table hides build.rustflags",
+            Origin::Target => "still apply, since Cargo joins [target] tables",
+            Origin::Environment => {
+                "came from the environment, which hides those below unless it is unset"
+            }
+        };
+        let _ = writeln!(text, "# The project's rustflags {:?} {fate}.", plan.own.words);
+    }
+    Ok(format!("{text}\n{}", plan.config()))
+}
+
+/// The values of an option, given as `--name value` or `--name=value`.
+pub(super) fn option_values<'a>(args: &'a [String], name: &str) -> Vec<&'a str> {
+    let value = |(index, arg): (usize, &'a String)| match arg.strip_prefix(name)? {
+        "" => args.get(index + 1).map(String::as_str),
+        rest => rest.strip_prefix('='),
+    };
+    args.iter().enumerate().filter_map(value).collect()
+}
+
+/// The profile that the arguments choose, and the other arguments.
+fn take_profile(args: Vec<String>, target: &CargoTarget) -> (String, Vec<String>) {
+    let usual = match target {
+        CargoTarget::Bin(_) => "release",
+        CargoTarget::Bench(_) => "bench",
+    };
+    let mut profile = usual.to_owned();
+    let mut others = Vec::new();
+    let mut args = args.into_iter();
+    while let Some(arg) = args.next() {
+        match arg.as_str() {
+            "--release" | "-r" => profile = "release".into(),
+            "--profile" => profile = args.next().unwrap_or_default(),
+            _ => match arg.strip_prefix("--profile=") {
+                Some(name) => profile = name.into(),
+                None => others.push(arg),
+            },
+        }
+    }
+    (profile, others)
+}
