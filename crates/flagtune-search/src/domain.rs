@@ -78,6 +78,29 @@ impl Domain {
         self.nearest(self.log_origin().map_or(scaled, |origin| scaled.exp() + origin))
     }
 
+    /// Where `value` lies along the domain: the inverse of [`Self::value_at`].
+    pub(crate) fn position_of(self, value: f64) -> f64 {
+        let (start, end) = self.span();
+        // Halves keep the widest ranges from overflowing.
+        let length = end / 2.0 - start / 2.0;
+        if length > 0.0 { (self.scale(value) / 2.0 - start / 2.0) / length } else { 0.5 }
+    }
+
+    /// Whether nearby values are alike, so that a search can follow a slope.
+    pub(crate) fn is_ordered(self) -> bool {
+        !matches!(self, Self::Choice { .. }) && self.count() > 2
+    }
+
+    /// Any value but `current`, if there is another.
+    pub(crate) fn sample_other(self, current: f64, rng: &mut impl Rng) -> f64 {
+        let drawn = self.sample(rng);
+        if drawn != current || self.count() == 1 {
+            return drawn;
+        }
+        let other = self.nth(rng.random_range(0..self.count() - 1));
+        if other < current { other } else { self.nearest(other + 1.0) }
+    }
+
     /// A value drawn evenly on the domain's own scale.
     pub(crate) fn sample(self, rng: &mut impl Rng) -> f64 {
         self.value_at(rng.random())

@@ -12,18 +12,22 @@ pub enum Kind {
     /// Levers first, then a bandit over techniques that are made for few, costly trials.
     #[default]
     Auto,
+    /// SWTuner: a bandit over general techniques, a forest that skips poor candidates, and
+    /// rounds of pruning by SHAP values.
+    Swtuner,
     /// Every dimension drawn at random.
     Random,
 }
 
 impl Kind {
     /// Every strategy.
-    pub const ALL: [Self; 2] = [Self::Auto, Self::Random];
+    pub const ALL: [Self; 3] = [Self::Auto, Self::Swtuner, Self::Random];
 
     /// The name that configuration files and the command line use.
     pub fn name(self) -> &'static str {
         match self {
             Self::Auto => "auto",
+            Self::Swtuner => "swtuner",
             Self::Random => "random",
         }
     }

@@ -1,7 +1,7 @@
 //! One configuration of a space.
 
 use std::cmp::Ordering;
-use std::hash::{Hash, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -28,6 +28,13 @@ impl Point {
     /// The dimensions that are not at their defaults, in order, with their values.
     pub fn settings(&self) -> &[Setting] {
         &self.settings
+    }
+
+    /// Stands for the point where keeping thousands of whole points would take too much memory.
+    pub(crate) fn digest(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.hash(&mut hasher);
+        hasher.finish()
     }
 
     fn bits(&self) -> impl Iterator<Item = (usize, u64)> {

@@ -14,6 +14,21 @@ pub enum Outcome {
     Failed,
 }
 
+impl Outcome {
+    /// The cost, or the bound on it. A cost that is not finite counts as a failure.
+    pub(crate) fn cost(self) -> Option<f64> {
+        match self {
+            Self::Measured(cost) | Self::AtLeast(cost) => cost.is_finite().then_some(cost),
+            Self::Failed => None,
+        }
+    }
+
+    /// The cost, if the trial finished.
+    pub(crate) fn measured(self) -> Option<f64> {
+        self.cost().filter(|_| matches!(self, Self::Measured(_)))
+    }
+}
+
 /// A point that a strategy wants measured.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Proposal {
@@ -23,6 +38,13 @@ pub struct Proposal {
     pub technique: String,
     /// Usually 1. More asks for that many fresh runs, even of code that has been measured.
     pub runs: usize,
+}
+
+impl Proposal {
+    /// A proposal of one run.
+    pub(crate) fn new(point: Point, technique: impl Into<String>) -> Self {
+        Self { point, technique: technique.into(), runs: 1 }
+    }
 }
 
 /// A strategy's answer to [`Strategy::ask`].
@@ -53,6 +75,14 @@ pub struct Observation {
     pub leads: bool,
     /// Counters of the run, if the strategy [wants them](Strategy::wants_features).
     pub features: Vec<f64>,
+}
+
+impl Observation {
+    /// The result of a trial that has no samples, fingerprint or features.
+    pub fn new(point: Point, technique: impl Into<String>, outcome: Outcome, leads: bool) -> Self {
+        let (technique, samples, features) = (technique.into(), Vec::new(), Vec::new());
+        Self { point, technique, outcome, samples, fingerprint: None, leads, features }
+    }
 }
 
 /// A search that proposes points and learns from their results.

@@ -18,11 +18,26 @@ pub struct BanditSettings {
     pub exploration: f64,
     /// How many of the latest trials count.
     pub window: usize,
+    /// The share of the dimensions that uniform mutation changes.
+    pub uniform_rate: f64,
+    /// The share of the dimensions that normal mutation changes.
+    pub normal_rate: f64,
+    /// The share of the dimensions that differential evolution changes.
+    pub crossover_rate: f64,
+    /// How many of the best points differential evolution breeds from.
+    pub population: usize,
 }
 
 impl Default for BanditSettings {
     fn default() -> Self {
-        Self { exploration: 0.05, window: 500 }
+        Self {
+            exploration: 0.05,
+            window: 500,
+            uniform_rate: 0.1,
+            normal_rate: 0.3,
+            crossover_rate: 0.2,
+            population: 30,
+        }
     }
 }
 
@@ -38,7 +53,11 @@ impl Settings {
     /// Checks that every constant is within its range.
     pub fn validate(&self) -> Result<(), SettingsError> {
         within("bandit.exploration", self.bandit.exploration, 0.0..=100.0)?;
-        within("bandit.window", self.bandit.window, 1..=100_000)
+        within("bandit.window", self.bandit.window, 1..=100_000)?;
+        within("bandit.uniform-rate", self.bandit.uniform_rate, 0.0..=1.0)?;
+        within("bandit.normal-rate", self.bandit.normal_rate, 0.0..=1.0)?;
+        within("bandit.crossover-rate", self.bandit.crossover_rate, 0.0..=1.0)?;
+        within("bandit.population", self.bandit.population, 4..=1000)
     }
 }
 

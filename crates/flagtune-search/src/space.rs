@@ -162,6 +162,28 @@ impl Space {
         Point::from_canonical(in_effect.copied().collect())
     }
 
+    /// The settings that turn `from` into `to`.
+    pub(crate) fn difference(&self, from: &Point, to: &Point) -> Vec<Setting> {
+        let differs = |&&(index, value): &&Setting| self.value(from, index) != value;
+        let reset = (from.settings().iter())
+            .filter(|setting| lookup(to.settings(), setting.0).is_none())
+            .map(|&(index, _)| (index, self.dimensions()[index].default));
+        to.settings().iter().filter(differs).copied().chain(reset).collect()
+    }
+
+    /// The dimensions that have several values and an effect at `point`.
+    pub(crate) fn free_at(&self, point: &Point) -> impl Iterator<Item = usize> {
+        let free = |&index: &usize| {
+            self.dimensions()[index].domain.count() > 1 && self.is_active(point, index)
+        };
+        (0..self.dimensions().len()).filter(free)
+    }
+
+    /// The settings without which `dimension` has no effect.
+    pub(crate) fn requirements(&self, dimension: usize) -> impl Iterator<Item = Setting> {
+        requirements(self.dimensions(), dimension)
+    }
+
     /// Whether `dimension` has any effect at `point`.
     pub(crate) fn is_active(&self, point: &Point, dimension: usize) -> bool {
         self.is_active_in(point.settings(), dimension)
