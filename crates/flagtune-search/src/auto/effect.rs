@@ -113,10 +113,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            ..ProptestConfig::with_cases(64)
-        })]
+        #![proptest_config(flagtune_testkit::seeded())]
 
         #[test]
         fn fits_equal_a_sum_over_every_combination_of_levels(

@@ -63,11 +63,7 @@ fn settings_refuse_unknown_keys_and_values_out_of_range() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(flagtune_testkit::seeded())]
 
     #[test]
     fn a_point_is_rebuilt_from_its_values_in_any_order(
