@@ -1,9 +1,9 @@
 //! Collects one output stream, up to a limit.
 
 use std::io;
+use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 
-use rustix::buffer::spare_capacity;
 use rustix::fs::{OFlags, fcntl_setfl};
 use rustix::io::Errno;
 use rustix::pipe::{PipeFlags, pipe_with};
@@ -28,9 +28,12 @@ impl Capture {
     /// Reads once, so that a flood cannot keep the caller from its other duties. Returns whether
     /// there may be more to read.
     pub fn read(&mut self) -> io::Result<bool> {
-        self.bytes.reserve(CHUNK);
-        match rustix::io::read(&self.reader, spare_capacity(&mut self.bytes)) {
-            Ok(_) => Ok(!self.is_flooded()),
+        let mut chunk = [MaybeUninit::uninit(); CHUNK];
+        match rustix::io::read(&self.reader, &mut chunk) {
+            Ok((bytes, _)) => {
+                self.bytes.extend_from_slice(bytes);
+                Ok(!self.is_flooded())
+            }
             Err(Errno::AGAIN) => Ok(false),
             Err(error) => Err(error.into()),
         }
@@ -42,7 +45,6 @@ impl Capture {
 
     pub fn into_bytes(mut self) -> Vec<u8> {
         self.bytes.truncate(self.limit);
-        self.bytes.shrink_to_fit();
         self.bytes
     }
 }
