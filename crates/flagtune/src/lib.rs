@@ -1,1 +1,63 @@
-//! Finds the compiler options that make a program fastest or smallest, and proves the gain.
+//! flagtune finds the compiler options that make a program fastest or smallest, proves the gain,
+//! and says why.
+//!
+//! This library does everything that the `flagtune` command does. [`Options`] holds what the command
+//! line or `flagtune.toml` would; a [`Tuner`] runs a study; a [`Study`] reads one.
+//!
+//! ```
+//! use flagtune::{Config, Options, Outcome, Tuner, Value};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! # let folder = folder.path();
+//! let options = Options::from_toml(
+//!     r#"
+//!     run = "echo cost $(( ({size} - 12) * ({size} - 12) + 1 ))"
+//!     metric = 'cost (\d+)'
+//!     trials = 10
+//!
+//!     [[parameter]]
+//!     name = "size"
+//!     values = [4, 8, 12, 16]
+//!     "#,
+//! )?;
+//! let summary = Tuner::new(Config::new(options, folder)?).run(&())?;
+//! assert_eq!(summary.outcome, Outcome::Improved);
+//! assert_eq!(summary.parameters["size"], Value::Integer(12));
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! To search over a Rust closure, with no processes and no study, use [`search`].
+
+mod config;
+mod error;
+mod front;
+mod lab;
+mod listing;
+mod objective;
+mod observer;
+mod plan;
+mod record;
+mod space;
+mod store;
+mod study;
+mod tune;
+pub mod units;
+mod worker;
+
+pub use flagtune_search as search;
+pub use flagtune_toolchain::Class;
+pub use flagtune_toolchain::export::Format;
+
+pub use crate::config::{
+    Bytes, Config, FILE_NAME, Options, ParameterTable, Share, Span, Value, Workload,
+};
+pub use crate::error::{Error, Result};
+pub use crate::lab::{Cause, Rejection};
+pub use crate::listing::{LeftOut, Listing, Tried};
+pub use crate::objective::{Limit, Quantity};
+pub use crate::observer::{Observer, Progress};
+pub use crate::record::{Aside, Effort, Footprint, Gain, TradeOff, WorkloadGain};
+pub use crate::study::{Outcome, Rejections, Study, Summary, Verification, WorkerTrials};
+pub use crate::tune::{Stopper, Tuner};

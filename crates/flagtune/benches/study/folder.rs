@@ -1,0 +1,90 @@
+//! A temporary folder to run commands in.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub struct Folder(TempDir);
+
+impl Folder {
+    pub fn new(files: &[(&str, &str)]) -> Self {
+        Self(flagtune_testkit::folder(files))
+    }
+
+    pub fn copy_of(source: &Path) -> Self {
+        let folder = Self::new(&[]);
+        folder.copy_in(source, ".");
+        folder
+    }
+
+    pub fn copy_in(&self, source: &Path, name: &str) {
+        self.shell(&format!(
+            "cp -RT {} {name}",
+            shlex::try_quote(source.to_str().unwrap()).unwrap()
+        ));
+    }
+
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        fs::write(self.0.path().join(name), bytes).unwrap();
+    }
+
+    /// The stdout of a command that must succeed. `flagtune` is on its `PATH`.
+    pub fn shell(&self, line: &str) -> String {
+        let binaries = Path::new(env!("CARGO_BIN_EXE_flagtune")).parent().unwrap();
+        let output = Command::new("sh")
+            .args(["-c", line])
+            .current_dir(self.0.path())
+            .env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()))
+            .output()
+            .unwrap();
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        assert!(
+            output.status.success(),
+            "{line}\n{}{}",
+            text(&output.stdout),
+            text(&output.stderr)
+        );
+        text(&output.stdout)
+    }
+
+    pub fn seconds(&self, line: &str) -> f64 {
+        let started = Instant::now();
+        self.shell(line);
+        started.elapsed().as_secs_f64()
+    }
+
+    /// Runs a new study. The summary gains `wall`, the command's time as seen from outside.
+    pub fn tune(&self, arguments: &str) -> Value {
+        self.shell("rm -rf .flagtune");
+        let started = Instant::now();
+        let mut summary: Value =
+            serde_json::from_str(&self.shell(&format!("flagtune tune --json {arguments}")))
+                .unwrap();
+        summary["wall"] = started.elapsed().as_secs_f64().into();
+        summary
+    }
+}
+
+/// The number at a JSON pointer.
+pub fn figure(summary: &Value, pointer: &str) -> f64 {
+    summary
+        .pointer(pointer)
+        .and_then(Value::as_f64)
+        .unwrap_or_else(|| panic!("no {pointer} in {summary}"))
+}
+
+/// A speedup and its interval.
+pub fn gain(summary: &Value) -> String {
+    let [speedup, low, high] =
+        ["/speedup", "/interval/0", "/interval/1"].map(|key| figure(summary, key));
+    format!("{speedup:.3}x ({low:.3} to {high:.3})")
+}
+
+/// A JSON list of flags.
+pub fn words(list: &Value) -> Vec<&str> {
+    list.as_array().into_iter().flatten().filter_map(Value::as_str).collect()
+}

@@ -1,0 +1,29 @@
+//! The figures in `docs/benchmarks.md`: `cargo bench --bench study [-- NAME...]`.
+//!
+//! Each benchmark drives the `flagtune` command as a user would. Run them on an idle machine.
+
+mod folder;
+mod programs;
+mod projects;
+mod sources;
+
+const BENCHMARKS: [(&str, fn()); 7] = [
+    ("examples", sources::examples),
+    ("by-hand", sources::by_hand),
+    ("sleep", sources::sleep),
+    ("memory", sources::memory),
+    ("projects", projects::real_projects),
+    ("throughput", projects::throughput),
+    ("scale", projects::scale),
+];
+
+fn main() {
+    let wanted: Vec<String> =
+        std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    for (name, run) in BENCHMARKS {
+        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
+            println!("\n## {name}\n");
+            run();
+        }
+    }
+}

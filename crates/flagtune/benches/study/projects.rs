@@ -1,0 +1,3 @@
+pub fn real_projects() {}
+pub fn throughput() {}
+pub fn scale() {}

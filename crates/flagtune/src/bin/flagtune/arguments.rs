@@ -1,0 +1,78 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use clap::{Args, Parser, Subcommand};
+use flagtune::{Format, Options};
+
+/// Finds the compiler options that make a program fastest or smallest, and proves the gain
+#[derive(Parser)]
+#[command(name = "flagtune", version, max_term_width = 100)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Search for the best options, or carry on with a search that was stopped
+    #[command(after_help = "Examples:
+  flagtune tune a.c b.c --budget 60s -- -Iinc -lm
+  flagtune tune --build make --run './bench input.txt'
+  flagtune tune --bin server --run '{exe} --self-test'
+  flagtune tune            (everything from flagtune.toml)")]
+    Tune(Options),
+    /// List every option that is tried or left out, with the reason
+    #[command(after_help = "Example:\n  flagtune space a.c --allow fast-math")]
+    Space(Options),
+    /// Show the progress and the best so far, also while tuning runs
+    #[command(after_help = "Example:\n  flagtune status --json")]
+    Status(Place),
+    /// Print the answer in a form that a build system takes
+    #[command(after_help = "Example:\n  flagtune export --format cmake > flagtune.cmake")]
+    Export {
+        /// flags, make, cmake, meson, cargo or wrapper; or csv, for the trials
+        #[arg(long, default_value = "flags")]
+        format: ExportFormat,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Rebuild from the export and measure again; fails if the gain is gone
+    #[command(after_help = "Example:\n  flagtune verify --format wrapper")]
+    Verify {
+        /// The export to build from [default: the one for the project's build system]
+        #[arg(long)]
+        format: Option<Format>,
+        #[command(flatten)]
+        place: Place,
+    },
+}
+
+/// For commands that read a study.
+#[derive(Args)]
+pub struct Place {
+    /// Where the study is kept [default: .flagtune]
+    #[arg(long, value_name = "DIR")]
+    pub study: Option<PathBuf>,
+    /// Print one JSON object on stdout
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum ExportFormat {
+    Build(Format),
+    Csv,
+}
+
+impl FromStr for ExportFormat {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "csv" => Ok(Self::Csv),
+            _ => text.parse().map(Self::Build).map_err(|error| format!("{error}, or csv")),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! The `flagtune` command.
+
+mod arguments;
+mod terminal;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+use std::thread;
+
+use clap::Parser;
+use flagtune::{Config, Error, Listing, Options, Outcome, Result, Stopper, Study, Tuner};
+use serde::Serialize;
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use crate::arguments::{Arguments, Command, ExportFormat, Place};
+use crate::terminal::Terminal;
+
+const FAILED: u8 = 1;
+const WRONG_USAGE: u8 = 2;
+const INTERRUPTED: u8 = 130;
+
+fn main() -> ExitCode {
+    ExitCode::from(match run(Arguments::parse().command) {
+        Ok(status) => status,
+        // The reader, such as `head`, has all that it wants.
+        Err(Error::Io { source, .. }) if source.kind() == io::ErrorKind::BrokenPipe => 0,
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "flagtune: {error}");
+            match error {
+                Error::Usage(_) => WRONG_USAGE,
+                Error::Interrupted => INTERRUPTED,
+                _ => FAILED,
+            }
+        }
+    })
+}
+
+fn run(command: Command) -> Result<u8> {
+    let here = Path::new(".");
+    match command {
+        Command::Tune(options) => return tune(options.or(Options::read(here)?), here),
+        Command::Space(options) => {
+            let options = options.or(Options::read(here)?);
+            let json = options.json;
+            show(&Listing::of(&Config::new(options, here)?)?, json)?;
+        }
+        Command::Status(place) => {
+            let (study, json) = open(place, here)?;
+            show(&study.summary()?, json)?;
+        }
+        Command::Export { format, place } => export(format, place, here)?,
+        Command::Verify { format, place } => {
+            let (study, json) = open(place, here)?;
+            let verification = study.verify(here, format, &Terminal::new())?;
+            show(&verification, json)?;
+            return Ok(if verification.verified { 0 } else { FAILED });
+        }
+    }
+    Ok(0)
+}
+
+fn tune(options: Options, folder: &Path) -> Result<u8> {
+    let json = options.json;
+    let tuner = Tuner::new(Config::new(options, folder)?);
+    stop_on_signals(tuner.stopper())?;
+    let summary = tuner.run(&Terminal::new())?;
+    show(&summary, json)?;
+    Ok(match summary.outcome {
+        Outcome::Unfinished => INTERRUPTED,
+        _ if summary.breaks_limits => FAILED,
+        _ => 0,
+    })
+}
+
+fn export(format: ExportFormat, place: Place, folder: &Path) -> Result<()> {
+    let (study, json) = open(place, folder)?;
+    let text = match format {
+        ExportFormat::Csv if !json => return study.write_csv(io::stdout().lock()),
+        ExportFormat::Csv => {
+            let mut bytes = Vec::new();
+            study.write_csv(&mut bytes)?;
+            String::from_utf8_lossy(&bytes).into_owned()
+        }
+        ExportFormat::Build(format) => study.export(format)?,
+    };
+    if matches!(format, ExportFormat::Build(_)) && study.summary()?.outcome == Outcome::Unfinished {
+        eprintln!("The study is unfinished: this is the best so far, not a confirmed answer.");
+    }
+    print(&if json { format!("{}\n", serde_json::json!({ "text": text })) } else { text })
+}
+
+/// The study that the command line or else `flagtune.toml` names, and whether JSON is wanted.
+fn open(place: Place, folder: &Path) -> Result<(Study, bool)> {
+    let mut options = Options { study: place.study, json: place.json, ..Options::default() };
+    if options.study.is_none() {
+        options = options.or(Options::read(folder)?);
+    }
+    Ok((Study::open(&options.study_folder())?, options.json))
+}
+
+fn stop_on_signals(stopper: Stopper) -> Result<()> {
+    let mut signals = Signals::new([SIGINT, SIGTERM])
+        .map_err(|source| Error::Io { what: "cannot handle signals".into(), source })?;
+    thread::spawn(move || signals.forever().for_each(|_| stopper.stop()));
+    Ok(())
+}
+
+fn show(result: &(impl Display + Serialize), json: bool) -> Result<()> {
+    match json {
+        true => {
+            print(&(serde_json::to_string_pretty(result).expect("results are plain data") + "\n"))
+        }
+        false => print(&result.to_string()),
+    }
+}
+
+fn print(text: &str) -> Result<()> {
+    let written = io::stdout().write_all(text.as_bytes());
+    written.map_err(|source| Error::Io { what: "cannot write to stdout".into(), source })
+}

@@ -1,0 +1,249 @@
+//! From what the user typed to a checked description of a study.
+
+mod file;
+mod options;
+mod parameter;
+mod subject;
+mod values;
+mod workload;
+
+use std::collections::BTreeSet;
+use std::num::NonZero;
+use std::path::{Component, Path, PathBuf};
+use std::thread;
+
+use flagtune_check::Rules;
+use flagtune_measure::Supervisor;
+use flagtune_toolchain::{Class, Subject};
+use regex::bytes::Regex;
+
+pub use self::file::FILE_NAME;
+pub use self::options::Options;
+pub(crate) use self::parameter::Parameter;
+pub use self::parameter::{ParameterTable, Value};
+pub use self::values::{Bytes, Share, Span};
+pub use self::workload::Workload;
+use crate::error::{Error, Result, refuse};
+use crate::objective::{Metric, Objective, Quantity};
+
+const MOST_PARAMETERS: usize = 1000;
+const MOST_WORKLOADS: usize = 100;
+const MOST_JOBS: usize = 4096;
+
+/// [`Options`] that have been checked against each other and against the user's folder.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub(crate) options: Options,
+    /// The user's folder, canonical.
+    pub(crate) root: PathBuf,
+    /// `None` when only the user's parameters are tuned, with nothing to build.
+    pub(crate) subject: Option<Subject>,
+    pub(crate) workloads: Vec<Workload>,
+    pub(crate) parameters: Vec<Parameter>,
+    pub(crate) objective: Objective,
+    pub(crate) rules: Rules,
+    pub(crate) allow: BTreeSet<Class>,
+    /// These three are relative to `root`.
+    pub(crate) inputs: Vec<PathBuf>,
+    pub(crate) outputs: Vec<PathBuf>,
+    pub(crate) images: Vec<PathBuf>,
+    pub(crate) jobs: usize,
+}
+
+impl Config {
+    /// Checks `options`, whose paths and commands start from `folder`.
+    pub fn new(options: Options, folder: &Path) -> Result<Self> {
+        let root = folder.canonicalize().map_err(Error::io(folder.display().to_string()))?;
+        let subject = subject::resolve(&options, &root)?;
+        let objective = objective(&options, subject.is_some())?;
+        let workloads = workloads(&options, subject.as_ref(), &objective)?;
+        let inside = |option, paths: &[PathBuf]| -> Result<Vec<PathBuf>> {
+            paths.iter().map(|path| relative_to(&root, path, option)).collect()
+        };
+        let config = Self {
+            parameters: parameters(&options, subject.as_ref(), &workloads)?,
+            rules: rules(&options)?,
+            allow: options.allow.iter().copied().collect(),
+            inputs: inside("--input", &options.input)?,
+            outputs: inside("--output-file", &options.output_file)?,
+            images: inside("--image", &options.image)?,
+            jobs: jobs(&options)?,
+            root,
+            subject,
+            workloads,
+            objective,
+            options,
+        };
+        if let Some(input) = config.inputs.iter().find(|input| !config.root.join(input).exists()) {
+            refuse!("the --input {} does not exist", input.display());
+        }
+        if config.options.trials == Some(0) {
+            refuse!("--trials must be at least 1");
+        }
+        if let Some(Err(error)) = config.options.search.as_ref().map(|search| search.validate()) {
+            refuse!("{FILE_NAME}: {error}");
+        }
+        Ok(config)
+    }
+
+    /// The folder that holds the study.
+    pub fn study_folder(&self) -> PathBuf {
+        self.root.join(self.options.study_folder())
+    }
+
+    pub(crate) fn supervisor(&self) -> Result<Supervisor> {
+        Supervisor::new(self.jobs).map_err(Error::io("cannot start processes"))
+    }
+
+    pub(crate) fn seed(&self) -> u64 {
+        self.options.seed.unwrap_or(0)
+    }
+
+    /// The indices of the workloads that steer the search.
+    pub(crate) fn tuning_workloads(&self) -> impl Iterator<Item = usize> {
+        (0..self.workloads.len()).filter(|&index| !self.workloads[index].held_out)
+    }
+
+    /// Whether results may be rounded differently from the baseline's.
+    pub(crate) fn allows_rounding(&self) -> bool {
+        self.allow.contains(&Class::Rounding) || self.allow.contains(&Class::FastMath)
+    }
+}
+
+fn objective(options: &Options, builds: bool) -> Result<Objective> {
+    let metric = options.metric.as_deref().map(Metric::new).transpose()?;
+    let usual = if metric.is_some() { Quantity::Metric } else { Quantity::Time };
+    let objective = Objective {
+        quantity: options.objective.unwrap_or(usual),
+        maximize: options.maximize,
+        limits: options.limit.clone(),
+        versus: options.versus,
+        metric,
+    };
+    if objective.quantities().any(|q| q == Quantity::Metric) != objective.metric.is_some() {
+        refuse!("--metric and the objective `metric` go together; name both, or --metric alone");
+    }
+    if options.maximize && !matches!(objective.quantity, Quantity::Metric | Quantity::Counter(_)) {
+        refuse!("--maximize is for a --metric or a counter; {} is minimised", objective.quantity);
+    }
+    if objective.versus == Some(objective.quantity) {
+        refuse!("--versus needs an objective other than {}", objective.quantity);
+    }
+    for quantity in objective.quantities() {
+        match quantity {
+            Quantity::Counter(counter) if !counter.is_available() => refuse!(
+                "this machine does not count {counter} (virtual machines often lack hardware \
+                 counters, and kernel.perf_event_paranoid above 2 forbids them); tune time instead"
+            ),
+            _ if quantity.is_static() && !builds => {
+                refuse!("{quantity} is read from a built program; give sources or --build")
+            }
+            _ => {}
+        }
+    }
+    Ok(objective)
+}
+
+fn workloads(
+    options: &Options,
+    subject: Option<&Subject>,
+    objective: &Objective,
+) -> Result<Vec<Workload>> {
+    let mut workloads: Vec<Workload> = (options.run.iter().map(|run| Workload::new(run, false)))
+        .chain(options.workload.iter().cloned())
+        .chain(options.held_out.iter().map(|run| Workload::new(run, true)))
+        .collect();
+    if workloads.iter().all(|workload| workload.held_out) {
+        match subject.and_then(subject::default_run) {
+            Some(run) => workloads.insert(0, Workload::new(run, false)),
+            None if workloads.is_empty() && objective.is_static() => {}
+            None => refuse!("there is no workload to measure; give one with --run"),
+        }
+    }
+    if workloads.len() > MOST_WORKLOADS {
+        refuse!("{} workloads are over the limit of {MOST_WORKLOADS}", workloads.len());
+    }
+    for Workload { run, weight, .. } in &workloads {
+        if run.trim().is_empty() {
+            refuse!("a run command is empty");
+        }
+        if !(weight.is_finite() && *weight > 0.0) {
+            refuse!("the weight of `{run}` must be a number above zero");
+        }
+        if matches!(subject, Some(Subject::Sources { .. })) && !run.contains("{exe}") {
+            refuse!("`{run}` never executes the candidate; write {{exe}} where the program goes");
+        }
+    }
+    Ok(workloads)
+}
+
+fn parameters(
+    options: &Options,
+    subject: Option<&Subject>,
+    workloads: &[Workload],
+) -> Result<Vec<Parameter>> {
+    let tables = &options.parameter;
+    if tables.len() > MOST_PARAMETERS {
+        refuse!("{} parameters are over the limit of {MOST_PARAMETERS}", tables.len());
+    }
+    let mut names = BTreeSet::new();
+    let mut check = |table: &ParameterTable| {
+        let mut parameter = Parameter::new(table)?;
+        if !names.insert(table.name.clone()) {
+            return Err("is declared twice".into());
+        }
+        let in_run = workloads.iter().any(|workload| parameter.is_used_in(&workload.run));
+        parameter.in_build = subject.is_some_and(|subject| subject::mentions(subject, &parameter));
+        if parameter.has_flag() && subject.is_none() {
+            return Err("has a `flag`, but there are no sources or build to give it to".into());
+        }
+        if !(in_run || parameter.in_build || parameter.has_flag()) {
+            return Err(format!(
+                "is never used; put {{{}}} in a command, or set `flag`",
+                table.name
+            ));
+        }
+        Ok(parameter)
+    };
+    let checked = tables.iter().map(|table| {
+        check(table).map_err(|fault: String| {
+            Error::Usage(format!("{FILE_NAME}: the parameter `{}` {fault}", table.name))
+        })
+    });
+    checked.collect()
+}
+
+fn rules(options: &Options) -> Result<Rules> {
+    let ignore = options.ignore.iter().map(|pattern| {
+        Regex::new(pattern).map_err(|error| Error::Usage(format!("--ignore: {error}")))
+    });
+    Ok(Rules {
+        tolerance: options.tolerance.map(|share| share.0),
+        absolute_tolerance: options.absolute_tolerance.map(|share| share.0),
+        ignore: ignore.collect::<Result<_>>()?,
+        ..Rules::default()
+    })
+}
+
+fn jobs(options: &Options) -> Result<usize> {
+    match options.jobs {
+        None => Ok(thread::available_parallelism().map_or(1, NonZero::get)),
+        Some(jobs @ 1..=MOST_JOBS) => Ok(jobs),
+        Some(_) => refuse!("--jobs must be from 1 to {MOST_JOBS}"),
+    }
+}
+
+/// Only what is inside the user's folder has a private copy that flagtune may write to.
+fn relative_to(root: &Path, path: &Path, option: &str) -> Result<PathBuf> {
+    let relative: PathBuf = (path.strip_prefix(root).unwrap_or(path).components())
+        .filter(|part| *part != Component::CurDir)
+        .collect();
+    let descends = relative.components().all(|part| matches!(part, Component::Normal(_)));
+    if !descends || relative.as_os_str().is_empty() {
+        refuse!("{option} {} must be a path inside the current folder", path.display());
+    }
+    Ok(relative)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,213 @@
+//! Options as the user gave them. One declaration serves the command line and `flagtune.toml`,
+//! so every option has a key of the same name.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use flagtune_search::{Kind, Settings};
+use flagtune_toolchain::Class;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::parameter::ParameterTable;
+use super::values::{Bytes, Share, Span, one_or_many, words};
+use super::workload::Workload;
+use crate::objective::{Limit, Quantity};
+
+const PROGRAM: &str = "The program";
+const WORKLOADS: &str = "Workloads";
+const OBJECTIVE: &str = "What is optimised";
+const OUTPUT: &str = "What counts as the same output";
+const SPACE: &str = "What may be tried";
+const SEARCH: &str = "The search";
+
+/// Everything that describes a study. Turn it into a [`Config`](super::Config) to use it.
+#[derive(Args, Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[command(about = None, long_about = None)]
+pub struct Options {
+    /// C, C++ or Fortran source files
+    #[arg(value_name = "SOURCE")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub sources: Vec<String>,
+    /// The baseline's compiler flags (-O3 is added if they name no level), or arguments for Cargo
+    #[arg(last = true, value_name = "FLAG")]
+    #[serde(deserialize_with = "words")]
+    pub flags: Vec<String>,
+    /// The project's own release build, as a shell command
+    #[arg(long, value_name = "CMD", help_heading = PROGRAM)]
+    pub build: Option<String>,
+    /// The binary of a Cargo project
+    #[arg(long, value_name = "NAME", help_heading = PROGRAM)]
+    pub bin: Option<String>,
+    /// The benchmark of a Cargo project
+    #[arg(long, value_name = "NAME", help_heading = PROGRAM)]
+    pub bench: Option<String>,
+    /// A program or library that the build makes, for size tuning with nothing to run
+    #[arg(long, value_name = "PATH", help_heading = PROGRAM)]
+    #[serde(deserialize_with = "one_or_many")]
+    pub image: Vec<PathBuf>,
+    /// A large input, read in place instead of copied
+    #[arg(long, value_name = "PATH", help_heading = PROGRAM)]
+    #[serde(deserialize_with = "one_or_many")]
+    pub input: Vec<PathBuf>,
+    /// Keep builds and runs out of a user namespace
+    #[arg(long, help_heading = PROGRAM)]
+    #[serde(alias = "no_mount")]
+    pub no_mount: bool,
+
+    /// A workload, as a shell command; {exe} is the program [default with sources: {exe}]
+    #[arg(long, value_name = "CMD", help_heading = WORKLOADS)]
+    #[serde(deserialize_with = "one_or_many")]
+    pub run: Vec<String>,
+    /// A workload that is used only to confirm the answer
+    #[arg(long, value_name = "CMD", help_heading = WORKLOADS)]
+    #[serde(alias = "held_out", deserialize_with = "one_or_many")]
+    pub held_out: Vec<String>,
+    /// The most that any one workload may lose, such as 2%
+    #[arg(long, value_name = "SHARE", help_heading = WORKLOADS)]
+    #[serde(alias = "max_regression")]
+    pub max_regression: Option<Share>,
+    /// The time limit of one run [default: ten times the baseline's]
+    #[arg(long, value_name = "TIME", help_heading = WORKLOADS)]
+    pub timeout: Option<Span>,
+    /// The memory limit of one run [default: four times the baseline's, plus 1 GiB]
+    #[arg(long, value_name = "BYTES", help_heading = WORKLOADS)]
+    #[serde(alias = "memory_limit")]
+    pub memory_limit: Option<Bytes>,
+    /// Workloads with weights
+    #[arg(skip)]
+    pub workload: Vec<Workload>,
+
+    /// time, size (flash), ram, memory (peak), counter:NAME or metric [default: time]
+    #[arg(long, value_name = "NAME", help_heading = OBJECTIVE)]
+    pub objective: Option<Quantity>,
+    /// The program's own figure: a regex with a group around the number, or a JSON path ($.a.b)
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, help_heading = OBJECTIVE)]
+    pub metric: Option<String>,
+    /// A higher metric or counter is better
+    #[arg(long, help_heading = OBJECTIVE)]
+    pub maximize: bool,
+    /// An upper limit on a second objective, such as size=64KiB or time=1.1x
+    #[arg(long, value_name = "NAME=MOST", help_heading = OBJECTIVE)]
+    #[serde(deserialize_with = "one_or_many")]
+    pub limit: Vec<Limit>,
+    /// Also find the trade-off front against this second objective
+    #[arg(long, value_name = "NAME", help_heading = OBJECTIVE)]
+    pub versus: Option<Quantity>,
+
+    /// The relative difference allowed in printed real numbers
+    #[arg(long, value_name = "REL", help_heading = OUTPUT)]
+    pub tolerance: Option<Share>,
+    /// The absolute difference allowed in printed real numbers
+    #[arg(long, value_name = "ABS", help_heading = OUTPUT)]
+    #[serde(alias = "absolute_tolerance")]
+    pub absolute_tolerance: Option<Share>,
+    /// Text to leave out of the comparison
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, help_heading = OUTPUT)]
+    #[serde(deserialize_with = "one_or_many")]
+    pub ignore: Vec<String>,
+    /// A file that a workload writes, to be compared too
+    #[arg(long, value_name = "PATH", help_heading = OUTPUT)]
+    #[serde(alias = "output_file", deserialize_with = "one_or_many")]
+    pub output_file: Vec<PathBuf>,
+    /// The project's tests, run on finalists
+    #[arg(long, value_name = "CMD", help_heading = OUTPUT)]
+    pub check: Option<String>,
+    /// Tune a program whose output cannot be compared
+    #[arg(long, help_heading = OUTPUT)]
+    pub unchecked: bool,
+
+    /// The compiler; name several to make it a choice in the search
+    #[arg(long, value_name = "CC", help_heading = SPACE)]
+    #[serde(deserialize_with = "one_or_many")]
+    pub compiler: Vec<String>,
+    /// Also try rounding, fast-math, finite-math, pgo, abi, semantics or unharden options
+    #[arg(long, value_name = "CLASS", value_delimiter = ',', help_heading = SPACE)]
+    #[serde(deserialize_with = "one_or_many")]
+    pub allow: Vec<Class>,
+    /// Keep the baseline's instruction set
+    #[arg(long, help_heading = SPACE)]
+    pub portable: bool,
+    /// Add an option to the space
+    #[arg(long, value_name = "FLAG", allow_hyphen_values = true, help_heading = SPACE)]
+    #[serde(deserialize_with = "one_or_many")]
+    pub include: Vec<String>,
+    /// Take options out of the space
+    #[arg(long, value_name = "GLOB", allow_hyphen_values = true, help_heading = SPACE)]
+    #[serde(deserialize_with = "one_or_many")]
+    pub exclude: Vec<String>,
+    /// The user's own parameters
+    #[arg(skip)]
+    pub parameter: Vec<ParameterTable>,
+
+    /// The study's total time, across resumes, such as 90s or 2h
+    #[arg(long, value_name = "TIME", help_heading = SEARCH)]
+    pub budget: Option<Span>,
+    /// The study's total number of trials, across resumes
+    #[arg(long, value_name = "N", help_heading = SEARCH)]
+    pub trials: Option<usize>,
+    /// auto, swtuner, yatuner, bayes, linucb or random [default: auto]
+    #[arg(long, value_name = "NAME", help_heading = SEARCH)]
+    pub strategy: Option<Kind>,
+    /// Seeds the search [default: 0]
+    #[arg(long, value_name = "N", help_heading = SEARCH)]
+    pub seed: Option<u64>,
+    /// How many processes may run at once [default: one a core]
+    #[arg(long, short, value_name = "N", help_heading = SEARCH)]
+    pub jobs: Option<usize>,
+    /// A command that prints numbers describing the last run, as LinUCB's context
+    #[arg(long, value_name = "CMD", help_heading = SEARCH)]
+    pub features: Option<String>,
+    /// The strategies' constants
+    #[arg(skip)]
+    pub search: Option<Settings>,
+
+    /// Where the study is kept [default: .flagtune]
+    #[arg(long, value_name = "DIR")]
+    pub study: Option<PathBuf>,
+    /// Print one JSON object on stdout
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Options {
+    /// These options, with `fallback` supplying each one that is not set here.
+    pub fn or(self, mut fallback: Self) -> Self {
+        if !self.sources.is_empty() || self.build.is_some() || self.names_cargo_target() {
+            if self.sources.is_empty() && !fallback.sources.is_empty() {
+                // They belonged to the sources that are being replaced by a project.
+                fallback.flags.clear();
+            }
+            fallback = Self { sources: vec![], build: None, bin: None, bench: None, ..fallback };
+        }
+        if !self.run.is_empty() {
+            fallback.workload.retain(|workload| workload.held_out);
+        }
+        let mut merged = fallback.into_table();
+        merged.extend(self.into_table());
+        serde_json::from_value(merged.into()).expect("options read back what they wrote")
+    }
+
+    /// The options that are set, by key.
+    pub(crate) fn into_table(self) -> serde_json::Map<String, Value> {
+        let Ok(Value::Object(mut table)) = serde_json::to_value(self) else {
+            unreachable!("options are a struct of plain data")
+        };
+        table.retain(|_, value| match value {
+            Value::Null | Value::Bool(false) => false,
+            Value::Array(items) => !items.is_empty(),
+            _ => true,
+        });
+        table
+    }
+
+    /// The folder that holds the study.
+    pub fn study_folder(&self) -> PathBuf {
+        self.study.clone().unwrap_or_else(|| ".flagtune".into())
+    }
+
+    fn names_cargo_target(&self) -> bool {
+        self.bin.is_some() || self.bench.is_some()
+    }
+}

@@ -1,0 +1,166 @@
+//! Learning the baseline: what it prints, what it reads, how long it takes and how much it varies.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use flagtune_check::Output;
+use flagtune_learn::estimate::robust_deviation;
+use flagtune_measure::{Limits, Probes, Watch};
+
+use super::bench::{probes_for, read, sizes};
+use super::reference::Reference;
+use super::rig::{Conditions, Execution};
+use super::{Attempt, Bench, Noise, Rig, Stop};
+use crate::error::{Error, Result, refuse};
+use crate::objective::{Metric, Quantity, Sample, Scorer};
+
+/// Runs go on this long, within the two counts below. Two are needed to see what varies at all.
+const SAMPLING_TIME: Duration = Duration::from_millis(350);
+const FEWEST_RUNS: usize = 2;
+const MOST_RUNS: usize = 9;
+
+/// A third run is worth having unless the first two took longer than this.
+const TIME_FOR_A_THIRD: Duration = Duration::from_secs(3);
+
+/// No machine repeats a time more closely than this, whatever a few runs suggest.
+const LEAST_TIME_NOISE: f64 = 0.015;
+
+/// A workload that keeps more cores than this busy has threads or ranks.
+const SERIAL_CORES: f64 = 1.25;
+
+/// A [`Bench`], and what else the baseline's runs showed.
+pub(crate) struct Baseline {
+    pub bench: Bench,
+    /// The files in the user's folder that the workloads read.
+    pub opened: BTreeSet<PathBuf>,
+    /// How long it takes to build a finalist for release and run `--check` on it.
+    pub vetting: Duration,
+}
+
+impl Baseline {
+    pub fn measure(mut rig: Rig, note: &dyn Fn(String)) -> Result<Self> {
+        let watch =
+            Watch::start(rig.workspace.copy()).map_err(Error::io("cannot watch the copy"))?;
+        let started = Instant::now();
+        let first =
+            run_all(&rig, Probes { peak_memory: true, ..probes_for(&rig.config.objective) })?;
+        let opened = watch.finish().map_err(Error::io("cannot watch the copy"))?;
+        for (index, path) in rig.config.outputs.iter().enumerate() {
+            // The streams of declared files follow stdout and stderr.
+            if first.iter().all(|run| run.output.streams[2 + index].bytes.is_empty()) {
+                refuse!("no workload writes anything to the --output-file {}", path.display());
+            }
+        }
+        adopt_metric(&mut rig, &first, note);
+        scale_limits(&mut rig, &first);
+
+        let mut samples = Vec::new();
+        let mut outputs = vec![Vec::new(); first.len()];
+        let mut latest = first;
+        loop {
+            samples.push(digest(&rig, latest, &mut outputs)?);
+            let enough = match samples.len() {
+                ..FEWEST_RUNS => false,
+                FEWEST_RUNS => started.elapsed() > TIME_FOR_A_THIRD,
+                count => count >= MOST_RUNS || started.elapsed() > SAMPLING_TIME,
+            };
+            if enough {
+                break;
+            }
+            latest = run_all(&rig, probes_for(&rig.config.objective))?;
+        }
+        let references = (outputs.into_iter().enumerate())
+            .map(|(workload, outputs)| Reference::new(outputs, workload, &rig.config))
+            .collect::<Result<_>>()?;
+
+        let named: BTreeSet<PathBuf> = rig.config.images.iter().cloned().collect();
+        let used = [&named, &opened].into_iter().find(|files| !files.is_empty());
+        rig.narrow(used.or((!rig.config.workloads.is_empty()).then_some(&opened)))?;
+        let vetting = blame(rig.rehearse_release(), "the baseline fails the --check")?;
+
+        // The first run also filled the caches.
+        let steady = &samples[usize::from(samples.len() > FEWEST_RUNS)..];
+        let weights = rig.config.workloads.iter().map(|workload| workload.weight).collect();
+        let typical = Sample { program: sizes(&rig.baseline), ..Sample::typical(steady) };
+        let scorer = Scorer::new(rig.config.objective.clone(), weights, typical);
+        let noise = guess_noise(&scorer, steady);
+        Ok(Self { bench: Bench::new(rig, scorer, references, noise), opened, vetting })
+    }
+}
+
+fn run_all(rig: &Rig, probes: Probes) -> Result<Vec<Execution>> {
+    let runs = rig.limits.iter().enumerate().map(|(workload, &limits)| {
+        let conditions = Conditions { limits, probes: probes.clone(), fresh: false };
+        blame(rig.execute(&rig.baseline, workload, conditions), "the baseline fails to run")
+    });
+    runs.collect()
+}
+
+/// What would only reject a candidate ends the study when the baseline does it.
+pub(crate) fn blame<T>(attempt: Attempt<T>, fault: &str) -> Result<T> {
+    attempt.map_err(|stop| match stop {
+        Stop::Rejected(rejection, _) => Error::Failed(format!("{fault}: {}", rejection.detail)),
+        Stop::Cancelled => Error::Interrupted,
+        Stop::Fatal(error) => error,
+    })
+}
+
+/// Switches to a benchmark harness's own figure, and keeps any metric out of the output check.
+fn adopt_metric(rig: &mut Rig, first: &[Execution], note: &dyn Fn(String)) {
+    let config = &mut rig.config;
+    let harness = first.first().and_then(|run| Metric::of_harness(&run.output));
+    if let Some((name, metric)) = harness
+        && config.options.objective.is_none()
+        && config.objective.metric.is_none()
+        && first.iter().all(|run| metric.read(&run.output).is_some())
+    {
+        note(format!("The workload uses {name}, so the times that it prints are tuned."));
+        config.objective.quantity = Quantity::Metric;
+        config.objective.metric = Some(metric);
+    }
+    config.rules.metric = config.objective.metric.as_ref().map(|metric| metric.pattern.clone());
+}
+
+/// Leaves ample room for a slow candidate, and none for one that hangs, leaks or floods.
+fn scale_limits(rig: &mut Rig, first: &[Execution]) {
+    let options = &rig.config.options;
+    for (limits, Execution { finished, output }) in rig.limits.iter_mut().zip(first) {
+        if options.timeout.is_none() {
+            limits.time = Some(finished.wall * 10 + Duration::from_secs(2));
+        }
+        if let (None, Some(peak)) = (options.memory_limit, finished.peak_memory) {
+            // The peak is the largest process's, and a run may have one on every core.
+            let processes = (finished.cpu.div_duration_f64(finished.wall).ceil() as u64).max(1);
+            limits.memory = limits.memory.min(Some(4 * peak * processes + (1 << 30)));
+        }
+        let printed = output.streams[..2].iter().map(|stream| stream.bytes.len()).max();
+        limits.output = Limits::default().output.min(4 * printed.unwrap_or(0) + (1 << 20));
+        rig.runs_alone |= finished.cpu > finished.wall.mul_f64(SERIAL_CORES);
+    }
+}
+
+/// Reads one pass over the workloads, and keeps the outputs that have not been seen before.
+fn digest(rig: &Rig, runs: Vec<Execution>, outputs: &mut [Vec<Output>]) -> Result<Sample> {
+    let mut sample = Sample::default();
+    for (workload, run) in runs.into_iter().enumerate() {
+        let reading = read(&rig.config.objective, &run).map_err(|missing| {
+            Error::Usage(format!("`{}`: {missing}", rig.config.workloads[workload].run))
+        })?;
+        sample.runs.push((workload, reading));
+        if !outputs[workload].contains(&run.output) {
+            outputs[workload].push(run.output);
+        }
+    }
+    Ok(sample)
+}
+
+fn guess_noise(scorer: &Scorer, samples: &[Sample]) -> Noise {
+    let scores: Vec<f64> = samples.iter().map(|sample| scorer.score(sample).total).collect();
+    let repeats_exactly = scores.iter().all(|score| *score == scores[0]);
+    Noise::guess(if repeats_exactly {
+        0.0
+    } else {
+        robust_deviation(&scores).max(LEAST_TIME_NOISE)
+    })
+}

@@ -1,0 +1,233 @@
+//! Runs that are checked against the baseline and read for the objective.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use flagtune_measure::{Counter, Limits, Probes};
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
+
+use super::reference::Reference;
+use super::rig::{Conditions, Execution};
+use super::{Attempt, Cause, Contestant, Noise, Rig, Stop};
+use crate::error::Error;
+use crate::objective::{Objective, Quantity, Reading, Sample, Scorer};
+
+/// Starting a process can take this long on a busy machine, however fast the program.
+const START_UP_ALLOWANCE: Duration = Duration::from_millis(30);
+
+/// Which workloads to run.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Workloads {
+    /// None: only read the built program.
+    None,
+    /// Those that steer the search.
+    #[default]
+    Tuning,
+    /// The held-out ones too.
+    All,
+}
+
+/// How to take a sample.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Pass {
+    pub workloads: Workloads,
+    /// Stop a run at this multiple of the baseline's time.
+    pub cut: Option<f64>,
+    /// Run a new copy of the program.
+    pub fresh: bool,
+    /// Also describe the run to a strategy that learns from counters.
+    pub features: bool,
+}
+
+pub(crate) struct Bench {
+    pub noise: Noise,
+    /// Set while a changed output is only noted: whether there has been one.
+    leniency: Option<bool>,
+    rig: Arc<Rig>,
+    scorer: Scorer,
+    references: Vec<Reference>,
+    random: SmallRng,
+}
+
+impl Bench {
+    pub(super) fn new(rig: Rig, scorer: Scorer, references: Vec<Reference>, noise: Noise) -> Self {
+        let random = SmallRng::seed_from_u64(rig.config.seed());
+        Self { noise, leniency: None, rig: Arc::new(rig), scorer, references, random }
+    }
+
+    pub fn rig(&self) -> &Arc<Rig> {
+        &self.rig
+    }
+
+    pub fn scorer(&self) -> &Scorer {
+        &self.scorer
+    }
+
+    /// What every run is checked for, a line for each workload.
+    pub fn checks(&self) -> Vec<String> {
+        let config = &self.rig.config;
+        let unrun = self
+            .references
+            .is_empty()
+            .then(|| "nothing was run; required sections are kept".into());
+        let tests =
+            config.options.check.as_ref().map(|check| format!("`{check}` passes on the answer"));
+        self.references.iter().flat_map(Reference::describe).chain(unrun).chain(tests).collect()
+    }
+
+    pub(super) fn split_random(&mut self) -> SmallRng {
+        SmallRng::from_rng(&mut self.random)
+    }
+
+    /// Measures code that is expected to change the output, and says whether it did.
+    pub fn leniently<T>(
+        &mut self,
+        measure: impl FnOnce(&mut Self) -> Attempt<T>,
+    ) -> Attempt<(T, bool)> {
+        self.leniency = Some(false);
+        let measured = measure(self);
+        let has_changed = self.leniency.take() == Some(true);
+        Ok((measured?, has_changed))
+    }
+
+    /// Runs the workloads once each.
+    pub fn sample(&mut self, contestant: &Contestant, pass: Pass) -> Attempt<Sample> {
+        let workloads = match pass.workloads {
+            Workloads::None => Vec::new(),
+            Workloads::Tuning => self.rig.config.tuning_workloads().collect(),
+            Workloads::All => (0..self.references.len()).collect(),
+        };
+        let mut sample = Sample { program: sizes(contestant), ..Sample::default() };
+        for workload in workloads {
+            let (reading, features) = match self.run(contestant, workload, pass) {
+                Err(Stop::Rejected(rejection, _))
+                    if contestant.key == self.rig.baseline.key && pass.cut.is_none() =>
+                {
+                    let message =
+                        format!("the baseline itself fails now and then: {}", rejection.detail);
+                    return Err(Error::Failed(message).into());
+                }
+                run => run?,
+            };
+            sample.runs.push((workload, reading));
+            sample.features = features;
+        }
+        Ok(sample)
+    }
+
+    fn run(
+        &mut self,
+        contestant: &Contestant,
+        workload: usize,
+        pass: Pass,
+    ) -> Attempt<(Reading, Vec<f64>)> {
+        let mut limits = self.rig.limits[workload];
+        let usual = self.scorer.baseline().runs[workload].1.get(Quantity::Time);
+        if let Some((cut, usual)) = pass.cut.zip(usual) {
+            let patience = Duration::from_secs_f64(cut * usual) + START_UP_ALLOWANCE;
+            limits.time = limits.time.min(Some(patience));
+        }
+        let mut probes = probes_for(self.scorer.objective());
+        let objective_counters = probes.counters.len();
+        let features_command = self.rig.config.options.features.clone().filter(|_| pass.features);
+        if pass.features && features_command.is_none() {
+            probes.counters.extend(Counter::ALL.iter().filter(|counter| counter.is_available()));
+        }
+
+        let conditions = Conditions { limits, probes, fresh: pass.fresh };
+        let execution = self.rig.execute(contestant, workload, conditions)?;
+        let reading = read(self.scorer.objective(), &execution)
+            .map_err(|missing| contestant.reject(Cause::Output, missing))?;
+        let counts = execution.finished.counts[objective_counters..].iter();
+        let features = match features_command {
+            Some(command) => self.features_from(&command, contestant, limits)?,
+            None => counts.map(|count| count.unwrap_or(0) as f64).collect(),
+        };
+        self.compare_output(contestant, workload, execution)?;
+        Ok((reading, features))
+    }
+
+    fn compare_output(
+        &mut self,
+        contestant: &Contestant,
+        workload: usize,
+        execution: Execution,
+    ) -> Attempt<()> {
+        let reference = &mut self.references[workload];
+        let Err(mut mismatch) = reference.check(&execution.output) else { return Ok(()) };
+        if contestant.key == self.rig.baseline.key {
+            return Ok(reference.learn(execution.output)?);
+        }
+        // A date or a timing may vary more than the first few runs of the baseline showed.
+        if reference.is_worth_another_look(&mismatch) {
+            let baseline = self.rig.baseline.clone();
+            self.run(&baseline, workload, Pass::default()).map_err(|stop| match stop {
+                Stop::Rejected(rejection, _) => Error::Failed(rejection.detail).into(),
+                other => other,
+            })?;
+            match self.references[workload].check(&execution.output) {
+                Ok(()) => return Ok(()),
+                Err(still) => mismatch = still,
+            }
+        }
+        match &mut self.leniency {
+            Some(has_changed) => *has_changed = true,
+            None => return Err(contestant.reject(Cause::Output, mismatch)),
+        }
+        Ok(())
+    }
+
+    fn features_from(&self, command: &str, of: &Contestant, limits: Limits) -> Attempt<Vec<f64>> {
+        let limits =
+            Limits { time: self.rig.limits[0].time, memory: limits.memory, ..Limits::default() };
+        let printed = match self.rig.start(of, command, Conditions { limits, ..Default::default() })
+        {
+            Err(Stop::Rejected(rejection, _)) => {
+                return Err(Error::Failed(format!("--features: {}", rejection.detail)).into());
+            }
+            finished => finished?.stdout,
+        };
+        let text = String::from_utf8_lossy(&printed);
+        let words = text.split(|c: char| c.is_whitespace() || c == ',');
+        Ok(words.filter_map(|word| word.parse().ok()).filter(|n: &f64| n.is_finite()).collect())
+    }
+}
+
+pub(super) fn sizes(contestant: &Contestant) -> Reading {
+    let sizes = contestant
+        .image()
+        .map(|image| vec![(Quantity::Size, image.flash as f64), (Quantity::Ram, image.ram as f64)]);
+    Reading(sizes.unwrap_or_default())
+}
+
+fn counters(objective: &Objective) -> impl Iterator<Item = Counter> {
+    objective.quantities().filter_map(|quantity| match quantity {
+        Quantity::Counter(counter) => Some(counter),
+        _ => None,
+    })
+}
+
+pub(super) fn probes_for(objective: &Objective) -> Probes {
+    Probes {
+        peak_memory: objective.quantities().any(|quantity| quantity == Quantity::Memory),
+        counters: counters(objective).collect(),
+        ..Probes::default()
+    }
+}
+
+/// The run's time, and whatever else the objective needs; the error says what is missing.
+pub(super) fn read(objective: &Objective, execution: &Execution) -> Result<Reading, String> {
+    let Execution { finished, output } = execution;
+    let mut reading = vec![(Quantity::Time, finished.wall.as_secs_f64())];
+    reading.extend(finished.peak_memory.map(|bytes| (Quantity::Memory, bytes as f64)));
+    for (counter, count) in counters(objective).zip(&finished.counts) {
+        let count = count.ok_or(format!("the counter {counter} could not be read"))?;
+        reading.push((Quantity::Counter(counter), count as f64));
+    }
+    if let Some(metric) = &objective.metric {
+        let figure = metric.read(output).ok_or("--metric finds no number in the output")?;
+        reading.push((Quantity::Metric, figure));
+    }
+    Ok(Reading(reading))
+}

@@ -1,0 +1,129 @@
+//! The ways to build a variant.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use flagtune_measure::Limits;
+use flagtune_toolchain::export::{Format, natural_format};
+use flagtune_toolchain::{BuildError, Built, Subject};
+
+use super::rig::{Conditions, contestant};
+use super::{Attempt, Cause, Contestant, Rig, Stop, guard};
+use crate::space::Variant;
+
+/// Instrumented code, or the project's tests on a poor candidate, may be this many times slower.
+const PATIENCE: u32 = 5;
+
+impl Rig {
+    /// Builds `variant` as quickly as possible, and rejects an image that breaks a promise.
+    pub fn build(&self, variant: Variant) -> Attempt<Contestant> {
+        self.guard(self.build_unguarded(variant)?)
+    }
+
+    /// For measuring what the user has not allowed.
+    pub fn build_unguarded(&self, variant: Variant) -> Attempt<Contestant> {
+        let train = |built: &Built| self.train(&variant, built);
+        let built = self.program.as_ref().map(|program| program.build(&variant.recipe, &train));
+        Ok(contestant(variant.clone(), built.transpose()?, &self.config.workloads))
+    }
+
+    /// Builds several at once.
+    pub fn build_all(
+        &self,
+        variants: impl IntoIterator<Item = Variant>,
+    ) -> Vec<Attempt<Contestant>> {
+        let variants: Vec<Variant> = variants.into_iter().collect();
+        let batches = variants.chunks(2 * self.config.jobs).flat_map(|batch| {
+            thread::scope(|scope| {
+                let builds: Vec<_> =
+                    batch.iter().map(|v| scope.spawn(|| self.build(v.clone()))).collect();
+                builds
+                    .into_iter()
+                    .map(|build| build.join().expect("a build does not panic"))
+                    .collect::<Vec<_>>()
+            })
+        });
+        batches.collect()
+    }
+
+    /// Builds `variant` as the user will, from its export, and runs the project's tests on it.
+    /// Without a `format`, the one for the project's build system is used.
+    pub fn build_for_release(
+        &self,
+        variant: Variant,
+        format: Option<Format>,
+    ) -> Attempt<Contestant> {
+        let contestant = match (&self.program, &self.config.subject) {
+            (Some(program), Some(subject))
+                if format.is_some() || !matches!(subject, Subject::Sources { .. }) =>
+            {
+                let format = format.unwrap_or_else(|| natural_format(subject, &self.config.root));
+                let compiler = program.facts().compiler.clone();
+                let answer = variant.answer(
+                    subject.clone(),
+                    compiler,
+                    &self.baseline.variant,
+                    &self.config.workloads,
+                );
+                let built = program
+                    .build_exported(format, &answer, &|built| self.train(&variant, built))?;
+                self.guard(contestant(variant, Some(built), &self.config.workloads))?
+            }
+            _ => self.build(variant)?,
+        };
+        self.check(&contestant)?;
+        Ok(contestant)
+    }
+
+    /// Makes sure that the baseline passes the project's tests, and says about how long
+    /// [`build_for_release`](Self::build_for_release) will take.
+    pub(super) fn rehearse_release(&mut self) -> Attempt<Duration> {
+        let started = Instant::now();
+        self.check(&self.baseline)?;
+        let checking = started.elapsed();
+        self.check_limit = Some(checking * 2 * PATIENCE + Duration::from_secs(10));
+        let is_project = !matches!(self.config.subject, None | Some(Subject::Sources { .. }));
+        Ok(checking
+            + if is_project { self.baseline_build_time.mul_f64(1.3) } else { Duration::ZERO })
+    }
+
+    fn check(&self, contestant: &Contestant) -> Attempt<()> {
+        let Some(command) = &self.config.options.check else { return Ok(()) };
+        let limits = Limits { time: self.check_limit, ..Limits::default() };
+        match self.start(
+            contestant,
+            command,
+            Conditions { limits, fresh: true, ..Conditions::default() },
+        ) {
+            Err(Stop::Rejected(rejection, _)) => {
+                Err(contestant.reject(Cause::Check, rejection.detail))
+            }
+            other => other.map(drop),
+        }
+    }
+
+    fn guard(&self, contestant: Contestant) -> Attempt<Contestant> {
+        if let Some((image, baseline)) = contestant.image().zip(self.baseline.image()) {
+            guard::inspect(image, baseline, &self.config)
+                .map_err(|rejection| Stop::Rejected(rejection, Some(contestant.key)))?;
+        }
+        Ok(contestant)
+    }
+
+    /// Runs instrumented code on the workloads that steer the search, to write its profile.
+    fn train(&self, variant: &Variant, built: &Built) -> Result<(), BuildError> {
+        let trainee = contestant(variant.clone(), Some(built.clone()), &self.config.workloads);
+        for workload in self.config.tuning_workloads() {
+            let mut limits = self.limits[workload];
+            limits.time = limits.time.map(|time| time * PATIENCE);
+            let failed = |message| BuildError::Failed { what: "training".into(), message };
+            match self.execute(&trainee, workload, Conditions { limits, ..Conditions::default() }) {
+                Ok(_) => {}
+                Err(Stop::Cancelled) => return Err(BuildError::Cancelled),
+                Err(Stop::Rejected(rejection, _)) => return Err(failed(rejection.detail)),
+                Err(Stop::Fatal(error)) => return Err(failed(error.to_string())),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,225 @@
+//! Measuring contestants against a reference on fresh, interleaved runs.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use flagtune_learn::estimate::Estimate;
+use rand::Rng;
+use rand::seq::SliceRandom;
+
+use super::{Attempt, Bench, Contestant, Pass, Stop, Workloads};
+use crate::objective::{Sample, Score, Scorer};
+use crate::record::Aside;
+use crate::space::Variant;
+
+/// A gain smaller than this, where there is noise, may be an accident of how the two programs were
+/// laid out or started, which no number of runs averages away.
+const SMALLEST_NOISY_GAIN: f64 = 0.01;
+
+/// How long a comparison goes on. Neither bound looks at the results, which would bias them.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rounds {
+    pub fewest: usize,
+    pub most: usize,
+    /// After `fewest`, no round starts that would end later than this.
+    pub until: Option<Instant>,
+}
+
+impl Rounds {
+    pub fn exactly(count: usize) -> Self {
+        Self { fewest: count, most: count, until: None }
+    }
+}
+
+/// Samples of one contestant and of the reference, paired by round.
+pub(crate) struct Comparison {
+    pub reference: Vec<Sample>,
+    pub contestant: Vec<Sample>,
+}
+
+impl Comparison {
+    /// The logarithm of the contestant's speedup.
+    pub fn gain(&self, scorer: &Scorer) -> Estimate {
+        self.gain_in(|sample| Some(scorer.score(sample).total)).unwrap_or(Estimate::exact(0.0))
+    }
+
+    /// The same for any part of the score; `None` if the samples lack it.
+    pub fn gain_in(&self, score: impl Fn(&Sample) -> Option<f64>) -> Option<Estimate> {
+        let pairs = self.reference.iter().zip(&self.contestant);
+        let gains: Vec<f64> = pairs.filter_map(|(a, b)| Some(score(a)? - score(b)?)).collect();
+        Estimate::of(&gains)
+    }
+
+    pub fn aside(&self, name: String, scorer: &Scorer) -> Aside {
+        Aside { name, gain: self.gain(scorer).into(), changes_output: false }
+    }
+
+    /// How far the reference and the contestant break the limits.
+    pub fn excesses(&self, scorer: &Scorer) -> (f64, f64) {
+        let excess = |samples: &[Sample]| {
+            Score::mean(&samples.iter().map(|s| scorer.score(s)).collect::<Vec<_>>()).excess
+        };
+        (excess(&self.reference), excess(&self.contestant))
+    }
+
+    /// Whether the gain is one that the user can count on.
+    pub fn shows_improvement(&self, scorer: &Scorer) -> bool {
+        is_improvement(self.gain(scorer))
+    }
+}
+
+fn is_improvement(gain: Estimate) -> bool {
+    gain.low() > 0.0 && (gain.margin == 0.0 || gain.centre >= SMALLEST_NOISY_GAIN)
+}
+
+impl Bench {
+    pub fn compare(
+        &mut self,
+        reference: &Contestant,
+        contestant: &Contestant,
+        workloads: Workloads,
+        rounds: Rounds,
+    ) -> Attempt<Comparison> {
+        let mut samples = self.sample_in_turn(&[contestant, reference], workloads, rounds)?;
+        Ok(Comparison { reference: samples.remove(1), contestant: samples.remove(0) })
+    }
+
+    /// Builds each labelled variant and compares it with `reference`. Unfit ones are left out.
+    pub fn compare_variants<L>(
+        &mut self,
+        reference: &Contestant,
+        variants: impl IntoIterator<Item = (L, Variant)>,
+        rounds: Rounds,
+    ) -> Attempt<Vec<(L, Comparison)>> {
+        let (labels, variants): (Vec<L>, Vec<Variant>) = variants.into_iter().unzip();
+        let mut fit = Vec::new();
+        for (label, built) in labels.into_iter().zip(self.rig().build_all(variants)) {
+            match built {
+                Err(Stop::Rejected(..)) => {}
+                built => fit.push((label, built?)),
+            }
+        }
+        loop {
+            // Equal code shares its runs, and so measures as exactly equal.
+            let mut distinct = vec![reference];
+            for (_, contestant) in &fit {
+                distinct.extend(
+                    (!distinct.iter().any(|c| c.key == contestant.key)).then_some(contestant),
+                );
+            }
+            let samples = match self.sample_in_turn(&distinct, Workloads::Tuning, rounds) {
+                Err(Stop::Rejected(_, Some(key))) if key != reference.key => {
+                    fit.retain(|(_, contestant)| contestant.key != key);
+                    continue;
+                }
+                samples => samples?,
+            };
+            let samples: HashMap<_, _> = distinct.iter().map(|c| c.key).zip(samples).collect();
+            let compared = fit.into_iter().map(|(label, contestant)| {
+                let [reference, contestant] =
+                    [reference.key, contestant.key].map(|key| samples[&key].clone());
+                (label, Comparison { reference, contestant })
+            });
+            return Ok(compared.collect());
+        }
+    }
+
+    /// Builds are held, and every run is of a new copy of the program, so that the luck of where a
+    /// file lands in memory averages out too.
+    fn sample_in_turn(
+        &mut self,
+        contestants: &[&Contestant],
+        workloads: Workloads,
+        rounds: Rounds,
+    ) -> Attempt<Vec<Vec<Sample>>> {
+        let _quiet = self.rig().hold_builds();
+        let pass = Pass { workloads, fresh: true, ..Pass::default() };
+        let mut random = self.split_random();
+        interleave(contestants.len(), rounds, &mut random, |index| {
+            self.sample(contestants[index], pass)
+        })
+    }
+}
+
+/// Measures each of `count` things once a round, in a new random order each time, so that drift
+/// favours none of them. There are always at least two rounds: one gives no interval.
+fn interleave<T, E>(
+    count: usize,
+    rounds: Rounds,
+    random: &mut impl Rng,
+    mut measure: impl FnMut(usize) -> Result<T, E>,
+) -> Result<Vec<Vec<T>>, E> {
+    let started = Instant::now();
+    let mut results: Vec<Vec<T>> = (0..count).map(|_| Vec::new()).collect();
+    let mut order: Vec<usize> = (0..count).collect();
+    for done in 0..rounds.most.max(rounds.fewest).max(2) {
+        let would_end = || Instant::now() + started.elapsed() / done as u32;
+        if done >= rounds.fewest.max(2) && rounds.until.is_some_and(|until| would_end() > until) {
+            break;
+        }
+        order.shuffle(random);
+        for &index in &order {
+            results[index].push(measure(index)?);
+        }
+    }
+    Ok(results)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use rand::SeedableRng;
+    use rand::rngs::SmallRng;
+    use rand_distr::StandardNormal;
+
+    use super::*;
+
+    /// One confirmation on a simulated machine: 3% noise, a wandering speed that drifts by about
+    /// 9%, and one run in twenty stalled by up to half.
+    fn confirm(true_gain: f64, rounds: usize, seed: u64) -> Estimate {
+        let mut machine = SmallRng::seed_from_u64(seed);
+        let (mut drift, step) = (0.0, 0.09 / (2.0 * rounds as f64));
+        let run = |contestant: usize| {
+            drift += step + 0.005 * machine.sample::<f64, _>(StandardNormal);
+            let stall =
+                if machine.random_bool(0.05) { machine.random_range(0.0..0.5) } else { 0.0 };
+            let noise = 0.03 * machine.sample::<f64, _>(StandardNormal);
+            Ok::<_, Infallible>(drift + stall + noise - true_gain * contestant as f64)
+        };
+        let mut order = SmallRng::seed_from_u64(!seed);
+        let Ok(scores) = interleave(2, Rounds::exactly(rounds), &mut order, run);
+        let gains: Vec<f64> = scores[0].iter().zip(&scores[1]).map(|(a, b)| a - b).collect();
+        Estimate::of(&gains).unwrap()
+    }
+
+    #[test]
+    fn the_interval_covers_the_truth_about_95_times_in_100_despite_drift() {
+        const SEEDS: u64 = 4000;
+        for rounds in [3, 6, 12, 40] {
+            let covers = |seed: &u64| {
+                let gain = confirm(0.2, rounds, *seed);
+                (gain.low()..gain.high()).contains(&0.2)
+            };
+            let coverage = (0..SEEDS).filter(covers).count() as f64 / SEEDS as f64;
+            println!("{rounds} rounds: {coverage}");
+            assert!((0.935..0.97).contains(&coverage), "{coverage} with {rounds} rounds");
+        }
+    }
+
+    #[test]
+    fn equal_programs_are_seldom_called_improved_and_a_real_gain_nearly_always() {
+        let called =
+            |gain| (0..1000).filter(|&seed| is_improvement(confirm(gain, 30, seed))).count();
+        assert!(called(0.0) <= 40);
+        assert!(called(0.06) >= 980);
+    }
+
+    #[test]
+    fn a_deadline_that_has_passed_still_leaves_the_fewest_rounds() {
+        let rounds = Rounds { fewest: 3, most: 50, until: Some(Instant::now()) };
+        let Ok(results) =
+            interleave(2, rounds, &mut SmallRng::seed_from_u64(0), Ok::<_, Infallible>);
+        assert_eq!(results, [[0; 3], [1; 3]]);
+    }
+}

@@ -1,0 +1,76 @@
+//! Where the time goes, by source file.
+
+use std::collections::BTreeMap;
+
+use flagtune_measure::Probes;
+
+use super::rig::Conditions;
+use super::{Attempt, Bench, Contestant};
+use crate::objective::Quantity;
+
+/// Hot files together hold this share of the time in the program's own code.
+const HOT_SHARE: f64 = 0.9;
+
+/// A file below this share cannot repay being rebuilt for every trial.
+const SMALLEST_HOT_SHARE: f64 = 0.03;
+
+/// Each file's CPU time, as a share of the baseline's run time.
+pub(crate) type FileTimes = BTreeMap<String, f64>;
+
+impl Bench {
+    /// Samples one run of each workload that steers the search.
+    pub fn time_by_file(&self, contestant: &Contestant) -> Attempt<FileTimes> {
+        let rig = self.rig();
+        let mut times = FileTimes::new();
+        let Some((program, built)) = rig.program.as_ref().zip(contestant.built.as_ref()) else {
+            return Ok(times);
+        };
+        let weight_of = |workload: usize| rig.config.workloads[workload].weight;
+        let weights: f64 = rig.config.tuning_workloads().map(weight_of).sum();
+        for workload in rig.config.tuning_workloads() {
+            let probes = Probes { sample: true, ..Probes::default() };
+            let conditions = Conditions { limits: rig.limits[workload], probes, fresh: false };
+            let run = rig.execute(contestant, workload, conditions)?.finished;
+            let usual =
+                self.scorer().baseline().runs[workload].1.get(Quantity::Time).unwrap_or(1.0);
+            let seconds_a_sample = run.cpu.as_secs_f64() / run.samples.total().max(1) as f64;
+            for (file, count) in program.attribute(built, &run.samples)? {
+                let share = count as f64 * seconds_a_sample / usual;
+                *times.entry(file).or_default() += share * weight_of(workload) / weights;
+            }
+        }
+        Ok(times)
+    }
+}
+
+/// The files worth tuning, hottest first, each with its share of the program's own time.
+pub(crate) fn hottest(times: &FileTimes) -> Vec<(String, f64)> {
+    let total: f64 = times.values().sum();
+    let mut files: Vec<_> = times.iter().map(|(file, time)| (file.clone(), time / total)).collect();
+    files.sort_by(|(_, a), (_, b)| b.total_cmp(a));
+    let mut covered = 0.0;
+    files.retain(|(_, share)| {
+        // In a flat profile no file is large, and the small ones are all there is.
+        let is_hot = covered < HOT_SHARE && (*share >= SMALLEST_HOT_SHARE || covered < 0.5);
+        covered += share;
+        is_hot
+    });
+    files
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn hot(times: &[f64]) -> Vec<String> {
+        let times = times.iter().enumerate().map(|(i, &time)| (format!("{i}"), time)).collect();
+        hottest(&times).into_iter().map(|(file, _)| file).collect()
+    }
+
+    #[test]
+    fn the_few_files_that_hold_the_time_are_hot() {
+        assert_eq!(hot(&[0.02, 0.79, 0.05, 0.14]), ["1", "3"]);
+        assert_eq!(hot(&[0.8, 0.02, 0.02, 0.02, 0.02, 0.02, 0.02, 0.02, 0.02]), ["0"]);
+        assert_eq!(hot(&[1.0; 64]).len(), 32);
+    }
+}

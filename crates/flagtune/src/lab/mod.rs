@@ -1,0 +1,25 @@
+//! Building, running, checking and comparing variants of the program on one machine.
+//!
+//! A [`Rig`] builds and runs, from any thread. A [`Bench`] adds what was learnt from the baseline,
+//! so that a run is checked and scored; it belongs to one thread, because runs never overlap.
+
+mod baseline;
+mod bench;
+mod build;
+mod compare;
+mod duel;
+mod guard;
+mod hot_files;
+mod prove;
+mod reference;
+mod rig;
+mod stop;
+
+pub(crate) use self::baseline::{Baseline, blame};
+pub(crate) use self::bench::{Bench, Pass, Workloads};
+pub(crate) use self::compare::{Comparison, Rounds};
+pub(crate) use self::duel::{Bar, Duel, Noise};
+pub(crate) use self::hot_files::{FileTimes, hottest};
+pub(crate) use self::rig::{Contestant, Rig};
+pub(crate) use self::stop::{Attempt, Stop};
+pub use self::stop::{Cause, Rejection};

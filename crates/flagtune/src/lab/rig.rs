@@ -1,0 +1,255 @@
+//! Building a variant and running it, in a private copy of the user's folder.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use flagtune_check::{Output, Stream};
+use flagtune_measure::{
+    CodeHash, Ending, Finished, Hold, Image, Limits, Probes, Supervisor, total_memory,
+};
+use flagtune_toolchain::{
+    Built, Context, Facts, Layout, Method, Program, Subject, Workspace, prepare, substitute,
+};
+
+use super::{Attempt, Cause, Rejection, Stop};
+use crate::config::{Config, Workload};
+use crate::error::{Error, Result, refuse};
+use crate::space::Variant;
+
+/// The object cache's share of the disk.
+const CACHE_LIMIT: u64 = 1 << 30;
+
+/// A run with nothing to scale its limit from is taken to hang after this long.
+const LONGEST_FIRST_RUN: Duration = Duration::from_secs(3600);
+
+/// A variant that has been built.
+#[derive(Clone)]
+pub(crate) struct Contestant {
+    pub variant: Variant,
+    /// `None` when there is nothing to build.
+    pub built: Option<Built>,
+    /// Equal for contestants with the same code and the same run commands.
+    pub key: CodeHash,
+}
+
+impl Contestant {
+    pub fn image(&self) -> Option<&Image> {
+        self.built.as_ref().map(Built::image)
+    }
+
+    pub fn reject(&self, cause: Cause, detail: impl std::fmt::Display) -> Stop {
+        Stop::Rejected(Rejection::new(cause, detail), Some(self.key))
+    }
+}
+
+/// How to run one command.
+#[derive(Clone, Default)]
+pub(super) struct Conditions {
+    pub limits: Limits,
+    pub probes: Probes,
+    /// Run a new copy of the program.
+    pub fresh: bool,
+}
+
+/// A run that succeeded. Its streams have moved from `finished` to `output`.
+pub(super) struct Execution {
+    pub finished: Finished,
+    pub output: Output,
+}
+
+pub(crate) struct Rig {
+    pub config: Config,
+    pub supervisor: Supervisor,
+    pub baseline: Contestant,
+    /// The wall time of the baseline's build.
+    pub baseline_build_time: Duration,
+    /// The limits of each workload.
+    pub(super) limits: Vec<Limits>,
+    /// The time limit of the `--check` command, once the baseline has set it.
+    pub(super) check_limit: Option<Duration>,
+    /// The workloads use several cores, so a build beside them would change their time.
+    pub(super) runs_alone: bool,
+    pub(super) program: Option<Box<dyn Program>>,
+    pub(super) workspace: Arc<Workspace>,
+}
+
+impl Rig {
+    /// Copies the user's folder into `home`, and builds the baseline there.
+    pub fn new(mut config: Config, supervisor: Supervisor, home: &Path) -> Result<Self> {
+        let scratch = home.join("flagtune-scratch");
+        let workspace = Arc::new(Workspace::create(Layout {
+            root: config.root.clone(),
+            study: home.into(),
+            scratch: scratch.clone(),
+            inputs: config.inputs.clone(),
+            outputs: config.outputs.clone(),
+            complete: !matches!(config.subject, None | Some(Subject::Sources { .. })),
+            mount: !config.options.no_mount,
+        })?);
+        let variant = Variant::baseline(&config.parameters);
+        let context = Context {
+            workspace: Arc::clone(&workspace),
+            supervisor: supervisor.clone(),
+            // Inside the scratch folder, so that no object outlives the sources it came from.
+            cache: scratch.join("objects"),
+            cache_limit: CACHE_LIMIT,
+            memory_limit: Some(total_memory() / 4 * 3),
+            parameters: variant.recipe.parameters.clone(),
+            baseline_flags: variant.recipe.flags.clone(),
+        };
+        let started = Instant::now();
+        let program = config.subject.as_ref().map(|s| prepare(s, context)).transpose()?;
+        let built = program.as_ref().map(|program| program.baseline());
+
+        let is_foreign = built.as_ref().is_some_and(|built| !built.image().runs_here);
+        if is_foreign && config.workloads.iter().all(|workload| workload.run == "{exe}") {
+            if !config.objective.is_static() {
+                refuse!(
+                    "the program is built for another processor; tune its --objective size, or \
+                     give a --run command that starts it in an emulator"
+                );
+            }
+            config.workloads.clear();
+        }
+        let limits = Limits {
+            time: Some(config.options.timeout.map_or(LONGEST_FIRST_RUN, |span| span.0)),
+            memory: Some(config.options.memory_limit.map_or(total_memory() / 10 * 9, |b| b.0)),
+            ..Limits::default()
+        };
+        Ok(Self {
+            baseline: contestant(variant, built, &config.workloads),
+            baseline_build_time: started.elapsed(),
+            limits: vec![limits; config.workloads.len()],
+            check_limit: None,
+            runs_alone: false,
+            config,
+            supervisor,
+            program,
+            workspace,
+        })
+    }
+
+    pub fn facts(&self) -> Option<&Facts> {
+        self.program.as_ref().map(|program| program.facts())
+    }
+
+    /// Whether the file at this relative path came from the build or a run, not from the user.
+    pub fn has_made(&self, path: &Path) -> bool {
+        let stamp =
+            |folder: &Path| fs::metadata(folder.join(path)).and_then(|file| file.modified()).ok();
+        stamp(self.workspace.copy()).is_some_and(|copied| Some(copied) != stamp(&self.config.root))
+    }
+
+    /// Leaves out of later builds whatever the workloads do not use.
+    pub(super) fn narrow(&mut self, used: Option<&BTreeSet<PathBuf>>) -> Result<()> {
+        if let Some(program) = &mut self.program {
+            program.narrow(used)?;
+            let variant = self.baseline.variant.clone();
+            self.baseline = contestant(variant, Some(program.baseline()), &self.config.workloads);
+        }
+        Ok(())
+    }
+
+    /// Stops the builds until the guard is dropped. Builds that work in the folder where programs
+    /// run never overlap a run anyway, and holding one would keep the folder from ever being free.
+    pub fn hold_builds(&self) -> Option<Hold> {
+        let share_the_folder =
+            self.facts().is_some_and(|facts| matches!(facts.method, Method::WholeBuild { .. }));
+        (!share_the_folder).then(|| self.supervisor.hold())
+    }
+
+    /// Runs a workload, and gathers everything that it wrote.
+    pub(super) fn execute(
+        &self,
+        contestant: &Contestant,
+        workload: usize,
+        conditions: Conditions,
+    ) -> Attempt<Execution> {
+        let _quiet = self.runs_alone.then(|| self.hold_builds());
+        let outputs =
+            self.config.outputs.iter().map(|path| (path, self.workspace.copy().join(path)));
+        for (_, path) in outputs.clone() {
+            // A candidate that writes nothing must not be judged by the last run's file.
+            ignore_missing(fs::remove_file(&path))
+                .map_err(Error::io(path.display().to_string()))?;
+        }
+        let command = &self.config.workloads[workload].run;
+        let mut finished = self.start(contestant, command, conditions)?;
+        let mut streams = vec![
+            Stream { name: "stdout".into(), bytes: std::mem::take(&mut finished.stdout) },
+            Stream { name: "stderr".into(), bytes: std::mem::take(&mut finished.stderr) },
+        ];
+        for (name, path) in outputs {
+            let name = name.display().to_string();
+            let bytes = ignore_missing(read_output(&path)).map_err(Error::io(&name))?;
+            streams.push(Stream { name, bytes });
+        }
+        Ok(Execution { finished, output: Output { streams } })
+    }
+
+    /// Runs one of the user's commands with `contestant` in place; anything but success rejects it.
+    pub(super) fn start(
+        &self,
+        contestant: &Contestant,
+        command: &str,
+        conditions: Conditions,
+    ) -> Attempt<Finished> {
+        let program = self.program.as_ref().zip(contestant.built.as_ref());
+        let installed = program.map(|(p, built)| p.install(built, conditions.fresh)).transpose()?;
+        let mut values = contestant.variant.substitutions();
+        match installed.as_ref().and_then(|installed| installed.exe()) {
+            Some(exe) => drop(values.insert("exe".into(), exe.to_string_lossy().into_owned())),
+            None if command.contains("{exe}") && !command.contains("${exe}") => {
+                refuse!(
+                    "`{command}`: {{exe}} is for sources and Cargo; name the program by its path"
+                )
+            }
+            None => {}
+        }
+        let mut process = self.workspace.shell(&substitute(command, &values));
+        process.limits = conditions.limits;
+        process.probes = conditions.probes;
+        process.foreground = true;
+        let finished = (self.supervisor.run(&process))
+            .map_err(Error::io(format!("cannot run `{command}`")))?;
+
+        let cause = match finished.ending {
+            Ending::Exited(0) => return Ok(finished),
+            Ending::Cancelled => return Err(Stop::Cancelled),
+            Ending::TimedOut => Cause::Timeout,
+            _ => Cause::Run,
+        };
+        let detail = format!("`{command}` {}\n{}", finished.ending, finished.message());
+        Err(contestant.reject(cause, detail.trim_end()))
+    }
+}
+
+pub(super) fn contestant(
+    variant: Variant,
+    built: Option<Built>,
+    workloads: &[Workload],
+) -> Contestant {
+    let values = variant.substitutions();
+    let commands = workloads.iter().map(|w| CodeHash::of(substitute(&w.run, &values).as_bytes()));
+    let key = CodeHash::combine(built.iter().map(|built| built.image().code).chain(commands));
+    Contestant { variant, built, key }
+}
+
+/// A file too large to hold is compared by its hash.
+fn read_output(path: &Path) -> io::Result<Vec<u8>> {
+    if fs::metadata(path)?.len() <= Limits::default().output as u64 {
+        return fs::read(path);
+    }
+    Ok(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize().to_string().into())
+}
+
+fn ignore_missing<T: Default>(result: io::Result<T>) -> io::Result<T> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(T::default()),
+        other => other,
+    }
+}

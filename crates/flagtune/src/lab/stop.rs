@@ -1,0 +1,125 @@
+//! The ways a build or a measurement ends without a figure.
+
+use std::env;
+use std::fmt;
+use std::sync::LazyLock;
+
+use flagtune_measure::CodeHash;
+use flagtune_toolchain::BuildError;
+use serde::{Deserialize, Serialize};
+
+use crate::error::Error;
+
+/// Long enough for a compiler's first errors, and short enough to keep with every trial.
+const LONGEST_DETAIL: usize = 2000;
+
+/// The result of building or measuring a candidate.
+pub(crate) type Attempt<T> = Result<T, Stop>;
+
+#[derive(Debug)]
+pub(crate) enum Stop {
+    /// A candidate is unfit, and the study goes on. The key says which, if it was built.
+    Rejected(Rejection, Option<CodeHash>),
+    /// The time for this stage is over, or the user interrupted it.
+    Cancelled,
+    /// The study cannot go on.
+    Fatal(Error),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Fatal(error)
+    }
+}
+
+impl From<BuildError> for Stop {
+    fn from(error: BuildError) -> Self {
+        match error {
+            BuildError::Cancelled => Self::Cancelled,
+            BuildError::Io { .. } => Self::Fatal(error.into()),
+            BuildError::Failed { .. } | BuildError::Refused(_) => {
+                Self::Rejected(Rejection::new(Cause::Build, error), None)
+            }
+        }
+    }
+}
+
+/// Why a candidate cannot win.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rejection {
+    /// The kind of fault.
+    pub cause: Cause,
+    /// What happened, in the tool's or the program's own words.
+    pub detail: String,
+}
+
+impl Rejection {
+    pub(crate) fn new(cause: Cause, detail: impl fmt::Display) -> Self {
+        let mut detail = without_secrets(detail.to_string());
+        detail.truncate(detail.floor_char_boundary(LONGEST_DETAIL));
+        Self { cause, detail }
+    }
+}
+
+impl fmt::Display for Rejection {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}: {}", self.cause, self.detail)
+    }
+}
+
+/// The kinds of fault that reject a candidate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// The compiler or linker failed, or passed its limits.
+    Build,
+    /// The code would round differently from the baseline's.
+    Rounding,
+    /// The image lost something that the hardware or loader needs.
+    Dropped,
+    /// A workload failed, or passed its memory or output limit.
+    Run,
+    /// A workload passed its time limit.
+    Timeout,
+    /// A workload's output differs from the baseline's.
+    Output,
+    /// The `--check` command failed.
+    Check,
+    /// A workload got worse by more than is allowed.
+    Regression,
+    /// A `--limit` is broken.
+    Limit,
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Build => "did not build",
+            Self::Rounding => "would round differently",
+            Self::Dropped => "lost required code or data",
+            Self::Run => "failed to run",
+            Self::Timeout => "ran too long",
+            Self::Output => "changed the output",
+            Self::Check => "failed the check",
+            Self::Regression => "made a workload worse",
+            Self::Limit => "broke a limit",
+        })
+    }
+}
+
+/// Hides credentials from the environment in text that a build or workload printed, since such
+/// text is stored with the study and shown in reports.
+pub(crate) fn without_secrets(text: String) -> String {
+    static SECRETS: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
+        const SHORTEST: usize = 6;
+        const MARKS: [&str; 7] = ["TOKEN", "SECRET", "PASS", "KEY", "CREDENTIAL", "AUTH", "JWT"];
+        let variables = env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        variables
+            .filter(|(name, _)| MARKS.iter().any(|mark| name.to_uppercase().contains(mark)))
+            .filter(|(_, value)| value.len() >= SHORTEST)
+            .collect()
+    });
+    SECRETS.iter().fold(text, |text, (name, value)| text.replace(value, &format!("${name}")))
+}

@@ -1,0 +1,120 @@
+//! The options that tuning would try, and those that it would leave out.
+
+use std::fmt;
+
+use flagtune_search::Domain;
+use flagtune_toolchain::{Class, Values};
+use serde::Serialize;
+
+use crate::config::{Config, Value};
+use crate::error::{Error, Result};
+use crate::lab::Rig;
+use crate::space::Branch;
+use crate::worker::discover;
+
+/// What `flagtune space` prints.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Listing {
+    /// Everything that may be tried.
+    pub options: Vec<Tried>,
+    /// Everything else that the compilers offer.
+    pub left_out: Vec<LeftOut>,
+    /// The moves that `auto` tries first, in order.
+    pub levers: Vec<String>,
+}
+
+/// An option in the space.
+#[derive(Clone, Debug, Serialize)]
+pub struct Tried {
+    /// Its name.
+    pub name: String,
+    /// Its compiler; `None` for one of the user's parameters.
+    pub compiler: Option<String>,
+    /// The options that it is mutated with.
+    pub group: String,
+    /// Why it may be tried: it is safe, or its class is allowed.
+    pub class: Class,
+    /// What it may be set to, besides the baseline's value.
+    pub values: Vec<String>,
+}
+
+/// An option that is not in the space.
+#[derive(Clone, Debug, Serialize)]
+pub struct LeftOut {
+    /// Its name.
+    pub name: String,
+    /// Its compiler.
+    pub compiler: String,
+    /// Why it is not tried.
+    pub reason: String,
+}
+
+impl Listing {
+    /// Builds the baseline in a temporary copy, to learn its compiler and flags. Nothing is run.
+    pub fn of(config: &Config) -> Result<Self> {
+        let home = tempfile::tempdir().map_err(Error::io("cannot make a temporary folder"))?;
+        let canonical =
+            home.path().canonicalize().map_err(Error::io("cannot find a temporary folder"))?;
+        let rig = Rig::new(config.clone(), config.supervisor()?, &canonical)?;
+        let mut listing = Self::default();
+        discover(&rig)?.into_iter().for_each(|branch| listing.add(branch));
+        listing.options.extend(config.parameters.iter().map(|parameter| Tried {
+            name: parameter.name().into(),
+            compiler: None,
+            group: "parameter".into(),
+            class: Class::Safe,
+            values: match parameter.dimension.domain {
+                Domain::Choice { .. } => parameter.choices().iter().map(Value::to_string).collect(),
+                Domain::Integer { low, high, .. } => vec![format!("{low}..{high}")],
+                Domain::Real { low, high, .. } => vec![format!("{low:?}..{high:?}")],
+            },
+        }));
+        Ok(listing)
+    }
+
+    fn add(&mut self, Branch { compiler, catalogue }: Branch) {
+        let compiler = compiler.command;
+        self.levers.extend(catalogue.levers.iter().map(|lever| {
+            let flags = catalogue.flags(&lever.settings);
+            format!("{compiler} {}", [flags.program, flags.unit].concat().join(" "))
+        }));
+        self.options.extend(catalogue.knobs.into_iter().map(|knob| Tried {
+            name: knob.name,
+            compiler: Some(compiler.clone()),
+            group: knob.group,
+            class: knob.class,
+            values: match knob.values {
+                Values::Choice(values) => {
+                    values.iter().skip(1).map(|words| words.join(" ")).collect()
+                }
+                Values::Integer { prefix, low, high, .. } => {
+                    vec![format!("{}{low}..{high}", prefix.join(" "))]
+                }
+            },
+        }));
+        self.left_out.extend(catalogue.left_out.into_iter().map(|option| LeftOut {
+            name: option.name,
+            compiler: compiler.clone(),
+            reason: option.reason,
+        }));
+    }
+}
+
+impl fmt::Display for Listing {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        for Tried { name, compiler, group, class, values } in &self.options {
+            let compiler = compiler.as_deref().unwrap_or("-");
+            writeln!(
+                out,
+                "tried     {compiler}  {name:44} {class}, {group}: {}",
+                values.join(" | ")
+            )?;
+        }
+        for LeftOut { name, compiler, reason } in &self.left_out {
+            writeln!(out, "left out  {compiler}  {name:44} {reason}")?;
+        }
+        self.levers.iter().try_for_each(|lever| writeln!(out, "lever     {lever}"))?;
+        writeln!(out, "{} tried, {} left out", self.options.len(), self.left_out.len())
+    }
+}

@@ -1,0 +1,232 @@
+//! Dividing the budget between the search and the finish.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// Tuned flags make a build slower than the baseline's by about this factor.
+const TUNED_BUILD: f64 = 1.3;
+
+/// Screening runs for each trial, counting second looks, races and reruns of the leader.
+const RUNS_A_TRIAL: f64 = 1.5;
+
+/// With neither a budget nor a trial limit, there is time for about this many trials.
+const USUAL_TRIALS: f64 = 200.0;
+
+/// Three pairs is the least that gives an interval narrow enough to say anything.
+pub(crate) const FEWEST_ROUNDS: usize = 3;
+
+/// A candidate that fails one run in five survives this many with a chance of 1 in 7,500.
+const MOST_PLANNED_ROUNDS: usize = 40;
+
+/// The most points of a trade-off front that are measured again and shown.
+pub(crate) const FRONT_SIZE: usize = 6;
+
+/// The standard levels that are measured beside the answer.
+pub(crate) const LEVELS: [&str; 3] = ["-O2", "-O3", "-Os"];
+
+/// What things took for the baseline, in seconds.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Costs {
+    /// Building every file, on all cores.
+    pub full_build: f64,
+    /// Building the hot files and linking, on one core.
+    pub trial_build: f64,
+    /// Running the workloads that steer the search.
+    pub run: f64,
+    /// Running the held-out workloads.
+    pub held_out: f64,
+    /// Building the answer from its export and running `--check` on it.
+    pub vetting: f64,
+    /// How many builds can go on at once.
+    pub parallel_builds: usize,
+    /// Whether trials leave some files out.
+    pub has_cold_files: bool,
+    pub hot_files: usize,
+    /// Full builds needed for link-time and profile-guided optimisation.
+    pub late_builds: usize,
+    /// Whether the standard levels mean anything to this build.
+    pub has_levels: bool,
+    /// How many options that the user has not allowed could be probed.
+    pub probes: usize,
+    /// How many candidates from a trade-off front are measured again.
+    pub front: usize,
+}
+
+impl Costs {
+    /// The wall time of an average trial on one worker.
+    pub fn trial(&self) -> f64 {
+        let run = RUNS_A_TRIAL * self.run;
+        ((TUNED_BUILD * self.trial_build + run) / self.parallel_builds as f64).max(run).max(1e-3)
+    }
+
+    /// A budget for a user who gave none: a round number, from 20 s up to half an hour unless
+    /// even a few dozen trials need more.
+    pub fn usual_budget(&self) -> Duration {
+        let seconds = (USUAL_TRIALS * self.trial() / 0.65 + 6.0 * self.full_build)
+            .clamp(20.0, 1800.0)
+            .max(20.0 * self.trial() + 2.0 * self.least());
+        let step = if seconds < 120.0 { 10.0 } else { 60.0 };
+        Duration::from_secs_f64((seconds / step).ceil() * step)
+    }
+
+    /// The time for one trial and its proof, below which a study is pointless.
+    pub fn least(&self) -> f64 {
+        self.full_build + self.run + self.proof(FEWEST_ROUNDS)
+    }
+
+    fn proof(&self, rounds: usize) -> f64 {
+        let widening = if self.has_cold_files { TUNED_BUILD * self.full_build } else { 0.0 };
+        let first_look = if self.held_out > 0.0 { FEWEST_ROUNDS } else { 0 };
+        widening + self.vetting + (rounds + first_look) as f64 * self.round()
+    }
+
+    fn round(&self) -> f64 {
+        2.0 * (self.run + self.held_out)
+    }
+}
+
+/// How many times each thing is measured, and the seconds kept for each part of the finish.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    pub costs: Costs,
+    /// The time that the plan divides.
+    pub horizon: f64,
+    /// How many trials one worker is given at once.
+    pub jobs_at_once: usize,
+    /// The most pairs of runs in a race. At 0, a clear screening run is enough to lead.
+    pub race_pairs: usize,
+    pub confirm_rounds: usize,
+    /// Rounds for everything that is measured beside the answer.
+    pub aside_rounds: usize,
+    /// A part that is given no time is left out.
+    pub per_file: f64,
+    pub late_levers: f64,
+    pub levels: f64,
+    pub probes: f64,
+    pub front: f64,
+}
+
+impl Plan {
+    /// Divides `time`, or if that is more than `trials` can use, what they would take.
+    pub fn new(costs: Costs, time: Option<Duration>, trials: Option<usize>) -> Self {
+        let for_trials =
+            trials.map(|n| (n as f64 * costs.trial() / 0.6 + 2.0 * costs.least()).max(5.0));
+        let horizon = [time.map(|time| time.as_secs_f64()), for_trials];
+        let horizon = horizon.into_iter().flatten().fold(f64::MAX, f64::min);
+        let fit = |share: f64, each: f64| (share * horizon / each.max(1e-9)).round() as usize;
+
+        let race_pairs = fit(0.04, 2.0 * costs.run).min(12);
+        let confirm_rounds = fit(0.12, costs.round()).clamp(FEWEST_ROUNDS, MOST_PLANNED_ROUNDS);
+        let aside_rounds = (confirm_rounds / 4).max(FEWEST_ROUNDS);
+        let race = (race_pairs.clamp(1, 5) * 2) as f64 * costs.run;
+        let asides = |count: usize, build: f64| {
+            let runs = (count + count.min(1)) * (aside_rounds + 1);
+            count as f64 * build * costs.full_build + runs as f64 * costs.run
+        };
+
+        // In order of worth. Each must fit its own share, and together they leave half the time.
+        let mut spare = 0.5 * horizon - costs.proof(confirm_rounds);
+        let mut grant = |share: f64, seconds: f64| {
+            let fits = seconds <= (share * horizon).min(spare) || time.is_none() && share > 0.1;
+            let granted = if fits { seconds } else { 0.0 };
+            spare -= granted;
+            granted
+        };
+        let late_build = 1.5 * costs.full_build + race;
+        let per_file = 10.0 * costs.run + 2.0 * race + 6.0 * costs.trial();
+        Self {
+            front: grant(0.3, asides(costs.front, TUNED_BUILD)),
+            late_levers: grant(0.35, costs.late_builds as f64 * late_build),
+            // One of the levels is usually the baseline itself.
+            levels: grant(0.25, asides(if costs.has_levels { LEVELS.len() - 1 } else { 0 }, 1.0)),
+            per_file: grant(0.12, if costs.hot_files > 1 { per_file } else { 0.0 }),
+            probes: grant(0.1, asides(costs.probes, 2.0)),
+            // More would only queue for their turn to run, and be based on older results.
+            jobs_at_once: builds_to_feed_one_runner(costs).min(costs.parallel_builds),
+            costs,
+            horizon,
+            race_pairs,
+            confirm_rounds,
+            aside_rounds,
+        }
+    }
+
+    /// The time kept for confirming an answer that is already built and vetted.
+    pub fn confirmation(&self) -> f64 {
+        self.confirm_rounds as f64 * self.costs.round()
+    }
+
+    /// The time kept for everything from the standard levels on.
+    pub fn after_polishing(&self) -> f64 {
+        self.levels + self.probes + self.front + self.costs.vetting + self.confirmation()
+    }
+
+    /// The time kept for everything after the answer has been shortened.
+    pub fn finish(&self) -> f64 {
+        let asides = self.levels + self.probes + self.front;
+        self.costs.proof(self.confirm_rounds) + self.per_file + self.late_levers + asides
+    }
+
+    /// The time kept for finding which of a leader's `settings` matter. It allows for a few more,
+    /// since the search may end on a new leader.
+    pub fn shortening(&self, settings: usize) -> f64 {
+        let tests = 4.0 * (settings as f64 + 6.0).log2();
+        let runs = (2 * self.race_pairs.clamp(1, 3)) as f64 * self.costs.run;
+        let each = TUNED_BUILD * self.costs.trial_build / self.jobs_at_once as f64 + runs;
+        (tests * each).min(0.2 * self.horizon).min(0.5 * (self.horizon - self.finish()).max(0.0))
+    }
+
+    /// About how many trials one worker fits into the search.
+    pub fn trials(&self) -> usize {
+        ((self.horizon - self.finish() - self.shortening(0)) / self.costs.trial()).max(1.0) as usize
+    }
+}
+
+fn builds_to_feed_one_runner(costs: Costs) -> usize {
+    ((2.0 * costs.trial_build / costs.run.max(1e-9)).ceil() as usize).saturating_add(1)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn costs(build: f64, run: f64) -> Costs {
+        Costs {
+            full_build: build,
+            trial_build: build,
+            run,
+            parallel_builds: 2,
+            late_builds: 1,
+            has_levels: true,
+            probes: 4,
+            ..Costs::default()
+        }
+    }
+
+    #[test]
+    fn a_workload_that_takes_minutes_is_run_far_fewer_times() {
+        let quick = Plan::new(costs(0.2, 0.02), Some(Duration::from_secs(60)), None);
+        let slow = Plan::new(costs(5.0, 120.0), Some(Duration::from_secs(3600)), None);
+        assert_eq!((quick.race_pairs, quick.confirm_rounds), (12, MOST_PLANNED_ROUNDS));
+        assert!(quick.probes > 0.0);
+        assert_eq!((slow.race_pairs, slow.confirm_rounds, slow.probes), (1, FEWEST_ROUNDS, 0.0));
+        assert!(slow.trials() >= 8, "{}", slow.trials());
+    }
+
+    proptest! {
+        #![proptest_config(flagtune_testkit::seeded())]
+
+        #[test]
+        fn the_usual_budget_leaves_the_search_a_third_of_the_time(
+            build in -3.0..3.0f64, run in -3.0..3.0f64,
+        ) {
+            let costs = costs(10f64.powf(build), 10f64.powf(run));
+            let plan = Plan::new(costs, Some(costs.usual_budget()), None);
+            prop_assert!(plan.finish() + plan.shortening(30) <= 0.7 * plan.horizon + 1e-9);
+            prop_assert!(plan.trials() >= 8);
+        }
+    }
+}

@@ -1,0 +1,247 @@
+//! What a study keeps. These types are stored as JSON, so a change to one must still read every
+//! released study: add fields with defaults, or migrate.
+
+use std::fmt;
+
+use flagtune_learn::estimate::Estimate;
+use flagtune_measure::CodeHash;
+use flagtune_search::{Dimension, Point, Report};
+use flagtune_toolchain::export::Answer;
+use flagtune_toolchain::{Compiler, Subject};
+use serde::{Deserialize, Serialize};
+
+use crate::config::Workload;
+use crate::lab::Rejection;
+use crate::objective::{Quantity, Score};
+use crate::space::Variant;
+
+/// What is being tuned, and how it is judged.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Setup {
+    pub subject: Option<Subject>,
+    pub compiler: Option<Compiler>,
+    pub baseline: Variant,
+    pub workloads: Vec<Workload>,
+    pub objective: Quantity,
+    pub maximize: bool,
+    pub versus: Option<Quantity>,
+    pub axes: Vec<Axis>,
+    /// The files that trials rebuild, with their shares of the time; empty for all of them.
+    pub hot_files: Vec<(String, f64)>,
+    /// What is checked on every run, a line each.
+    pub checks: Vec<String>,
+    pub cpu: String,
+}
+
+impl Setup {
+    /// What the exports are made from; `None` if nothing is built.
+    pub fn answer(&self, variant: &Variant) -> Option<Answer> {
+        Some(variant.answer(
+            self.subject.clone()?,
+            self.compiler.clone(),
+            &self.baseline,
+            &self.workloads,
+        ))
+    }
+}
+
+/// A dimension of the search, with the words for each value of a choice.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Axis {
+    pub dimension: Dimension,
+    pub labels: Vec<String>,
+}
+
+impl Axis {
+    /// A setting as a person would write it: `-funroll-loops`, or `tile=16`.
+    pub fn spell(&self, value: f64) -> String {
+        match self.labels.get(value as usize) {
+            Some(words) if self.dimension.in_code => words.clone(),
+            Some(label) => format!("{}={label}", self.dimension.name),
+            None => format!("{}={value}", self.dimension.name),
+        }
+    }
+}
+
+/// How a trial came out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Standing {
+    Measured(Score),
+    /// Stopped once its score was known to be at least this.
+    CutShort(f64),
+    Rejected(Rejection),
+}
+
+/// The best point so far.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Leader {
+    pub point: Point,
+    pub score: Score,
+    /// Half the width of a rough interval around `score.total`, from the races that led to it.
+    pub margin: f64,
+}
+
+/// The result of a trial.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Verdict {
+    /// Names the code and run commands; `None` if the build failed.
+    pub key: Option<CodeHash>,
+    pub standing: Standing,
+    /// The score of each screening run. There are none for code that was already known.
+    pub samples: Vec<f64>,
+    pub features: Vec<f64>,
+    pub win: Option<Box<Win>>,
+}
+
+impl Verdict {
+    pub fn new(key: Option<CodeHash>, standing: Standing) -> Self {
+        Self { key, standing, samples: Vec::new(), features: Vec::new(), win: None }
+    }
+}
+
+/// A trial took the lead on its worker.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Win {
+    pub over: Point,
+    pub leader: Leader,
+    /// How to build it, for showing the best so far.
+    pub variant: Variant,
+}
+
+/// A measured speedup; above 1 is better, for any objective.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gain {
+    /// The best estimate.
+    pub speedup: f64,
+    /// Its 95% confidence interval.
+    pub interval: [f64; 2],
+}
+
+impl Default for Gain {
+    fn default() -> Self {
+        Estimate::exact(0.0).into()
+    }
+}
+
+impl fmt::Display for Gain {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let (speedup, [low, high]) = (self.speedup, self.interval);
+        if low == high {
+            return write!(formatter, "{speedup:.3}x");
+        }
+        write!(formatter, "{speedup:.3}x ({low:.3} to {high:.3})")
+    }
+}
+
+impl From<Estimate> for Gain {
+    /// From the logarithm of a speedup.
+    fn from(log: Estimate) -> Self {
+        // JSON has no infinity.
+        let ratio = |log: f64| log.exp().min(f64::MAX);
+        Self { speedup: ratio(log.centre), interval: [ratio(log.low()), ratio(log.high())] }
+    }
+}
+
+/// Something measured beside the answer: a standard level, a probe, or one flag's effect.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Aside {
+    /// What was measured.
+    pub name: String,
+    /// Its speedup.
+    #[serde(flatten)]
+    pub gain: Gain,
+    /// Whether its output differed from the baseline's.
+    pub changes_output: bool,
+}
+
+/// The answer's result on one workload.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WorkloadGain {
+    /// The command.
+    pub run: String,
+    /// Whether the search never saw it.
+    pub held_out: bool,
+    /// The objective's value for each of the baseline's confirming runs.
+    pub baseline: Vec<f64>,
+    /// The same for the answer.
+    pub tuned: Vec<f64>,
+    /// The speedup on this workload alone.
+    #[serde(flatten)]
+    pub gain: Gain,
+}
+
+/// The sizes of a linked program, in bytes.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Footprint {
+    /// Code and initialised data.
+    pub flash: u64,
+    /// Initialised and zeroed data.
+    pub ram: u64,
+}
+
+/// A candidate that no other beats on both the objective and the `--versus` objective.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TradeOff {
+    /// The flags after the baseline's, and any parameters.
+    pub settings: Vec<String>,
+    /// Its speedup on the objective.
+    #[serde(flatten)]
+    pub gain: Gain,
+    /// Its value of the second objective, as a multiple of the baseline's.
+    pub versus: f64,
+}
+
+/// An answer, and the evidence for it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Proof {
+    pub variant: Variant,
+    pub code: Option<CodeHash>,
+    pub gain: Gain,
+    pub rounds: usize,
+    pub workloads: Vec<WorkloadGain>,
+    /// The baseline's, then the answer's.
+    pub footprints: Option<[Footprint; 2]>,
+    /// The answer without each of its settings in turn, for `explain` to measure.
+    pub ablations: Vec<(String, Variant)>,
+}
+
+/// How a study ended.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Conclusion {
+    /// `None` when nothing measurably beat the baseline.
+    pub proof: Option<Proof>,
+    /// No finalist kept the limits, and neither does the baseline.
+    pub breaks_limits: bool,
+    pub levels: Vec<Aside>,
+    pub probes: Vec<Aside>,
+    pub front: Vec<TradeOff>,
+    /// The measured worth of each of the answer's settings, once `explain` has run.
+    pub effects: Vec<Aside>,
+    /// Each finalist that did not hold up, with its point if it was one of the search's.
+    pub rejected: Vec<(Option<Point>, Rejection)>,
+    pub notes: Vec<String>,
+    pub checks: Vec<String>,
+}
+
+/// What the search did, and what flagtune itself cost, in the latest run of `tune`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Effort {
+    /// The strategy's own account.
+    #[serde(flatten)]
+    pub report: Report,
+    /// An estimate of the seconds that trials skipped by a model would have taken.
+    pub estimated_seconds_saved: f64,
+    /// The energy that the processors used, where it can be read.
+    pub joules: Option<f64>,
+    /// An estimate of the energy that skipped trials would have used.
+    pub estimated_joules_saved: Option<f64>,
+    /// Seconds from the start of the command to the first trial.
+    pub first_trial_after: Option<f64>,
+    /// flagtune's own CPU seconds, without its builds and runs.
+    pub own_cpu_seconds: f64,
+    /// flagtune's own peak memory in bytes.
+    pub own_peak_memory: u64,
+}

@@ -1,0 +1,98 @@
+//! Campaigns: the sets of measurements that may be compared with each other.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use rusqlite::{Row, params};
+
+use super::{Store, from_json, to_json};
+use crate::config::Options;
+use crate::error::Result;
+use crate::record::{Conclusion, Effort, Setup};
+
+/// How far a campaign may go.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Allowance {
+    pub budget: Option<Duration>,
+    pub trials: Option<usize>,
+}
+
+pub(crate) struct Campaign {
+    /// 0 until it is saved.
+    pub id: i64,
+    pub provenance: BTreeMap<String, String>,
+    pub options: Options,
+    pub setup: Setup,
+    pub allowance: Allowance,
+    pub spent: Duration,
+    pub effort: Option<Effort>,
+    /// `None` while it is unfinished.
+    pub conclusion: Option<Conclusion>,
+}
+
+impl Store {
+    /// The campaign that was tuned last, if any.
+    pub fn current(&self) -> Result<Option<Campaign>> {
+        self.find(|_| true)
+    }
+
+    /// The most recently tuned campaign whose provenance is wanted.
+    pub fn find(
+        &self,
+        is_wanted: impl Fn(&BTreeMap<String, String>) -> bool,
+    ) -> Result<Option<Campaign>> {
+        self.sql(|db| {
+            let mut statement = db.prepare("SELECT * FROM campaign ORDER BY last_used DESC")?;
+            let mut rows = statement.query([])?;
+            while let Some(row) = rows.next()? {
+                if is_wanted(&from_json(row, "provenance")?) {
+                    return read(row).map(Some);
+                }
+            }
+            Ok(None)
+        })
+    }
+
+    /// Saves the campaign, and makes it the current one.
+    pub fn save(&self, campaign: &mut Campaign) -> Result<()> {
+        let upsert = "
+            INSERT INTO campaign VALUES (nullif(?1, 0),
+                (SELECT coalesce(max(last_used), 0) + 1 FROM campaign), ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
+            ON CONFLICT (id) DO UPDATE SET
+                (last_used, options, setup, budget, most_trials, spent, effort, conclusion)
+                = (excluded.last_used, ?3, ?4, ?5, ?6, ?7, ?8, ?9)";
+        let values = params![
+            campaign.id,
+            to_json(&campaign.provenance),
+            to_json(&campaign.options.clone().into_table()),
+            to_json(&campaign.setup),
+            campaign.allowance.budget.map(|budget| budget.as_secs_f64()),
+            campaign.allowance.trials.map(|trials| trials as i64),
+            campaign.spent.as_secs_f64(),
+            campaign.effort.as_ref().map(to_json),
+            campaign.conclusion.as_ref().map(to_json),
+        ];
+        self.sql(|db| db.execute(upsert, values))?;
+        if campaign.id == 0 {
+            campaign.id = self.connection.last_insert_rowid();
+        }
+        Ok(())
+    }
+}
+
+fn read(row: &Row) -> rusqlite::Result<Campaign> {
+    let duration = |seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default();
+    Ok(Campaign {
+        id: row.get("id")?,
+        provenance: from_json(row, "provenance")?,
+        options: from_json(row, "options")?,
+        setup: from_json(row, "setup")?,
+        allowance: Allowance {
+            budget: row.get::<_, Option<f64>>("budget")?.map(duration),
+            trials: row.get::<_, Option<i64>>("most_trials")?.map(|trials| trials as usize),
+        },
+        spent: duration(row.get("spent")?),
+        effort: from_json(row, "effort")?,
+        conclusion: from_json(row, "conclusion")?,
+    })
+}

@@ -1,0 +1,133 @@
+//! The study on disk: one SQLite file, written by one process at a time. The only SQL is here.
+
+mod campaign;
+mod lock;
+mod trial;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::{Connection, ErrorCode, OpenFlags, Row};
+use rusqlite_migration::{M, Migrations};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub(crate) use self::campaign::{Allowance, Campaign};
+pub(crate) use self::lock::Lock;
+pub(crate) use self::trial::{Stage, Trial};
+use crate::error::{Error, Result, refuse};
+
+const FILE_NAME: &str = "study.db";
+
+/// The format's version is the number of these. Released ones never change.
+const MIGRATIONS: &[M] = &[M::up(include_str!("schema.sql"))];
+
+/// As `schema.sql` sets it.
+const APPLICATION_ID: i32 = i32::from_be_bytes(*b"flgt");
+
+pub(crate) struct Store {
+    connection: Connection,
+    folder: PathBuf,
+}
+
+impl Store {
+    /// Opens or starts the study in `folder`, for the holder of its lock.
+    pub fn create(lock: &Lock) -> Result<Self> {
+        let store = Self::connect(lock.folder(), OpenFlags::default())?;
+        let verdict: String =
+            store.sql(|db| db.query_one("PRAGMA quick_check(1)", [], |row| row.get(0)))?;
+        if verdict != "ok" {
+            return Err(damaged(&store.folder, &verdict));
+        }
+        Ok(store)
+    }
+
+    /// Opens a study that exists, also while it is being tuned.
+    pub fn open(folder: &Path) -> Result<Self> {
+        if fs::metadata(folder.join(FILE_NAME)).is_err() {
+            refuse!(
+                "there is no study in {}; run `flagtune tune`, or give --study",
+                folder.display()
+            );
+        }
+        // Writable if possible, to roll back what a killed writer left half done.
+        Self::connect(folder, OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE)
+    }
+
+    fn connect(folder: &Path, flags: OpenFlags) -> Result<Self> {
+        let connection =
+            Connection::open_with_flags(folder.join(FILE_NAME), flags - OpenFlags::SQLITE_OPEN_URI);
+        let connection = connection.map_err(|error| explain(folder, &error))?;
+        let mut store = Self { connection, folder: folder.into() };
+        let (application, version, tables): (i32, u32, u32) = store.sql(|db| {
+            db.busy_timeout(Duration::from_secs(60))?;
+            // A write-ahead log needs shared memory, which a cluster's file system does not give.
+            db.pragma_update(None, "journal_mode", "TRUNCATE")?;
+            db.pragma_update(None, "synchronous", "NORMAL")?;
+            let identity = "SELECT *, (SELECT count(*) FROM sqlite_schema) \
+                            FROM pragma_application_id, pragma_user_version";
+            db.query_one(identity, [], |row| row.try_into())
+        })?;
+        if version as usize > MIGRATIONS.len() {
+            return Err(Error::Failed(format!(
+                "the study in {} has format {version}, from a newer flagtune than this one (format \
+                 {}); upgrade flagtune, or choose another --study",
+                folder.display(),
+                MIGRATIONS.len(),
+            )));
+        }
+        if application != APPLICATION_ID && tables > 0 {
+            return Err(damaged(folder, "it is some other program's database"));
+        }
+        Migrations::from_slice(MIGRATIONS).to_latest(&mut store.connection).map_err(|error| {
+            match error {
+                rusqlite_migration::Error::RusqliteError { err, .. } => explain(folder, &err),
+                other => damaged(folder, &other.to_string()),
+            }
+        })?;
+        Ok(store)
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    fn sql<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        work(&self.connection).map_err(|error| explain(&self.folder, &error))
+    }
+}
+
+fn explain(folder: &Path, error: &rusqlite::Error) -> Error {
+    let advice = match error.sqlite_error_code() {
+        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
+            "finished trials are kept, so free some space and run the same command"
+        }
+        Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
+            "check its permissions, or choose another --study"
+        }
+        Some(ErrorCode::DatabaseBusy) => "another program has it locked",
+        _ => return damaged(folder, &error.to_string()),
+    };
+    Error::Failed(format!("cannot use the study in {}: {error}; {advice}", folder.display()))
+}
+
+fn damaged(folder: &Path, how: &str) -> Error {
+    Error::Failed(format!(
+        "the study {} is damaged ({how}). It was left as it is: move it away, or choose another \
+         --study",
+        folder.join(FILE_NAME).display(),
+    ))
+}
+
+fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("records are plain data")
+}
+
+/// A NULL column reads as JSON's `null`.
+fn from_json<T: DeserializeOwned>(row: &Row, column: &str) -> rusqlite::Result<T> {
+    let value = row.get_ref(column)?;
+    serde_json::from_str(value.as_str_or_null()?.unwrap_or("null")).map_err(|error| {
+        rusqlite::Error::FromSqlConversionFailure(0, value.data_type(), error.into())
+    })
+}

@@ -1,0 +1,147 @@
+//! Measuring a finished study's answer again.
+
+use std::fmt;
+use std::path::Path;
+use std::time::SystemTime;
+
+use flagtune_toolchain::export::Format;
+use serde::Serialize;
+
+use super::Study;
+use super::text::field;
+use crate::config::Config;
+use crate::error::{Result, refuse};
+use crate::lab::{Baseline, Bench, Rig, Rounds, Stop, blame};
+use crate::observer::{Observer, Progress};
+use crate::plan::FEWEST_ROUNDS;
+use crate::record::{Gain, Proof, WorkloadGain};
+use crate::store::{Campaign, Lock};
+use crate::worker::{SPACE, changes, describe_changes, discover, provenance};
+
+/// What `verify` found.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Verification {
+    /// Whether the answer still holds.
+    pub verified: bool,
+    /// Why it does not.
+    pub failure: Option<String>,
+    /// Whether the export builds the very code that was tuned.
+    pub same_code: Option<bool>,
+    /// The speedup now.
+    #[serde(flatten)]
+    pub gain: Gain,
+    /// The speedup when it was tuned.
+    pub tuned: Gain,
+    /// The result on each workload.
+    pub workloads: Vec<WorkloadGain>,
+    /// What has changed since it was tuned.
+    pub changed: Vec<String>,
+}
+
+/// The baseline, built and learnt anew for a stored campaign.
+pub(super) struct Revisit {
+    pub bench: Bench,
+    pub changed: Vec<String>,
+    /// Dropped after the bench, whose files are in the study's folder.
+    _lock: Lock,
+}
+
+impl Study {
+    /// Rebuilds the answer from its export, in a private copy of `folder`, and measures it against
+    /// the baseline as that builds now. Without a `format`, the project's own is used.
+    pub fn verify(
+        &self,
+        folder: &Path,
+        format: Option<Format>,
+        observer: &dyn Observer,
+    ) -> Result<Verification> {
+        let campaign = self.campaign()?;
+        let Some(conclusion) = &campaign.conclusion else {
+            refuse!(
+                "the study is unfinished, so there is no answer to verify; run `flagtune tune`"
+            );
+        };
+        let Some(Proof { variant, code, gain: tuned, rounds, .. }) = conclusion.proof.clone()
+        else {
+            refuse!("the study found no improvement, so there is no answer to verify");
+        };
+        let mut revisit = self.revisit(&campaign, folder, observer)?;
+        let Revisit { bench, changed, .. } = &mut revisit;
+        let mut verification = Verification {
+            verified: false,
+            failure: None,
+            same_code: None,
+            gain: Gain::default(),
+            tuned,
+            workloads: Vec::new(),
+            changed: changed.clone(),
+        };
+
+        observer.progress(&Progress::at("building the export"));
+        let evidence = bench.rig().build_for_release(variant, format).and_then(|answer| {
+            verification.same_code =
+                code.zip(answer.image()).map(|(code, image)| code == image.code);
+            observer.progress(&Progress::at("measuring on fresh runs"));
+            bench.prove(&answer, Rounds::exactly(rounds.clamp(2 * FEWEST_ROUNDS, 60)))
+        });
+        verification.failure = match evidence {
+            Err(Stop::Rejected(rejection, _)) => Some(format!("the answer {rejection}")),
+            other => {
+                let evidence = blame(other, "the answer fails")?;
+                (verification.gain, verification.workloads) =
+                    (evidence.proof.gain, evidence.proof.workloads);
+                match evidence.holds {
+                    true => None,
+                    false if evidence.breaks_limits => Some("the answer breaks a limit".into()),
+                    false => Some("the answer no longer measurably beats the baseline".into()),
+                }
+            }
+        };
+        verification.verified = verification.failure.is_none();
+        Ok(verification)
+    }
+
+    pub(super) fn revisit(
+        &self,
+        campaign: &Campaign,
+        folder: &Path,
+        observer: &dyn Observer,
+    ) -> Result<Revisit> {
+        let config = Config::new(campaign.options.clone(), folder)?;
+        let lock = Lock::take(self.store.folder(), &config.root)?;
+        let started = SystemTime::now();
+        observer.progress(&Progress::at("building the baseline"));
+        let rig = Rig::new(config.clone(), config.supervisor()?, lock.folder())?;
+        observer.progress(&Progress::at("running the baseline"));
+        let Baseline { bench, opened, .. } = Baseline::measure(rig, &|note| observer.note(&note))?;
+
+        let now = provenance(bench.rig(), &discover(bench.rig())?, &opened, started);
+        let mut changed = changes(&campaign.provenance, &now);
+        // The answer's flags are spelled out, so the options that were searched do not matter.
+        changed.retain(|name| name != SPACE);
+        Ok(Revisit { bench, changed, _lock: lock })
+    }
+}
+
+impl fmt::Display for Verification {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match &self.failure {
+            None => {
+                writeln!(out, "Verified: the export gives the same output, and the gain holds\n")?
+            }
+            Some(failure) => writeln!(out, "Not verified: {failure}\n")?,
+        }
+        let was_measured = self.gain != Gain::default();
+        field(out, "now", was_measured.then_some(self.gain))?;
+        field(out, "when tuned", [self.tuned])?;
+        let code =
+            |same| if same { "the same as was tuned" } else { "differs from what was tuned" };
+        field(out, "code", self.same_code.map(code))?;
+        field(
+            out,
+            "changed",
+            (!self.changed.is_empty()).then(|| describe_changes(self.changed.clone())),
+        )
+    }
+}

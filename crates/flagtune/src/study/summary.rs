@@ -1,0 +1,175 @@
+//! What a study found, as data.
+
+use std::collections::BTreeMap;
+
+use flagtune_learn::estimate::Estimate;
+use flagtune_toolchain::Subject;
+use serde::Serialize;
+
+use super::best_variant;
+use crate::config::Value;
+use crate::error::Result;
+use crate::lab::Rejection;
+use crate::objective::Quantity;
+use crate::record::{Aside, Effort, Footprint, Gain, TradeOff, WorkloadGain};
+use crate::store::{Campaign, Store};
+
+/// How a study stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// Fresh runs confirmed an answer.
+    Improved,
+    /// Nothing measurably beat the baseline.
+    NoImprovement,
+    /// Tuning is running or was stopped; the best so far is not confirmed.
+    #[default]
+    Unfinished,
+}
+
+/// What `tune` and `status` print. As JSON it is their `--json` output.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// How the study stands.
+    pub outcome: Outcome,
+    /// The answer's speedup over the baseline.
+    #[serde(flatten)]
+    pub gain: Gain,
+    /// The compiler to use.
+    pub compiler: Option<String>,
+    /// Flags to append to the baseline's, when compiling and linking.
+    pub flags: Vec<String>,
+    /// Flags to append after those, for some sources.
+    pub files: BTreeMap<String, Vec<String>>,
+    /// LLVM pass pipelines for some sources.
+    pub passes: BTreeMap<String, String>,
+    /// Whether the answer is built with a profile.
+    pub pgo: bool,
+    /// The value of each of the user's parameters.
+    pub parameters: BTreeMap<String, Value>,
+    /// The search's trials so far.
+    pub trials: usize,
+    /// Who ran them.
+    pub workers: Vec<WorkerTrials>,
+
+    /// What was optimised.
+    pub objective: Option<Quantity>,
+    /// Whether a higher value of it is better.
+    pub maximize: bool,
+    /// The baseline's flags, when the program is a list of sources.
+    pub baseline_flags: Option<Vec<String>>,
+    /// How many pairs of runs confirmed the answer.
+    pub rounds: usize,
+    /// The answer's result on each workload.
+    pub workloads: Vec<WorkloadGain>,
+    /// The sizes of the baseline and of the answer.
+    pub footprints: Option<[Footprint; 2]>,
+    /// No candidate keeps the limits, and neither does the baseline.
+    pub breaks_limits: bool,
+    /// The standard levels against the baseline.
+    pub levels: Vec<Aside>,
+    /// What options that were not allowed would add to the answer.
+    pub probes: Vec<Aside>,
+    /// The second objective of the trade-off front.
+    pub versus: Option<Quantity>,
+    /// The trade-off front.
+    pub front: Vec<TradeOff>,
+    /// What every run was checked for.
+    pub checked: Vec<String>,
+    /// Trials that could not win, by cause.
+    pub rejections: Vec<Rejections>,
+    /// Anything else that the user should know.
+    pub notes: Vec<String>,
+    /// Whether a `tune` has the study open now.
+    pub running: bool,
+    /// The seconds spent so far.
+    pub spent: f64,
+    /// The budget in seconds.
+    pub budget: Option<f64>,
+    /// What the search did in the latest run.
+    pub search: Effort,
+}
+
+/// One worker's part in a study.
+#[derive(Clone, Debug, Serialize)]
+pub struct WorkerTrials {
+    /// `local`, or a host's name.
+    pub name: String,
+    /// How many trials it finished.
+    pub trials: usize,
+}
+
+/// The trials that were rejected for one cause.
+#[derive(Clone, Debug, Serialize)]
+pub struct Rejections {
+    /// How many there were.
+    pub trials: usize,
+    /// The first of them.
+    #[serde(flatten)]
+    pub first: Rejection,
+}
+
+impl Summary {
+    pub(super) fn of(store: &Store, campaign: Campaign) -> Result<Self> {
+        let variant = best_variant(store, &campaign)?;
+        let workers = store.trials_by_worker(campaign.id)?;
+        let rejections = store.rejections(campaign.id)?;
+        let setup = campaign.setup;
+        let mut summary = Self {
+            compiler: variant.recipe.compiler.or(setup.compiler).map(|compiler| compiler.command),
+            flags: variant.recipe.flags,
+            files: variant.recipe.files,
+            pgo: variant.recipe.pgo,
+            parameters: variant.parameters,
+            trials: workers.iter().map(|(_, trials)| trials).sum(),
+            workers: workers
+                .into_iter()
+                .map(|(name, trials)| WorkerTrials { name, trials })
+                .collect(),
+            objective: Some(setup.objective),
+            maximize: setup.maximize,
+            baseline_flags: match setup.subject {
+                Some(Subject::Sources { flags, .. }) => Some(flags),
+                _ => None,
+            },
+            versus: setup.versus,
+            checked: setup.checks,
+            rejections: rejections
+                .into_iter()
+                .map(|(first, trials)| Rejections { trials, first })
+                .collect(),
+            spent: campaign.spent.as_secs_f64(),
+            budget: campaign.allowance.budget.map(|budget| budget.as_secs_f64()),
+            search: campaign.effort.unwrap_or_default(),
+            ..Self::default()
+        };
+
+        let Some(conclusion) = campaign.conclusion else {
+            if let Some(win) = store.latest_win(campaign.id)? {
+                summary.gain =
+                    Estimate { centre: -win.leader.score.total, margin: win.leader.margin }.into();
+            }
+            return Ok(summary);
+        };
+        summary.outcome = Outcome::NoImprovement;
+        if let Some(proof) = conclusion.proof {
+            summary.outcome = Outcome::Improved;
+            summary.gain = proof.gain;
+            summary.rounds = proof.rounds;
+            summary.workloads = proof.workloads;
+            summary.footprints = proof.footprints;
+        }
+        let rejected =
+            conclusion.rejected.iter().map(|(_, rejection)| format!("A finalist {rejection}"));
+        Ok(Self {
+            notes: rejected.take(3).chain(conclusion.notes).collect(),
+            breaks_limits: conclusion.breaks_limits,
+            levels: conclusion.levels,
+            probes: conclusion.probes,
+            front: conclusion.front,
+            checked: conclusion.checks,
+            ..summary
+        })
+    }
+}

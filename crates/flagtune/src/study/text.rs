@@ -1,0 +1,186 @@
+//! A summary as people read it.
+
+use std::fmt::{self, Display, Formatter};
+use std::time::Duration;
+
+use flagtune_learn::estimate::median;
+
+use super::{Outcome, Summary};
+use crate::lab::Cause;
+use crate::objective::Quantity;
+use crate::record::{Aside, WorkloadGain};
+use crate::units::{count, shell_words, span};
+
+const LABEL_WIDTH: usize = 12;
+
+impl Display for Summary {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        writeln!(out, "{}\n", self.headline())?;
+        self.write_answer(out)?;
+        self.write_evidence(out)?;
+        self.write_search(out)?;
+        self.notes.iter().try_for_each(|note| write!(out, "\n{note}\n"))
+    }
+}
+
+impl Summary {
+    fn headline(&self) -> String {
+        let (speedup, [low, high]) = (self.gain.speedup, self.gain.interval);
+        let better = match self.objective {
+            Some(Quantity::Time) => "faster than",
+            Some(Quantity::Size | Quantity::Ram | Quantity::Memory) => "smaller than",
+            _ => "better than",
+        };
+        let evidence = match self.objective {
+            Some(quantity) if quantity.is_static() => String::new(),
+            _ => format!(
+                " (95% interval {low:.3} to {high:.3}, from {} fresh pairs of runs)",
+                self.rounds
+            ),
+        };
+        match self.outcome {
+            Outcome::Improved if low > 1.0 => {
+                format!("{speedup:.3}x {better} the baseline{evidence}")
+            }
+            Outcome::Improved => {
+                format!(
+                    "Keeps the limits that the baseline breaks, at a speedup of {speedup:.3}x{evidence}"
+                )
+            }
+            Outcome::NoImprovement if self.breaks_limits => {
+                "Nothing that was tried keeps the limits, and neither does the baseline".into()
+            }
+            Outcome::NoImprovement => "No measurable improvement: keep the baseline".into(),
+            Outcome::Unfinished => {
+                let state = if self.running {
+                    "Tuning"
+                } else {
+                    "Unfinished (the same command carries on)"
+                };
+                match speedup {
+                    1.0 => format!("{state}: nothing has beaten the baseline so far"),
+                    _ => format!(
+                        "{state}: the best so far is about {speedup:.2}x, not yet confirmed"
+                    ),
+                }
+            }
+        }
+    }
+
+    fn write_answer(&self, out: &mut Formatter) -> fmt::Result {
+        field(out, "compiler", &self.compiler)?;
+        field(out, "baseline", self.baseline_flags.iter().map(shell_words))?;
+        field(out, "add flags", (!self.flags.is_empty()).then(|| shell_words(&self.flags)))?;
+        let files =
+            self.files.iter().map(|(file, flags)| format!("{file}: {}", shell_words(flags)));
+        field(out, "then, on", files)?;
+        field(
+            out,
+            "profile",
+            self.pgo.then_some("guided by the workloads; `flagtune export` has the steps"),
+        )?;
+        field(
+            out,
+            "parameters",
+            self.parameters.iter().map(|(name, value)| format!("{name} = {value}")),
+        )
+    }
+
+    fn write_evidence(&self, out: &mut Formatter) -> fmt::Result {
+        let Some(objective) = self.objective else { return Ok(()) };
+        let workload = |WorkloadGain { run, held_out, baseline, tuned, gain }: &WorkloadGain| {
+            let change = format!(
+                "{} -> {}",
+                objective.show(median(baseline)),
+                objective.show(median(tuned))
+            );
+            match (self.workloads.len(), held_out) {
+                (1, _) => change,
+                (_, false) => format!("{change}, {gain} on `{run}`"),
+                (_, true) => format!("{change}, {gain} on `{run}`, held out"),
+            }
+        };
+        field(out, &objective.to_string(), self.workloads.iter().map(workload))?;
+        let sizes = self.footprints.map(|[before, after]| {
+            format!(
+                "{} -> {} B of flash, {} -> {} B of static RAM",
+                before.flash, after.flash, before.ram, after.ram
+            )
+        });
+        field(out, "size", sizes)?;
+
+        let levels: Vec<_> =
+            self.levels.iter().map(|l| format!("{} {:.2}x", l.name, l.gain.speedup)).collect();
+        field(out, "levels", (!levels.is_empty()).then(|| levels.join(", ")))?;
+        let probe = |Aside { name, gain, changes_output }: &Aside| {
+            format!(
+                "{name}: {gain}{}",
+                if *changes_output { ", but the output changes" } else { "" }
+            )
+        };
+        field(out, "would add", self.probes.iter().map(probe))?;
+        let versus = self.versus.map(|versus| versus.to_string()).unwrap_or_default();
+        let front = self.front.iter().map(|point| {
+            let settings = if point.settings.is_empty() {
+                "the baseline".into()
+            } else {
+                shell_words(&point.settings)
+            };
+            format!(
+                "{:.2}x with {:.2} of the {versus}: {settings}",
+                point.gain.speedup, point.versus
+            )
+        });
+        field(out, "trade-offs", front)?;
+        field(out, "checked", &self.checked)
+    }
+
+    fn write_search(&self, out: &mut Formatter) -> fmt::Result {
+        let time = |seconds| span(Duration::from_secs_f64(seconds));
+        let budget = self.budget.map(|budget| format!(" of {}", time(budget))).unwrap_or_default();
+        let mut lines =
+            vec![format!("{} in {}{budget}", count(self.trials, "trial"), time(self.spent))];
+        if self.workers.len() > 1 {
+            lines[0] += &format!(" on {} workers", self.workers.len());
+        }
+        if !self.search.report.techniques.is_empty() {
+            lines.push(self.search.report.to_string());
+        }
+        if self.search.report.skipped > 0 {
+            let joules =
+                self.search.estimated_joules_saved.map(|joules| format!(" and {joules:.0} J"));
+            let saved = time(self.search.estimated_seconds_saved) + &joules.unwrap_or_default();
+            lines.push(format!("skipped trials saved an estimated {saved}"));
+        }
+        field(out, "search", lines)?;
+
+        let rejections = self.rejections.iter().map(|group| {
+            let first = &group.first;
+            // A compiler's errors run to many lines, and are all in `--json` and the CSV export.
+            let lines = if first.cause == Cause::Output { usize::MAX } else { 2 };
+            let detail: Vec<_> = first.detail.lines().take(lines).collect();
+            format!(
+                "{} {}; the first: {}",
+                count(group.trials, "trial"),
+                first.cause,
+                detail.join("\n")
+            )
+        });
+        field(out, "rejected", rejections)
+    }
+}
+
+/// A label with its values beside it, one under the other; nothing if there are none.
+pub(super) fn field(
+    out: &mut Formatter,
+    label: &str,
+    values: impl IntoIterator<Item: Display>,
+) -> fmt::Result {
+    let mut label = label;
+    for value in values {
+        for line in value.to_string().lines() {
+            writeln!(out, "  {:LABEL_WIDTH$} {line}", std::mem::take(&mut label))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,81 @@
+//! Deciding whether a run of `tune` starts afresh, carries on, or has nothing left to do.
+
+use std::time::Duration;
+
+use crate::config::Config;
+use crate::error::Result;
+use crate::observer::Observer;
+use crate::plan::Costs;
+use crate::store::{Allowance, Campaign, Store};
+use crate::units::{count, span};
+use crate::worker::{Survey, changes, describe_changes};
+
+/// The stored campaign that measured this same program on this same machine, or else a new one.
+pub(super) fn select(
+    store: &Store,
+    config: &Config,
+    survey: &Survey,
+    observer: &dyn Observer,
+) -> Result<Campaign> {
+    let options = config.options.clone();
+    if let Some(found) =
+        store.find(|provenance| changes(provenance, &survey.provenance).is_empty())?
+    {
+        // Stored trials rebuilt those files, whatever today's samples say.
+        let setup =
+            crate::record::Setup { hot_files: found.setup.hot_files, ..survey.setup.clone() };
+        return Ok(Campaign { options, setup, ..found });
+    }
+    if let Some(last) = store.current()? {
+        observer.note(&format!(
+            "Changed since the last run: {}. Its measurements are kept, but this run starts afresh.",
+            describe_changes(changes(&last.provenance, &survey.provenance)),
+        ));
+    }
+    Ok(Campaign {
+        id: 0,
+        provenance: survey.provenance.clone(),
+        options,
+        setup: survey.setup.clone(),
+        allowance: Allowance::default(),
+        spent: Duration::ZERO,
+        effort: None,
+        conclusion: None,
+    })
+}
+
+/// Gives the campaign the allowance that the user asks for, and says whether there is work to do.
+pub(super) fn renew(
+    campaign: &mut Campaign,
+    config: &Config,
+    costs: &Costs,
+    trials: usize,
+    observer: &dyn Observer,
+) -> bool {
+    let asked = Allowance {
+        budget: config.options.budget.map(|span| span.0),
+        trials: config.options.trials,
+    };
+    let usual = Allowance { budget: Some(costs.usual_budget()), trials: None };
+    let is_set = |allowance: &Allowance| *allowance != Allowance::default();
+    let allowance = [asked, campaign.allowance].into_iter().find(is_set).unwrap_or(usual);
+    let done = format!("{} in {}", count(trials, "trial"), span(campaign.spent));
+
+    if campaign.conclusion.is_some() {
+        let needed = campaign.spent + Duration::from_secs_f64(costs.full_build + costs.least());
+        let has_room = allowance.budget.is_none_or(|budget| budget > needed)
+            && allowance.trials.is_none_or(|most| most > trials);
+        if allowance == campaign.allowance || !has_room {
+            observer.note(&format!(
+                "This study is finished, after {done}. Raise --budget or --trials to go on."
+            ));
+            return false;
+        }
+    }
+    if campaign.id != 0 {
+        observer.note(&format!("Resuming after {done}."));
+    }
+    campaign.allowance = allowance;
+    campaign.conclusion = None;
+    true
+}

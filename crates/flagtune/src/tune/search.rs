@@ -1,0 +1,171 @@
+//! The search: keeping every worker busy with what the strategy proposes.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use flagtune_search::{Ask, Proposal, Strategy};
+
+use super::Session;
+use crate::error::Result;
+use crate::lab::Cause;
+use crate::record::Standing;
+use crate::store::Stage;
+use crate::study::Aim;
+use crate::worker::{Job, Reply, Request};
+
+/// With `--versus`, the search first aims at the second objective and then between the two, so
+/// that the front has more than one end. Each entry: its weight, and its share of what is left.
+const FRONT_AIMS: [(f64, f64); 2] = [(1.0, 0.25), (0.5, 0.3)];
+
+/// Time left after shortening goes back to the search if it fits this many trials.
+const WORTH_GOING_ON: f64 = 6.0;
+
+/// When a stretch of search ends.
+#[derive(Clone, Copy)]
+struct Stretch {
+    /// The weight of the `--versus` objective.
+    blend: f64,
+    /// The seconds to leave; `None` for what the finish and shortening the leader need.
+    reserve: Option<f64>,
+    most_trials: Option<usize>,
+}
+
+impl Session<'_> {
+    pub(super) fn search_and_shorten(&mut self) -> Result<()> {
+        let most_trials = self.campaign.allowance.trials;
+        if self.campaign.setup.versus.is_some() {
+            for (blend, share) in FRONT_AIMS {
+                let searchable = self.seconds_before(self.usual_reserve());
+                let part = |most: usize| {
+                    self.trials + (share * most.saturating_sub(self.trials) as f64) as usize
+                };
+                let reserve =
+                    searchable.map(|seconds| self.usual_reserve() + (1.0 - share) * seconds);
+                self.search(Stretch { blend, reserve, most_trials: most_trials.map(part) })?;
+            }
+        }
+
+        let (mut reserve, mut shortened) = (None, None);
+        loop {
+            let trials_before = self.trials;
+            self.search(Stretch { blend: 0.0, reserve, most_trials })?;
+            if shortened.as_ref() != Some(&self.leader.point) {
+                self.shorten()?;
+                shortened = Some(self.leader.point.clone());
+            }
+            // Half of what is left stays, in case the search finds a new leader to shorten.
+            let spare = self.seconds_before(self.plan.finish()).unwrap_or(0.0) / 2.0;
+            if self.trials == trials_before || spare < WORTH_GOING_ON * self.plan.costs.trial() {
+                return Ok(());
+            }
+            reserve = Some(self.plan.finish() + spare);
+        }
+    }
+
+    fn search(&mut self, stretch: Stretch) -> Result<()> {
+        self.stage = "searching".into();
+        let (mut strategy, mut aim) = self.replay(stretch.blend)?;
+        let mut out: HashMap<usize, Proposal> = HashMap::new();
+        let mut vacancies: Vec<usize> =
+            (0..self.plan.jobs_at_once).flat_map(|_| 0..self.crew.len()).rev().collect();
+        let mut has_shown_mismatch = false;
+
+        for id in 0.. {
+            let time =
+                self.clock.left_before(stretch.reserve.unwrap_or_else(|| self.usual_reserve()));
+            let has_room = time != Some(Duration::ZERO)
+                && stretch.most_trials.is_none_or(|most| self.trials + out.len() < most);
+            if has_room
+                && let Some(&worker) = vacancies.last()
+                && let Ask::Try(proposal) = strategy.ask()
+            {
+                let Proposal { point, runs, .. } = proposal.clone();
+                let (features, patient) = (strategy.wants_features(), stretch.blend > 0.0);
+                self.crew
+                    .tell(worker, Request::Try(Job { id, point, runs, features, patient, time }));
+                self.effort.first_trial_after.get_or_insert(self.clock.elapsed().as_secs_f64());
+                out.insert(id, proposal);
+                vacancies.pop();
+                continue;
+            }
+            if out.is_empty() {
+                break;
+            }
+            let (worker, job, verdict) = match self.receive() {
+                Ok((worker, Reply::Judged { job, verdict })) => (worker, job, Some(verdict)),
+                Ok((worker, Reply::Dropped { job })) => (worker, job, None),
+                Ok((_, Reply::LeaderFailed { .. })) => {
+                    (strategy, aim) = self.replay(stretch.blend)?;
+                    continue;
+                }
+                Ok(_) => continue,
+                Err(error) => {
+                    self.effort.report = strategy.report();
+                    return Err(error);
+                }
+            };
+            vacancies.push(worker);
+            let Some((proposal, verdict)) = out.remove(&job).zip(verdict) else { continue };
+            let trial =
+                self.record(Stage::Search, proposal.technique, worker, proposal.point, verdict)?;
+            if let Standing::Rejected(rejection) = &trial.verdict.standing
+                && rejection.cause == Cause::Output
+                && !std::mem::replace(&mut has_shown_mismatch, true)
+            {
+                self.observer.note(&format!("A candidate {rejection}"));
+            }
+            strategy.tell(&aim.observe(trial));
+        }
+        self.effort.report = strategy.report();
+        Ok(())
+    }
+
+    /// A new strategy that has been told every stored trial.
+    fn replay(&self, blend: f64) -> Result<(Box<dyn Strategy>, Aim)> {
+        let options = &self.config.options;
+        let fitting = self.trials + self.plan.trials() * self.crew.len();
+        let mut strategy = flagtune_search::strategy(
+            options.strategy.unwrap_or_default(),
+            &self.space,
+            &options.search.clone().unwrap_or_default(),
+            self.config.seed(),
+            self.campaign.allowance.trials.map_or(fitting, |most| most.min(fitting)),
+        );
+        let mut aim = Aim::new(blend);
+        self.store.each_trial(self.campaign.id, |trial| {
+            strategy.tell(&aim.observe(trial));
+            Ok(())
+        })?;
+        Ok((strategy, aim))
+    }
+
+    fn shorten(&mut self) -> Result<()> {
+        while !self.leader.point.settings().is_empty() {
+            self.crew
+                .tell(0, Request::Shorten { time: self.clock.left_before(self.plan.finish()) });
+            let mut leader_failed = false;
+            loop {
+                match self.receive()? {
+                    (worker, Reply::Tested { point, verdict }) => {
+                        self.record(Stage::Shorten, "shorten".into(), worker, point, verdict)?;
+                    }
+                    (_, Reply::LeaderFailed { .. }) => leader_failed = true,
+                    (_, Reply::Shortened) => break,
+                    _ => {}
+                }
+            }
+            if !leader_failed {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn usual_reserve(&self) -> f64 {
+        self.plan.finish() + self.plan.shortening(self.leader.point.settings().len())
+    }
+
+    fn seconds_before(&self, reserve: f64) -> Option<f64> {
+        self.clock.left_before(reserve).map(|time| time.as_secs_f64())
+    }
+}

@@ -1,0 +1,202 @@
+//! The finish: from the search's best points to one proved answer, or none.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use flagtune_search::Point;
+
+use super::{Entry, Reply, Worker};
+use crate::error::{Error, Result};
+use crate::lab::{Attempt, Cause, Contestant, Rounds, Stop, Workloads};
+use crate::plan::FEWEST_ROUNDS;
+use crate::record::{Conclusion, Proof};
+use crate::space::Candidate;
+
+/// This many finalists are tried even if the budget is spent, so that a flag that fails the
+/// project's tests does not cost the whole study.
+const ASSURED_FINALISTS: usize = 3;
+
+/// Time left over is spent on more rounds, up to this multiple of the planned ones.
+const SPARE_ROUNDS: usize = 5;
+
+/// When the budget ends, if there is one.
+#[derive(Clone, Copy)]
+pub(super) struct End(Option<Instant>);
+
+impl End {
+    fn less(self, seconds: f64) -> Option<Instant> {
+        self.0.map(|end| end.checked_sub(Duration::from_secs_f64(seconds)).unwrap_or(end))
+    }
+
+    fn has_passed(self) -> bool {
+        self.0.is_some_and(|end| Instant::now() > end)
+    }
+}
+
+impl Worker<'_> {
+    /// `finalists` are in order of merit. If the baseline still leads, it is the first of them.
+    pub(super) fn conclude(
+        &mut self,
+        finalists: &[Point],
+        front: &[Point],
+        time: Option<Duration>,
+    ) -> Result<Conclusion> {
+        let end = End(time.map(|time| Instant::now() + time));
+        let mut conclusion = Conclusion::default();
+        let mut queue = self.candidates(finalists, end)?;
+        let mut asides_are_due = true;
+
+        while let Some(candidate) = queue.pop_front() {
+            if conclusion.rejected.len() >= ASSURED_FINALISTS && end.has_passed() {
+                conclusion.notes.push("The budget ended before every finalist was tried.".into());
+                break;
+            }
+            let confirmed = self.vet(candidate.clone()).and_then(|entry| {
+                if std::mem::take(&mut asides_are_due) {
+                    self.measure_asides(&entry, front, end, &mut conclusion)?;
+                }
+                self.confirm(&entry, end, &mut conclusion)
+            });
+            match confirmed {
+                Ok(()) => break,
+                Err(Stop::Rejected(rejection, _)) => {
+                    (self.reply)(Reply::Note(format!("A finalist {rejection}")));
+                    // Whatever has all of its settings is likely to share its fault.
+                    queue.retain(|other| !other.includes(&candidate));
+                    conclusion.probes.clear();
+                    let is_plain = candidate.files.is_empty()
+                        && finalists.contains(&candidate.point)
+                        && !candidate.pgo;
+                    conclusion.rejected.push((is_plain.then_some(candidate.point), rejection));
+                }
+                Err(Stop::Cancelled) => return Err(Error::Interrupted),
+                Err(Stop::Fatal(error)) => return Err(error),
+            }
+        }
+        let baseline = self.bench.scorer().score(self.bench.scorer().baseline());
+        conclusion.breaks_limits = conclusion.proof.is_none() && baseline.excess > 0.0;
+        conclusion.checks = self.bench.checks();
+        Ok(conclusion)
+    }
+
+    /// What to try to prove, best first. The baseline is last, and ends the search for an answer.
+    fn candidates(&mut self, finalists: &[Point], end: End) -> Result<VecDeque<Candidate>> {
+        let plain = finalists.iter().cloned().map(Candidate::everywhere);
+        let mut answers = Vec::new();
+        self.stage("building the answer in full");
+        self.end_after(None);
+        let leader = Candidate::everywhere(finalists.first().cloned().unwrap_or_default());
+        let rest = self.plan.after_polishing();
+        let polished = self.enter(leader).and_then(|entry| {
+            answers.push(entry);
+            let late = self.plan.late_levers;
+            self.if_time(end.less(rest + late), |worker| worker.polish(&mut answers, finalists))?;
+            if late > 0.0 {
+                // A gain from these is worth more than anything measured beside the answer.
+                let until = end.less(self.plan.costs.vetting + self.plan.confirmation());
+                self.if_time(until, |worker| worker.pull_late_levers(&mut answers))?;
+            }
+            Ok(())
+        });
+        if let Err(Stop::Fatal(error)) = polished {
+            return Err(error);
+        }
+        let polished = answers.into_iter().skip(1).rev().map(|entry| entry.candidate);
+        Ok(polished.chain(plain).chain([Candidate::default()]).collect())
+    }
+
+    /// Runs an optional step until `deadline`, and says whether it got to its end.
+    fn if_time(
+        &mut self,
+        deadline: Option<Instant>,
+        step: impl FnOnce(&mut Self) -> Attempt<()>,
+    ) -> Attempt<bool> {
+        let supervisor = self.bench.rig().supervisor.clone();
+        supervisor.set_deadline(deadline);
+        let result = step(self);
+        supervisor.set_deadline(None);
+        match result {
+            Err(Stop::Fatal(error)) => Err(error.into()),
+            _ if supervisor.is_cancelled() => Err(Stop::Cancelled),
+            result => Ok(result.is_ok()),
+        }
+    }
+
+    /// Builds the candidate as the user will, and looks for faults that the search cannot see.
+    fn vet(&mut self, candidate: Candidate) -> Attempt<Entry> {
+        let rig = self.bench.rig().clone();
+        let variant = self.space.variant(&candidate);
+        if variant == rig.baseline.variant {
+            return Ok(Entry { candidate, contestant: rig.baseline.clone() });
+        }
+        self.stage("checking a finalist");
+        let contestant = rig.build_for_release(variant, None)?;
+        if self.plan.costs.held_out > 0.0 {
+            let rounds = Rounds::exactly(FEWEST_ROUNDS);
+            let first_look =
+                self.bench.compare(&rig.baseline, &contestant, Workloads::All, rounds)?;
+            self.bench.refuse_regression(&contestant, &first_look, true)?;
+        }
+        Ok(Entry { candidate, contestant })
+    }
+
+    fn measure_asides(
+        &mut self,
+        answer: &Entry,
+        front: &[Point],
+        end: End,
+        conclusion: &mut Conclusion,
+    ) -> Attempt<()> {
+        let plan = self.plan;
+        // They may eat into the confirmation, which can do with fewer rounds.
+        let is_baseline = self.is_baseline(&answer.contestant);
+        let until = end.less(if is_baseline { 0.0 } else { 0.6 * plan.confirmation() });
+        if plan.front > 0.0 {
+            self.if_time(until, |worker| {
+                worker.front(front).map(|front| conclusion.front = front)
+            })?;
+        }
+        let levels = |worker: &mut Self| worker.levels().map(|levels| conclusion.levels = levels);
+        if plan.costs.has_levels && !(plan.levels > 0.0 && self.if_time(until, levels)?) {
+            conclusion.notes.push("The budget left no time to measure -O2, -O3 and -Os.".into());
+        }
+        if plan.probes > 0.0 {
+            self.if_time(until, |worker| worker.probe(&answer.contestant, &mut conclusion.probes))?;
+        }
+        Ok(())
+    }
+
+    fn confirm(&mut self, answer: &Entry, end: End, conclusion: &mut Conclusion) -> Attempt<()> {
+        let Entry { candidate, contestant } = answer;
+        if self.is_baseline(contestant) {
+            return Ok(());
+        }
+        self.stage("confirming on fresh runs");
+        let planned = self.plan.confirm_rounds;
+        let is_exact = self.bench.noise.deviation() == 0.0;
+        let rounds = match end.0 {
+            Some(_) if !is_exact => {
+                Rounds { fewest: FEWEST_ROUNDS, most: SPARE_ROUNDS * planned, until: end.0 }
+            }
+            until => Rounds { fewest: FEWEST_ROUNDS, most: planned, until },
+        };
+        let trial = self.bench.prove(contestant, rounds)?;
+        if trial.breaks_limits {
+            return Err(contestant.reject(Cause::Limit, "it is over a --limit on fresh runs"));
+        }
+        if trial.holds {
+            let ablations = self.space.ablations(candidate);
+            conclusion.proof = Some(Proof { ablations, ..trial.proof });
+        } else {
+            let gain = trial.proof.gain;
+            conclusion
+                .notes
+                .push(format!("The best candidate measured {gain}, which may be chance."));
+        }
+        Ok(())
+    }
+
+    fn is_baseline(&self, contestant: &Contestant) -> bool {
+        contestant.key == self.bench.rig().baseline.key
+    }
+}

@@ -1,0 +1,98 @@
+//! Asking the compilers what can be tuned in this program.
+
+use std::collections::BTreeSet;
+
+use flagtune_toolchain::{
+    Catalogue, Class, Compiler, Facts, Family, Goal, Language, Method, Request, Subject,
+};
+
+use crate::error::{Error, Result, refuse};
+use crate::lab::Rig;
+use crate::space::Branch;
+
+/// Each compiler that the user named, or else the build's own, with its options.
+pub(crate) fn discover(rig: &Rig) -> Result<Vec<Branch>> {
+    let config = &rig.config;
+    let Some(own) = rig.facts().and_then(|facts| facts.compiler.clone()) else {
+        return Ok(Vec::new());
+    };
+    // With sources, the first one named is the baseline's.
+    let named_own = usize::from(matches!(config.subject, Some(Subject::Sources { .. })));
+    let mut compilers = vec![own];
+    for command in config.options.compiler.iter().skip(named_own) {
+        let unusable = |error| Error::Usage(format!("--compiler {command}: {error}"));
+        let compiler = Compiler::detect(command, &rig.supervisor).map_err(unusable)?;
+        if [&compiler, &compilers[0]].iter().any(|compiler| compiler.family == Family::Rustc) {
+            refuse!("--compiler does not apply to Cargo projects; choose a toolchain with rustup");
+        }
+        for language in languages(rig) {
+            compiler.driver(language).map_err(unusable)?;
+        }
+        if !compilers.iter().any(|known| known.identity == compiler.identity) {
+            compilers.push(compiler);
+        }
+    }
+    let branches = compilers
+        .into_iter()
+        .map(|compiler| Ok(Branch { catalogue: catalogue(&compiler, rig, None)?, compiler }));
+    branches.collect()
+}
+
+pub(super) fn catalogue(compiler: &Compiler, rig: &Rig, also: Option<Class>) -> Result<Catalogue> {
+    let config = &rig.config;
+    let units = rig.facts().map_or(&[][..], |facts| &facts.units);
+    let baselines: BTreeSet<&Vec<String>> = units.iter().map(|unit| &unit.flags).collect();
+    let cache = dirs::cache_dir().map(|folder| folder.join("flagtune"));
+    let discover = |goal| {
+        let request = Request {
+            baselines: &baselines.iter().copied().cloned().collect::<Vec<_>>(),
+            languages: &languages(rig),
+            allow: &config.allow.iter().copied().chain(also).collect(),
+            portable: config.options.portable,
+            include: &config.options.include,
+            exclude: &config.options.exclude,
+            goal,
+            cache: cache.as_deref(),
+        };
+        Catalogue::discover(compiler, &request, &rig.supervisor)
+            .map_err(|error| Error::Usage(error.to_string()))
+    };
+    discover(if config.objective.quantity.is_static() { Goal::Size } else { Goal::Speed })
+}
+
+/// The classes of option whose worth is reported to a user who has not allowed them.
+pub(super) fn probed_classes(rig: &Rig) -> Vec<Class> {
+    let config = &rig.config;
+    let Some(Facts { compiler: Some(compiler), .. }) = rig.facts() else { return Vec::new() };
+    let mut classes = vec![Class::Pgo, Class::Rounding, Class::FastMath];
+    classes.retain(|class| match class {
+        _ if config.objective.quantity.is_static() || config.allow.contains(class) => false,
+        Class::Pgo => true,
+        _ if compiler.family == Family::Rustc => false,
+        _ => *class != Class::Rounding || !config.allows_rounding(),
+    });
+    classes
+}
+
+/// An installed compiler of the other family, if the user named no more than one.
+pub(super) fn other_compiler(rig: &Rig) -> Option<String> {
+    let facts = rig.facts()?;
+    let is_native = rig.baseline.image()?.runs_here;
+    let is_choosing = rig.config.options.compiler.len() > 1;
+    if is_choosing || !is_native || !matches!(facts.method, Method::Replay) {
+        return None;
+    }
+    let names: Vec<String> = match facts.compiler.as_ref()?.family {
+        Family::Gcc if !languages(rig).contains(&Language::Fortran) => {
+            let versioned = (14..=30).rev().map(|version| format!("clang-{version}"));
+            ["clang".into()].into_iter().chain(versioned).collect()
+        }
+        Family::Clang => vec!["gcc".into()],
+        Family::Gcc | Family::Rustc => return None,
+    };
+    names.into_iter().find(|name| which::which(name).is_ok())
+}
+
+fn languages(rig: &Rig) -> BTreeSet<Language> {
+    rig.facts().iter().flat_map(|facts| &facts.units).map(|unit| unit.language).collect()
+}

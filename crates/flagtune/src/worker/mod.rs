@@ -1,0 +1,177 @@
+//! A worker: one machine's part of a study.
+//!
+//! It builds the baseline, reports what it found, and then serves [`Request`]s. Builds go on in
+//! threads of their own; every run is made by the serving thread, so no two overlap. A worker
+//! knows nothing of strategies or of the store.
+
+mod arena;
+mod asides;
+mod conclude;
+mod discover;
+mod polish;
+mod protocol;
+mod provenance;
+mod shorten;
+mod survey;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use flagtune_measure::Supervisor;
+
+use self::arena::Arena;
+pub(crate) use self::discover::discover;
+pub(crate) use self::protocol::{Job, Reply, Request, Survey};
+pub(crate) use self::provenance::{SPACE, changes, describe_changes, provenance};
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::lab::{Attempt, Bench, Contestant, Stop};
+use crate::plan::Plan;
+use crate::record::{Standing, Verdict};
+use crate::space::{Candidate, TuningSpace};
+
+/// The way to send a worker its requests. Dropping it ends the worker.
+pub(crate) struct Mailbox(Sender<Message>);
+
+/// The receiving end of a [`Mailbox`].
+pub(crate) struct Inbox {
+    messages: Receiver<Message>,
+    /// For the worker's own build threads.
+    sender: Sender<Message>,
+}
+
+enum Message {
+    Request(Request),
+    Built(Job, Box<Attempt<Contestant>>),
+    Closed,
+}
+
+impl Mailbox {
+    pub fn new() -> (Self, Inbox) {
+        let (sender, messages) = mpsc::channel();
+        (Self(sender.clone()), Inbox { messages, sender })
+    }
+
+    /// A worker that has ended has said why, so a request that it misses is of no account.
+    pub fn send(&self, request: Request) {
+        let _ = self.0.send(Message::Request(request));
+    }
+}
+
+impl Drop for Mailbox {
+    fn drop(&mut self) {
+        let _ = self.0.send(Message::Closed);
+    }
+}
+
+/// Serves `inbox` until it closes. Private files go in `home`, and are removed at the end.
+pub(crate) fn serve(
+    config: Config,
+    supervisor: &Supervisor,
+    home: &Path,
+    inbox: &Inbox,
+    reply: &dyn Fn(Reply),
+) {
+    let session = || {
+        let (bench, space, survey) = survey::survey(config, supervisor, home, reply)?;
+        reply(Reply::Ready(Box::new(survey)));
+        let Ok(Message::Request(Request::Begin { hot_files, plan })) = inbox.messages.recv() else {
+            return Ok(());
+        };
+        let arena = Arena::new(&bench);
+        Worker { bench, space, hot_files, plan, arena, reply }.serve(inbox)
+    };
+    if let Err(error) = session() {
+        reply(Reply::Failed(error));
+    }
+}
+
+struct Worker<'a> {
+    bench: Bench,
+    space: TuningSpace,
+    /// The files that trials rebuild; empty for all of them.
+    hot_files: Vec<String>,
+    plan: Plan,
+    arena: Arena,
+    reply: &'a dyn Fn(Reply),
+}
+
+/// A candidate with its build.
+#[derive(Clone)]
+struct Entry {
+    candidate: Candidate,
+    contestant: Contestant,
+}
+
+impl Worker<'_> {
+    fn serve(&mut self, inbox: &Inbox) -> Result<()> {
+        thread::scope(|scope| {
+            let served = inbox.messages.iter().try_for_each(|message| match message {
+                Message::Request(Request::Try(job)) => {
+                    self.end_after(job.time);
+                    let variant =
+                        self.space.variant(&Candidate::within(&self.hot_files, job.point.clone()));
+                    let (rig, sender) = (Arc::clone(self.bench.rig()), inbox.sender.clone());
+                    scope.spawn(move || {
+                        sender.send(Message::Built(job, Box::new(rig.build(variant)))).is_ok()
+                    });
+                    Ok(())
+                }
+                Message::Request(request) => self.answer(request),
+                Message::Built(job, built) => self.report(&job, *built),
+                Message::Closed => Err(Error::Interrupted),
+            });
+            // The scope waits for builds that are still going.
+            self.bench.rig().supervisor.cancel();
+            served
+        })
+    }
+
+    fn answer(&mut self, request: Request) -> Result<()> {
+        match request {
+            Request::Know(standings) => self.arena.known.extend(standings),
+            Request::Lead(leader) => self.arena.appoint(leader),
+            Request::Shorten { time } => {
+                self.end_after(time);
+                self.shorten_leader()?;
+                (self.reply)(Reply::Shortened);
+            }
+            Request::Conclude { finalists, front, time } => {
+                let conclusion = self.conclude(&finalists, &front, time)?;
+                (self.reply)(Reply::Concluded(Box::new(conclusion)));
+            }
+            Request::Begin { .. } | Request::Try(_) => unreachable!("handled by the callers"),
+        }
+        Ok(())
+    }
+
+    fn report(&mut self, job: &Job, built: Attempt<Contestant>) -> Result<()> {
+        (self.reply)(match built.and_then(|contestant| self.judge(job, &contestant)) {
+            Ok(verdict) => Reply::Judged { job: job.id, verdict },
+            Err(Stop::Rejected(rejection, key)) => {
+                let standing = Standing::Rejected(rejection);
+                self.arena.known.extend(key.map(|key| (key, standing.clone())));
+                Reply::Judged { job: job.id, verdict: Verdict::new(key, standing) }
+            }
+            Err(Stop::Cancelled) => Reply::Dropped { job: job.id },
+            Err(Stop::Fatal(error)) => return Err(error),
+        });
+        Ok(())
+    }
+
+    fn enter(&self, candidate: Candidate) -> Attempt<Entry> {
+        let contestant = self.bench.rig().build(self.space.variant(&candidate))?;
+        Ok(Entry { candidate, contestant })
+    }
+
+    fn stage(&self, stage: &str) {
+        (self.reply)(Reply::Stage(stage.into()));
+    }
+
+    fn end_after(&self, time: Option<Duration>) {
+        self.bench.rig().supervisor.set_deadline(time.map(|time| Instant::now() + time));
+    }
+}

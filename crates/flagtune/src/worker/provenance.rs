@@ -1,0 +1,122 @@
+//! What measurements depend on, so that those from before a change are never mixed with later ones.
+//!
+//! Only digests are kept: commands, flags and files may hold credentials.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File, Metadata};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use std::{env, io};
+
+use flagtune_measure::cpu_model;
+use serde::Serialize;
+
+use crate::lab::Rig;
+use crate::space::Branch;
+
+/// Larger files are known by their size and time of change, which needs no reading.
+const LARGEST_HASHED: u64 = 64 << 20;
+
+/// Options that say how long and how hard to search, not what is measured.
+const SEARCH_KEYS: [&str; 10] = [
+    "budget", "trials", "strategy", "seed", "jobs", "search", "features", "study", "json",
+    "no-mount",
+];
+
+/// The name under which the space of options is kept.
+pub(crate) const SPACE: &str = "the options that can be tried";
+
+const FILE: &str = "the file ";
+
+/// `opened` holds what the workloads read, and `started` is from before anything was run.
+pub(crate) fn provenance(
+    rig: &Rig,
+    branches: &[Branch],
+    opened: &BTreeSet<PathBuf>,
+    started: SystemTime,
+) -> BTreeMap<String, String> {
+    let config = &rig.config;
+    let mut options = config.options.clone().into_table();
+    options.retain(|key, _| !SEARCH_KEYS.contains(&key.as_str()));
+    let options: BTreeMap<_, _> = options.into_iter().collect();
+    let mut facts: BTreeMap<String, String> =
+        options.iter().map(|(key, value)| (format!("the option `{key}`"), digest(value))).collect();
+
+    facts.insert("the CPU".into(), cpu_model());
+    for Branch { compiler, .. } in branches {
+        facts.insert(format!("the compiler {}", compiler.command), compiler.identity.clone());
+    }
+    let units = rig
+        .facts()
+        .iter()
+        .flat_map(|facts| &facts.units)
+        .map(|u| (&u.source, &u.flags))
+        .collect::<BTreeSet<_>>();
+    facts.insert("the build's files or flags".into(), digest(&units));
+    if let Some(threads) = env::var_os("OMP_NUM_THREADS") {
+        facts.insert("OMP_NUM_THREADS".into(), digest(&threads));
+    }
+
+    for path in files_read(rig, opened) {
+        // What changed during the baseline is something that it writes, such as a log.
+        let is_input =
+            |file: &Metadata| file.is_file() && file.modified().is_ok_and(|t| t < started);
+        if let Some(file) = fs::metadata(&path).ok().filter(is_input)
+            && let Ok(digest) = file_digest(&path, &file)
+        {
+            let name = path.strip_prefix(&config.root).unwrap_or(&path);
+            facts.insert(format!("{FILE}{}", name.display()), digest);
+        }
+    }
+    facts
+}
+
+/// The names of what differs. A file that is only now read does not count: whatever made the
+/// program read it has changed too, or else the program itself wrote it in an earlier run.
+pub(crate) fn changes(
+    before: &BTreeMap<String, String>,
+    now: &BTreeMap<String, String>,
+) -> Vec<String> {
+    let changed = before.iter().filter(|(name, digest)| now.get(*name) != Some(digest));
+    let added =
+        now.iter().filter(|(name, _)| !before.contains_key(*name) && !name.starts_with(FILE));
+    changed.chain(added).map(|(name, _)| name.clone()).collect()
+}
+
+/// The changes that the user made, as a short list.
+pub(crate) fn describe_changes(mut changes: Vec<String>) -> String {
+    const SHOWN: usize = 8;
+    if changes.len() > 1 {
+        // It follows from the others.
+        changes.retain(|name| name != SPACE);
+    }
+    let more = changes.split_off(changes.len().min(SHOWN)).len();
+    changes.extend((more > 0).then(|| format!("and {more} more")));
+    changes.join(", ")
+}
+
+pub(super) fn digest(value: &impl Serialize) -> String {
+    let json = serde_json::to_vec(value).expect("plain data");
+    blake3::hash(&json).to_hex()[..32].into()
+}
+
+fn files_read(rig: &Rig, opened: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
+    let config = &rig.config;
+    // Shared and outside files are not watched, but a command usually names them.
+    let words = config
+        .workloads
+        .iter()
+        .flat_map(|workload| shlex::split(&workload.run).unwrap_or_default());
+    let named = words.map(|word| PathBuf::from(word.rsplit(['<', '=']).next().unwrap_or(&word)));
+    let inputs = opened.iter().chain(&config.inputs).cloned().chain(named);
+    let inputs = inputs.filter(|path| !config.outputs.iter().any(|output| path.ends_with(output)));
+    let inputs = inputs.filter(|path| !rig.has_made(path)).map(|path| config.root.join(path));
+    inputs.chain(rig.facts().iter().flat_map(|facts| facts.dependencies.clone())).collect()
+}
+
+fn file_digest(path: &Path, file: &Metadata) -> io::Result<String> {
+    if file.len() > LARGEST_HASHED {
+        return Ok(digest(&(file.len(), file.modified()?)));
+    }
+    Ok(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize().to_hex()[..32].into())
+}

@@ -1,0 +1,161 @@
+//! Getting ready: the baseline, the space, the hot files, and what everything costs.
+
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use flagtune_measure::{Supervisor, cpu_model};
+use flagtune_toolchain::{Class, Facts, Family, Method};
+
+use super::discover::{other_compiler, probed_classes};
+use super::provenance::digest;
+use super::{Reply, Survey, discover, provenance};
+use crate::config::Config;
+use crate::error::{Error, Result, refuse};
+use crate::lab::{Baseline, Bench, Rig, Stop, hottest};
+use crate::objective::Quantity;
+use crate::plan::{Costs, FRONT_SIZE};
+use crate::record::{Setup, Standing, Verdict};
+use crate::space::TuningSpace;
+use crate::units::count;
+
+pub(super) fn survey(
+    config: Config,
+    supervisor: &Supervisor,
+    home: &Path,
+    reply: &dyn Fn(Reply),
+) -> Result<(Bench, TuningSpace, Survey)> {
+    let note = |text| reply(Reply::Note(text));
+    let started = SystemTime::now();
+    reply(Reply::Stage("building the baseline".into()));
+    let rig = Rig::new(config, supervisor.clone(), home)?;
+    reply(Reply::Stage("running the baseline".into()));
+    let Baseline { bench, opened, vetting } = Baseline::measure(rig, &note)?;
+    let rig = bench.rig();
+    if let Some(Facts { method: Method::WholeBuild { reason }, .. }) = rig.facts() {
+        note(format!("Every trial runs the whole build, because {reason}."));
+    }
+
+    let space = TuningSpace::new(discover(rig)?, rig.config.parameters.clone())?;
+    if space.space.dimensions().is_empty() {
+        refuse!(
+            "there is nothing to tune: no compiler option is left, and there is no [[parameter]]"
+        );
+    }
+    let hot_files = find_hot_files(&bench, &note)?;
+    let axes = space.axes();
+    let mut provenance = provenance(rig, &space.branches, &opened, started);
+    provenance.insert(super::SPACE.into(), digest(&axes));
+
+    let objective = bench.scorer().objective();
+    let score = bench.scorer().score(bench.scorer().baseline());
+    let survey = Survey {
+        provenance,
+        levers: space.levers.clone(),
+        costs: costs(&bench, &space, &hot_files, vetting),
+        verdict: Verdict::new(Some(rig.baseline.key), Standing::Measured(score)),
+        setup: Setup {
+            subject: rig.config.subject.clone(),
+            compiler: rig.facts().and_then(|facts| facts.compiler.clone()),
+            baseline: rig.baseline.variant.clone(),
+            workloads: rig.config.workloads.clone(),
+            objective: objective.quantity,
+            maximize: objective.maximize,
+            versus: objective.versus,
+            axes,
+            hot_files,
+            checks: bench.checks(),
+            cpu: cpu_model(),
+        },
+    };
+    Ok((bench, space, survey))
+}
+
+/// Empty where every file must be tuned.
+fn find_hot_files(bench: &Bench, note: &dyn Fn(String)) -> Result<Vec<(String, f64)>> {
+    let rig = bench.rig();
+    let Some(facts @ Facts { compiler: Some(_), .. }) = rig.facts() else { return Ok(Vec::new()) };
+    let follows_time = |q| matches!(q, Quantity::Time | Quantity::Metric | Quantity::Counter(_));
+    let is_whole = matches!(facts.method, Method::WholeBuild { .. });
+    if facts.units.len() < 2
+        || is_whole
+        || !bench.scorer().objective().quantities().all(follows_time)
+    {
+        return Ok(Vec::new());
+    }
+    let hot_files = match bench.time_by_file(&rig.baseline) {
+        Ok(times) => hottest(&times),
+        Err(Stop::Cancelled) => return Err(Error::Interrupted),
+        Err(Stop::Rejected(rejection, _)) => {
+            return Err(Error::Failed(format!("the baseline {rejection}")));
+        }
+        Err(Stop::Fatal(error)) => {
+            note(format!("Sampling is not possible here, so every file is tuned ({error})."));
+            return Ok(Vec::new());
+        }
+    };
+    if hot_files.is_empty() {
+        note("Too little time could be traced to source files, so every file is tuned.".into());
+        return Ok(hot_files);
+    }
+    let shares =
+        hot_files.iter().take(6).map(|(file, share)| format!("{file} {:.0}%", 100.0 * share));
+    let more = if hot_files.len() > 6 { ", ..." } else { "" };
+    note(format!(
+        "Trials rebuild {} of {}: {}{more}",
+        hot_files.len(),
+        count(facts.units.len(), "file"),
+        shares.collect::<Vec<_>>().join(", "),
+    ));
+    Ok(hot_files)
+}
+
+fn costs(
+    bench: &Bench,
+    space: &TuningSpace,
+    hot_files: &[(String, f64)],
+    vetting: Duration,
+) -> Costs {
+    let rig = bench.rig();
+    let config = &rig.config;
+    let run_time = |held_out: bool| {
+        let runs = bench.scorer().baseline().runs.iter();
+        let runs = runs.filter(|(index, _)| config.workloads[*index].held_out == held_out);
+        runs.filter_map(|(_, reading)| reading.get(Quantity::Time)).sum()
+    };
+    let running = Costs {
+        run: run_time(false),
+        held_out: run_time(true),
+        vetting: vetting.as_secs_f64(),
+        parallel_builds: 1,
+        front: if config.objective.versus.is_some() { FRONT_SIZE } else { 0 },
+        ..Costs::default()
+    };
+    let Some(facts) = rig.facts() else { return running };
+
+    let is_hot =
+        |source: &String| hot_files.is_empty() || hot_files.iter().any(|(file, _)| file == source);
+    let times =
+        facts.units.iter().map(|unit| (is_hot(&unit.source), unit.build_time.as_secs_f64()));
+    let (all, longest) = times.clone().fold((0.0, 0.0), |(sum, max), (_, t)| (sum + t, t.max(max)));
+    let hot: f64 = times.filter(|(is_hot, _)| *is_hot).map(|(_, time)| time).sum();
+    let link = facts.link_time.as_secs_f64();
+    let full_build = (all / config.jobs as f64).max(longest) + link;
+    let is_replayed = matches!(facts.method, Method::Replay);
+    let has_pgo = config.allow.contains(&Class::Pgo) && facts.compiler.is_some();
+    let late_levers = space.late_levers.len().div_ceil(space.branches.len().max(1));
+    Costs {
+        full_build,
+        trial_build: if is_replayed { hot + link } else { rig.baseline_build_time.as_secs_f64() },
+        parallel_builds: if is_replayed { config.jobs } else { 1 },
+        has_cold_files: !hot_files.is_empty() && hot_files.len() < facts.units.len(),
+        hot_files: hot_files.len(),
+        // A profile-guided candidate is built twice, and there are two besides the late levers.
+        late_builds: if has_pgo { 2 * (2 + late_levers) } else { late_levers },
+        has_levels: facts
+            .compiler
+            .as_ref()
+            .is_some_and(|compiler| compiler.family != Family::Rustc),
+        probes: probed_classes(rig).len() + usize::from(other_compiler(rig).is_some()),
+        ..running
+    }
+}
