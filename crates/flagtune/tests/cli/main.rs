@@ -1,0 +1,11 @@
+//! The `flagtune` command, run as a user would on real compilers and processes.
+
+mod bad_input;
+mod objectives;
+mod output;
+mod parameters;
+mod resuming;
+mod sources;
+mod support;
+mod unruly;
+mod workloads;

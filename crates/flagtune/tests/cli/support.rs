@@ -1,0 +1,174 @@
+//! A user's folder, and `flagtune` run in it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub struct Project {
+    folder: TempDir,
+    /// For what a workload must write outside its private copy.
+    outside: TempDir,
+}
+
+/// How a command ended.
+pub struct Ran {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Project {
+    pub fn new(files: &[(&str, &str)]) -> Self {
+        Self { folder: flagtune_testkit::folder(files), outside: TempDir::new().unwrap() }
+    }
+
+    /// A study of one parameter, `mode`, whose first value is the baseline. The workload is the
+    /// body of a shell `case` on it, and prints its own `cost`.
+    pub fn with_modes(modes: &[&str], cases: &str, config: &str) -> Self {
+        let config = format!(
+            "run = 'sh work.sh {{mode}}'\nmetric = 'cost (\\S+)'\ntrials = 20\n{config}\n\
+             [[parameter]]\nname = 'mode'\nvalues = {modes:?}\n"
+        );
+        Self::new(&[
+            ("flagtune.toml", &config),
+            ("work.sh", &format!("case $1 in\n{cases}\nesac\n")),
+        ])
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    /// What commands wrote to `$OUTSIDE/name`.
+    pub fn outside(&self, name: &str) -> String {
+        fs::read_to_string(self.outside.path().join(name)).unwrap_or_default()
+    }
+
+    /// Runs a shell command here, with `flagtune` on `PATH`.
+    pub fn shell(&self, line: &str) -> Ran {
+        self.spawn(line).wait_with_output().unwrap().into()
+    }
+
+    pub fn spawn(&self, line: &str) -> Child {
+        let binaries = Path::new(env!("CARGO_BIN_EXE_flagtune")).parent().unwrap();
+        Command::new("sh")
+            .args(["-c", line])
+            .current_dir(self.folder.path())
+            .env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()))
+            .env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"))
+            .env("OUTSIDE", self.outside.path())
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap()
+    }
+
+    /// The summary of a `flagtune tune` that succeeds.
+    #[track_caller]
+    pub fn tune(&self, arguments: &str) -> Value {
+        self.shell(&format!("flagtune tune --json {arguments}")).succeeds().json()
+    }
+
+    /// Waits until a running study has `count` trials.
+    pub fn await_trials(&self, count: u64) {
+        eventually("trials to finish", || {
+            let status = self.shell("flagtune status --json");
+            status.status == Some(0) && status.json()["trials"].as_u64() >= Some(count)
+        });
+    }
+
+    /// Every file but the study's.
+    pub fn contents(&self) -> BTreeMap<PathBuf, Vec<u8>> {
+        let listing = self.shell("find . -name .flagtune -prune -o -type f -print").succeeds();
+        listing
+            .stdout
+            .lines()
+            .map(|name| (name.into(), fs::read(self.path(name)).unwrap()))
+            .collect()
+    }
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            status: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Self {
+        assert_eq!(self.status, Some(status), "{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn succeeds(self) -> Self {
+        self.exits(0)
+    }
+
+    /// On stdout or stderr.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        let said = format!("{}{}", self.stdout, self.stderr);
+        assert!(said.contains(text), "no `{text}` in:\n{said}");
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error}: {}", self.stdout))
+    }
+}
+
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < Duration::from_secs(60), "gave up waiting for {what}");
+        thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// How many trials were rejected for `cause`.
+pub fn rejected(summary: &Value, cause: &str) -> u64 {
+    let groups = summary["rejections"].as_array().unwrap().iter();
+    groups
+        .filter(|group| group["cause"] == cause)
+        .map(|group| group["trials"].as_u64().unwrap())
+        .sum()
+}
+
+/// Whether the process exists and is not a zombie.
+pub fn is_alive(pid: &str) -> bool {
+    fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+/// A C program whose code is smaller with the right flags, which needs no timing to show.
+pub const SHRINKABLE: &str = r#"
+#include <stdio.h>
+int table[256];
+int unused(int n) { int sum = 0; for (int i = 0; i < n; i++) sum += table[i] * table[n - i]; return sum; }
+int main(int argc, char **argv) {
+    int sum = 0;
+    for (int i = 0; i < 200 + argc; i++) table[i] = i * i;
+    for (int i = 0; i < 200 + argc; i++) sum += table[i] ^ i;
+    printf("sum %d\n", sum);
+    return argv == 0;
+}
+"#;
