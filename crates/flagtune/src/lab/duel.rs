@@ -121,10 +121,11 @@ impl Bench {
             let last = differences.len() >= most_pairs || self.scorer().objective().is_static();
 
             let excess = Score::mean(&ours).excess - Score::mean(&theirs).excess;
-            if excess != 0.0 && (last || pair > 0) {
-                break excess < 0.0;
-            }
-            if let Some(passed) = bar.decide(&differences, self.noise.deviation(), last) {
+            let verdict = match excess {
+                0.0 => bar.decide(&differences, self.noise.deviation(), last),
+                _ => (last || pair > 0).then_some(excess < 0.0),
+            };
+            if let Some(passed) = verdict {
                 break passed;
             }
         };
