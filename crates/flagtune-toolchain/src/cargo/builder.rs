@@ -111,7 +111,7 @@ impl Builder {
             return self.take_turn(job);
         }
         self.check_profile_tools()?;
-        // A new path each time, so that Cargo cannot take a build with another profile for this one.
+        // A new path each time, so that Cargo never reuses a build with another profile.
         let folder = tempfile::tempdir_in(&self.folder).doing("write in", &self.folder)?;
         let folder = folder.path();
         let instrumented =

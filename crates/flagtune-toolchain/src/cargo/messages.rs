@@ -42,7 +42,7 @@ impl Log {
         let stdout = String::from_utf8_lossy(&finished.stdout);
         let stderr = String::from_utf8_lossy(&finished.stderr);
         Self {
-            // Other kinds of message lack these fields, and macros may print anything.
+            // Macros may print anything among the messages.
             artifacts: stdout
                 .lines()
                 .filter(|line| line.contains(r#""reason":"compiler-artifact""#))
@@ -62,8 +62,7 @@ impl Log {
         match found[..] {
             [only] => Ok(only),
             _ => Err(BuildError::Refused(format!(
-                "Cargo built {} {kind} targets named {name}: name exactly one, with `-- -p PACKAGE` \
-                 if need be",
+                "Cargo built {} {kind} targets named {name}: choose one with `-- -p PACKAGE`",
                 found.len()
             ))),
         }
@@ -166,9 +165,10 @@ mod tests {
 
         #[test]
         fn a_command_is_read_back_whatever_its_folder(folder in "/[a-cé '\"$`=]{1,12}") {
-            let words = ["rustc", "--crate-name", "a", "-C", "extra-filename=-1", "--out-dir", &folder];
-            let line = format!("     Running `{}`", shlex::try_join(words).unwrap());
-            prop_assert_eq!(Invocation::parse(&line).unwrap().dep_info(), Path::new(&folder).join("a-1.d"));
+            let command = "rustc --crate-name a -C extra-filename=-1 --out-dir";
+            let line = format!("     Running `{command} {}`", shlex::try_quote(&folder).unwrap());
+            let invocation = Invocation::parse(&line).unwrap();
+            prop_assert_eq!(invocation.dep_info(), Path::new(&folder).join("a-1.d"));
         }
     }
 }

@@ -21,8 +21,10 @@ const TRAINEE: &str = "flagtune-instrumented";
 pub(super) fn merge_command() -> String {
     format!(
         "for tool in ${{LLVM_PROFDATA:+\"$LLVM_PROFDATA\"}} \
-         \"$(rustc --print sysroot)\"/lib/rustlib/*/bin/llvm-profdata llvm-profdata /usr/bin/llvm-profdata-*; \
-         do \"$tool\" merge -o \"$profile/{MERGED}\" \"$profile\"/*.profraw 2>/dev/null && break; done"
+         \"$(rustc --print sysroot)\"/lib/rustlib/*/bin/llvm-profdata \
+         llvm-profdata /usr/bin/llvm-profdata-*; \
+         do \"$tool\" merge -o \"$profile/{MERGED}\" \"$profile\"/*.profraw \
+         2>/dev/null && break; done"
     )
 }
 
@@ -104,7 +106,7 @@ impl Plan {
         config.to_string()
     }
 
-    /// The shell command that builds with the configuration at `file`, and the profile in `$profile`.
+    /// The shell command that builds with the configuration at `file`, and any `$profile`.
     pub fn command(&self, file: &str, phase: Option<Phase>) -> String {
         let (option, name) = match &self.target {
             CargoTarget::Bin(name) => ("--bin", name),
@@ -144,9 +146,8 @@ impl Plan {
         let mut steps = vec![
             "profile=\"$PWD/target/flagtune-profile\"".to_owned(),
             format!("exe=$({generate} --message-format=json-render-diagnostics | {executable})"),
-            format!(
-                "rm -rf \"$profile\" && mkdir -p \"$profile\" && ln -s \"$exe\" \"$profile/{TRAINEE}\""
-            ),
+            r#"rm -rf "$profile" && mkdir -p "$profile""#.to_owned(),
+            format!(r#"ln -s "$exe" "$profile/{TRAINEE}""#),
         ];
         let values = [("exe".to_owned(), TRAINEE.to_owned())].into();
         let runs = training.iter().map(|command| quote(&substitute(command, &values)));

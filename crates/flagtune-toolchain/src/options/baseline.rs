@@ -136,16 +136,12 @@ impl Baseline {
 
     /// The baseline's flag that an entry must not undo, if there is one.
     ///
-    /// Optimisations are turned off by name to avoid a bug, so those stay off. Whatever the baseline
-    /// says of an option outside the safe class stands, but for hardening, which is there to be
-    /// undone once `unharden` is allowed.
+    /// Optimisations are turned off by name to avoid a bug, so those stay off. Whatever the
+    /// baseline says of an option outside the safe class stands too, except for hardening, which
+    /// is there to be undone once `unharden` is allowed.
     pub fn pin(&self, entry: &Entry, table: &Table) -> Option<&String> {
-        let keys: Vec<_> = spelling::parse(&entry.needs)
-            .iter()
-            .chain([&entry.name])
-            .map(|f| spelling::key(f))
-            .collect();
         let needs = spelling::parse(&entry.needs);
+        let keys: Vec<_> = needs.iter().chain([&entry.name]).map(|f| spelling::key(f)).collect();
         let class_pins = [entry.class, entry.also].map(|class| table.pins.get(&class));
         self.flags.iter().find(|flag| {
             let stands = match entry.class {

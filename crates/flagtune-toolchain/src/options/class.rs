@@ -50,6 +50,10 @@ impl Class {
             || (self == Self::Rounding && allowed.contains(&Self::FastMath))
     }
 
+    fn choices() -> String {
+        Self::OPTIONAL.map(Self::name).join(", ")
+    }
+
     fn name(self) -> &'static str {
         match self {
             Self::Safe => "safe",
@@ -72,7 +76,7 @@ impl fmt::Display for Class {
 
 /// A word that names no [`Class`].
 #[derive(Debug, thiserror::Error)]
-#[error("`{0}` is not a class; choose from {choices}", choices = Class::OPTIONAL.map(Class::name).join(", "))]
+#[error("`{0}` is not a class; choose from {choices}", choices = Class::choices())]
 pub struct UnknownClass(String);
 
 impl FromStr for Class {

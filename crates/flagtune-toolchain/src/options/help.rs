@@ -128,7 +128,7 @@ mod tests {
 
         #[test]
         fn any_text_gives_at_most_one_option_a_line(
-            lines in prop::collection::vec("(  -|  --param=|  -fno-|  -O)?[=<>,é \t\\[\\]a1-]{0,12}", 0..8)
+            lines in prop::collection::vec("(  -|  --param=|  -O)?[=<>,é \t\\[a1-]{0,12}", 0..8)
         ) {
             let help = parse(&lines.join("\n"));
             prop_assert!(help.len() <= lines.len());

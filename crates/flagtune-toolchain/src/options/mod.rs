@@ -1,4 +1,4 @@
-//! The options of an installed compiler that are worth searching, and how to spell a choice of them.
+//! The options of an installed compiler that are worth searching, and how to spell them.
 //!
 //! The data files say what each option is (`table`). The compiler says which of them it has and
 //! what state they are in (`help`, `native`, `probe`). The baseline's own flags say which must be

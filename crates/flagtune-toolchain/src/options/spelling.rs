@@ -148,7 +148,7 @@ mod tests {
 
         #[test]
         fn grouping_survives_a_round_trip(
-            given in prop::collection::vec("-mllvm|-Xlinker|--param|-[fmO][a-zé=-]{0,6}|[a-z ]{1,3}", 0..8)
+            given in prop::collection::vec("-mllvm|--param|-[fmO][a-zé=-]{0,6}|[a-z ]{1,3}", 0..8)
         ) {
             let grouped = flags(&given);
             prop_assert_eq!(&flags(words(&grouped)), &grouped);

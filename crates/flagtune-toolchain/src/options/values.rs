@@ -107,9 +107,7 @@ impl Survey<'_> {
             full.flags.push(NO_CONTRACTION.into());
         }
         // With contraction off, fused instructions appear only where they get a candidate rejected.
-        let full_is_better =
-            rounds || unfused.loses_vectors || self.compiler.family == Family::Rustc;
-        if full_is_better { vec![full, without] } else { vec![without, full] }
+        if rounds || unfused.loses_vectors { vec![full, without] } else { vec![without, full] }
     }
 
     fn spelled_out(&self, entry: &Entry) -> Vec<Choice> {

@@ -26,7 +26,10 @@ const MANIFEST: &str = r#"
 const HOT: &str = "
     #[inline(never)]
     pub fn mix(rounds: u64) -> u64 {
-        (0..rounds).fold(1, |total, round| if total % 7 == 0 { total / 3 + 1 } else { total.wrapping_mul(31) ^ round })
+        (0..rounds).fold(1, |total, round| match total % 7 {
+            0 => total / 3 + 1,
+            _ => total.wrapping_mul(31) ^ round,
+        })
     }";
 
 const MAIN: &str = r#"

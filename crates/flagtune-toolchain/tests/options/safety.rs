@@ -48,7 +48,8 @@ fn an_option_unknown_to_the_tables_is_left_out() {
 #[test]
 fn what_the_baseline_sets_on_purpose_is_never_undone() {
     let baseline = "-O2 -fno-strict-aliasing -fwrapv -fPIC -fno-omit-frame-pointer -fno-builtin \
-                    -fno-tree-vectorize -fno-unroll-loops -fstack-protector-strong -ffp-contract=off";
+                    -fno-tree-vectorize -fno-unroll-loops -fstack-protector-strong \
+                    -ffp-contract=off";
     let allow = vec![Class::FastMath, Class::FiniteMath, Class::Semantics, Class::Abi];
     for command in c_compilers() {
         let catalogue =
@@ -86,8 +87,13 @@ fn a_baseline_at_ofast_keeps_its_level() {
 
 #[test]
 fn fast_math_keeps_nan_checks_and_subnormal_numbers() {
-    let source = "int main(void) { volatile double zero = 0, tiny = 1e-300; double nan = zero / zero;\n\
-                  tiny = tiny * 1e-10; return !(nan != nan && tiny > 0); }\n";
+    let source = "
+        int main(void) {
+            volatile double zero = 0, tiny = 1e-300;
+            double nan = zero / zero;
+            tiny = tiny * 1e-10;
+            return !(nan != nan && tiny > 0);
+        }";
     for command in c_compilers() {
         let catalogue = Ask::allowing(&[Class::FastMath]).of(&command);
         assert!(index(&catalogue, "-ffp-contract").is_some(), "fast-math includes rounding");
