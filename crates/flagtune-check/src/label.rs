@@ -3,17 +3,37 @@
 use crate::token::{Kind, Token, tokens};
 use crate::unit::{self, Mask, is_one_of};
 
-const TIMES: &str = "time times timing timings timer elapsed took duration runtime walltime \
-    cputime wall wallclock latency";
-const RATES: &str = "throughput bandwidth speed speedup bitrate perf performance";
+const TIMES: &[&str] = &[
+    "time",
+    "times",
+    "timing",
+    "timings",
+    "timer",
+    "elapsed",
+    "took",
+    "duration",
+    "runtime",
+    "walltime",
+    "cputime",
+    "wall",
+    "wallclock",
+    "latency",
+];
+const RATES: &[&str] =
+    &["throughput", "bandwidth", "speed", "speedup", "bitrate", "perf", "performance"];
 /// A rate of anything else, such as errors or growth, is a result.
-const RATES_OF: &str = "best avg average mean peak bit frame data transfer hash";
-const DATES: &str = "date timestamp";
-const IDS: &str = "id pid ppid tid uuid guid jobid address addr ptr pointer";
-const RESULTS: &str = "result results sum checksum hash digest crc answer value error err residual \
-    norm energy count score loss step steps series";
+const RATES_OF: &[&str] =
+    &["best", "avg", "average", "mean", "peak", "bit", "frame", "data", "transfer", "hash"];
+const DATES: &[&str] = &["date", "timestamp"];
+const IDS: &[&str] =
+    &["id", "pid", "ppid", "tid", "uuid", "guid", "jobid", "address", "addr", "ptr", "pointer"];
+const RESULTS: &[&str] = &[
+    "result", "results", "sum", "checksum", "hash", "digest", "crc", "answer", "value", "error",
+    "err", "residual", "norm", "energy", "count", "score", "loss", "step", "steps", "series",
+];
 /// What follows one of these qualifies the label: "time for 100 steps" is a time.
-const PREPOSITIONS: &str = "of for to in over per at after with on";
+const PREPOSITIONS: &[&str] =
+    &["of", "for", "to", "in", "over", "per", "at", "after", "with", "on"];
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Meaning {
@@ -53,7 +73,7 @@ impl<'a> Label<'a> {
 
     /// Whether it names every number of a list, as `times:` does.
     pub fn is_plural(&self) -> bool {
-        is_one_of(self.last_word, "times timings")
+        is_one_of(self.last_word, &["times", "timings"])
     }
 
     pub fn read(&mut self, token: &Token<'a>) {
@@ -95,7 +115,7 @@ impl<'a> Label<'a> {
             Some(if is_physical { Meaning::Result } else { Meaning::Masked(Mask::Rate) })
         } else if let Some(mask) = unit::of_word(word) {
             // A bare `s` or `cycles` is as likely to name a result.
-            (is_unit || !is_one_of(word, "s ps second cycles ticks"))
+            (is_unit || !is_one_of(word, &["s", "ps", "second", "cycles", "ticks"]))
                 .then_some(Meaning::Masked(mask))
         } else if self.qualified || self.brackets > 0 {
             None
@@ -115,7 +135,8 @@ impl<'a> Label<'a> {
             let is_speed = self.last_word.is_empty() || is_one_of(self.last_word, RATES_OF);
             return Some(if is_speed { Meaning::Masked(Mask::Rate) } else { Meaning::Result });
         }
-        let is_modelled = is_one_of(self.last_word, "simulated wind particle wave flow");
+        let is_modelled =
+            is_one_of(self.last_word, &["simulated", "wind", "particle", "wave", "flow"]);
         [(TIMES, Mask::Time), (RATES, Mask::Rate), (DATES, Mask::Date), (IDS, Mask::Id)]
             .into_iter()
             .find(|(words, _)| is_one_of(word, words))

@@ -17,7 +17,20 @@ use crate::unit::{Mask, is_one_of};
 use crate::variation::Treatment;
 
 const MOST_MASKED_LINES: usize = 20;
-const VERDICTS: &str = "ok pass passed true false yes no valid verified correct success successful";
+const VERDICTS: &[&str] = &[
+    "ok",
+    "pass",
+    "passed",
+    "true",
+    "false",
+    "yes",
+    "no",
+    "valid",
+    "verified",
+    "correct",
+    "success",
+    "successful",
+];
 
 /// What is compared, and how. Displays as one line.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

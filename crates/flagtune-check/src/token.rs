@@ -148,7 +148,8 @@ fn number(text: &[u8], previous: u8) -> Option<(Kind, usize)> {
     let mut end = sign + whole;
     if whole == 0 && matches!(text.get(sign), Some(b'n' | b'N' | b'i' | b'I')) {
         let word = &text[sign..sign + word_length(&text[sign..])];
-        return unit::is_one_of(word, "nan inf infinity").then_some((Kind::Real, end + word.len()));
+        return unit::is_one_of(word, &["nan", "inf", "infinity"])
+            .then_some((Kind::Real, end + word.len()));
     }
     if matches!(text[end..], [b'.', b'0'..=b'9', ..]) && (whole > 0 || previous != b'.') {
         end += 1 + digits(&text[end + 1..]);
@@ -239,12 +240,11 @@ fn formed(text: &[u8]) -> Option<(Kind, usize)> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(flagtune_testkit::seeded())]
 
         #[test]
         fn tokens_and_padding_spell_the_line(line in "[-+0-9.,:/ eDmsµnaif_\t]{0,60}\n") {

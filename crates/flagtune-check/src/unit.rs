@@ -20,18 +20,44 @@ impl Mask {
     }
 }
 
-/// Whether `word` is among the space-separated `words`, in any case.
-pub fn is_one_of(word: &[u8], words: &str) -> bool {
-    words.as_bytes().split(|&byte| byte == b' ').any(|known| known.eq_ignore_ascii_case(word))
+/// Whether `word` is among `words`, in any case.
+pub fn is_one_of(word: &[u8], words: &[&str]) -> bool {
+    words.iter().any(|known| known.as_bytes().eq_ignore_ascii_case(word))
 }
 
-pub const SECOND: &str = "s sec secs second seconds";
-const OTHER_TIMES: &str = "ps ns us µs μs ms nsec usec msec nsecs usecs msecs nanos micros millis \
-    nanoseconds microseconds milliseconds mins minute minutes hours cycles ticks";
-const SPEEDS: &str = "flops kflops mflops gflops tflops mops gops mips gups mlups fps qps rps tps \
-    nps iops bps kbps mbps gbps mhz ghz";
+pub const SECOND: &[&str] = &["s", "sec", "secs", "second", "seconds"];
+const OTHER_TIMES: &[&str] = &[
+    "ps",
+    "ns",
+    "us",
+    "µs",
+    "μs",
+    "ms",
+    "nsec",
+    "usec",
+    "msec",
+    "nsecs",
+    "usecs",
+    "msecs",
+    "nanos",
+    "micros",
+    "millis",
+    "nanoseconds",
+    "microseconds",
+    "milliseconds",
+    "mins",
+    "minute",
+    "minutes",
+    "hours",
+    "cycles",
+    "ticks",
+];
+const SPEEDS: &[&str] = &[
+    "flops", "kflops", "mflops", "gflops", "tflops", "mops", "gops", "mips", "gups", "mlups",
+    "fps", "qps", "rps", "tps", "nps", "iops", "bps", "kbps", "mbps", "gbps", "mhz", "ghz",
+];
 /// Per second, these are a simulation's results rather than its speed.
-pub const PHYSICAL: &str = "m km cm mm ft rad deg kg g mol l";
+pub const PHYSICAL: &[&str] = &["m", "km", "cm", "mm", "ft", "rad", "deg", "kg", "g", "mol", "l"];
 
 /// What a word such as `ms` or `GFLOPS` measures.
 pub fn of_word(word: &[u8]) -> Option<Mask> {

@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -59,7 +58,7 @@ fn a_program_with_nothing_to_compare_is_told_the_ways_out() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(flagtune_testkit::seeded())]
 
     #[test]
     fn one_baseline_run_admits_only_itself(a in prop::collection::vec(any::<u8>(), 0..80), at: prop::sample::Index, byte: u8) {
