@@ -4,7 +4,7 @@ use std::f64::consts::E;
 
 use crate::vector::dot;
 
-/// Above this the limiting distribution is within 1e-4, and the exact one gets slow.
+/// Above this the limiting distribution is close, and the exact one gets slow.
 const MOST_EXACT: usize = 2000;
 /// Terms divided by a larger factorial are lost in rounding.
 const BAND: usize = 24;

@@ -1,12 +1,16 @@
 //! The models, as their callers see them.
 
+mod agreement;
 mod forest;
 mod gaussian;
 mod linucb;
+#[path = "../../../../benchmarks/models/peers.rs"]
+mod peers;
 mod shapley;
 mod stats;
 
-use flagtune_learn::{Column, Data, Forest, Row};
+use flagtune_learn::{Column, Data, Forest};
+use peers::dense;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use rand_distr::StandardNormal;
@@ -35,12 +39,6 @@ fn random_row(columns: &[Column], density: f64, rng: &mut StdRng) -> Vec<(usize,
         rng.random_bool(density).then_some((index, value))
     };
     columns.iter().enumerate().filter_map(draw).collect()
-}
-
-fn dense(columns: &[Column], row: &Row) -> Vec<f64> {
-    let mut values: Vec<_> = columns.iter().map(|column| column.default_value()).collect();
-    row.iter().for_each(|&(column, value)| values[column] = value);
-    values
 }
 
 fn sample(

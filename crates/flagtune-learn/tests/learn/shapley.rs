@@ -2,7 +2,6 @@ use std::collections::BTreeMap;
 
 use flagtune_learn::Node;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -34,7 +33,7 @@ fn any_column() -> impl Strategy<Value = Column> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 64, ..flagtune_testkit::seeded() })]
 
     #[test]
     fn values_and_interactions_equal_their_definition(
@@ -62,15 +61,66 @@ proptest! {
     }
 }
 
+/// Adds the Shapley values of the leaves below a node by summing over coalition sizes, which is
+/// slow but adds only positive terms. `path` holds each column's `(cover share, row passes)`.
+fn by_coalition_size(
+    tree: &[Node],
+    node: usize,
+    row: &[f64],
+    path: &BTreeMap<usize, (f64, f64)>,
+    values: &mut [f64],
+) {
+    if let Some(split) = tree[node].split {
+        for child in [split.outside, split.outside + 1] {
+            let mut path = path.clone();
+            let (share, passes) = path.entry(split.column).or_insert((1.0, 1.0));
+            *share *= tree[child].cover / tree[node].cover;
+            *passes *= f64::from(split.child(row[split.column]) == child);
+            by_coalition_size(tree, child, row, &path, values);
+        }
+        return;
+    }
+    for (&column, &(share, passes)) in path {
+        // The mean worth of the coalitions of each size, among the others taken so far.
+        let mut means = vec![1.0];
+        for (_, &(share, passes)) in path.iter().filter(|(other, _)| **other != column) {
+            let others = means.len();
+            means.push(0.0);
+            for size in (0..=others).rev() {
+                let with = if size > 0 { passes * means[size - 1] * size as f64 } else { 0.0 };
+                means[size] = (with + share * means[size] * (others - size) as f64) / others as f64;
+            }
+        }
+        values[column] +=
+            tree[node].value * (passes - share) * means.iter().sum::<f64>() / path.len() as f64;
+    }
+}
+
 #[test]
-fn values_sum_to_the_prediction_even_on_paths_of_hundreds_of_columns() {
-    let data = sample(&[SWITCH; 400], 600, 0.005, 1.0, |_| 0.0);
-    let forest = Forest::fit(&data, 2, 1).unwrap();
-    let rows = &data.rows()[..40];
-    for (row, values) in rows.iter().zip(forest.shap_values(rows)) {
+fn values_stay_exact_on_paths_of_over_a_hundred_columns() {
+    let data = sample(&[SWITCH; 400], 300, 0.006, 1.0, |_| 0.0);
+    let forest = Forest::fit(&data, 1, 1).unwrap();
+    let values = forest.shap_values(data.rows());
+    for (row, values) in data.rows().iter().zip(&values) {
         let total = forest.expected_value() + values.iter().sum::<f64>();
         assert_close(total, forest.predict(row).mean, 1e-10);
     }
+
+    let tree = &forest.trees()[0];
+    let next = |&node: &usize| tree[node].split.map(|split| split.child(0.0));
+    assert!(std::iter::successors(Some(0), next).count() > 100);
+    let mut expected = vec![0.0; 400];
+    by_coalition_size(
+        tree,
+        0,
+        &dense(data.columns(), &data.rows()[0]),
+        &BTreeMap::new(),
+        &mut expected,
+    );
+    values[0]
+        .iter()
+        .zip(expected)
+        .for_each(|(&found, expected)| assert_close(found, expected, 1e-11));
 }
 
 #[test]
