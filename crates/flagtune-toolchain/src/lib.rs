@@ -1,12 +1,10 @@
 //! Compilers, their options and candidate builds for flagtune.
 
-#[expect(dead_code, reason = "parts serve only projects")]
 mod build;
 mod cargo;
 mod compiler;
 pub mod export;
 mod options;
-#[expect(dead_code, reason = "parts serve only projects")]
 mod workspace;
 
 pub use build::{

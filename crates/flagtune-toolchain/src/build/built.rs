@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
@@ -23,6 +24,7 @@ struct Parts {
 }
 
 /// A linked image, and where it belongs.
+#[derive(Clone)]
 pub(crate) struct Placed {
     pub entry: Arc<Entry>,
     /// Where workloads see it.
@@ -32,6 +34,7 @@ pub(crate) struct Placed {
 }
 
 /// An object that was given to the linker.
+#[derive(Clone)]
 pub(crate) struct Object {
     pub entry: Arc<Entry>,
     /// Its [`Unit::source`](super::Unit::source), unless it is assembly.
@@ -113,11 +116,16 @@ impl Installer {
 
     pub fn install(&self, built: &Built, fresh: bool) -> Result<Installed<'_>, BuildError> {
         let turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
-        // One time, and a new one, so that a `make bench` finds nothing to relink.
-        let now = SystemTime::now();
-        for image in built.images() {
-            let path = self.workspace.locate(&image.path);
-            place(&image.entry.file, &path, fresh, now).doing("install", &image.path)?;
+        let inode = |file: &Path| file.metadata().ok().map(|file| file.ino());
+        let is_there =
+            |it: &Placed| inode(&self.workspace.locate(&it.path)) == inode(&it.entry.file);
+        if fresh || !built.images().iter().all(is_there) {
+            // One time, and a new one, so that a `make bench` finds nothing to relink.
+            let now = SystemTime::now();
+            for image in built.images() {
+                let path = self.workspace.locate(&image.path);
+                place(&image.entry.file, &path, fresh, now).doing("install", &image.path)?;
+            }
         }
         Ok(Installed { exe: self.exe.as_deref(), _turn: turn })
     }

@@ -5,7 +5,7 @@
 //! and the cache is emptied when one differs. A header that only `-march=native` includes is thus
 //! covered too.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Write;
@@ -84,11 +84,10 @@ impl Ledger {
         fs::write(&seal, "").doing("write", &seal)
     }
 
-    /// The user's files that the baseline read.
-    pub fn dependencies(&self) -> BTreeSet<PathBuf> {
+    pub fn read_by_baseline(&self) -> Vec<PathBuf> {
         let state = self.lock();
         let read = state.files.iter().filter(|(_, by_baseline)| **by_baseline);
-        read.filter_map(|(file, _)| self.workspace.original(file)).collect()
+        read.map(|(file, _)| file.clone()).collect()
     }
 
     fn append(&self, line: &Line) -> std::io::Result<()> {

@@ -6,20 +6,25 @@
 
 pub(crate) mod attribute;
 pub(crate) mod built;
+pub(crate) mod commands;
 pub(crate) mod depfile;
 mod error;
 mod fortran;
-mod invocation;
+pub(crate) mod invocation;
 mod ledger;
 mod link_flags;
 mod plan;
 pub(crate) mod profile;
+mod project;
+mod proof;
 mod recipe;
+mod record;
 mod replay;
 mod sources;
 pub(crate) mod store;
 pub(crate) mod substitute;
 pub(crate) mod tool;
+mod whole;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -36,7 +41,7 @@ pub use built::{Built, Installed};
 pub use error::BuildError;
 pub(crate) use error::Doing;
 pub use recipe::Recipe;
-pub(crate) use recipe::overriding;
+pub(crate) use recipe::{QUIET_CLANG, overriding};
 pub(crate) use replay::image_store;
 pub use substitute::substitute;
 
@@ -185,9 +190,9 @@ pub fn prepare(subject: &Subject, context: Context) -> Result<Box<dyn Program>, 
         Subject::Sources { sources, flags, compiler } => {
             Ok(Box::new(sources::Sources::prepare(sources, flags, compiler.as_deref(), context)?))
         }
-        Subject::Project { .. } => Err(BuildError::Refused("--build is not supported".into())),
         Subject::Cargo { target, args } => {
             Ok(Box::new(crate::cargo::Cargo::prepare(target, args, context)?))
         }
+        Subject::Project { build } => Ok(Box::new(project::Project::prepare(build, context)?)),
     }
 }

@@ -1,8 +1,10 @@
 //! A build as steps that can be run again with other flags.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::invocation::{Invocation, Item, Source, value};
 use super::link_flags::lto;
@@ -79,6 +81,8 @@ pub(super) struct Step {
     pub args: Vec<Arg>,
     /// The name of the file that it makes, which linker scripts may go by.
     pub name: OsString,
+    /// How long it took in a recorded build.
+    pub took: Duration,
 }
 
 impl Step {
@@ -104,7 +108,8 @@ impl Step {
             }
         }
         let unit = source.language.map(|_| unit.into());
-        Self { action: Action::Compile { source: source.clone(), unit }, tool, args, name }
+        let action = Action::Compile { source: source.clone(), unit };
+        Self { action, tool, args, name, took: Duration::ZERO }
     }
 
     /// The step that links an invocation. `input` gives the arguments for what is not an option.
@@ -125,7 +130,19 @@ impl Step {
             items.flat_map(|item| input(item).unwrap_or_else(|| as_written(item))).collect();
         // The candidate's libraries must be found before those that the recorded build left.
         args.sort_by_key(|arg| !matches!(arg, Arg::LibraryFolder(_)));
-        Self { action: Action::Link, tool, args, name }
+        Self { action: Action::Link, tool, args, name, took: Duration::ZERO }
+    }
+
+    pub fn archive(tool: Tool, members: Vec<Arg>, name: OsString) -> Self {
+        Self { action: Action::Archive, tool, args: members, name, took: Duration::ZERO }
+    }
+
+    /// Whether it links a shared library that has no `-soname`.
+    pub fn is_nameless_library(&self) -> bool {
+        let names = |flag: &str| flag.contains("-soname") || flag.starts_with("-Wl,-h");
+        matches!(self.action, Action::Link)
+            && self.flags().any(|flag| flag == "-shared")
+            && !self.flags().any(|flag| names(&flag))
     }
 
     /// Its own words, as text.
@@ -234,6 +251,16 @@ impl Plan {
             targets,
             waves,
         }
+    }
+
+    /// The compiler that compiles the most units.
+    pub fn compiler(&self) -> Option<Compiler> {
+        let units = self.steps.iter().filter(|step| step.unit().is_some());
+        let mut uses = BTreeMap::new();
+        for compiler in units.filter_map(|step| step.tool.compiler.as_ref()) {
+            uses.entry(&compiler.command).or_insert((0, compiler)).0 += 1;
+        }
+        uses.into_values().max_by_key(|(count, _)| *count).map(|(_, it)| Compiler::clone(it))
     }
 
     /// The same for the same steps, in whatever order a parallel build ran them.

@@ -12,6 +12,15 @@ use crate::{Compiler, Family};
 /// The file that Clang's raw profiles are merged into, which is also where it looks by default.
 pub(crate) const MERGED: &str = "default.profdata";
 
+/// Where an export looks for its profile, beside itself.
+pub(crate) const DEFAULT_FOLDER: &str = "flagtune-profile";
+
+/// The variable that names another folder to an export.
+pub(crate) const FOLDER_VARIABLE: &str = "FLAGTUNE_PROFILE";
+
+/// The variable that makes an export build the instrumented program.
+pub(crate) const TRAIN_VARIABLE: &str = "FLAGTUNE_TRAIN";
+
 /// One of the two builds.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Phase {

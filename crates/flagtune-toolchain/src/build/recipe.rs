@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Compiler;
 
+/// Compiles and links get the same flags, and this keeps Clang from warning of the other's.
+pub(crate) const QUIET_CLANG: &str = "-Qunused-arguments";
+
 /// How a candidate differs from the baseline, which is the default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Recipe {

@@ -12,9 +12,10 @@ use super::attribute::attribute;
 use super::built::Installer;
 use super::fortran::{Interface, compile_order};
 use super::invocation::{Invocation, Item, Source};
-use super::plan::{Arg, Plan, Step, Target, Tool, object_name};
+use super::plan::{Action, Arg, Plan, Step, Target, Tool, object_name};
 use super::replay::{Replayer, image_store};
-use super::substitute::substitute_word;
+use super::substitute::{quote, quote_all, substitute_word};
+use super::whole::{Order, Rebuilder};
 use super::{BuildError, Built, Context, Doing, Facts, Installed, Method, Program, Recipe, Train};
 use crate::export::{Answer, Format};
 use crate::{Compiler, Language, Workspace};
@@ -22,10 +23,14 @@ use crate::{Compiler, Language, Workspace};
 /// What the program is called when it runs.
 const PROGRAM: &str = "program";
 
+/// What it is called in a build from an export.
+const BY_HAND: &str = ".flagtune-program";
+
 pub(super) struct Sources {
     line: CommandLine,
     plan: Plan,
     replayer: Replayer,
+    rebuilder: Rebuilder,
     installer: Installer,
     baseline: Built,
     facts: Facts,
@@ -65,10 +70,17 @@ impl Sources {
         let plan = line.plan(&context.parameters)?;
 
         let images = Arc::new(image_store(&context)?);
-        let (replayer, baseline) =
-            Replayer::start(&context, &compiler, images, &plan, line.named_files(&invocation))?;
+        let (replayer, baseline) = Replayer::start(
+            &context,
+            &compiler,
+            images.clone(),
+            &plan,
+            line.named_files(&invocation),
+        )?;
 
         let (units, link_time) = replayer.costs(&plan);
+        let serial_time = link_time + units.iter().map(|unit| unit.build_time).sum();
+        let rebuilder = Rebuilder::new(&context, images, serial_time);
         let facts = Facts {
             compiler: Some(compiler),
             units,
@@ -77,7 +89,7 @@ impl Sources {
             method: Method::Replay,
         };
         let installer = Installer::new(workspace.clone(), Some(line.exe.clone()));
-        Ok(Self { line, plan, replayer, installer, baseline, facts })
+        Ok(Self { line, plan, replayer, rebuilder, installer, baseline, facts })
     }
 }
 
@@ -109,8 +121,16 @@ impl Program for Sources {
         answer: &Answer,
         train: Train,
     ) -> Result<Built, BuildError> {
-        crate::export::render(format, answer)?;
-        self.build(&answer.recipe, train)
+        if !matches!(format, Format::Flags | Format::Wrapper) {
+            return Err(BuildError::Refused(format!(
+                "sources have no build for --format {format} to join: use flags or wrapper"
+            )));
+        }
+        // The wrapper replaces the compiler itself; with bare flags that is left to the user.
+        let compiler = answer.recipe.compiler.as_ref().filter(|_| format == Format::Flags);
+        let command = &self.line.script(&answer.recipe, compiler.unwrap_or(&self.line.compiler))?;
+        let images = vec![(BY_HAND.into(), self.line.exe.clone())];
+        self.rebuilder.build(&Order { format, answer, command, images }, train)
     }
 
     fn install(&self, built: &Built, fresh: bool) -> Result<Installed<'_>, BuildError> {
@@ -165,6 +185,40 @@ impl CommandLine {
         let target = Target { link: steps.len(), path: self.exe.clone() };
         steps.push(link);
         Ok(Plan::new(&steps, vec![target]))
+    }
+
+    /// The commands that a user would type, with `$FLAGTUNE` and `"$@"` where an export goes.
+    fn script(&self, recipe: &Recipe, compiler: &Compiler) -> Result<String, BuildError> {
+        let parameters = recipe.parameters_over(&self.context.parameters);
+        let invocation = parse(&self.sources, &self.flags, &self.context, &parameters);
+        let line = |driver, words: &[String], output: &str| {
+            let (driver, words) = (quote(&compiler.driver(driver)?), quote_all(words));
+            Ok::<_, BuildError>(format!("$FLAGTUNE {driver} {words} \"$@\" -o {output} || exit\n"))
+        };
+        let mut script = String::new();
+        if languages(&invocation).len() == 1 && compile_order(&self.interfaces).is_sorted() {
+            let flags = self.flags.iter().map(|flag| substitute_word(flag, &parameters));
+            let words: Vec<_> = self.sources.iter().cloned().chain(flags).collect();
+            return line(main_language(&invocation), &words, BY_HAND);
+        }
+        // One command would compile them in the wrong order, or all as one language.
+        let object = |step| format!("{BY_HAND}-{step}.o");
+        for (index, step) in self.plan(&parameters)?.steps.iter().enumerate() {
+            let word = |arg: &Arg| match arg {
+                Arg::Word(word) => Some(word.to_string_lossy().into_owned()),
+                Arg::Output(step) => Some(object(*step)),
+                Arg::LibraryFolder(_) | Arg::Modules(_) => None,
+            };
+            let mut words: Vec<_> = step.args.iter().filter_map(word).collect();
+            script += &match &step.action {
+                Action::Compile { source, .. } => {
+                    words.extend(["-c".into(), source.path.to_string_lossy().into_owned()]);
+                    line(step.tool.driver, &words, &object(index))?
+                }
+                _ => line(step.tool.driver, &words, BY_HAND)?,
+            };
+        }
+        Ok(script)
     }
 
     fn tool(&self, driver: Language) -> Result<Tool, BuildError> {

@@ -22,6 +22,9 @@ pub(crate) type Digest = blake3::Hash;
 /// The file in an entry that holds its digest and the time that it took to make.
 const RECEIPT: &str = ".receipt";
 
+/// The name in its entry of a file that was built elsewhere.
+const ADOPTED: &str = "image";
+
 /// The subfolder of an entry that holds Fortran modules.
 pub(crate) const MODULES: &str = ".modules";
 
@@ -180,14 +183,28 @@ impl Store {
         self.commit(key, pending.path(), name, took).doing("store", &pending.path().join(name))
     }
 
-    /// Takes in a file that something else has built. It must be on the same file system.
+    /// Takes in a copy of an image that something else has built, and may yet write to.
     pub fn adopt(&self, file: &Path) -> Result<Arc<Entry>, BuildError> {
-        let name = OsStr::new("image");
-        self.get(digest_of(file).doing("read", file)?, name, |folder| {
-            // A copy, since the builder may yet write to its file.
-            fs::copy(file, folder.join(name)).doing("copy", file)?;
+        self.get(digest_of(file).doing("read", file)?, ADOPTED.as_ref(), |folder| {
+            fs::copy(file, folder.join(ADOPTED)).doing("copy", file)?;
             Ok(Duration::ZERO)
         })
+    }
+
+    /// Takes in the image that a finished build left for `path`.
+    ///
+    /// The entry is a second link to the file, so it counts as installed where it is.
+    pub fn keep(&self, file: &Path, path: &Path) -> Result<Arc<Entry>, BuildError> {
+        let content = digest_of(file).doing("read", file)?;
+
+        self.get(
+            Key::default().bytes(content.as_bytes()).text(path).finish(),
+            ADOPTED.as_ref(),
+            |folder| {
+                fs::hard_link(file, folder.join(ADOPTED)).doing("keep", file)?;
+                Ok(Duration::ZERO)
+            },
+        )
     }
 
     fn commit(

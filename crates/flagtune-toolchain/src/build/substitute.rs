@@ -88,6 +88,11 @@ pub(crate) fn quote(word: &str) -> String {
     }
 }
 
+/// One word for a POSIX shell, in double quotes.
+pub(crate) fn double_quote(word: &str) -> String {
+    format!("\"{}\"", quoted(word, Quoting::Double))
+}
+
 /// Words for a POSIX shell, on one line.
 pub(crate) fn quote_all(words: &[String]) -> String {
     words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")

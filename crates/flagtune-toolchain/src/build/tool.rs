@@ -46,14 +46,18 @@ pub(crate) fn run(
     if finished.ending == Ending::Cancelled {
         return Err(BuildError::Cancelled);
     }
-    let stderr = String::from_utf8_lossy(&finished.stderr);
-    Err(match MACHINE_FAULTS.into_iter().find(|(text, _)| stderr.contains(text)) {
-        Some((text, kind)) => {
-            BuildError::Io { what: format!("finish {what}"), source: io::Error::new(kind, text) }
-        }
-        None => {
-            let what = format!("{what} {}", finished.ending);
-            BuildError::Failed { what, message: finished.message() }
-        }
-    })
+    // Ninja passes its compilers' errors on to stdout.
+    let said = [&finished.stderr, &finished.stdout].map(|stream| String::from_utf8_lossy(stream));
+    Err(
+        match MACHINE_FAULTS.into_iter().find(|(text, _)| said.iter().any(|it| it.contains(text))) {
+            Some((text, kind)) => BuildError::Io {
+                what: format!("finish {what}"),
+                source: io::Error::new(kind, text),
+            },
+            None => {
+                let what = format!("{what} {}", finished.ending);
+                BuildError::Failed { what, message: finished.message() }
+            }
+        },
+    )
 }

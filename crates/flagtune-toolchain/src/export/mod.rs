@@ -1,14 +1,24 @@
 //! Hands the answer back in a form that the user's build takes.
 
+mod apply;
+mod cmake;
+mod make;
+mod meson;
+mod wrapper;
+
 use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Compiler;
-use crate::build::substitute::quote_all;
-use crate::build::{BuildError, Recipe, Subject, overriding};
+use crate::build::profile::{DEFAULT_FOLDER, FOLDER_VARIABLE, MERGED, Phase, TRAIN_VARIABLE};
+use crate::build::substitute::{double_quote, quote_all};
+use crate::build::{BuildError, Context, QUIET_CLANG, Recipe, Subject, overriding};
+use crate::workspace::Generator;
+use crate::{Compiler, Family, Language};
+
+pub(crate) use apply::apply;
 
 /// A form in which an answer can be given to a build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,14 +90,58 @@ impl Answer {
         }
     }
 
-    /// The flags for every compile and link.
-    fn flags(&self) -> Vec<String> {
-        overriding(self.baseline_flags.iter().chain(&self.recipe.flags))
+    /// The answer that changes nothing.
+    pub(crate) fn new(subject: Subject, context: &Context, compiler: Option<Compiler>) -> Self {
+        Self {
+            subject,
+            baseline_compiler: compiler,
+            baseline_flags: context.baseline_flags.clone(),
+            recipe: Recipe::default(),
+            training: Vec::new(),
+        }
+    }
+
+    pub(crate) fn compiler(&self) -> Option<&Compiler> {
+        self.recipe.compiler.as_ref().or(self.baseline_compiler.as_ref())
+    }
+
+    fn driver(&self, language: Language) -> Option<String> {
+        self.compiler()?.driver(language).ok()
+    }
+
+    /// Whether there is anything for an export to say.
+    pub(crate) fn changes_the_compilers(&self) -> bool {
+        !self.flags().is_empty() || self.recipe.compiler.is_some() || self.beyond_flags().is_some()
+    }
+
+    /// The flags for every compile and link, without the defaults that the recipe sets again.
+    pub(crate) fn flags(&self) -> Vec<String> {
+        let tuned = overriding(&self.recipe.flags);
+        let defaults = self
+            .baseline_flags
+            .iter()
+            .filter(|flag| !flag.starts_with("-D") || !tuned.contains(&overriding([*flag])[0]));
+        [overriding(defaults), tuned].concat()
+    }
+
+    /// As [`flags`](Self::flags), for builds in which compiles and links are separate commands.
+    fn flags_for_any_step(&self) -> Vec<String> {
+        let mut flags = self.flags();
+        if self.compiler().is_some_and(|compiler| compiler.family == Family::Clang) {
+            flags.push(QUIET_CLANG.into());
+        }
+        flags
+    }
+
+    /// The files that have flags of their own.
+    fn files(&self) -> impl Iterator<Item = (&str, Vec<String>)> {
+        let files = self.recipe.files.iter().filter(|(_, flags)| !flags.is_empty());
+        files.map(|(source, flags)| (source.as_str(), overriding(flags)))
     }
 
     /// What one list of flags cannot say, if anything.
     fn beyond_flags(&self) -> Option<&'static str> {
-        if self.recipe.files.values().any(|flags| !flags.is_empty()) {
+        if self.files().next().is_some() {
             Some("gives some files flags of their own")
         } else {
             self.recipe.pgo.then_some("needs a profile")
@@ -97,32 +151,97 @@ impl Answer {
 
 /// The text of an export.
 pub fn render(format: Format, answer: &Answer) -> Result<String, BuildError> {
-    match (format, &answer.subject) {
-        (Format::Cargo, _) => return crate::cargo::render(answer),
-        (_, Subject::Cargo { .. })
-            if format != Format::Flags || answer.beyond_flags().is_some() =>
-        {
-            return Err(BuildError::Refused(format!(
-                "--format {format} cannot say this for a Cargo project: use --format cargo"
-            )));
-        }
-        _ => {}
+    let refuse = |message: String| Err(BuildError::Refused(message));
+    let own = answer.files().flat_map(|(source, flags)| flags.into_iter().chain([source.into()]));
+    let mut texts = own.chain(answer.flags());
+    if let Some(text) = texts.find(|text| text.contains(char::is_control)) {
+        return refuse(format!("{text:?} has a control character, which no build file can hold"));
     }
     match (format, answer.beyond_flags()) {
         (Format::Flags, None) => Ok(quote_all(&answer.flags()) + "\n"),
-        (Format::Flags, Some(reason)) => Err(BuildError::Refused(format!(
+        (Format::Cargo, _) => crate::cargo::render(answer),
+        _ if matches!(answer.subject, Subject::Cargo { .. }) => refuse(format!(
+            "--format {format} cannot say this for a Cargo project: use --format cargo"
+        )),
+        (Format::Flags, Some(reason)) => refuse(format!(
             "the answer {reason}, which one list of flags cannot say: use --format wrapper, make, \
              cmake or meson"
-        ))),
-        _ => Err(BuildError::Refused(format!("--format {format} is not supported"))),
+        )),
+        (Format::Make, _) => Ok(make::render(answer)),
+        (Format::Cmake, _) => cmake::render(answer),
+        (Format::Meson, _) => meson::render(answer),
+        (Format::Wrapper, _) => Ok(wrapper::render(answer)),
     }
 }
 
 /// The format that suits the way in which a subject is built.
-pub fn natural_format(subject: &Subject, _root: &Path) -> Format {
-    match subject {
-        Subject::Sources { .. } => Format::Flags,
-        Subject::Project { .. } => Format::Wrapper,
-        Subject::Cargo { .. } => Format::Cargo,
+pub fn natural_format(subject: &Subject, root: &Path) -> Format {
+    let build = match subject {
+        Subject::Sources { .. } => return Format::Flags,
+        Subject::Cargo { .. } => return Format::Cargo,
+        Subject::Project { build } => build,
+    };
+    let words: Vec<_> =
+        build.split(|c: char| c.is_whitespace() || ";&|()'\"".contains(c)).collect();
+    let runs = |program: &str| words.iter().any(|word| Path::new(word).ends_with(program));
+    // A folder that the command names, as in `ninja -C build`, may have been configured.
+    let uses = |generator: Generator| {
+        let folders = words.iter().map(|word| word.trim_start_matches("-C")).chain(["."]);
+        folders.into_iter().any(|folder| generator.has_configured(&root.join(folder)))
+    };
+    if runs("meson") || uses(Generator::Meson) {
+        Format::Meson
+    } else if runs("cmake") || uses(Generator::Cmake) {
+        Format::Cmake
+    } else if runs("make") || runs("gmake") {
+        Format::Make
+    } else {
+        Format::Wrapper
     }
+}
+
+/// The comment that opens an export. `training` is how the build is told to instrument.
+fn header(usage: &str, training: &str, answer: &Answer) -> String {
+    let compiler = answer.compiler().map(|it| format!(" for {it}")).unwrap_or_default();
+    let mut text = format!("Compiler options found by flagtune{compiler}.\n\n{usage}\n");
+    if !answer.recipe.parameters.is_empty() {
+        text += "\nGive the build these parameters too:\n";
+        text.extend(
+            answer.recipe.parameters.iter().map(|(name, it)| format!("    {name} = {it}\n")),
+        );
+    }
+    if let Some(compiler) = answer.compiler().filter(|_| answer.recipe.pgo) {
+        text += &format!(
+            "\nThe build needs a profile, in {DEFAULT_FOLDER} or ${FOLDER_VARIABLE}. To make one, \
+             build\nwith {training} and run:\n    rm -rf {DEFAULT_FOLDER}\n"
+        );
+        text.extend(answer.training.iter().map(|command| format!("    {command}\n")));
+        if compiler.family == Family::Clang {
+            text += &format!(
+                "    llvm-profdata merge -o {DEFAULT_FOLDER}/{MERGED} {DEFAULT_FOLDER}/*.profraw\n"
+            );
+        }
+        text += "Then build from clean without it, in the same folder.\n";
+    }
+    text.split_terminator(['\n', '\r'])
+        .map(|line| format!("# {line}").trim_end().to_owned() + "\n")
+        .collect()
+}
+
+/// One line of shell, without a `'`, that adds the profile's flags to the quoted list `$flags`.
+fn shell_profile(answer: &Answer) -> Option<String> {
+    let family = answer.compiler().filter(|_| answer.recipe.pgo)?.family;
+    let add = |phase: Phase| {
+        let flags =
+            format!("{}\"$profile\" {}", phase.option(), phase.companions(family).join(" "));
+        format!("flags=\"$flags \"{}", double_quote(flags.trim_end()))
+    };
+    Some(format!(
+        "profile=${{{FOLDER_VARIABLE}:-$root/{DEFAULT_FOLDER}}}; \
+         if [ \"${{{TRAIN_VARIABLE}-}}\" ]; then {}; \
+         elif [ \"$(ls -A \"$profile\" 2>/dev/null)\" ]; then {}; \
+         else echo \"flagtune: there is no profile in $profile\" >&2; exit 1; fi",
+        add(Phase::Generate),
+        add(Phase::Use)
+    ))
 }

@@ -34,6 +34,10 @@ impl Generator {
         }
     }
 
+    pub fn has_configured(self, folder: &Path) -> bool {
+        folder.join(self.record().0).is_file()
+    }
+
     /// The path that a build folder believes itself to have.
     fn recorded_path(self, folder: &Path) -> Option<PathBuf> {
         let (file, pattern) = self.record();

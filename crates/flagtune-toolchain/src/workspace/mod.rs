@@ -17,8 +17,11 @@ use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
 use flagtune_measure::{Bind, Process, View, Watch};
+use tempfile::TempDir;
 
 use crate::build::{BuildError, Doing};
+
+pub(crate) use configured::{Generator, configured_folders};
 
 /// Each mount slows the next, so shared entries past this many become links.
 const MAX_BINDS: usize = 200;
@@ -143,6 +146,26 @@ impl Workspace {
         let folder = self.home.0.join(name);
         fs::create_dir_all(&folder).doing("create", &folder)?;
         Ok(folder)
+    }
+
+    /// A new [folder](Self::folder) that is removed on drop.
+    pub(crate) fn temporary_folder(&self) -> Result<TempDir, BuildError> {
+        let parent = self.folder("tmp")?;
+        tempfile::tempdir_in(&parent).doing("write in", &parent)
+    }
+
+    /// Refuses a build command that names the original, unless the copy covers that.
+    pub(crate) fn refuse_escape(&self, command: &str) -> Result<(), BuildError> {
+        let root = self.layout.root.to_string_lossy();
+        let continues_name = |c: char| c.is_alphanumeric() || "._-".contains(c);
+        let mut mentions = command.split(&*root).skip(1);
+        if self.is_mounted() || mentions.all(|after| after.starts_with(continues_name)) {
+            return Ok(());
+        }
+        Err(BuildError::Refused(format!(
+            "the build command names {root}, and would change your files there, since the private \
+             copy is not mounted over them: use relative paths, or $PWD"
+        )))
     }
 
     /// The path below the root of what processes see at `seen`, if that is in the copy.

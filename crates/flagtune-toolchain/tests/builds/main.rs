@@ -1,6 +1,10 @@
 //! Builds small real programs with real compilers.
 
 mod cargo;
+mod exports;
+mod profiles;
+mod projects;
 mod rig;
+mod samples;
 mod sources;
 mod workspace;

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use flagtune_measure::{CodeHash, Image, Supervisor};
+use flagtune_measure::{CodeHash, Image, Supervisor, Watch};
+use flagtune_toolchain::export::Answer;
 use flagtune_toolchain::{
     BuildError, Built, Context, Layout, Program, Recipe, Subject, Workspace, prepare,
 };
@@ -29,6 +30,22 @@ pub const MAIN: &str = r#"
         printf("%u\n", sum(values, argc + 2));
     }"#;
 
+/// Defines `level`, which says how its file was optimised.
+pub const LEVEL: &str = r#"
+    const char *level(void) {
+    #ifdef __OPTIMIZE_SIZE__
+        return "size";
+    #elif __OPTIMIZE__
+        return "speed";
+    #else
+        return "none";
+    #endif
+    }"#;
+
+/// Prints `level()`.
+pub const SHOW: &str =
+    "#include <stdio.h>\nconst char *level(void);\nint main(void) { printf(\"%s\", level()); }";
+
 pub struct Rig {
     _folder: TempDir,
     pub layout: Layout,
@@ -37,6 +54,7 @@ pub struct Rig {
 
 /// A prepared subject.
 pub struct Tuning {
+    pub subject: Subject,
     pub program: Box<dyn Program>,
     pub context: Context,
 }
@@ -113,6 +131,32 @@ impl Rig {
         Tuning::new(&sources_subject(sources, flags, compiler), self.context()).unwrap()
     }
 
+    /// Prepares a project, and narrows it to what `run` uses, as the tuner does.
+    pub fn project(&self, build: &str, run: &str) -> Tuning {
+        self.try_project(build, run, self.context()).unwrap()
+    }
+
+    pub fn try_project(
+        &self,
+        build: &str,
+        run: &str,
+        context: Context,
+    ) -> Result<Tuning, BuildError> {
+        let mut tuning = Tuning::new(&Subject::Project { build: build.into() }, context)?;
+        let watch = Watch::start(tuning.context.workspace.copy()).unwrap();
+        tuning.run(&tuning.program.baseline(), run);
+        tuning.program.narrow(Some(&watch.finish().unwrap()))?;
+        Ok(tuning)
+    }
+
+    /// Why a project is refused.
+    pub fn refusal(&self, build: &str, run: &str) -> String {
+        match self.try_project(build, run, self.context()).err() {
+            Some(BuildError::Refused(message)) => message,
+            other => panic!("not refused: {other:?}"),
+        }
+    }
+
     /// Runs a command in a workspace, and returns its output if it succeeds.
     pub fn run(&self, workspace: &Workspace, command: &str) -> Option<String> {
         let finished = self.supervisor.run(&workspace.shell(command)).unwrap();
@@ -122,7 +166,7 @@ impl Rig {
 
 impl Tuning {
     pub fn new(subject: &Subject, context: Context) -> Result<Self, BuildError> {
-        Ok(Self { program: prepare(subject, context.clone())?, context })
+        Ok(Self { subject: subject.clone(), program: prepare(subject, context.clone())?, context })
     }
 
     pub fn build(&self, recipe: &Recipe) -> Built {
@@ -131,6 +175,30 @@ impl Tuning {
 
     pub fn try_build(&self, recipe: &Recipe) -> Result<Built, BuildError> {
         self.program.build(recipe, &|_| panic!("only a profile needs training"))
+    }
+
+    pub fn answer(&self, recipe: &Recipe) -> Answer {
+        Answer {
+            subject: self.subject.clone(),
+            baseline_compiler: self.program.facts().compiler.clone(),
+            baseline_flags: self.context.baseline_flags.clone(),
+            recipe: recipe.clone(),
+            training: vec!["./app".into()],
+        }
+    }
+
+    /// Builds a recipe, and checks that its export builds the same code and not the baseline's.
+    pub fn build_both_ways(&self, recipe: &Recipe) -> Built {
+        let root = self.context.cache.ancestors().nth(2).unwrap();
+        let (built, answer) = (self.build(recipe), self.answer(recipe));
+        let exported = self.program.build_exported(answer.format(root), &answer, &|_| Ok(()));
+        assert_eq!(exported.unwrap().image().code, built.image().code, "{:?}", self.subject);
+        assert_ne!(built.image().code, self.program.baseline().image().code);
+        built
+    }
+
+    pub fn units(&self) -> Vec<&str> {
+        self.program.facts().units.iter().map(|unit| unit.source.as_str()).collect()
     }
 
     /// The output of a command, in which `$EXE` is the program, with a build installed.
@@ -159,6 +227,11 @@ pub fn words(line: &str) -> Vec<String> {
 
 pub fn flags(line: &str) -> Recipe {
     Recipe { flags: words(line), ..Recipe::default() }
+}
+
+/// A recipe with flags for all files, and more for one.
+pub fn per_file(all: &str, source: &str, own: &str) -> Recipe {
+    Recipe { files: BTreeMap::from([(source.into(), words(own))]), ..flags(all) }
 }
 
 /// The system's compiler, and Clang if it is installed.

@@ -178,3 +178,12 @@ fn fortran_modules_compile_in_order_beside_c_and_cxx() {
     assert!(tuning.program.facts().dependencies.contains(&rig.path("uses.inc")));
     assert_eq!(rig.snapshot(), before);
 }
+
+#[test]
+fn a_very_long_command_keeps_its_quotes_and_spaces() {
+    let rig = Rig::new(&[("main.c", "#include <stdio.h>\nint main(void) { printf(TEXT); }")]);
+    let tuning = rig.sources(&["main.c"], r#"-O2 -DTEXT="a""#, None);
+    let mut flags: Vec<_> = (0..400).map(|n| format!("-I{}{n}", "long/".repeat(52))).collect();
+    flags.push(r#"-DTEXT="it's a \\""#.into());
+    assert_eq!(tuning.output(&tuning.build(&Recipe { flags, ..Recipe::default() })), r"it's a \");
+}

@@ -14,7 +14,7 @@ use crate::build::invocation::Source;
 use crate::build::plan::{Action, Arg, Plan, Step, joined};
 use crate::build::profile::Phase;
 use crate::build::store::{Digest, Key, MODULES};
-use crate::build::{BuildError, Doing, Recipe, depfile, link_flags, overriding, tool};
+use crate::build::{BuildError, Doing, QUIET_CLANG, Recipe, depfile, link_flags, overriding, tool};
 use crate::{Compiler, Family, Language, Workspace};
 
 /// Longer command lines go through a response file.
@@ -120,8 +120,7 @@ impl<'a> Variation<'a> {
         workspace: &Workspace,
     ) -> Result<Command, BuildError> {
         let step = &self.plan.steps[index];
-        let parent = workspace.folder("tmp")?;
-        let temporary = tempfile::tempdir_in(&parent).doing("write in", &parent)?;
+        let temporary = workspace.temporary_folder()?;
         let result = folder.join(&step.name);
         // GCC finds an object's profile by the object's path, which both builds must share.
         let written = match (self.profile, &step.action) {
@@ -165,8 +164,7 @@ impl<'a> Variation<'a> {
         }
         let mut flags = [self.flags.clone(), overriding(self.own_flags(step))].concat();
         if self.compiler.family == Family::Clang {
-            // Compiles and links get the same flags, and each ignores the other's.
-            flags.push("-Qunused-arguments".into());
+            flags.push(QUIET_CLANG.into());
         } else if step.flags().any(|flag| flag.starts_with("-g")) {
             // Debug information would otherwise make equal code into different objects.
             flags.push("-gno-record-gcc-switches".into());

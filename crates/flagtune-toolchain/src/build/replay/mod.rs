@@ -16,7 +16,7 @@ use super::ledger::Ledger;
 use super::plan::{Action, Arg, Plan};
 use super::profile::{self, Phase};
 use super::store::{Digest, Entry, Store};
-use super::{BuildError, Built, Context, Doing, Recipe, Train, Unit, tool};
+use super::{BuildError, Built, Context, Recipe, Train, Unit, tool};
 use crate::Compiler;
 
 /// The part of the disk allowance that is for archives and images, one in this many.
@@ -72,8 +72,14 @@ impl Replayer {
         Ok((replayer, built))
     }
 
+    /// The files that the baseline read, as processes see them.
+    pub fn files_read(&self) -> Vec<PathBuf> {
+        self.ledger.read_by_baseline()
+    }
+
+    /// The user's files that the baseline read.
     pub fn dependencies(&self) -> BTreeSet<PathBuf> {
-        self.ledger.dependencies()
+        self.files_read().iter().filter_map(|file| self.context.workspace.original(file)).collect()
     }
 
     /// The units of the baseline's plan, and the time of its other steps.
@@ -87,8 +93,7 @@ impl Replayer {
             return Ok(self.run(plan, recipe, None)?.0);
         }
         // A profile fits only the flags that it was made with, so none is shared.
-        let parent = self.context.workspace.folder("profiles")?;
-        let folder = tempfile::tempdir_in(&parent).doing("write in", &parent)?;
+        let folder = self.context.workspace.temporary_folder()?;
         let (instrumented, _) = self.run(plan, recipe, Some((Phase::Generate, folder.path())))?;
         let compiler = recipe.compiler.as_ref().unwrap_or(&self.compiler);
         let data = command::profile_folder(folder.path());

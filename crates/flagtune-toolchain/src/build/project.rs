@@ -1,0 +1,276 @@
+//! Programs that the user's own build makes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use flagtune_measure::Samples;
+
+use super::attribute::attribute;
+use super::built::{Installer, Placed};
+use super::plan::Plan;
+use super::proof::{Proof, Prover};
+use super::record::Recording;
+use super::replay::image_store;
+use super::store::Store;
+use super::whole::{FirstBuild, Order, Rebuilder};
+use super::{
+    BuildError, Built, Context, Facts, Installed, Method, Program, Recipe, Subject, Train, Unit,
+    substitute,
+};
+use crate::export::{Answer, Format, natural_format};
+use crate::level;
+
+/// A flag that changes no code, to see whether flags reach the compiler at all.
+const HARMLESS_FLAG: &str = "-DFLAGTUNE_PROBE";
+
+pub(super) struct Project {
+    context: Context,
+    /// The build command, with its `{name}`s.
+    command: String,
+    /// How flags get into a whole build.
+    format: Format,
+    recording: Recording,
+    /// The files that the baseline's build wrote, as processes see them.
+    written: BTreeSet<PathBuf>,
+    store: Arc<Store>,
+    /// `None` while, or if, candidates are whole builds.
+    proof: Option<Proof>,
+    rebuilder: Rebuilder,
+    installer: Installer,
+    baseline: Built,
+    facts: Facts,
+}
+
+impl Project {
+    pub fn prepare(command: &str, context: Context) -> Result<Self, BuildError> {
+        let workspace = context.workspace.clone();
+        workspace.refuse_escape(command)?;
+        let answer = Answer::new(Subject::Project { build: command.into() }, &context, None);
+        let format = match natural_format(&answer.subject, &workspace.layout().root) {
+            // A machine file has to name the compiler, which is not known yet.
+            Format::Meson => Format::Wrapper,
+            format => format,
+        };
+        let line = substitute(command, &context.parameters);
+        let first = FirstBuild::run(&context, format, &answer, &line)?;
+        let recording = Recording::new(&first.execs, &first.written, &context)?;
+        let plan = recording.whole_plan();
+        let compiler = plan.compiler();
+        if compiler.is_none() {
+            refuse_without_compiler(command, &context)?;
+        }
+        let (units, link_time) = plan.costs(plan.steps.iter().map(|step| step.took));
+        if !units.iter().any(is_optimised) {
+            refuse_unoptimised(command, &units, &context)?;
+        }
+
+        let store = Arc::new(image_store(&context)?);
+        let images = first.images(&workspace, &store)?;
+        if images.is_empty() {
+            return Err(BuildError::Refused(format!(
+                "`{line}` leaves no program or shared library in {}: have it build one there",
+                workspace.layout().root.display()
+            )));
+        }
+        Ok(Self {
+            command: command.into(),
+            format: if compiler.is_some() {
+                answer.format(&workspace.layout().root)
+            } else {
+                format
+            },
+            recording,
+            rebuilder: Rebuilder::new(&context, store.clone(), first.wall),
+            store,
+            proof: None,
+            installer: Installer::new(workspace, None),
+            baseline: Built::new(images, first.wall)?,
+            facts: Facts {
+                compiler,
+                units,
+                link_time,
+                dependencies: first.read,
+                method: Method::WholeBuild { reason: "no replay has been proved".into() },
+            },
+            written: first.written,
+            context,
+        })
+    }
+
+    /// The baseline's images that are among `used`.
+    fn used_images(&self, used: Option<&BTreeSet<PathBuf>>) -> Result<Vec<Placed>, BuildError> {
+        let workspace = &self.context.workspace;
+        let seen = |path| workspace.resolve(&workspace.seen_root().join(path));
+        let used: Option<BTreeSet<_>> = used.map(|used| used.iter().map(seen).collect());
+        let is_used = |image: &&Placed| used.as_ref().is_none_or(|used| used.contains(&image.path));
+        let images: Vec<_> = self.baseline.images().iter().filter(is_used).cloned().collect();
+        if images.is_empty() {
+            let built = self.locations().into_iter().take(10);
+            let names: Vec<_> = built.map(|(name, _)| format!("./{}", name.display())).collect();
+            return Err(BuildError::Refused(format!(
+                "the run command never executes what the build makes ({}), so no flag could change \
+                 its speed: have --run start that by a relative path, and not rebuild it",
+                names.join(", ")
+            )));
+        }
+        Ok(images)
+    }
+
+    /// Each of the baseline's images, relative to the root and as processes see it.
+    fn locations(&self) -> Vec<(PathBuf, PathBuf)> {
+        let locate = |image: &Placed| {
+            Some((self.context.workspace.relative(&image.path)?.into(), image.path.clone()))
+        };
+        self.baseline.images().iter().filter_map(locate).collect()
+    }
+
+    fn answer(&self, recipe: &Recipe) -> Answer {
+        let subject = Subject::Project { build: self.command.clone() };
+        let baseline = Answer::new(subject, &self.context, self.facts.compiler.clone());
+        Answer { recipe: recipe.clone(), ..baseline }
+    }
+
+    fn command_for(&self, recipe: &Recipe) -> String {
+        substitute(&self.command, &recipe.parameters_over(&self.context.parameters))
+    }
+
+    /// Whether a recipe changes no more than the recorded steps can follow.
+    fn can_replay(&self, recipe: &Recipe) -> bool {
+        // A replay reads the Fortran modules that the baseline's build left.
+        let sets_a_macro = |flag: &String| {
+            (flag.starts_with("-D") || flag.starts_with("-U"))
+                && !self.context.baseline_flags.contains(flag)
+        };
+        let may_change_modules = recipe.compiler.is_some() || recipe.flags.iter().any(sets_a_macro);
+        let has_modules = || self.written.iter().any(|it| it.extension() == Some("mod".as_ref()));
+        self.command_for(recipe) == self.command_for(&Recipe::default())
+            && !(may_change_modules && has_modules())
+    }
+
+    fn describe(&mut self, plan: &Plan) -> Result<(), BuildError> {
+        self.facts.compiler = plan.compiler();
+        (self.facts.units, self.facts.link_time) = plan.costs(plan.steps.iter().map(|it| it.took));
+        if self.facts.compiler.is_none() {
+            refuse_without_compiler(&self.command, &self.context)?;
+        }
+        // A project may well keep a few files at -O0 on purpose.
+        let optimised = self.facts.units.iter().filter(|unit| is_optimised(unit)).count();
+        if optimised * 2 < self.facts.units.len() {
+            refuse_unoptimised(&self.command, &self.facts.units, &self.context)?;
+        }
+        Ok(())
+    }
+}
+
+impl Program for Project {
+    fn facts(&self) -> &Facts {
+        &self.facts
+    }
+
+    fn baseline(&self) -> Built {
+        self.baseline.clone()
+    }
+
+    fn narrow(&mut self, used: Option<&BTreeSet<PathBuf>>) -> Result<(), BuildError> {
+        let images = self.used_images(used)?;
+        let (context, store, written) =
+            (self.context.clone(), self.store.clone(), self.written.clone());
+        let prover = Prover { context: &context, store: &store, written: &written };
+        let plan = prover.plan(&self.recording, self.baseline.images(), &images)?;
+        self.describe(plan.as_ref().unwrap_or(&self.recording.whole_plan()))?;
+        self.baseline = Built::new(images, self.baseline.work())?;
+        let verdict = match plan {
+            Ok(plan) => prover.prove(plan, &self.baseline)?,
+            Err(reason) => Err(reason),
+        };
+        match verdict {
+            Ok(proof) => {
+                (self.facts.units, self.facts.link_time) = proof.replayer.costs(&proof.plan);
+                self.facts.dependencies.extend(proof.replayer.dependencies());
+                self.facts.method = Method::Replay;
+                self.baseline = proof.baseline.clone();
+                self.proof = Some(proof);
+            }
+            Err(reason) => {
+                self.facts.method = Method::WholeBuild { reason };
+                if self.facts.compiler.is_some() {
+                    let recipe = Recipe { flags: vec![HARMLESS_FLAG.into()], ..Recipe::default() };
+                    self.build(&recipe, &|_| Ok(()))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn build(&self, recipe: &Recipe, train: Train) -> Result<Built, BuildError> {
+        match self.proof.as_ref().filter(|_| self.can_replay(recipe)) {
+            Some(proof) => proof.replayer.build(&proof.plan, recipe, train),
+            None => self.build_exported(self.format, &self.answer(recipe), train),
+        }
+    }
+
+    fn build_exported(
+        &self,
+        format: Format,
+        answer: &Answer,
+        train: Train,
+    ) -> Result<Built, BuildError> {
+        if format == Format::Flags {
+            return Err(BuildError::Refused(format!(
+                "a project's build cannot be given bare flags: use --format {}",
+                self.format
+            )));
+        }
+        let command = &self.command_for(&answer.recipe);
+        self.rebuilder.build(&Order { format, answer, command, images: self.locations() }, train)
+    }
+
+    fn install(&self, built: &Built, fresh: bool) -> Result<Installed<'_>, BuildError> {
+        self.installer.install(built, fresh)
+    }
+
+    fn attribute(
+        &self,
+        built: &Built,
+        samples: &Samples,
+    ) -> Result<BTreeMap<String, u64>, BuildError> {
+        attribute(built, samples)
+    }
+}
+
+fn is_optimised(unit: &Unit) -> bool {
+    level(&unit.flags).is_some_and(|level| level != "-O0" && level != "-Og")
+}
+
+fn has_parameters(command: &str, context: &Context) -> bool {
+    substitute(command, &context.parameters) != command
+}
+
+/// Without a compiler that flagtune knows, only parameters in the command can be tuned.
+fn refuse_without_compiler(command: &str, context: &Context) -> Result<(), BuildError> {
+    if has_parameters(command, context) && context.baseline_flags.is_empty() {
+        return Ok(());
+    }
+    Err(BuildError::Refused(format!(
+        "`{command}` calls no compiler that flagtune knows (GCC or Clang). If it found nothing to \
+         do, have it clean first. To tune another compiler, put its options in the command as \
+         {{name}} and declare each as a [[parameter]] without a `flag`"
+    )))
+}
+
+fn refuse_unoptimised(command: &str, units: &[Unit], context: &Context) -> Result<(), BuildError> {
+    let Some(example) = units.iter().find(|unit| !is_optimised(unit)) else { return Ok(()) };
+    let subject = Subject::Project { build: command.into() };
+    let fix = match natural_format(&subject, &context.workspace.layout().root) {
+        Format::Cmake => "configure it with -DCMAKE_BUILD_TYPE=Release",
+        Format::Meson => "set it up with --buildtype=release",
+        _ => "give it your release flags, such as CFLAGS=-O2",
+    };
+    Err(BuildError::Refused(format!(
+        "the build is unoptimised ({} is compiled with {}), and a gain over that would mean \
+         nothing: {fix}",
+        example.source,
+        level(&example.flags).unwrap_or("no -O flag")
+    )))
+}

@@ -1,0 +1,218 @@
+//! Runs the user's own build command from start to end.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, SystemTime};
+
+use flagtune_measure::{Exec, Finished, Limits, Process};
+
+use super::built::Placed;
+use super::invocation::is_source;
+use super::profile::{self, FOLDER_VARIABLE, TRAIN_VARIABLE};
+use super::store::Store;
+use super::{BuildError, Built, Context, Doing, Train, commands, tool};
+use crate::Workspace;
+use crate::export::{self, Answer, Format};
+
+/// The first run of a build, in the workspace where the workloads will run.
+pub(super) struct FirstBuild {
+    pub execs: Vec<Exec>,
+    pub wall: Duration,
+    /// The files that it wrote, as processes see them.
+    pub written: BTreeSet<PathBuf>,
+    /// The user's files that it read.
+    pub read: BTreeSet<PathBuf>,
+}
+
+impl FirstBuild {
+    /// `command` builds the baseline; `answer` has the flags of the user's parameters, if any.
+    pub fn run(
+        context: &Context,
+        format: Format,
+        answer: &Answer,
+        command: &str,
+    ) -> Result<Self, BuildError> {
+        let workspace = &context.workspace;
+        let process = set_up(workspace, context, format, answer, command)?;
+        let stamp = |file: &Path| file.metadata().ok().map(|it| (it.ctime(), it.ctime_nsec()));
+        let before: HashMap<_, _> = workspace.files().map(|it| (it.clone(), stamp(&it))).collect();
+        let (finished, opened) = workspace.watching(|| run(context, &process, answer, command));
+        let Finished { execs, wall, .. } = finished?;
+        let changed = workspace.files().filter(|file| before.get(file) != Some(&stamp(file)));
+        let seen = |file: PathBuf| {
+            Some(workspace.seen_root().join(file.strip_prefix(workspace.copy()).ok()?))
+        };
+        let tracked = opened.iter().filter(|file| !file.iter().any(|part| part == ".git"));
+        Ok(Self {
+            execs,
+            wall,
+            written: changed.filter_map(seen).collect(),
+            read: tracked.filter_map(|file| workspace.original(file)).collect(),
+        })
+    }
+
+    /// The programs and shared libraries that it left.
+    pub fn images(&self, workspace: &Workspace, store: &Store) -> Result<Vec<Placed>, BuildError> {
+        let mut images = Vec::new();
+        for path in self.written.iter().filter(|path| !commands::is_probe(path)) {
+            if is_image(&workspace.locate(path)) {
+                let entry = store.keep(&workspace.locate(path), path)?;
+                let placed = Placed { entry, path: path.clone(), objects: Vec::new() };
+                images.extend(placed.entry.image().is_ok().then_some(placed));
+            }
+        }
+        Ok(images)
+    }
+}
+
+/// Builds in a fresh copy of the user's folder each time, from an export.
+pub(super) struct Rebuilder {
+    context: Context,
+    store: Arc<Store>,
+    limits: Limits,
+    copies: AtomicU32,
+}
+
+/// What to build, and how its flags get to the compiler.
+pub(super) struct Order<'a> {
+    pub format: Format,
+    pub answer: &'a Answer,
+    pub command: &'a str,
+    /// Where the command leaves each image, relative to the root, and where workloads see it.
+    pub images: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Rebuilder {
+    /// `baseline` is how long the baseline's build took.
+    pub fn new(context: &Context, store: Arc<Store>, baseline: Duration) -> Self {
+        let limits = tool::limits(baseline, context.memory_limit);
+        Self { context: context.clone(), store, limits, copies: AtomicU32::new(1) }
+    }
+
+    pub fn build(&self, order: &Order, train: Train) -> Result<Built, BuildError> {
+        // GCC finds a profile by its object's path, so both builds use the same copy's path.
+        let number = self.copies.fetch_add(1, Ordering::Relaxed);
+        let copy = || self.context.workspace.twin(number);
+        let Some(compiler) = order.answer.compiler().filter(|_| order.answer.recipe.pgo) else {
+            return self.build_in(&copy()?, order, None, false);
+        };
+        let folder = self.context.workspace.temporary_folder()?;
+        let twin = copy()?;
+        let instrumented = self.build_in(&twin, order, Some(folder.path()), true)?;
+        profile::train(&instrumented, train, compiler, folder.path(), &self.context.supervisor)?;
+        drop(twin);
+        self.build_in(&copy()?, order, Some(folder.path()), false)
+    }
+
+    fn build_in(
+        &self,
+        twin: &Workspace,
+        order: &Order,
+        profile: Option<&Path>,
+        instrument: bool,
+    ) -> Result<Built, BuildError> {
+        let mut process = set_up(twin, &self.context, order.format, order.answer, order.command)?;
+        process.env.push((FOLDER_VARIABLE.into(), profile.map(Into::into)));
+        process.env.push((TRAIN_VARIABLE.into(), instrument.then(|| "1".into())));
+        let process = process.limits(self.limits);
+        let finished = run(&self.context, &process, order.answer, order.command)?;
+
+        let mut images = Vec::new();
+        for (relative, path) in &order.images {
+            let file = twin.locate(&twin.resolve(&twin.seen_root().join(relative)));
+            if !is_image(&file) {
+                return Err(BuildError::Failed {
+                    what: format!("`{}` did not build {}", order.command, relative.display()),
+                    message: finished.message(),
+                });
+            }
+            // An instrumented image must go on naming its profiles after this copy's objects.
+            if !twin.is_mounted() && !instrument {
+                rename_inside(&file, twin.copy(), self.context.workspace.copy())
+                    .doing("rewrite", &file)?;
+            }
+            let entry = self.store.keep(&file, path)?;
+            images.push(Placed { entry, path: path.clone(), objects: Vec::new() });
+        }
+        Built::new(images, finished.cpu)
+    }
+}
+
+/// Readies a copy so that the returned process builds all of it with the answer's flags.
+fn set_up(
+    workspace: &Workspace,
+    context: &Context,
+    format: Format,
+    answer: &Answer,
+    command: &str,
+) -> Result<Process, BuildError> {
+    // A tree that is built already would otherwise have nothing to do.
+    let now = SystemTime::now();
+    for source in workspace.files().filter(|file| is_source(file)) {
+        File::open(&source).and_then(|file| file.set_modified(now)).doing("touch", &source)?;
+    }
+    let process = if answer.changes_the_compilers() {
+        export::apply(format, answer, command, workspace, &context.supervisor)?
+    } else {
+        workspace.shell(command)
+    };
+    let mut process = tool::reproducible(process).env("TMPDIR", workspace.folder("tmp")?);
+    process.probes.trace_execs = Some(commands::is_recorded);
+    Ok(process)
+}
+
+/// Runs a build, and makes sure that the answer's flags reached a compiler.
+fn run(
+    context: &Context,
+    process: &Process,
+    answer: &Answer,
+    command: &str,
+) -> Result<Finished, BuildError> {
+    let finished = tool::run(&context.supervisor, process, &format!("`{command}`"))?;
+    let Some(flag) = answer.flags().pop() else { return Ok(finished) };
+    let compiles: Vec<_> = commands::essential(&finished.execs)
+        .filter(|exec| !commands::is_archiver(&exec.program))
+        .collect();
+    match compiles.first() {
+        Some(first) if !compiles.iter().any(|exec| exec.args.iter().any(|arg| *arg == *flag)) => {
+            Err(BuildError::Refused(format!(
+                "`{command}` runs {} by its full path, so no flags can be added to it: have the \
+                 build take its compiler from PATH, or from the variable CC",
+                first.program.display()
+            )))
+        }
+        _ => Ok(finished),
+    }
+}
+
+/// Whether a file starts like an ELF program or shared library.
+fn is_image(file: &Path) -> bool {
+    let mut header = [0; 18];
+    let is_read = File::open(file).and_then(|mut file| file.read_exact(&mut header)).is_ok();
+    is_read
+        && matches!(
+            header,
+            [0x7f, b'E', b'L', b'F', .., 2 | 3, 0] | [0x7f, b'E', b'L', b'F', .., 0, 2 | 3]
+        )
+}
+
+/// Makes an image's run paths and `__FILE__` strings name another folder of the same length.
+fn rename_inside(image: &Path, old: &Path, new: &Path) -> io::Result<()> {
+    let (old, new) = (old.as_os_str().as_bytes(), new.as_os_str().as_bytes());
+    let mut bytes = fs::read(image)?;
+    let mentions: Vec<_> = memchr::memmem::find_iter(&bytes, old).collect();
+    if mentions.is_empty() {
+        return Ok(());
+    }
+    mentions.into_iter().for_each(|at| bytes[at..at + new.len()].copy_from_slice(new));
+    let permissions = image.metadata()?.permissions();
+    fs::remove_file(image)?;
+    fs::write(image, bytes)?;
+    fs::set_permissions(image, permissions)
+}

@@ -1,0 +1,163 @@
+//! Does to a private copy what an export's opening comment tells the user to do.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use flagtune_measure::{Process, Supervisor};
+use regex::Regex;
+
+use super::{Answer, Format, cmake, make, meson, render, wrapper};
+use crate::Workspace;
+use crate::build::substitute::quote;
+use crate::build::{BuildError, Doing, Subject, tool};
+use crate::workspace::{Generator, configured_folders, files_below};
+
+/// Adds the machine file to a `meson setup`, wherever in the build that is run.
+const MESON_SHIM: &str = r#"#!/bin/sh
+PATH=${PATH#*:}
+case $1 in
+    compile | configure | test | install | introspect | subprojects | -v | --version | --internal)
+        exec meson "$@" ;;
+esac
+case $* in *--cross-file*) kind=cross ;; *) kind=native ;; esac
+exec meson "$@" "--$kind-file" "$FLAGTUNE_MACHINE_FILE"
+"#;
+
+/// Saves an export in the copy, and returns the process that runs `command` with it.
+///
+/// For sources, `command` has `$FLAGTUNE` before each compiler and `"$@"` where flags go.
+pub(crate) fn apply(
+    format: Format,
+    answer: &Answer,
+    command: &str,
+    workspace: &Workspace,
+    supervisor: &Supervisor,
+) -> Result<Process, BuildError> {
+    let text = render(format, answer)?;
+    let save = |name| {
+        replace(&workspace.copy().join(name), text.as_bytes())?;
+        Ok::<_, BuildError>(workspace.seen_root().join(name))
+    };
+    let is_sources = matches!(answer.subject, Subject::Sources { .. });
+    Ok(match format {
+        Format::Flags => workspace.shell(&format!("set -- {text}{command}")),
+        Format::Wrapper if is_sources => {
+            save(wrapper::FILE_NAME)?;
+            workspace.shell(&format!("FLAGTUNE=./{}\n{command}", wrapper::FILE_NAME))
+        }
+        Format::Wrapper => {
+            save(wrapper::FILE_NAME)?;
+            workspace.shell(&format!("./{} /bin/sh -c {}", wrapper::FILE_NAME, quote(command)))
+        }
+        Format::Make => with_makefile(&save(make::FILE_NAME)?, command, workspace)?,
+        Format::Cmake => with_cmake(&save(cmake::FILE_NAME)?, answer, command, workspace)?,
+        Format::Meson => with_meson(&save(meson::FILE_NAME)?, command, workspace, supervisor)?,
+        Format::Cargo => return Err(BuildError::Refused("this is no Cargo package".into())),
+    })
+}
+
+fn with_makefile(export: &Path, command: &str, copy: &Workspace) -> Result<Process, BuildError> {
+    for name in make::MAKEFILES {
+        let makefile = copy.copy().join(name);
+        if let Ok(text) = fs::read(&makefile) {
+            let include = format!("\n-include {}\n", make::FILE_NAME);
+            replace(&makefile, &[&text, include.as_bytes()].concat())?;
+        }
+    }
+    // This reaches makefiles that the command has yet to generate. Make splits it at spaces.
+    let path = export.to_string_lossy();
+    Ok(copy
+        .shell(command)
+        .env("MAKEFILES", if quote(&path) == path { &path } else { make::FILE_NAME }))
+}
+
+fn with_cmake(
+    export: &Path,
+    answer: &Answer,
+    command: &str,
+    copy: &Workspace,
+) -> Result<Process, BuildError> {
+    // Whichever of them the command takes as the top is read first, and the export has a guard.
+    let include = format!("include({})\n", cmake::quoted(&export.to_string_lossy()));
+    for list in copy.files().filter(|file| file.ends_with("CMakeLists.txt")) {
+        let text = fs::read(&list).doing("read", &list)?;
+        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
+        replace(&list, &[include.as_bytes(), text].concat())?;
+    }
+    // This makes a configured folder as good as new to another compiler, and keeps its options.
+    let is_detected = |file: &Path| {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        name.starts_with("CMake") && name.ends_with("Compiler.cmake")
+    };
+    if answer.recipe.compiler.is_some() {
+        for folder in folders_of(Generator::Cmake, copy) {
+            for file in files_below(&folder.join("CMakeFiles")).filter(|file| is_detected(file)) {
+                fs::remove_file(&file).doing("remove", &file)?;
+            }
+        }
+    }
+    Ok(copy.shell(command))
+}
+
+fn with_meson(
+    export: &Path,
+    command: &str,
+    copy: &Workspace,
+    supervisor: &Supervisor,
+) -> Result<Process, BuildError> {
+    for folder in folders_of(Generator::Meson, copy) {
+        set_up_again(&folder, export, copy, supervisor)?;
+    }
+    let shims = copy.folder("shims")?;
+    replace(&shims.join("meson"), MESON_SHIM.as_bytes())?;
+    let path: OsString = [shims.into(), ":".into(), std::env::var_os("PATH").unwrap_or_default()]
+        .into_iter()
+        .collect();
+    Ok(copy.shell(command).env("PATH", path).env("FLAGTUNE_MACHINE_FILE", export))
+}
+
+/// A configured folder takes a new machine file only by starting over from its saved options.
+fn set_up_again(
+    folder: &Path,
+    export: &Path,
+    copy: &Workspace,
+    supervisor: &Supervisor,
+) -> Result<(), BuildError> {
+    let read = |name| fs::read_to_string(folder.join(name)).doing("read", &folder.join(name));
+    let (options, info) =
+        (read("meson-private/cmd_line.txt")?, read("meson-info/meson-info.json")?);
+    let kind = if options.contains("\ncross_file = [") { "cross" } else { "native" };
+    let file = serde_json::Value::from(export.to_string_lossy());
+    let list = Regex::new(&format!(r"(?m)^{kind}_file = \[.*\]$")).expect("a valid pattern");
+    let options = match list.find(&options) {
+        Some(list) => {
+            format!("{}, {file}{}", &options[..list.end() - 1], &options[list.end() - 1..])
+        }
+        None => options.replace("[properties]", &format!("[properties]\n{kind}_file = [{file}]")),
+    };
+    replace(&folder.join("meson-private/cmd_line.txt"), options.as_bytes())?;
+
+    let info: serde_json::Value = serde_json::from_str(&info).unwrap_or_default();
+    let folders = ["build", "source"].map(|name| info["directories"][name].as_str().unwrap_or("."));
+    let setup = copy.enter(Process::new("meson").args(["setup", "--wipe"]).args(folders));
+    tool::run(supervisor, &tool::reproducible(setup), "`meson setup --wipe`").map(drop)
+}
+
+fn folders_of(generator: Generator, copy: &Workspace) -> impl Iterator<Item = PathBuf> {
+    let folders = configured_folders(copy.copy()).into_iter();
+    folders.filter(move |(its, _)| *its == generator).map(|(_, folder)| copy.copy().join(folder))
+}
+
+/// Puts a new, executable file in place of whatever is there, even a link to the user's files.
+fn replace(path: &Path, text: &[u8]) -> Result<(), BuildError> {
+    let write = || {
+        if path.symlink_metadata().is_ok() {
+            fs::remove_file(path)?;
+        }
+        fs::write(path, text)?;
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755))
+    };
+    write().doing("write", path)
+}

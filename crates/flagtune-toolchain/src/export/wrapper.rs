@@ -1,0 +1,80 @@
+//! A POSIX shell script that stands in for the compiler, for builds that take no flags.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::{env, fs};
+
+use super::{Answer, header, shell_profile};
+use crate::build::commands::{driver_language, is_compiler};
+use crate::build::invocation::TAKES_VALUE;
+use crate::build::substitute::{quote, quote_all};
+use crate::{Family, Language};
+
+pub(super) const FILE_NAME: &str = "flagtune-cc";
+
+const USAGE: &str = "\
+Save this as flagtune-cc in the project's top folder and make it executable. Then, from clean:
+    ./flagtune-cc make                  any build that finds its compiler on PATH
+    ./flagtune-cc cc -O2 a.c b.c        one compiler command
+    make CC=\"$PWD/flagtune-cc\"          or as the compiler itself";
+
+pub(super) fn render(answer: &Answer) -> String {
+    format!("#!/bin/sh\n{}\n{}", header(USAGE, "FLAGTUNE_TRAIN=1", answer), body(answer))
+}
+
+/// The script after its opening comment.
+pub(super) fn body(answer: &Answer) -> String {
+    // The flags are quoted twice, since the script keeps lists as text for `eval`.
+    let list = |flags: &[String]| quote(&quote_all(flags));
+    let mut own_flags = String::new();
+    for (source, flags) in answer.files() {
+        let root = if Path::new(source).is_absolute() { "" } else { "\"$root\"/" };
+        own_flags +=
+            &format!("    [ \"$1\" -ef {root}{} ] && own={}\n", quote(source), list(&flags));
+    }
+    let driver = |language| quote(&answer.driver(language).unwrap_or_default());
+    let profile = shell_profile(answer).unwrap_or(":".into());
+    format!(
+        "flags={flags}\n\n\
+         own_flags() {{\n    own=\n{own_flags}}}\n\n\
+         add_profile() {{\n    {profile}\n}}\n\n\
+         names={names}\n\
+         c={c} cxx={cxx} fortran={fortran} linker={linker} replace={replace}\n\n{rest}",
+        flags = list(&answer.flags_for_any_step()),
+        names = quote(&Vec::from_iter(names(answer)).join(" ")),
+        c = driver(Language::C),
+        cxx = driver(Language::Cxx),
+        fortran = driver(Language::Fortran),
+        linker = quote(&linker(answer)),
+        replace = if answer.recipe.compiler.is_some() { "yes" } else { "''" },
+        rest = include_str!("wrapper.sh").replace("@TAKES_VALUE@", &TAKES_VALUE.join(" | ")),
+    )
+}
+
+/// The driver for a command that names only objects.
+fn linker(answer: &Answer) -> String {
+    let baseline = answer.baseline_compiler.as_ref().map(|it| Path::new(&it.command));
+    let language = baseline.map_or(Language::C, driver_language);
+    answer.driver(language).unwrap_or("cc".into())
+}
+
+/// The names by which the build may call the compiler that is tuned.
+fn names(answer: &Answer) -> BTreeSet<String> {
+    let base_name = |path: &Path| Some(path.file_name()?.to_str()?.to_owned());
+    let Some(compiler) = &answer.baseline_compiler else {
+        let path = env::var_os("PATH").unwrap_or_default();
+        let programs = env::split_paths(&path).flat_map(fs::read_dir).flatten().flatten();
+        let compilers = programs.map(|entry| entry.path()).filter(|path| is_compiler(path));
+        return compilers.filter_map(|path| base_name(&path)).collect();
+    };
+    let usual: &[&str] = match compiler.family {
+        // A cross build may use the host's compiler too, for tools, and that is not tuned.
+        _ if compiler.is_cross() => &[],
+        Family::Gcc => &["cc", "c++", "gcc", "g++", "gfortran", "f95"],
+        Family::Clang | Family::Rustc => &["clang", "clang++"],
+    };
+    let drivers = [Language::C, Language::Cxx, Language::Fortran].map(|it| compiler.driver(it));
+    let commands = drivers.into_iter().flatten().chain([compiler.command.clone()]);
+    let own = commands.filter_map(|command| base_name(command.as_ref()));
+    own.chain(usual.iter().map(|name| name.to_string())).collect()
+}

@@ -1,0 +1,160 @@
+# Everything below is the same for every answer.
+
+is_source() {
+    case $1 in
+        -*) return 1 ;;
+        *.[cCfFsSi] | *.cc | *.cp | *.cpp | *.CPP | *.cxx | *.c++ | *.ii | *.sx) ;;
+        *.[fF]9[05] | *.[fF]0[38] | *.for | *.FOR | *.ftn | *.FTN | *.fpp | *.FPP) ;;
+        *) return 1 ;;
+    esac
+}
+
+is_input() {
+    case $1 in
+        -*) return 1 ;;
+        @* | *.o | *.lo | *.obj | *.a | *.so | *.so.*) ;;
+        *) is_source "$1" ;;
+    esac
+}
+
+takes_value() {
+    case $1 in
+        @TAKES_VALUE@) ;;
+        *) return 1 ;;
+    esac
+}
+
+is_compiler() {
+    case " $names " in *" ${1##*/} "*) ;; *) return 1 ;; esac
+}
+
+# Runs a build in which the compilers' names lead to this script.
+build() {
+    mkdir -p "$root/.flagtune-bin" || exit
+    for name in $names; do
+        if command -v "$name" >/dev/null && ! [ "$root/.flagtune-bin/$name" -ef "$self" ]; then
+            ln -sf "$self" "$root/.flagtune-bin/$name" || exit
+        fi
+    done
+    PATH=$root/.flagtune-bin:$PATH exec "$@"
+}
+
+# Reads a command line into $sources (a count), $source, $inputs, $output, $links and $split.
+survey() {
+    sources=0 source='' inputs='' output='' links=yes split='' option=''
+    for word; do
+        if [ "$option" ]; then
+            [ "$option" = -o ] && output=$word
+            option=
+        elif takes_value "$word"; then
+            option=$word
+        elif is_source "$word"; then
+            sources=$((sources + 1)) source=$word inputs=yes
+            own_flags "$word"
+            [ "$own" ] && split=yes
+        elif is_input "$word"; then
+            inputs=yes
+        else
+            case $word in -c | -E | -S | -M | -MM | -fsyntax-only) links= ;; esac
+        fi
+    done
+}
+
+# Runs the command for the source $1 alone, with the further words $2.
+compile_alone() (
+    only=$1 more=$2 option=''
+    shift 2
+    for word; do
+        shift
+        if [ "$option" ]; then
+            last=$option option=
+            [ "$last" = -o ] && continue
+        elif takes_value "$word"; then
+            option=$word
+            [ "$word" = -o ] && continue
+        elif is_input "$word" && [ "$word" != "$only" ]; then
+            case $word in @*) ;; *) continue ;; esac
+        fi
+        set -- "$@" "$word"
+    done
+    own_flags "$only"
+    eval "exec \"\$compiler\" \"\$@\" $more $flags $own"
+)
+
+# One command cannot give its sources different flags, so each is compiled first.
+compile_apart() {
+    count=0 option='' stem=${output:-a.out}.flagtune
+    for word; do
+        if [ "$option" ]; then
+            option=
+        elif takes_value "$word"; then
+            option=$word
+        elif is_source "$word"; then
+            count=$((count + 1))
+            compile_alone "$word" "${links:+-c -o \"\$stem\$count.o\"}" "$@" || return
+        fi
+    done
+    [ "$links" ] || return 0
+    count=0
+    for word; do
+        shift
+        if [ "$option" ]; then
+            option=
+        elif takes_value "$word"; then
+            option=$word
+        elif is_source "$word"; then
+            count=$((count + 1)) && word=$stem$count.o
+        fi
+        set -- "$@" "$word"
+    done
+    eval "\"\$compiler\" \"\$@\" $flags"
+}
+
+case $0 in /*) self=$0 ;; *) self=$PWD/$0 ;; esac
+root=${self%/*}
+root=${root%/.flagtune-bin}
+
+if is_compiler "$0" && [ "${self%/*}" != "$root" ]; then
+    compiler=${0##*/}
+elif is_compiler "${1-}"; then
+    compiler=$1
+    shift
+elif ! is_input "${1-}" && command -v -- "${1-}" >/dev/null; then
+    build "$@"
+else
+    compiler=
+fi
+
+survey "$@"
+case ${compiler##*/}:$source in
+    *++*:* | *cxx*:* | :*.cc | :*.cpp | :*.cxx | :*.c++ | :*.C) driver=$cxx ;;
+    *fort*:* | *f9[05]*:* | *f77*:* | :*.[fF]*) driver=$fortran ;;
+    :) driver=$linker ;;
+    *) driver=$c ;;
+esac
+if [ -z "$compiler" ] || { [ "$replace" ] && [ -z "${FLAGTUNE_APPLIED-}" ]; }; then
+    compiler=${driver:-$compiler}
+fi
+
+rest=$PATH: PATH=
+while [ "$rest" ]; do
+    case ${rest%%:*} in */.flagtune-bin) ;; *) PATH=${PATH:+$PATH:}${rest%%:*} ;; esac
+    rest=${rest#*:}
+done
+
+# Questions and configure's trials go through as they are.
+case $inputs:${FLAGTUNE_APPLIED-}:$PWD/$* in
+    :* | yes:1:* | *conftest.* | */CMakeScratch/* | */CMakeTmp/* | */CompilerId* | *meson-private/*)
+        exec "$compiler" "$@" ;;
+esac
+export FLAGTUNE_APPLIED=1
+add_profile
+
+if [ -z "$split" ] || { [ "$sources" = 1 ] && [ -z "$links" ]; }; then
+    own_flags "$source"
+    eval "exec \"\$compiler\" \"\$@\" $flags $own"
+fi
+compile_apart "$@"
+status=$?
+[ "$links" ] && rm -f -- "$stem"[0-9]*.o
+exit "$status"
