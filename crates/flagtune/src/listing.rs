@@ -7,7 +7,7 @@ use flagtune_toolchain::{Class, Values};
 use serde::Serialize;
 
 use crate::config::{Config, Value};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::lab::Rig;
 use crate::space::Branch;
 use crate::worker::discover;
@@ -53,12 +53,8 @@ pub struct LeftOut {
 impl Listing {
     /// Builds the baseline in a temporary copy, to learn its compiler and flags. Nothing is run.
     pub fn of(config: &Config) -> Result<Self> {
-        let home = tempfile::tempdir().map_err(Error::io("cannot make a temporary folder"))?;
-        let canonical =
-            home.path().canonicalize().map_err(Error::io("cannot find a temporary folder"))?;
-        let rig = Rig::new(config.clone(), config.supervisor()?, &canonical)?;
         let mut listing = Self::default();
-        discover(&rig)?.into_iter().for_each(|branch| listing.add(branch));
+        Rig::with_temporary(config, discover)?.into_iter().for_each(|branch| listing.add(branch));
         listing.options.extend(config.parameters.iter().map(|parameter| Tried {
             name: parameter.name().into(),
             compiler: None,

@@ -117,7 +117,7 @@ impl Plan {
         let fit = |share: f64, each: f64| (share * horizon / each.max(1e-9)).round() as usize;
 
         let race_pairs = fit(0.04, 2.0 * costs.run).min(12);
-        let confirm_rounds = fit(0.12, costs.round()).clamp(FEWEST_ROUNDS, MOST_PLANNED_ROUNDS);
+        let confirm_rounds = fit(0.1, costs.round()).clamp(FEWEST_ROUNDS, MOST_PLANNED_ROUNDS);
         let aside_rounds = (confirm_rounds / 4).max(FEWEST_ROUNDS);
         let race = (race_pairs.clamp(1, 5) * 2) as f64 * costs.run;
         let asides = |count: usize, build: f64| {
@@ -171,10 +171,11 @@ impl Plan {
     /// The time kept for finding which of a leader's `settings` matter. It allows for a few more,
     /// since the search may end on a new leader.
     pub fn shortening(&self, settings: usize) -> f64 {
-        let tests = 4.0 * (settings as f64 + 6.0).log2();
-        let runs = (2 * self.race_pairs.clamp(1, 3)) as f64 * self.costs.run;
-        let each = TUNED_BUILD * self.costs.trial_build / self.jobs_at_once as f64 + runs;
-        (tests * each).min(0.2 * self.horizon).min(0.5 * (self.horizon - self.finish()).max(0.0))
+        let tests = 7.0 * (settings as f64 + 6.0).log2();
+        let runs = (1 + self.race_pairs.clamp(1, 3)) as f64 * self.costs.run;
+        let each = 2.0 * self.costs.trial_build / self.jobs_at_once as f64 + runs;
+        let share = if settings > 12 { 0.45 } else { 0.25 };
+        (tests * each).min(share * (self.horizon - self.finish()).max(0.0))
     }
 
     /// About how many trials one worker fits into the search.
@@ -220,12 +221,12 @@ mod tests {
         #![proptest_config(flagtune_testkit::seeded())]
 
         #[test]
-        fn the_usual_budget_leaves_the_search_a_third_of_the_time(
+        fn the_usual_budget_leaves_the_search_a_quarter_of_the_time(
             build in -3.0..3.0f64, run in -3.0..3.0f64,
         ) {
             let costs = costs(10f64.powf(build), 10f64.powf(run));
             let plan = Plan::new(costs, Some(costs.usual_budget()), None);
-            prop_assert!(plan.finish() + plan.shortening(30) <= 0.7 * plan.horizon + 1e-9);
+            prop_assert!(plan.finish() + plan.shortening(30) <= 0.73 * plan.horizon + 1e-9);
             prop_assert!(plan.trials() >= 8);
         }
     }

@@ -174,7 +174,7 @@ pub struct Options {
 impl Options {
     /// These options, with `fallback` supplying each one that is not set here.
     pub fn or(self, mut fallback: Self) -> Self {
-        if !self.sources.is_empty() || self.build.is_some() || self.names_cargo_target() {
+        if self.names_a_program() {
             if self.sources.is_empty() && !fallback.sources.is_empty() {
                 // They belonged to the sources that are being replaced by a project.
                 fallback.flags.clear();
@@ -207,7 +207,10 @@ impl Options {
         self.study.clone().unwrap_or_else(|| ".flagtune".into())
     }
 
-    fn names_cargo_target(&self) -> bool {
-        self.bin.is_some() || self.bench.is_some()
+    pub(crate) fn names_a_program(&self) -> bool {
+        !self.sources.is_empty()
+            || self.build.is_some()
+            || self.bin.is_some()
+            || self.bench.is_some()
     }
 }

@@ -50,6 +50,10 @@ impl Comparison {
         Estimate::of(&gains)
     }
 
+    pub fn reversed(self) -> Self {
+        Self { reference: self.contestant, contestant: self.reference }
+    }
+
     pub fn aside(&self, name: String, scorer: &Scorer) -> Aside {
         Aside { name, gain: self.gain(scorer).into(), changes_output: false }
     }
@@ -132,7 +136,7 @@ impl Bench {
         workloads: Workloads,
         rounds: Rounds,
     ) -> Attempt<Vec<Vec<Sample>>> {
-        let _quiet = self.rig().hold_builds();
+        let _quiet = self.rig().supervisor.hold();
         let pass = Pass { workloads, fresh: true, ..Pass::default() };
         let mut random = self.split_random();
         interleave(contestants.len(), rounds, &mut random, |index| {

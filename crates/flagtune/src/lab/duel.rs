@@ -1,85 +1,19 @@
 //! Deciding between two contestants with as few runs as the noise allows.
 //!
-//! These decisions only steer the search, so they stop as soon as the answer is likely. The figure
-//! that the user sees comes from [`compare`](super::compare), on fresh runs.
+//! These decisions only steer, so they stop as soon as the answer is likely. The figure that the
+//! user sees comes from [`compare`](super::compare), on fresh runs.
 
-use flagtune_learn::estimate::{Estimate, mean};
+use flagtune_learn::estimate::median;
+use flagtune_measure::CodeHash;
 
 use super::{Attempt, Bench, Contestant, Pass};
 use crate::objective::Score;
 
-/// The run-to-run standard deviation of a score, pooled over every repeated measurement.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Noise {
-    squares: f64,
-    freedom: f64,
-}
+/// A challenger must gain this much, or the noise if that is less, to be worth a change of leader.
+const SMALLEST_GAIN: f64 = 0.003;
 
-impl Noise {
-    /// Old evidence fades past this many degrees of freedom, since a machine's mood changes.
-    const MEMORY: f64 = 40.0;
-
-    /// A first guess, which a few measurements outweigh.
-    pub fn guess(deviation: f64) -> Self {
-        const WEIGHT: f64 = 4.0;
-        Self { squares: WEIGHT * deviation.powi(2), freedom: WEIGHT }
-    }
-
-    pub fn deviation(self) -> f64 {
-        (self.squares / self.freedom.max(1.0)).sqrt()
-    }
-
-    /// Learns from differences between the same two contestants.
-    pub fn learn(&mut self, differences: &[f64]) {
-        if differences.len() < 2 {
-            return;
-        }
-        let centre = mean(differences);
-        // One stalled run must not make every later decision timid.
-        let largest = (5.0 * self.deviation()).max(0.02);
-        let squares = differences.iter().map(|d| (d - centre).abs().min(largest).powi(2) / 2.0);
-        self.squares += squares.sum::<f64>();
-        self.freedom += (differences.len() - 1) as f64;
-        let fade = (Self::MEMORY / self.freedom).min(1.0);
-        *self = Self { squares: self.squares * fade, freedom: self.freedom * fade };
-    }
-}
-
-/// What a challenger must show.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Bar {
-    /// That it is better, to take the lead.
-    Better,
-    /// That it is about as good, to replace an answer that is longer.
-    NoWorse,
-}
-
-impl Bar {
-    /// Whether differences (challenger less holder) settle the duel, and how.
-    fn decide(self, differences: &[f64], deviation: f64, last: bool) -> Option<bool> {
-        let count = differences.len();
-        let difference = Estimate::of(differences).map_or(differences[0], |e| e.centre);
-        let error = deviation * (2.0 / count as f64).sqrt();
-        // The threshold; then how many standard errors pass early, fail early, and pass at last.
-        let (threshold, pass, fail, at_last) = match self {
-            Self::Better => (-deviation.min(0.003), 2.3, if count < 2 { 0.5 } else { -0.3 }, 1.5),
-            Self::NoWorse => (deviation.min(0.01), 0.7, 2.0, -0.3),
-        };
-        let clears = |errors: f64| match self {
-            Self::Better => difference + errors * error < threshold,
-            Self::NoWorse => difference + errors * error <= threshold,
-        };
-        if last {
-            Some(clears(at_last))
-        } else if count > 1 && clears(pass) {
-            Some(true)
-        } else if !clears(-fail) && (count > 1 || self == Self::Better) {
-            Some(false)
-        } else {
-            None
-        }
-    }
-}
+/// How many of a holder's latest runs stand for its speed.
+const RECENT_RUNS: usize = 5;
 
 pub(crate) struct Duel {
     pub passed: bool,
@@ -97,49 +31,135 @@ impl Duel {
     }
 }
 
+/// A contestant that meets one challenger after another, with its latest scores.
+pub(crate) struct Holder {
+    contestant: Contestant,
+    recent: Vec<Score>,
+}
+
+impl Holder {
+    pub fn new(contestant: Contestant) -> Self {
+        Self { contestant, recent: Vec::new() }
+    }
+
+    pub fn key(&self) -> CodeHash {
+        self.contestant.key
+    }
+
+    pub fn replace(&mut self, contestant: Contestant) {
+        if contestant.key != self.key() {
+            *self = Self::new(contestant);
+        }
+    }
+}
+
+/// What the runs so far say.
+#[derive(Clone, Copy)]
+struct Standoff {
+    /// The challenger's score less the holder's.
+    difference: f64,
+    /// Its standard error.
+    error: f64,
+    /// The challenger's runs.
+    runs: usize,
+    is_last: bool,
+}
+
+impl Standoff {
+    /// Whether the challenger is better. Most are not, so one that lags is dismissed at once.
+    fn is_better(self, least_gain: f64) -> Option<bool> {
+        let clears = |errors: f64| self.difference + errors * self.error < -least_gain;
+        match self.runs {
+            _ if self.is_last => Some(clears(1.5)),
+            1 => (!clears(-0.5)).then_some(false),
+            _ if clears(2.3) => Some(true),
+            _ => (!clears(0.3)).then_some(false),
+        }
+    }
+
+    /// Whether the challenger loses no more than `loss`. A false no costs only more tests, and a
+    /// false yes costs speed, but a stalled run makes only the first.
+    fn is_within(self, loss: f64) -> Option<bool> {
+        let clears = |errors: f64| self.difference + errors * self.error <= loss;
+        match self.runs {
+            _ if self.is_last => Some(clears(0.0)),
+            _ if clears(0.8) => Some(true),
+            1 => (!clears(-6.0)).then_some(false),
+            _ => (!clears(-1.8)).then_some(false),
+        }
+    }
+}
+
 impl Bench {
-    /// Runs the two in turn, with builds held, until `bar` is decided or `most_pairs` have run.
-    /// Keeping the limits comes before the objective.
-    pub fn duel(
+    /// Whether `challenger` is better than `holder`. They run in turn, with builds held.
+    pub fn race(
         &mut self,
         challenger: &Contestant,
         holder: &Contestant,
-        bar: Bar,
         most_pairs: usize,
     ) -> Attempt<Duel> {
-        let _quiet = self.rig().hold_builds();
-        let (mut ours, mut theirs, mut differences) = (Vec::new(), Vec::new(), Vec::new());
-        let passed = loop {
-            let mut order = [(challenger, &mut ours), (holder, &mut theirs)];
-            order.rotate_left(differences.len() % 2);
-            for (contestant, scores) in order {
-                let sample = self.sample(contestant, Pass::default())?;
+        let least_gain = SMALLEST_GAIN.min(self.noise.deviation());
+        let mut holder = Holder::new(holder.clone());
+        self.duel(challenger, &mut holder, most_pairs, |standoff| standoff.is_better(least_gain))
+    }
+
+    /// Whether `challenger` loses at most `loss` to `holder`, whose earlier runs count too.
+    pub fn tolerate(
+        &mut self,
+        challenger: &Contestant,
+        holder: &mut Holder,
+        loss: f64,
+        most_runs: usize,
+    ) -> Attempt<Duel> {
+        holder.recent.drain(..holder.recent.len().saturating_sub(RECENT_RUNS - 1));
+        self.duel(challenger, holder, most_runs, |standoff| standoff.is_within(loss))
+    }
+
+    /// The holder runs once, and then as often as keeps it level with the challenger. Keeping the
+    /// limits comes before the objective.
+    fn duel(
+        &mut self,
+        challenger: &Contestant,
+        holder: &mut Holder,
+        most_runs: usize,
+        decide: impl Fn(Standoff) -> Option<bool>,
+    ) -> Attempt<Duel> {
+        let _quiet = self.rig().supervisor.hold();
+        let totals = |scores: &[Score]| scores.iter().map(|score| score.total).collect::<Vec<_>>();
+        let mut ours = Vec::new();
+        loop {
+            let is_holders_turn = ours.is_empty() || holder.recent.len() <= ours.len();
+            let holder_goes_first = ours.len() % 2 == 1;
+            let mut turns = vec![(challenger, &mut ours)];
+            turns.extend(is_holders_turn.then_some((&holder.contestant, &mut holder.recent)));
+            if holder_goes_first {
+                turns.reverse();
+            }
+            for (contestant, scores) in turns {
+                let sample = self.sample(contestant, Pass { fresh: true, ..Pass::default() })?;
                 scores.push(self.scorer().score(&sample));
             }
-            let pair = differences.len();
-            differences.push(ours[pair].total - theirs[pair].total);
-            let last = differences.len() >= most_pairs || self.scorer().objective().is_static();
 
-            let excess = Score::mean(&ours).excess - Score::mean(&theirs).excess;
-            let verdict = match excess {
-                0.0 => bar.decide(&differences, self.noise.deviation(), last),
-                _ => (last || pair > 0).then_some(excess < 0.0),
+            let (runs, theirs) = (ours.len(), &holder.recent);
+            let standoff = Standoff {
+                difference: median(&totals(&ours)) - median(&totals(theirs)),
+                error: self.noise.deviation()
+                    * (1.0 / runs as f64 + 1.0 / theirs.len() as f64).sqrt(),
+                runs,
+                is_last: runs >= most_runs || self.scorer().objective().is_static(),
+            };
+            let (our_mean, their_mean) = (Score::mean(&ours), Score::mean(theirs));
+            let verdict = match our_mean.excess - their_mean.excess {
+                0.0 => decide(standoff),
+                excess => (standoff.is_last || runs > 1).then_some(excess < 0.0),
             };
             if let Some(passed) = verdict {
-                break passed;
+                self.noise.learn(&totals(&ours));
+                let versus = our_mean.versus - their_mean.versus;
+                let difference = Score { total: standoff.difference, versus, ..our_mean };
+                return Ok(Duel { passed, difference, margin: 2.0 * standoff.error });
             }
-        };
-        self.noise.learn(&differences);
-        let (ours, theirs) = (Score::mean(&ours), Score::mean(&theirs));
-        Ok(Duel {
-            passed,
-            difference: Score {
-                total: Estimate::of(&differences).map_or(differences[0], |e| e.centre),
-                versus: ours.versus - theirs.versus,
-                excess: ours.excess,
-            },
-            margin: 2.0 * self.noise.deviation() * (2.0 / differences.len() as f64).sqrt(),
-        })
+        }
     }
 }
 
@@ -151,45 +171,47 @@ mod tests {
 
     use super::*;
 
-    /// The share of simulated duels that pass, and the mean number of pairs they take.
-    fn simulate(bar: Bar, truth: f64, deviation: f64) -> (f64, f64) {
+    const DEVIATION: f64 = 0.03;
+
+    /// The share of simulated duels that pass, and the mean number of pairs that they take.
+    fn simulate(truth: f64, decide: impl Fn(Standoff) -> Option<bool>) -> (f64, f64) {
         const DUELS: usize = 2000;
         let mut random = SmallRng::seed_from_u64(1);
-        let noise = Normal::new(truth, deviation * 2f64.sqrt()).unwrap();
+        let noise = Normal::new(0.0, DEVIATION).unwrap();
         let (mut passes, mut pairs) = (0, 0);
         for _ in 0..DUELS {
-            let mut differences = Vec::new();
-            let passed = loop {
-                differences.push(noise.sample(&mut random));
-                if let Some(passed) = bar.decide(&differences, deviation, differences.len() == 10) {
-                    break passed;
-                }
-            };
-            passes += usize::from(passed);
-            pairs += differences.len();
+            let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+            let passed = (1..).find_map(|runs| {
+                ours.push(truth + noise.sample(&mut random));
+                theirs.push(noise.sample(&mut random));
+                let (difference, error) =
+                    (median(&ours) - median(&theirs), DEVIATION * (2.0 / runs as f64).sqrt());
+                decide(Standoff { difference, error, runs, is_last: runs == 10 })
+            });
+            passes += usize::from(passed == Some(true));
+            pairs += ours.len();
         }
         (passes as f64 / DUELS as f64, pairs as f64 / DUELS as f64)
     }
 
     #[test]
     fn a_clear_gain_takes_the_lead_quickly_and_an_equal_seldom_does() {
-        let (passes, pairs) = simulate(Bar::Better, -0.10, 0.03);
+        let (passes, pairs) = simulate(-0.10, |standoff| standoff.is_better(SMALLEST_GAIN));
         assert!(passes > 0.98 && pairs < 3.0, "{passes} in {pairs} pairs");
-        let (passes, pairs) = simulate(Bar::Better, 0.0, 0.03);
-        assert!(passes < 0.06 && pairs < 4.0, "{passes} in {pairs} pairs");
+        let (passes, pairs) = simulate(0.0, |standoff| standoff.is_better(SMALLEST_GAIN));
+        assert!(passes < 0.07 && pairs < 4.0, "{passes} in {pairs} pairs");
     }
 
     #[test]
     fn a_flag_is_dropped_only_if_it_does_not_matter() {
-        assert!(simulate(Bar::NoWorse, 0.0, 0.03).0 > 0.85);
-        assert!(simulate(Bar::NoWorse, 0.06, 0.03).0 < 0.03);
+        assert!(simulate(0.0, |standoff| standoff.is_within(0.01)).0 > 0.75);
+        assert!(simulate(0.08, |standoff| standoff.is_within(0.01)).0 < 0.02);
     }
 
     #[test]
     fn without_noise_any_difference_decides() {
-        assert_eq!(Bar::Better.decide(&[-1e-9], 0.0, true), Some(true));
-        assert_eq!(Bar::Better.decide(&[0.0], 0.0, true), Some(false));
-        assert_eq!(Bar::NoWorse.decide(&[0.0], 0.0, true), Some(true));
-        assert_eq!(Bar::NoWorse.decide(&[1e-9], 0.0, true), Some(false));
+        let exact = |difference| Standoff { difference, error: 0.0, runs: 1, is_last: true };
+        assert_eq!([-1e-9, 0.0].map(|d| exact(d).is_better(0.0)), [Some(true), Some(false)]);
+        assert_eq!([0.0, 1e-9].map(|d| exact(d).is_within(0.0)), [Some(true), Some(false)]);
     }
 }

@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 
 use flagtune_check::{Output, Stream};
 use flagtune_measure::{
-    CodeHash, Ending, Finished, Hold, Image, Limits, Probes, Supervisor, total_memory,
+    CodeHash, Ending, Finished, Image, Limits, Probes, Supervisor, total_memory,
 };
 use flagtune_toolchain::{
-    Built, Context, Facts, Layout, Method, Program, Subject, Workspace, prepare, substitute,
+    Built, Context, Facts, Layout, Program, Subject, Workspace, prepare, substitute,
 };
 
 use super::{Attempt, Cause, Rejection, Stop};
@@ -133,6 +133,17 @@ impl Rig {
         })
     }
 
+    /// Lends `work` a rig that belongs to no study.
+    pub fn with_temporary<T>(config: &Config, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        let failed = || Error::io("cannot make a temporary folder");
+        let home = tempfile::tempdir().map_err(failed())?;
+        work(&Self::new(
+            config.clone(),
+            config.supervisor()?,
+            &home.path().canonicalize().map_err(failed())?,
+        )?)
+    }
+
     pub fn facts(&self) -> Option<&Facts> {
         self.program.as_ref().map(|program| program.facts())
     }
@@ -154,14 +165,6 @@ impl Rig {
         Ok(())
     }
 
-    /// Stops the builds until the guard is dropped. Builds that work in the folder where programs
-    /// run never overlap a run anyway, and holding one would keep the folder from ever being free.
-    pub fn hold_builds(&self) -> Option<Hold> {
-        let share_the_folder =
-            self.facts().is_some_and(|facts| matches!(facts.method, Method::WholeBuild { .. }));
-        (!share_the_folder).then(|| self.supervisor.hold())
-    }
-
     /// Runs a workload, and gathers everything that it wrote.
     pub(super) fn execute(
         &self,
@@ -169,7 +172,7 @@ impl Rig {
         workload: usize,
         conditions: Conditions,
     ) -> Attempt<Execution> {
-        let _quiet = self.runs_alone.then(|| self.hold_builds());
+        let _quiet = self.runs_alone.then(|| self.supervisor.hold());
         let outputs =
             self.config.outputs.iter().map(|path| (path, self.workspace.copy().join(path)));
         for (_, path) in outputs.clone() {

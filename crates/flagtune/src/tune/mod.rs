@@ -121,7 +121,7 @@ impl Session<'_> {
     fn run(mut self, survey: Survey) -> Result<()> {
         let meter = EnergyMeter::start();
         self.begin(survey.verdict)?;
-        let conclusion = self.search_and_shorten().and_then(|()| self.conclude());
+        let conclusion = self.search_and_shorten().and_then(|answer| self.conclude(answer));
         self.account(meter);
         match conclusion {
             Ok(()) => self.campaign.spent = self.clock.spent(),
@@ -250,10 +250,10 @@ impl Session<'_> {
         }
     }
 
-    fn conclude(&mut self) -> Result<()> {
+    fn conclude(&mut self, answer: Point) -> Result<()> {
         let mut finalists = self.store.best_points(self.campaign.id, FINALISTS)?;
-        finalists.retain(|point| *point != self.leader.point);
-        finalists.insert(0, self.leader.point.clone());
+        finalists.retain(|point| *point != answer);
+        finalists.insert(0, answer);
         let request =
             Request::Conclude { finalists, front: self.front()?, time: self.clock.left() };
         self.crew.tell(0, request);

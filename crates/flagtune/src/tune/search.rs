@@ -1,14 +1,14 @@
 //! The search: keeping every worker busy with what the strategy proposes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use flagtune_search::{Ask, Proposal, Strategy};
+use flagtune_search::{Ask, Point, Proposal, Strategy};
 
 use super::Session;
 use crate::error::Result;
 use crate::lab::Cause;
-use crate::record::Standing;
+use crate::record::{Leader, Standing};
 use crate::store::Stage;
 use crate::study::Aim;
 use crate::worker::{Job, Reply, Request};
@@ -19,6 +19,9 @@ const FRONT_AIMS: [(f64, f64); 2] = [(1.0, 0.25), (0.5, 0.3)];
 
 /// Time left after shortening goes back to the search if it fits this many trials.
 const WORTH_GOING_ON: f64 = 6.0;
+
+/// A leader that there was no time to shorten must gain this much for each setting that it adds.
+const SETTING_PRICE: f64 = 0.005;
 
 /// When a stretch of search ends.
 #[derive(Clone, Copy)]
@@ -31,7 +34,8 @@ struct Stretch {
 }
 
 impl Session<'_> {
-    pub(super) fn search_and_shorten(&mut self) -> Result<()> {
+    /// Gives the point to finish with.
+    pub(super) fn search_and_shorten(&mut self) -> Result<Point> {
         let most_trials = self.campaign.allowance.trials;
         if self.campaign.setup.versus.is_some() {
             for (blend, share) in FRONT_AIMS {
@@ -45,18 +49,20 @@ impl Session<'_> {
             }
         }
 
-        let (mut reserve, mut shortened) = (None, None);
+        let (mut reserve, mut shortened, mut answer) = (None, None, None);
         loop {
             let trials_before = self.trials;
             self.search(Stretch { blend: 0.0, reserve, most_trials })?;
             if shortened.as_ref() != Some(&self.leader.point) {
-                self.shorten()?;
+                let is_complete = self.shorten()?;
                 shortened = Some(self.leader.point.clone());
+                answer.take_if(|earlier| is_complete || priced(&self.leader) < priced(earlier));
             }
+            let Leader { point, .. } = answer.get_or_insert_with(|| self.leader.clone());
             // Half of what is left stays, in case the search finds a new leader to shorten.
             let spare = self.seconds_before(self.plan.finish()).unwrap_or(0.0) / 2.0;
             if self.trials == trials_before || spare < WORTH_GOING_ON * self.plan.costs.trial() {
-                return Ok(());
+                return Ok(point.clone());
             }
             reserve = Some(self.plan.finish() + spare);
         }
@@ -139,10 +145,11 @@ impl Session<'_> {
         Ok((strategy, aim))
     }
 
-    fn shorten(&mut self) -> Result<()> {
+    /// Says whether there was time to try every setting.
+    fn shorten(&mut self) -> Result<bool> {
         while !self.leader.point.settings().is_empty() {
-            self.crew
-                .tell(0, Request::Shorten { time: self.clock.left_before(self.plan.finish()) });
+            let time = self.clock.left_before(self.plan.finish());
+            self.crew.tell(0, Request::Shorten { gaps: self.gaps()?, time });
             let mut leader_failed = false;
             loop {
                 match self.receive()? {
@@ -150,15 +157,33 @@ impl Session<'_> {
                         self.record(Stage::Shorten, "shorten".into(), worker, point, verdict)?;
                     }
                     (_, Reply::LeaderFailed { .. }) => leader_failed = true,
-                    (_, Reply::Shortened) => break,
+                    (_, Reply::Shortened { .. }) if leader_failed => break,
+                    (_, Reply::Shortened { is_complete }) => return Ok(is_complete),
                     _ => {}
                 }
             }
-            if !leader_failed {
-                break;
-            }
         }
-        Ok(())
+        Ok(true)
+    }
+
+    /// What the search already says about each of the leader's settings.
+    fn gaps(&self) -> Result<BTreeMap<usize, f64>> {
+        let Leader { point, score: lead, .. } = &self.leader;
+        let mut gaps = BTreeMap::new();
+        self.store.each_trial(self.campaign.id, |trial| {
+            if let Standing::Measured(score) = trial.verdict.standing {
+                let lacking = point
+                    .settings()
+                    .iter()
+                    .filter(|&&(d, value)| self.space.value(&trial.point, d) != value);
+                for &(dimension, _) in lacking {
+                    let gap = gaps.entry(dimension).or_insert(f64::MAX);
+                    *gap = gap.min(score.total + score.excess - lead.total);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(gaps)
     }
 
     fn usual_reserve(&self) -> f64 {
@@ -168,4 +193,8 @@ impl Session<'_> {
     fn seconds_before(&self, reserve: f64) -> Option<f64> {
         self.clock.left_before(reserve).map(|time| time.as_secs_f64())
     }
+}
+
+fn priced(leader: &Leader) -> (f64, f64) {
+    (leader.score.excess, leader.score.total + SETTING_PRICE * leader.point.settings().len() as f64)
 }

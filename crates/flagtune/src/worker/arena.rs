@@ -11,7 +11,7 @@ use flagtune_measure::CodeHash;
 use flagtune_search::Point;
 
 use super::{Job, Reply, Worker};
-use crate::lab::{Attempt, Bar, Bench, Cause, Contestant, Pass, Rounds, Stop, Workloads};
+use crate::lab::{Attempt, Bench, Cause, Contestant, Pass, Rounds, Stop, Workloads};
 use crate::objective::{Quantity, Score};
 use crate::plan::FEWEST_ROUNDS;
 use crate::record::{Leader, Standing, Verdict, Win};
@@ -175,18 +175,17 @@ impl Worker<'_> {
         champion: &Contestant,
         screened: Score,
     ) -> Attempt<Verdict> {
-        let (score, margin) = if self.plan.race_pairs == 0
-            && !self.bench.scorer().objective().is_static()
-        {
-            (screened, 3.0 * self.bench.noise.deviation())
-        } else {
-            let duel = self.bench.duel(contestant, champion, Bar::Better, self.plan.race_pairs)?;
-            let score = duel.score(self.arena.leader.score);
-            if !duel.passed {
-                return Ok(Verdict::new(Some(contestant.key), Standing::Measured(score)));
-            }
-            (score, duel.margin)
-        };
+        let (score, margin) =
+            if self.plan.race_pairs == 0 && !self.bench.scorer().objective().is_static() {
+                (screened, 3.0 * self.bench.noise.deviation())
+            } else {
+                let duel = self.bench.race(contestant, champion, self.plan.race_pairs)?;
+                let score = duel.score(self.arena.leader.score);
+                if !duel.passed {
+                    return Ok(Verdict::new(Some(contestant.key), Standing::Measured(score)));
+                }
+                (score, duel.margin)
+            };
 
         let rig = self.bench.rig().clone();
         if rig.config.options.max_regression.is_some() && rig.config.tuning_workloads().count() > 1

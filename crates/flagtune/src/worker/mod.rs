@@ -134,10 +134,10 @@ impl Worker<'_> {
         match request {
             Request::Know(standings) => self.arena.known.extend(standings),
             Request::Lead(leader) => self.arena.appoint(leader),
-            Request::Shorten { time } => {
+            Request::Shorten { gaps, time } => {
                 self.end_after(time);
-                self.shorten_leader()?;
-                (self.reply)(Reply::Shortened);
+                let is_complete = self.shorten_leader(&gaps)?;
+                (self.reply)(Reply::Shortened { is_complete });
             }
             Request::Conclude { finalists, front, time } => {
                 let conclusion = self.conclude(&finalists, &front, time)?;

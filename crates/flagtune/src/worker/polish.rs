@@ -1,10 +1,12 @@
 //! Moves that are too costly to search over, made once on the search's answer.
 
+use std::collections::BTreeMap;
+
 use flagtune_search::Point;
 use flagtune_toolchain::Class;
 
 use super::{Entry, Worker};
-use crate::lab::{Attempt, Bar, FileTimes, Stop};
+use crate::lab::{Attempt, FileTimes, Stop};
 use crate::space::Candidate;
 
 /// Flags that differ between files are harder to keep than one line, so they must gain this much.
@@ -27,7 +29,12 @@ impl Worker<'_> {
             let mix = self.best_for_each_file(&leader, finalists)?;
             if self.challenge(answers, mix, WORTH_PER_FILE_FLAGS)? {
                 let last = answers.len() - 1;
-                self.shorten(&mut answers[last], |_, _| {})?;
+                self.shorten(
+                    &mut answers[last],
+                    4.0 * WORTH_PER_FILE_FLAGS,
+                    &BTreeMap::new(),
+                    |_, _| {},
+                )?;
             }
         }
         Ok(())
@@ -69,7 +76,7 @@ impl Worker<'_> {
                 return Ok(None);
             }
             let pairs = self.plan.race_pairs.max(1);
-            let duel = self.bench.duel(&entry.contestant, &holder, Bar::Better, pairs)?;
+            let duel = self.bench.race(&entry.contestant, &holder, pairs)?;
             let is_worth_it = least_gain == 0.0 || duel.difference.total < -least_gain;
             Ok((duel.passed && is_worth_it).then_some(entry))
         });

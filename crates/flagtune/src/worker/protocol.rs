@@ -24,7 +24,11 @@ pub(crate) enum Request {
     /// Answered by [`Reply::Judged`] or [`Reply::Dropped`]. Several may be out at once.
     Try(Job),
     /// Drop the leader's needless settings. Answered by [`Reply::Tested`]s and [`Reply::Shortened`].
-    Shorten { time: Option<Duration> },
+    Shorten {
+        /// By dimension, how far behind is the best trial that lacks the leader's setting.
+        gaps: BTreeMap<usize, f64>,
+        time: Option<Duration>,
+    },
     /// Prove the first of `finalists` that holds up. Answered by [`Reply::Concluded`].
     Conclude { finalists: Vec<Point>, front: Vec<Point>, time: Option<Duration> },
 }
@@ -53,7 +57,9 @@ pub(crate) enum Reply {
         point: Point,
         verdict: Verdict,
     },
-    Shortened,
+    Shortened {
+        is_complete: bool,
+    },
     Concluded(Box<Conclusion>),
     /// The last reply of a worker that cannot go on.
     Failed(Error),

@@ -1,0 +1,39 @@
+//! How much a measurement varies.
+
+use flagtune_learn::estimate::mean;
+
+/// The run-to-run standard deviation of a score, pooled over every repeated measurement.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Noise {
+    squares: f64,
+    freedom: f64,
+}
+
+impl Noise {
+    /// Old evidence fades past this many degrees of freedom, since a machine's mood changes.
+    const MEMORY: f64 = 40.0;
+
+    /// A first guess, which a few measurements outweigh.
+    pub fn guess(deviation: f64) -> Self {
+        const WEIGHT: f64 = 4.0;
+        Self { squares: WEIGHT * deviation.powi(2), freedom: WEIGHT }
+    }
+
+    pub fn deviation(self) -> f64 {
+        (self.squares / self.freedom).sqrt()
+    }
+
+    /// Learns from scores of one contestant.
+    pub fn learn(&mut self, scores: &[f64]) {
+        if scores.iter().all(|score| *score == scores[0]) {
+            return;
+        }
+        let centre = mean(scores);
+        // One stalled run must not make every later decision timid.
+        let largest = (3.0 * self.deviation()).max(0.02);
+        self.squares += scores.iter().map(|s| (s - centre).abs().min(largest).powi(2)).sum::<f64>();
+        self.freedom += (scores.len() - 1) as f64;
+        let fade = (Self::MEMORY / self.freedom).min(1.0);
+        *self = Self { squares: self.squares * fade, freedom: self.freedom * fade };
+    }
+}
