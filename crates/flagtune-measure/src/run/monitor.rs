@@ -15,7 +15,10 @@ use crate::error::failed;
 use crate::finished::Ending;
 use crate::process::Process;
 
-const MEMORY_INTERVAL: Duration = Duration::from_millis(50);
+/// How often memory is counted when it is being measured.
+const MEASURING_INTERVAL: Duration = Duration::from_millis(50);
+/// And when it is only limited. Most compiles and runs end sooner, and so cost no count at all.
+const LIMITING_INTERVAL: Duration = Duration::from_millis(250);
 
 /// What was seen of a child.
 pub(super) struct Observed {
@@ -39,7 +42,8 @@ pub(super) fn monitor(
     let mut census = Census::new(tree);
     let mut resident_bytes = 0;
     let follows_memory = limits.memory.is_some() || process.probes.peak_memory;
-    let mut next_census = follows_memory.then(|| tree.started + MEMORY_INTERVAL);
+    let interval = if process.probes.peak_memory { MEASURING_INTERVAL } else { LIMITING_INTERVAL };
+    let mut next_census = follows_memory.then(|| tree.started + interval);
     let mut alarm = Some(tree.started);
 
     let (cut_short, ended) = loop {
@@ -69,7 +73,7 @@ pub(super) fn monitor(
         }
 
         if next_census.is_some_and(|at| at <= now) {
-            next_census = Some(now + MEMORY_INTERVAL);
+            next_census = Some(now + interval);
             resident_bytes = census.resident_bytes().max(resident_bytes);
             if limits.memory.is_some_and(|limit| resident_bytes > limit) {
                 break (Some(Ending::OutOfMemory), now);
