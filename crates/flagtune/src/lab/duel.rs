@@ -15,6 +15,7 @@ const SMALLEST_GAIN: f64 = 0.003;
 /// How many of a holder's latest runs stand for its speed.
 const RECENT_RUNS: usize = 5;
 
+#[derive(Clone, Copy)]
 pub(crate) struct Duel {
     pub passed: bool,
     /// The challenger's scores less the holder's, but with the challenger's own excess.
@@ -156,7 +157,13 @@ impl Bench {
             if let Some(passed) = verdict {
                 self.noise.learn(&totals(&ours));
                 let versus = our_mean.versus - their_mean.versus;
-                let difference = Score { total: standoff.difference, versus, ..our_mean };
+                // Duels are passed partly by luck, which would add up over a chain of leaders.
+                let luck = if passed {
+                    standoff.error.min(-standoff.difference / 2.0).max(0.0)
+                } else {
+                    0.0
+                };
+                let difference = Score { total: standoff.difference + luck, versus, ..our_mean };
                 return Ok(Duel { passed, difference, margin: 2.0 * standoff.error });
             }
         }

@@ -4,7 +4,8 @@
 //! and a set that cannot go is halved, so the builds needed grow only with the logarithm of the
 //! settings that came along for the ride. Many sets leave the code unchanged, and cost no run.
 
-use std::collections::BTreeMap;
+use std::collections::hash_map::Entry::{Occupied, Vacant};
+use std::collections::{BTreeMap, HashMap};
 
 use super::{Entry, Reply, Worker};
 use crate::error::Result;
@@ -72,6 +73,7 @@ impl Worker<'_> {
         mut observe: impl FnMut(&mut Self, Test),
     ) -> Attempt<()> {
         let mut holder = Holder::new(current.contestant.clone());
+        let mut duels = HashMap::new();
         let mut sets = self.first_sets(&current.candidate, gaps);
         while !sets.is_empty() {
             // Large sets first, in case time runs out; last of all, those that rebuild every file.
@@ -89,9 +91,17 @@ impl Worker<'_> {
                 let tested = built.and_then(|contestant| {
                     let (loss, runs) =
                         (self.tolerable_loss(set.len(), gain), self.plan.race_pairs.max(1));
-                    let duel = (contestant.key != holder.key())
-                        .then(|| self.bench.tolerate(&contestant, &mut holder, loss, runs));
-                    Ok((Entry { candidate, contestant }, duel.transpose()?))
+                    let duel = match duels.entry(contestant.key) {
+                        _ if contestant.key == holder.key() => None,
+                        Occupied(known) => Some(*known.get()),
+                        Vacant(new) => Some(*new.insert(self.bench.tolerate(
+                            &contestant,
+                            &mut holder,
+                            loss,
+                            runs,
+                        )?)),
+                    };
+                    Ok((Entry { candidate, contestant }, duel))
                 });
                 let (entry, duel) = match tested {
                     Err(Stop::Rejected(_, key)) if key != Some(holder.key()) => {
