@@ -30,9 +30,11 @@
 //!
 //! To search over a Rust closure, with no processes and no study, use [`search`].
 
+mod cluster;
 mod config;
 mod error;
 mod front;
+mod init;
 mod lab;
 mod listing;
 mod objective;
@@ -50,10 +52,12 @@ pub use flagtune_search as search;
 pub use flagtune_toolchain::Class;
 pub use flagtune_toolchain::export::Format;
 
+pub use crate::cluster::{serve_worker, submit};
 pub use crate::config::{
-    Bytes, Config, FILE_NAME, Options, ParameterTable, Share, Span, Value, Workload,
+    Bytes, Cluster, Config, FILE_NAME, Options, ParameterTable, Share, Span, Value, Workload,
 };
 pub use crate::error::{Error, Result};
+pub use crate::init::{Initialised, init};
 pub use crate::lab::{Cause, Rejection};
 pub use crate::listing::{LeftOut, Listing, Tried};
 pub use crate::objective::{Limit, Quantity};

@@ -5,12 +5,13 @@ use std::fmt;
 
 use flagtune_learn::estimate::Estimate;
 use flagtune_measure::CodeHash;
-use flagtune_search::{Dimension, Point, Report};
+use flagtune_search::{Dimension, Lever, Point, Report, Space};
 use flagtune_toolchain::export::Answer;
 use flagtune_toolchain::{Compiler, Subject};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Workload;
+use crate::error::{Error, Result};
 use crate::lab::Rejection;
 use crate::objective::{Quantity, Score};
 use crate::space::Variant;
@@ -34,6 +35,11 @@ pub(crate) struct Setup {
 }
 
 impl Setup {
+    pub fn space(&self, levers: Vec<Lever>) -> Result<Space> {
+        let dimensions = self.axes.iter().map(|axis| axis.dimension.clone()).collect();
+        Space::new(dimensions, levers).map_err(|error| Error::Failed(error.to_string()))
+    }
+
     /// What the exports are made from; `None` if nothing is built.
     pub fn answer(&self, variant: &Variant) -> Option<Answer> {
         Some(variant.answer(

@@ -151,6 +151,11 @@ pub trait Program: Send + Sync {
     /// What is known of the build.
     fn facts(&self) -> &Facts;
 
+    /// The programs and shared libraries that a project's build leaves, relative to the root.
+    fn images(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
     /// The baseline's build.
     fn baseline(&self) -> Built;
 

@@ -168,6 +168,10 @@ impl Program for Project {
         &self.facts
     }
 
+    fn images(&self) -> Vec<PathBuf> {
+        self.locations().into_iter().map(|(relative, _)| relative).collect()
+    }
+
     fn baseline(&self) -> Built {
         self.baseline.clone()
     }

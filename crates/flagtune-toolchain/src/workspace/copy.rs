@@ -134,6 +134,7 @@ impl Copier<'_> {
     fn is_omitted(&self, path: &Path) -> bool {
         let is_cargos = path.ends_with("target") && path.with_file_name("Cargo.toml").is_file();
         path == self.layout.study
+            || self.layout.skipped.iter().any(|it| it == path && !self.layout.study.starts_with(it))
             || (path.ends_with(".flagtune") && !self.layout.study.starts_with(path))
             || (is_cargos && !self.is_input(path))
     }

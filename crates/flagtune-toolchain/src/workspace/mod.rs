@@ -42,6 +42,8 @@ pub struct Layout {
     pub inputs: Vec<PathBuf>,
     /// Files that workloads write, relative to the root. Their folders are always private.
     pub outputs: Vec<PathBuf>,
+    /// More folders that are never copied, canonical.
+    pub skipped: Vec<PathBuf>,
     /// Whether everything must be copied, as for a project. If not, what is large is shared.
     pub complete: bool,
     /// Whether to try mounting the copy over the root.

@@ -71,7 +71,16 @@ impl Rig {
         let study = root.join(".flagtune");
         fs::create_dir_all(&study).unwrap();
         let (scratch, inputs, outputs) = (study.join("scratch"), Vec::new(), Vec::new());
-        let layout = Layout { root, study, scratch, inputs, outputs, complete: true, mount: true };
+        let layout = Layout {
+            root,
+            study,
+            scratch,
+            inputs,
+            outputs,
+            skipped: vec![],
+            complete: true,
+            mount: true,
+        };
         let rig = Self { _folder: folder, layout, supervisor: Supervisor::new(2).unwrap() };
         files.iter().for_each(|(path, text)| rig.write(path, text));
         rig

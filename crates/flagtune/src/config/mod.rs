@@ -1,5 +1,6 @@
 //! From what the user typed to a checked description of a study.
 
+mod cluster;
 mod file;
 mod options;
 mod parameter;
@@ -17,6 +18,7 @@ use flagtune_measure::Supervisor;
 use flagtune_toolchain::{Class, Subject};
 use regex::bytes::Regex;
 
+pub use self::cluster::Cluster;
 pub use self::file::FILE_NAME;
 pub use self::options::Options;
 pub(crate) use self::parameter::Parameter;
@@ -48,6 +50,7 @@ pub struct Config {
     pub(crate) outputs: Vec<PathBuf>,
     pub(crate) images: Vec<PathBuf>,
     pub(crate) jobs: usize,
+    pub(crate) cluster: Cluster,
 }
 
 impl Config {
@@ -68,6 +71,7 @@ impl Config {
             outputs: inside("--output-file", &options.output_file)?,
             images: inside("--image", &options.image)?,
             jobs: jobs(&options)?,
+            cluster: cluster::checked(&options)?,
             root,
             subject,
             workloads,
@@ -102,6 +106,23 @@ impl Config {
     /// The indices of the workloads that steer the search.
     pub(crate) fn tuning_workloads(&self) -> impl Iterator<Item = usize> {
         (0..self.workloads.len()).filter(|&index| !self.workloads[index].held_out)
+    }
+
+    /// Whether a run command visibly hands its processes to a daemon, which starts them out of sight.
+    pub(crate) fn starts_ranks(&self) -> bool {
+        let mut words = self
+            .workloads
+            .iter()
+            .flat_map(|workload| workload.run.split(|c: char| !c.is_alphanumeric()));
+        words.any(|word| ["srun", "mpirun", "mpiexec", "ssh"].contains(&word))
+    }
+
+    /// Whether a run may start processes that do not inherit its mounts. They would find the user's
+    /// own files where the private copy is mounted, so the copy must keep a path of its own.
+    pub(crate) fn may_leave_the_node(&self) -> bool {
+        self.starts_ranks()
+            || self.cluster.nodes_per_trial() > 1
+            || std::env::var_os("SLURM_JOB_ID").is_some()
     }
 
     /// Whether results may be rounded differently from the baseline's.

@@ -9,8 +9,9 @@ use flagtune_toolchain::Class;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::cluster::Cluster;
 use super::parameter::ParameterTable;
-use super::values::{Bytes, Share, Span, one_or_many, words};
+use super::values::{Bytes, Share, Span, comma_separated, one_or_many, words};
 use super::workload::Workload;
 use crate::objective::{Limit, Quantity};
 
@@ -19,6 +20,7 @@ const WORKLOADS: &str = "Workloads";
 const OBJECTIVE: &str = "What is optimised";
 const OUTPUT: &str = "What counts as the same output";
 const SPACE: &str = "What may be tried";
+const MACHINES: &str = "Where trials run";
 const SEARCH: &str = "The search";
 
 /// Everything that describes a study. Turn it into a [`Config`](super::Config) to use it.
@@ -124,7 +126,7 @@ pub struct Options {
     pub compiler: Vec<String>,
     /// Also try rounding, fast-math, finite-math, pgo, abi, semantics or unharden options
     #[arg(long, value_name = "CLASS", value_delimiter = ',', help_heading = SPACE)]
-    #[serde(deserialize_with = "one_or_many")]
+    #[serde(deserialize_with = "comma_separated")]
     pub allow: Vec<Class>,
     /// Keep the baseline's instruction set
     #[arg(long, help_heading = SPACE)]
@@ -163,6 +165,17 @@ pub struct Options {
     #[arg(skip)]
     pub search: Option<Settings>,
 
+    /// Run trials on this many nodes: of the Slurm job that flagtune is in, or else of a new one
+    #[arg(long, value_name = "NODES", help_heading = MACHINES)]
+    pub slurm: Option<usize>,
+    /// Run trials on these machines, which share this one's files
+    #[arg(long, value_name = "HOST,...", value_delimiter = ',', help_heading = MACHINES)]
+    #[serde(deserialize_with = "comma_separated")]
+    pub ssh: Vec<String>,
+    /// How workers are started
+    #[arg(skip)]
+    pub cluster: Option<Cluster>,
+
     /// Where the study is kept [default: .flagtune]
     #[arg(long, value_name = "DIR")]
     pub study: Option<PathBuf>,
@@ -180,6 +193,9 @@ impl Options {
                 fallback.flags.clear();
             }
             fallback = Self { sources: vec![], build: None, bin: None, bench: None, ..fallback };
+        }
+        if self.slurm.is_some() || !self.ssh.is_empty() {
+            fallback = Self { slurm: None, ssh: vec![], ..fallback };
         }
         if !self.run.is_empty() {
             fallback.workload.retain(|workload| workload.held_out);

@@ -139,6 +139,14 @@ pub(super) fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer.deserialize_any(List { split: |text| Some(vec![text.into()]), item: PhantomData })
 }
 
+/// For options that the command line splits at commas.
+pub(super) fn comma_separated<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
+    let split = |text: &str| Some(text.split(',').map(|item| item.trim().into()).collect());
+    deserializer.deserialize_any(List { split, item: PhantomData })
+}
+
 /// For flags: `flags = "-Iinc -lm"` is split as a shell would.
 pub(super) fn words<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     deserializer.deserialize_any(List { split: shlex::split, item: PhantomData })

@@ -87,7 +87,8 @@ pub fn init(given: Options, folder: &Path, observer: &dyn Observer) -> Result<In
     }
 
     let run = options.run.clone();
-    let written = File::create_new(&path).and_then(|mut file| file.write_all(render(options, &others).as_bytes()));
+    let written = File::create_new(&path)
+        .and_then(|mut file| file.write_all(render(options, &others).as_bytes()));
     written.map_err(Error::io(format!("cannot write {FILE_NAME}")))?;
     Ok(Initialised { path, project: project.into(), run })
 }
@@ -95,14 +96,22 @@ pub fn init(given: Options, folder: &Path, observer: &dyn Observer) -> Result<In
 /// Commands for the programs that the build makes, likeliest workload first. `None` if they are for
 /// another processor.
 fn programs(options: &Options, folder: &Path) -> Result<Option<Vec<String>>> {
-    let build_only = Options { build: options.build.clone(), objective: Some(Quantity::Size), ..Options::default() };
-    let config = Config::new(Options { input: options.input.clone(), no_mount: options.no_mount, ..build_only }, folder)?;
+    let build_only = Options {
+        build: options.build.clone(),
+        objective: Some(Quantity::Size),
+        ..Options::default()
+    };
+    let config = Config::new(
+        Options { input: options.input.clone(), no_mount: options.no_mount, ..build_only },
+        folder,
+    )?;
     Rig::with_temporary(&config, |rig| {
         if rig.baseline.image().is_some_and(|image| !image.runs_here) {
             return Ok(None);
         }
-        let images = rig.facts().iter().flat_map(|facts| &facts.images).map(|path| format!("./{}", path.display()));
-        let mut programs: Vec<String> = images.filter(|path| !path.ends_with(".so") && !path.contains(".so.")).collect();
+        let images = rig.images().into_iter().map(|path| format!("./{}", path.display()));
+        let mut programs: Vec<String> =
+            images.filter(|path| !path.ends_with(".so") && !path.contains(".so.")).collect();
         programs.sort_by_key(|path| (!path.contains("bench"), path.contains("test"), path.len()));
         Ok(Some(programs.iter().map(|path| crate::units::shell_words([path])).collect()))
     })
@@ -118,11 +127,15 @@ fn render(options: Options, other_programs: &[String]) -> String {
         format!("{key} = {value}\n")
     };
 
-    let mut text = String::from("# Run `flagtune tune` in this folder. Every command-line option is a key here too.\n");
+    let mut text = String::from(
+        "# Run `flagtune tune` in this folder. Every command-line option is a key here too.\n",
+    );
     for (key, purpose) in EXPLAINED {
         match table.remove(key) {
             Some(value) => text += &format!("\n# {purpose}\n{}", line(key, value)),
-            None if key == "run" && needs_run => text += &format!("\n# {purpose}\n# run = [\"./program input\"]\n"),
+            None if key == "run" && needs_run => {
+                text += &format!("\n# {purpose}\n# run = [\"./program input\"]\n")
+            }
             None => {}
         }
         if key == "run" && !other_programs.is_empty() {
@@ -131,7 +144,11 @@ fn render(options: Options, other_programs: &[String]) -> String {
         }
     }
     text.extend(table.into_iter().map(|(key, value)| format!("\n{}", line(&key, value))));
-    text.extend(suggested.iter().map(|(key, example, purpose)| format!("\n# {purpose}\n# {key} = {example}\n")));
+    text.extend(
+        suggested
+            .iter()
+            .map(|(key, example, purpose)| format!("\n# {purpose}\n# {key} = {example}\n")),
+    );
     text + PARAMETER
 }
 
@@ -139,7 +156,9 @@ impl std::fmt::Display for Initialised {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         writeln!(out, "Wrote {FILE_NAME} for the {} project.", self.project)?;
         match self.run.first() {
-            Some(run) => writeln!(out, "Check that `{run}` is a typical workload, then run `flagtune tune`."),
+            Some(run) => {
+                writeln!(out, "Check that `{run}` is a typical workload, then run `flagtune tune`.")
+            }
             None => writeln!(out, "Look it over, then run `flagtune tune`."),
         }
     }
@@ -151,7 +170,8 @@ mod tests {
 
     #[test]
     fn every_commented_example_is_valid_once_it_is_switched_on() {
-        let options = Options { build: Some("make \"all\"\n# not a comment".into()), ..Options::default() };
+        let options =
+            Options { build: Some("make \"all\"\n# not a comment".into()), ..Options::default() };
         let text = render(options.clone(), &["./a\nb = ".into()]);
         assert_eq!(Options::from_toml(&text).unwrap().into_table(), options.clone().into_table());
 

@@ -38,13 +38,20 @@ pub(super) fn project(folder: &Path) -> Result<Option<(&'static str, Options)>> 
 }
 
 fn cargo(folder: &Path) -> Result<Options> {
-    let metadata = Command::new("cargo").args(["metadata", "--no-deps", "--format-version=1"]).current_dir(folder).output();
+    let metadata = Command::new("cargo")
+        .args(["metadata", "--no-deps", "--format-version=1"])
+        .current_dir(folder)
+        .output();
     let metadata = metadata.map_err(Error::io("cannot run cargo"))?;
     let Ok(workspace) = serde_json::from_slice::<Value>(&metadata.stdout) else {
-        refuse!("cargo cannot read the project: {}", String::from_utf8_lossy(&metadata.stderr).trim_end());
+        refuse!(
+            "cargo cannot read the project: {}",
+            String::from_utf8_lossy(&metadata.stderr).trim_end()
+        );
     };
     let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
-    let targets: Vec<Value> = list(&workspace["packages"]).iter().flat_map(|package| list(&package["targets"])).collect();
+    let targets: Vec<Value> =
+        list(&workspace["packages"]).iter().flat_map(|package| list(&package["targets"])).collect();
     let first = |kind: &str| {
         let target = targets.iter().find(|target| target["kind"][0] == kind)?;
         target["name"].as_str().map(String::from)
@@ -58,18 +65,25 @@ fn cargo(folder: &Path) -> Result<Options> {
 
 /// The sources here and in `src`, with only the first of those that start a program.
 fn sources(folder: &Path) -> Option<Options> {
-    static START: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?m)^\s*(?:(?:int\s+)?main\s*\(|(?i:program)\s+\w+\s*$)").expect("a valid regex"));
+    static START: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?m)^\s*(?:(?:int\s+)?main\s*\(|(?i:program)\s+\w+\s*$)")
+            .expect("a valid regex")
+    });
     let entries = ["", "src"].into_iter().flat_map(|sub| {
         let entries = fs::read_dir(folder.join(sub)).into_iter().flatten().flatten();
         entries.map(move |entry| Path::new(sub).join(entry.file_name()))
     });
-    let mut files: Vec<_> = entries.filter(|file| Language::of_source(file).is_some_and(|l| l != Language::Rust)).collect();
+    let mut files: Vec<_> = entries
+        .filter(|file| Language::of_source(file).is_some_and(|l| l != Language::Rust))
+        .collect();
     files.sort();
-    let (programs, parts): (Vec<_>, Vec<_>) =
-        files.into_iter().partition(|file| fs::read(folder.join(file)).is_ok_and(|text| START.is_match(&text)));
-    let sources = programs.into_iter().take(1).chain(parts).map(|file| file.to_string_lossy().into_owned());
+    let (programs, parts): (Vec<_>, Vec<_>) = files
+        .into_iter()
+        .partition(|file| fs::read(folder.join(file)).is_ok_and(|text| START.is_match(&text)));
+    let sources =
+        programs.into_iter().take(1).chain(parts).map(|file| file.to_string_lossy().into_owned());
     let include = folder.join("include").is_dir().then_some("-Iinclude");
     let flags = include.into_iter().chain(["-lm"]).map(String::from).collect();
-    Some(Options { sources: sources.collect(), flags, ..Options::default() }).filter(|found| !found.sources.is_empty())
+    Some(Options { sources: sources.collect(), flags, ..Options::default() })
+        .filter(|found| !found.sources.is_empty())
 }

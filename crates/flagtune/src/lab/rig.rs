@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use flagtune_check::{Output, Stream};
@@ -14,6 +15,8 @@ use flagtune_measure::{
 use flagtune_toolchain::{
     Built, Context, Facts, Layout, Program, Subject, Workspace, prepare, substitute,
 };
+
+use signal_hook::consts::{SIGKILL, SIGTERM};
 
 use super::{Attempt, Cause, Rejection, Stop};
 use crate::config::{Config, Workload};
@@ -87,8 +90,9 @@ impl Rig {
             scratch: scratch.clone(),
             inputs: config.inputs.clone(),
             outputs: config.outputs.clone(),
+            skipped: config.study_folder().canonicalize().into_iter().collect(),
             complete: !matches!(config.subject, None | Some(Subject::Sources { .. })),
-            mount: !config.options.no_mount,
+            mount: !config.options.no_mount && !config.may_leave_the_node(),
         })?);
         let variant = Variant::baseline(&config.parameters);
         let context = Context {
@@ -125,7 +129,7 @@ impl Rig {
             baseline_build_time: started.elapsed(),
             limits: vec![limits; config.workloads.len()],
             check_limit: None,
-            runs_alone: false,
+            runs_alone: config.starts_ranks(),
             config,
             supervisor,
             program,
@@ -146,6 +150,16 @@ impl Rig {
 
     pub fn facts(&self) -> Option<&Facts> {
         self.program.as_ref().map(|program| program.facts())
+    }
+
+    /// The programs and shared libraries that a project's build leaves.
+    pub fn images(&self) -> Vec<PathBuf> {
+        self.program.as_ref().map_or_else(Vec::new, |program| program.images())
+    }
+
+    /// `text` with the user's folder in place of this private copy, whose path is each worker's own.
+    pub fn as_the_user_sees(&self, text: &str) -> String {
+        text.replace(&*self.workspace.copy().to_string_lossy(), &self.config.root.to_string_lossy())
     }
 
     /// Whether the file at this relative path came from the build or a run, not from the user.
@@ -220,6 +234,10 @@ impl Rig {
         let finished = (self.supervisor.run(&process))
             .map_err(Error::io(format!("cannot run `{command}`")))?;
 
+        if matches!(finished.ending, Ending::Signalled(SIGTERM | SIGKILL)) {
+            // A job system signals a whole step at once. If so, our own signal is about to arrive.
+            thread::sleep(Duration::from_millis(200));
+        }
         let cause = match finished.ending {
             Ending::Exited(0) => return Ok(finished),
             Ending::Cancelled => return Err(Stop::Cancelled),

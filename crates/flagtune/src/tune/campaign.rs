@@ -79,3 +79,15 @@ pub(super) fn renew(
     campaign.conclusion = None;
     true
 }
+
+/// Lowers the budget so that the study is confirmed before its job is ended. The stored budget is
+/// then below the one asked for, so the same command carries on in a later job.
+pub(super) fn end_within(campaign: &mut Campaign, time_left: Duration, observer: &dyn Observer) {
+    let margin = (time_left / 8).min(Duration::from_secs(120));
+    let most = campaign.spent + time_left - margin;
+    if campaign.allowance.budget.is_none_or(|budget| budget > most) {
+        observer
+            .note(&format!("The job has {} left, so the study will end by then.", span(time_left)));
+        campaign.allowance.budget = Some(most);
+    }
+}

@@ -1,60 +1,90 @@
-//! The workers, as the coordinator sees them.
+//! The workers, as the coordinator sees them: who is there, and what they say.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::mpsc::{Receiver, Sender};
-use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use flagtune_measure::Supervisor;
-
+use super::member::Member;
+use crate::cluster::{Launch, News, Site};
 use crate::config::Config;
 use crate::error::{Error, Result, refuse};
 use crate::observer::{Observer, Progress};
 use crate::units::span;
-use crate::worker::{self, Mailbox, Reply, Request, Survey};
+use crate::worker::{Reply, Request, Survey, changes, describe_changes, differing_files};
+
+/// How often progress is shown, and silent workers are looked for.
+const TICK: Duration = Duration::from_secs(1);
+
+/// How many times a lost worker is started again on its machine.
+const RESTARTS: usize = 2;
+
+/// How long workers get to clean up at the end.
+const GRACE: Duration = Duration::from_secs(10);
 
 pub(super) enum Event {
-    Reply(usize, Reply),
+    News(usize, News),
     Interrupt,
 }
 
+/// What the coordinator must act on.
+pub(super) enum Happening {
+    Reply(usize, Reply),
+    /// A worker that was started again is ready to be told to begin.
+    Joined(usize),
+    /// Whatever it had been asked will not be answered.
+    Lost(usize),
+}
+
 /// Dropping it ends the workers, and waits for them to clean up.
-pub(super) struct Crew {
+pub(super) struct Crew<'a> {
+    /// A worker that is started again is a new member, so late news of the old one is harmless.
     members: Vec<Member>,
+    /// What every worker must have in common, once the first have reported.
+    provenance: BTreeMap<String, String>,
+    last_roll_call: Instant,
+    sender: Sender<Event>,
     events: Receiver<Event>,
+    config: &'a Config,
+    observer: &'a dyn Observer,
+    /// Dropped after the members, which run on it.
+    site: Option<Site>,
 }
 
-struct Member {
-    name: String,
-    mailbox: Mailbox,
-    supervisor: Supervisor,
-    thread: JoinHandle<()>,
-}
-
-impl Crew {
-    /// Starts a worker on this machine.
+impl<'a> Crew<'a> {
+    /// Starts the workers, which may mean waiting in a queue.
     pub fn start(
-        config: &Config,
-        home: &Path,
-        sender: Sender<Event>,
-        events: Receiver<Event>,
+        config: &'a Config,
+        study: &Path,
+        (sender, events): (Sender<Event>, Receiver<Event>),
+        observer: &'a dyn Observer,
     ) -> Result<Self> {
-        let supervisor = config.supervisor()?;
-        let (mailbox, inbox) = Mailbox::new();
-        let (config, home, theirs) = (config.clone(), home.to_owned(), supervisor.clone());
-        let thread = thread::spawn(move || {
-            // Only a coordinator that has ended does not listen.
-            let reply = |reply| drop(sender.send(Event::Reply(0, reply)));
-            worker::serve(config, &theirs, &home, &inbox, &reply);
-        });
-        Ok(Self {
-            members: vec![Member { name: "local".into(), mailbox, supervisor, thread }],
-            events,
-        })
+        let site = Site::reach(config, study, &mut |said| {
+            said.into_iter().for_each(|line| observer.note(line));
+            observer.progress(&Progress::at("waiting for Slurm to give the nodes"));
+            events.recv_timeout(TICK / 20).map_or(Ok(()), |_| Err(Error::Interrupted))
+        })?;
+        let launches = site.as_ref().map(|site| site.launches.clone());
+        let (members, provenance, last_roll_call) = (Vec::new(), BTreeMap::new(), Instant::now());
+        let mut crew =
+            Self { members, provenance, last_roll_call, sender, events, config, observer, site };
+        match launches {
+            Some(launches) => {
+                launches.into_iter().try_for_each(|launch| crew.launch(launch, RESTARTS))?
+            }
+            None => crew.members.push(Member::local(config, study, crew.postman())?),
+        }
+        Ok(crew)
     }
 
-    pub fn len(&self) -> usize {
-        self.members.len()
+    /// `None` for a study on this machine alone.
+    pub fn site(&self) -> Option<&Site> {
+        self.site.as_ref()
+    }
+
+    /// The workers that can be asked for something.
+    pub fn ready(&self) -> impl Iterator<Item = usize> {
+        (0..self.members.len()).filter(|&worker| self.members[worker].is_ready)
     }
 
     pub fn name(&self, worker: usize) -> &str {
@@ -62,68 +92,161 @@ impl Crew {
     }
 
     pub fn tell(&self, worker: usize, request: Request) {
-        self.members[worker].mailbox.send(request);
+        self.members[worker].send(request);
     }
 
-    pub fn tell_all(&self, request: impl Fn() -> Request) {
-        (0..self.len()).for_each(|worker| self.tell(worker, request()));
+    /// Waits for every worker's baseline, but not past the whole budget. The largest group that
+    /// agrees on the program, the compilers and the CPU goes on, and the others are refused.
+    pub fn assemble(&mut self, started: Instant) -> Result<Box<Survey>> {
+        let budget = self.config.options.budget.map(|span| span.0);
+        let mut groups: Vec<(Box<Survey>, Vec<usize>)> = Vec::new();
+        let mut stage = "starting".to_string();
+        while self.members.iter().any(Member::is_starting) {
+            let left = budget.map(|budget| budget.saturating_sub(started.elapsed()));
+            match budget {
+                // Stragglers may still join later.
+                Some(budget) if started.elapsed() > budget / 4 && self.ready().next().is_some() => {
+                    break;
+                }
+                Some(budget) if started.elapsed() >= budget => {
+                    refuse!(
+                        "a budget of {} is too small: it ended while {stage}; raise --budget",
+                        span(budget)
+                    )
+                }
+                _ => {}
+            }
+            match self.next(left.map_or(TICK, |left| left.min(TICK)))? {
+                Some(Happening::Reply(worker, Reply::Ready(survey))) => {
+                    let stale = differing_files(&survey.provenance, &self.config.root);
+                    if self.site.is_some() && !stale.is_empty() {
+                        self.refuse(worker, "it does not see the same", stale)?;
+                        continue;
+                    }
+                    self.members[worker].is_ready = true;
+                    match groups.iter_mut().find(|(first, _)| {
+                        changes(&first.provenance, &survey.provenance).is_empty()
+                    }) {
+                        Some((_, workers)) => workers.push(worker),
+                        None => groups.push((survey, vec![worker])),
+                    }
+                }
+                Some(Happening::Reply(0, Reply::Note(text))) => self.observer.note(&text),
+                Some(Happening::Reply(_, Reply::Stage(next))) => stage = next,
+                _ => {}
+            }
+            self.observer.progress(&Progress::at(&stage));
+        }
+
+        groups
+            .iter_mut()
+            .for_each(|(_, workers)| workers.retain(|&worker| self.members[worker].is_ready));
+        groups.sort_by_key(|(_, workers)| {
+            (usize::MAX - workers.len(), workers.iter().min().copied())
+        });
+        let (chosen, _) = groups.remove(0);
+        self.provenance = chosen.provenance.clone();
+        for (survey, workers) in groups {
+            workers.into_iter().try_for_each(|worker| self.admit(worker, &survey).map(drop))?;
+        }
+        Ok(chosen)
     }
 
-    pub fn tell_others(&self, except: usize, request: impl Fn() -> Request) {
-        (0..self.len())
-            .filter(|&worker| worker != except)
-            .for_each(|worker| self.tell(worker, request()));
+    /// The next happening, or `None` after a moment without one.
+    pub fn receive(&mut self) -> Result<Option<Happening>> {
+        Ok(match self.next(TICK)? {
+            Some(Happening::Reply(worker, Reply::Ready(survey))) => {
+                self.admit(worker, &survey)?.then_some(Happening::Joined(worker))
+            }
+            // What a worker says while it starts, the first ones have said already.
+            Some(Happening::Reply(worker, _)) if !self.members[worker].is_ready => None,
+            other => other,
+        })
     }
 
-    /// The next reply, or `None` after `patience`.
-    pub fn receive(&mut self, patience: Duration) -> Result<Option<(usize, Reply)>> {
+    fn next(&mut self, patience: Duration) -> Result<Option<Happening>> {
+        if self.last_roll_call.elapsed() >= TICK {
+            let limit = self.config.cluster.patience();
+            if let Some(worker) = self.members.iter().position(|member| member.silence() > limit) {
+                return self.lose(worker, &format!("it was silent for {}", span(limit))).map(Some);
+            }
+            self.last_roll_call = Instant::now();
+        }
         match self.events.recv_timeout(patience) {
             Ok(Event::Interrupt) => Err(Error::Interrupted),
-            Ok(Event::Reply(_, Reply::Failed(error))) => Err(error),
-            Ok(Event::Reply(worker, reply)) => Ok(Some((worker, reply))),
-            Err(_) if self.members.iter().any(|member| member.thread.is_finished()) => {
-                Err(Error::Failed("a worker crashed; finished trials are kept".into()))
+            Ok(Event::News(worker, _)) if self.members[worker].is_gone() => Ok(None),
+            Ok(Event::News(worker, News::Ended(why))) => self.lose(worker, &why).map(Some),
+            Ok(Event::News(worker, News::Reply(Reply::Failed(failure)))) => match failure.into() {
+                // It was signalled, as when its node is drained.
+                Error::Interrupted => self.lose(worker, "it was told to stop").map(Some),
+                error => self.dismiss(worker, error).map(|()| Some(Happening::Lost(worker))),
+            },
+            Ok(Event::News(worker, News::Reply(reply))) => {
+                Ok(Some(Happening::Reply(worker, reply)))
             }
             Err(_) => Ok(None),
         }
     }
 
-    /// Waits for the baseline, but not past the whole budget.
-    pub fn await_survey(
-        &mut self,
-        config: &Config,
-        started: Instant,
-        observer: &dyn Observer,
-    ) -> Result<Box<Survey>> {
-        const PATIENCE: Duration = Duration::from_secs(1);
-        let budget = config.options.budget.map(|span| span.0);
-        let mut stage = "starting".to_string();
-        loop {
-            let left = budget.map(|budget| budget.saturating_sub(started.elapsed()));
-            if let Some(budget) = budget.filter(|_| left == Some(Duration::ZERO)) {
-                refuse!(
-                    "a budget of {} is too small: it ended while {stage}; raise --budget",
-                    span(budget)
-                );
-            }
-            match self.receive(left.map_or(PATIENCE, |left| left.min(PATIENCE)))? {
-                Some((_, Reply::Ready(survey))) => return Ok(survey),
-                Some((_, Reply::Note(text))) => observer.note(&text),
-                Some((_, Reply::Stage(next))) => stage = next,
-                _ => {}
-            }
-            observer.progress(&Progress::at(&stage));
+    fn admit(&mut self, worker: usize, survey: &Survey) -> Result<bool> {
+        let differences = changes(&self.provenance, &survey.provenance);
+        self.members[worker].is_ready = differences.is_empty();
+        if !differences.is_empty() {
+            self.refuse(worker, "it differs from the other workers in", differences)?;
         }
+        Ok(self.members[worker].is_ready)
+    }
+
+    fn refuse(&mut self, worker: usize, fault: &str, differences: Vec<String>) -> Result<()> {
+        self.dismiss(worker, Error::Usage(format!("{fault}: {}", describe_changes(differences))))
+    }
+
+    /// A worker ended for no reason of its own. If it had been working, its machine gets another try.
+    fn lose(&mut self, worker: usize, why: &str) -> Result<Happening> {
+        if let Some((launch, restarts)) = self.members[worker].restart() {
+            self.launch(launch, restarts)?;
+        }
+        self.dismiss(worker, Error::Failed(format!("it was lost ({why})")))?;
+        Ok(Happening::Lost(worker))
+    }
+
+    /// Goes on without a worker, unless it is the last: then its fault is the study's.
+    fn dismiss(&mut self, worker: usize, error: Error) -> Result<()> {
+        self.members[worker].dismiss();
+        let name = self.name(worker);
+        if !self.members.iter().all(Member::is_gone) {
+            self.observer.note(&format!("Going on without the worker on {name}: {error}"));
+            return Ok(());
+        }
+        let last =
+            |why| format!("no worker is left, and finished trials are kept. On {name}: {why}");
+        Err(match error {
+            error if self.site.is_none() => error,
+            Error::Usage(why) => Error::Usage(last(why)),
+            error => Error::Failed(last(error.to_string())),
+        })
+    }
+
+    fn launch(&mut self, launch: Launch, restarts: usize) -> Result<()> {
+        self.members.push(Member::remote(launch, restarts, self.config, self.postman())?);
+        Ok(())
+    }
+
+    /// Delivers the news of the next member.
+    fn postman(&self) -> impl Fn(News) + Send + use<> {
+        let (worker, sender) = (self.members.len(), self.sender.clone());
+        // Only a coordinator that has ended does not listen.
+        move |news| drop(sender.send(Event::News(worker, news)))
     }
 }
 
-impl Drop for Crew {
+impl Drop for Crew<'_> {
     fn drop(&mut self) {
-        for Member { mailbox, supervisor, thread, .. } in self.members.drain(..) {
-            supervisor.cancel();
-            drop(mailbox);
-            // A panic has been printed, and reported as a crash.
-            let _ = thread.join();
+        let deadline = Instant::now() + GRACE;
+        let working: Vec<bool> = self.members.iter().map(|member| !member.is_gone()).collect();
+        self.members.iter_mut().for_each(Member::dismiss);
+        for (member, was_working) in self.members.drain(..).zip(working) {
+            member.await_end(if was_working { deadline } else { Instant::now() });
         }
     }
 }

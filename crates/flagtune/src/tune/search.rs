@@ -1,11 +1,12 @@
 //! The search: keeping every worker busy with what the strategy proposes.
 
-use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use flagtune_search::{Ask, Point, Proposal, Strategy};
 
-use super::Session;
+use super::crew::Happening;
+use super::dispatch::Dispatch;
+use super::session::Session;
 use crate::error::Result;
 use crate::lab::Cause;
 use crate::record::{Leader, Standing};
@@ -71,65 +72,72 @@ impl Session<'_> {
     fn search(&mut self, stretch: Stretch) -> Result<()> {
         self.stage = "searching".into();
         let (mut strategy, mut aim) = self.replay(stretch.blend)?;
-        let mut out: HashMap<usize, Proposal> = HashMap::new();
-        let mut vacancies: Vec<usize> =
-            (0..self.plan.jobs_at_once).flat_map(|_| 0..self.crew.len()).rev().collect();
-        let mut has_shown_mismatch = false;
+        let searched = self.keep_busy(stretch, &mut strategy, &mut aim);
+        self.effort.report = strategy.report();
+        searched
+    }
 
-        for id in 0.. {
+    fn keep_busy(
+        &mut self,
+        stretch: Stretch,
+        strategy: &mut Box<dyn Strategy>,
+        aim: &mut Aim,
+    ) -> Result<()> {
+        let mut dispatch =
+            Dispatch::new(&self.crew.ready().collect::<Vec<_>>(), self.plan.jobs_at_once);
+        let mut has_shown_mismatch = false;
+        loop {
             let time =
                 self.clock.left_before(stretch.reserve.unwrap_or_else(|| self.usual_reserve()));
             let has_room = time != Some(Duration::ZERO)
-                && stretch.most_trials.is_none_or(|most| self.trials + out.len() < most);
+                && stretch.most_trials.is_none_or(|most| self.trials + dispatch.out() < most);
+            let propose = || match strategy.ask() {
+                Ask::Try(proposal) => Some(proposal),
+                Ask::Wait | Ask::Exhausted => None,
+            };
             if has_room
-                && let Some(&worker) = vacancies.last()
-                && let Ask::Try(proposal) = strategy.ask()
+                && let Some((worker, id, Proposal { point, runs, .. })) = dispatch.assign(propose)
             {
-                let Proposal { point, runs, .. } = proposal.clone();
                 let (features, patient) = (strategy.wants_features(), stretch.blend > 0.0);
                 self.crew
                     .tell(worker, Request::Try(Job { id, point, runs, features, patient, time }));
                 self.effort.first_trial_after.get_or_insert(self.clock.elapsed().as_secs_f64());
-                out.insert(id, proposal);
-                vacancies.pop();
                 continue;
             }
-            if out.is_empty() {
-                break;
+            let awaits_a_worker = has_room && self.crew.ready().next().is_none();
+            if dispatch.out() == 0 && !awaits_a_worker {
+                return Ok(());
             }
-            let (worker, job, verdict) = match self.receive() {
-                Ok((worker, Reply::Judged { job, verdict })) => (worker, job, Some(verdict)),
-                Ok((worker, Reply::Dropped { job })) => (worker, job, None),
-                Ok((_, Reply::LeaderFailed { .. })) => {
-                    (strategy, aim) = self.replay(stretch.blend)?;
-                    continue;
+
+            match self.receive()? {
+                Some(Happening::Joined(worker)) => dispatch.join(worker),
+                Some(Happening::Lost(worker)) => dispatch.lose(worker),
+                Some(Happening::Reply(_, Reply::Dropped { job })) => drop(dispatch.finish(job)),
+                Some(Happening::Reply(_, Reply::LeaderFailed { .. })) => {
+                    (*strategy, *aim) = self.replay(stretch.blend)?;
                 }
-                Ok(_) => continue,
-                Err(error) => {
-                    self.effort.report = strategy.report();
-                    return Err(error);
+                Some(Happening::Reply(worker, Reply::Judged { job, verdict })) => {
+                    let Some(Proposal { technique, point, .. }) = dispatch.finish(job) else {
+                        continue;
+                    };
+                    let trial = self.record(Stage::Search, technique, worker, point, verdict)?;
+                    if let Standing::Rejected(rejection) = &trial.verdict.standing
+                        && rejection.cause == Cause::Output
+                        && !std::mem::replace(&mut has_shown_mismatch, true)
+                    {
+                        self.observer.note(&format!("A candidate {rejection}"));
+                    }
+                    strategy.tell(&aim.observe(trial));
                 }
-            };
-            vacancies.push(worker);
-            let Some((proposal, verdict)) = out.remove(&job).zip(verdict) else { continue };
-            let trial =
-                self.record(Stage::Search, proposal.technique, worker, proposal.point, verdict)?;
-            if let Standing::Rejected(rejection) = &trial.verdict.standing
-                && rejection.cause == Cause::Output
-                && !std::mem::replace(&mut has_shown_mismatch, true)
-            {
-                self.observer.note(&format!("A candidate {rejection}"));
+                _ => {}
             }
-            strategy.tell(&aim.observe(trial));
         }
-        self.effort.report = strategy.report();
-        Ok(())
     }
 
     /// A new strategy that has been told every stored trial.
     fn replay(&self, blend: f64) -> Result<(Box<dyn Strategy>, Aim)> {
         let options = &self.config.options;
-        let fitting = self.trials + self.plan.trials() * self.crew.len();
+        let fitting = self.trials + self.fitting_trials();
         let mut strategy = flagtune_search::strategy(
             options.strategy.unwrap_or_default(),
             &self.space,
@@ -143,47 +151,6 @@ impl Session<'_> {
             Ok(())
         })?;
         Ok((strategy, aim))
-    }
-
-    /// Says whether there was time to try every setting.
-    fn shorten(&mut self) -> Result<bool> {
-        while !self.leader.point.settings().is_empty() {
-            let time = self.clock.left_before(self.plan.finish());
-            self.crew.tell(0, Request::Shorten { gaps: self.gaps()?, time });
-            let mut leader_failed = false;
-            loop {
-                match self.receive()? {
-                    (worker, Reply::Tested { point, verdict }) => {
-                        self.record(Stage::Shorten, "shorten".into(), worker, point, verdict)?;
-                    }
-                    (_, Reply::LeaderFailed { .. }) => leader_failed = true,
-                    (_, Reply::Shortened { .. }) if leader_failed => break,
-                    (_, Reply::Shortened { is_complete }) => return Ok(is_complete),
-                    _ => {}
-                }
-            }
-        }
-        Ok(true)
-    }
-
-    /// What the search already says about each of the leader's settings.
-    fn gaps(&self) -> Result<BTreeMap<usize, f64>> {
-        let Leader { point, score: lead, .. } = &self.leader;
-        let mut gaps = BTreeMap::new();
-        self.store.each_trial(self.campaign.id, |trial| {
-            if let Standing::Measured(score) = trial.verdict.standing {
-                let lacking = point
-                    .settings()
-                    .iter()
-                    .filter(|&&(d, value)| self.space.value(&trial.point, d) != value);
-                for &(dimension, _) in lacking {
-                    let gap = gaps.entry(dimension).or_insert(f64::MAX);
-                    *gap = gap.min(score.total + score.excess - lead.total);
-                }
-            }
-            Ok(())
-        })?;
-        Ok(gaps)
     }
 
     fn usual_reserve(&self) -> f64 {

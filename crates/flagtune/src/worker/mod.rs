@@ -14,6 +14,7 @@ mod provenance;
 mod shorten;
 mod survey;
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -25,7 +26,7 @@ use flagtune_measure::Supervisor;
 use self::arena::Arena;
 pub(crate) use self::discover::discover;
 pub(crate) use self::protocol::{Job, Reply, Request, Survey};
-pub(crate) use self::provenance::{SPACE, changes, describe_changes, provenance};
+pub(crate) use self::provenance::{SPACE, changes, describe_changes, differing_files, provenance};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::lab::{Attempt, Bench, Contestant, Stop};
@@ -82,10 +83,10 @@ pub(crate) fn serve(
             return Ok(());
         };
         let arena = Arena::new(&bench);
-        Worker { bench, space, hot_files, plan, arena, reply }.serve(inbox)
+        Worker { bench, space, hot_files, plan, arena, built: HashMap::new(), reply }.serve(inbox)
     };
     if let Err(error) = session() {
-        reply(Reply::Failed(error));
+        reply(Reply::Failed(error.into()));
     }
 }
 
@@ -96,6 +97,8 @@ struct Worker<'a> {
     hot_files: Vec<String>,
     plan: Plan,
     arena: Arena,
+    /// Jobs that wait to be screened, by id.
+    built: HashMap<usize, (Job, Contestant)>,
     reply: &'a dyn Fn(Reply),
 }
 
@@ -121,7 +124,14 @@ impl Worker<'_> {
                     Ok(())
                 }
                 Message::Request(request) => self.answer(request),
-                Message::Built(job, built) => self.report(&job, *built),
+                Message::Built(job, built) => match *built {
+                    Ok(contestant) => {
+                        (self.reply)(Reply::Built { job: job.id, key: contestant.key });
+                        self.built.insert(job.id, (job, contestant));
+                        Ok(())
+                    }
+                    Err(stop) => self.report(&job, Err(stop)),
+                },
                 Message::Closed => Err(Error::Interrupted),
             });
             // The scope waits for builds that are still going.
@@ -132,11 +142,18 @@ impl Worker<'_> {
 
     fn answer(&mut self, request: Request) -> Result<()> {
         match request {
-            Request::Know(standings) => self.arena.known.extend(standings),
+            Request::Screen { job, known } => {
+                if let Some((job, contestant)) = self.built.remove(&job) {
+                    self.arena.known.extend(known.map(|standing| (contestant.key, standing)));
+                    let verdict = self.judge(&job, &contestant);
+                    self.report(&job, verdict)?;
+                }
+            }
             Request::Lead(leader) => self.arena.appoint(leader),
             Request::Shorten { gaps, time } => {
                 self.end_after(time);
                 let is_complete = self.shorten_leader(&gaps)?;
+                self.fail_if_stopped()?;
                 (self.reply)(Reply::Shortened { is_complete });
             }
             Request::Conclude { finalists, front, time } => {
@@ -148,8 +165,9 @@ impl Worker<'_> {
         Ok(())
     }
 
-    fn report(&mut self, job: &Job, built: Attempt<Contestant>) -> Result<()> {
-        (self.reply)(match built.and_then(|contestant| self.judge(job, &contestant)) {
+    fn report(&mut self, job: &Job, verdict: Attempt<Verdict>) -> Result<()> {
+        self.fail_if_stopped()?;
+        (self.reply)(match verdict {
             Ok(verdict) => Reply::Judged { job: job.id, verdict },
             Err(Stop::Rejected(rejection, key)) => {
                 let standing = Standing::Rejected(rejection);
@@ -160,6 +178,12 @@ impl Worker<'_> {
             Err(Stop::Fatal(error)) => return Err(error),
         });
         Ok(())
+    }
+
+    /// What ended because the worker is being stopped says nothing of its flags, and is left for
+    /// another worker to do.
+    fn fail_if_stopped(&self) -> Result<()> {
+        if self.bench.rig().supervisor.is_cancelled() { Err(Error::Interrupted) } else { Ok(()) }
     }
 
     fn enter(&self, candidate: Candidate) -> Attempt<Entry> {

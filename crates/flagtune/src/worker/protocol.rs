@@ -8,21 +8,23 @@ use std::time::Duration;
 
 use flagtune_measure::CodeHash;
 use flagtune_search::{Lever, Point};
+use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 use crate::lab::Rejection;
 use crate::plan::{Costs, Plan};
 use crate::record::{Conclusion, Leader, Setup, Standing, Verdict};
 
+#[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
     /// Comes once, before any other.
     Begin { hot_files: Vec<String>, plan: Plan },
-    /// These need no screening run.
-    Know(Vec<(CodeHash, Standing)>),
     /// Race contenders against this from now on.
     Lead(Leader),
     /// Answered by [`Reply::Judged`] or [`Reply::Dropped`]. Several may be out at once.
     Try(Job),
+    /// The answer to [`Reply::Built`]: what any worker has found of that code.
+    Screen { job: usize, known: Option<Standing> },
     /// Drop the leader's needless settings. Answered by [`Reply::Tested`]s and [`Reply::Shortened`].
     Shorten {
         /// By dimension, how far behind is the best trial that lacks the leader's setting.
@@ -33,6 +35,7 @@ pub(crate) enum Request {
     Conclude { finalists: Vec<Point>, front: Vec<Point>, time: Option<Duration> },
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) enum Reply {
     /// The first reply: the baseline has been built and measured.
     Ready(Box<Survey>),
@@ -40,6 +43,11 @@ pub(crate) enum Reply {
     Note(String),
     /// What the worker is doing, for the progress line.
     Stage(String),
+    /// The job waits for a [`Request::Screen`].
+    Built {
+        job: usize,
+        key: CodeHash,
+    },
     Judged {
         job: usize,
         verdict: Verdict,
@@ -62,10 +70,11 @@ pub(crate) enum Reply {
     },
     Concluded(Box<Conclusion>),
     /// The last reply of a worker that cannot go on.
-    Failed(Error),
+    Failed(Failure),
 }
 
 /// What a worker found out about the program and its machine.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Survey {
     pub setup: Setup,
     /// Everything that the measurements depend on, by name, with a digest of each.
@@ -76,6 +85,7 @@ pub(crate) struct Survey {
     pub verdict: Verdict,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Job {
     pub id: usize,
     pub point: Point,
@@ -86,4 +96,32 @@ pub(crate) struct Job {
     pub patient: bool,
     /// When every job that is out must end.
     pub time: Option<Duration>,
+}
+
+/// An [`Error`] that can be sent.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Failure {
+    Usage(String),
+    Failed(String),
+    Interrupted,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Usage(message) => Self::Usage(message),
+            Error::Interrupted => Self::Interrupted,
+            other => Self::Failed(other.to_string()),
+        }
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Usage(message) => Self::Usage(message),
+            Failure::Failed(message) => Self::Failed(message),
+            Failure::Interrupted => Self::Interrupted,
+        }
+    }
 }

@@ -18,9 +18,9 @@ use crate::space::Branch;
 const LARGEST_HASHED: u64 = 64 << 20;
 
 /// Options that say how long and how hard to search, not what is measured.
-const SEARCH_KEYS: [&str; 10] = [
+const SEARCH_KEYS: [&str; 13] = [
     "budget", "trials", "strategy", "seed", "jobs", "search", "features", "study", "json",
-    "no-mount",
+    "no-mount", "slurm", "ssh", "cluster",
 ];
 
 /// The name under which the space of options is kept.
@@ -46,12 +46,9 @@ pub(crate) fn provenance(
     for Branch { compiler, .. } in branches {
         facts.insert(format!("the compiler {}", compiler.command), compiler.identity.clone());
     }
-    let units = rig
-        .facts()
-        .iter()
-        .flat_map(|facts| &facts.units)
-        .map(|u| (&u.source, &u.flags))
-        .collect::<BTreeSet<_>>();
+    let units = rig.facts().into_iter().flat_map(|facts| &facts.units);
+    let units: BTreeSet<_> =
+        units.map(|unit| (&unit.source, rig.as_the_user_sees(&unit.flags.join(" ")))).collect();
     facts.insert("the build's files or flags".into(), digest(&units));
     if let Some(threads) = env::var_os("OMP_NUM_THREADS") {
         facts.insert("OMP_NUM_THREADS".into(), digest(&threads));
@@ -81,6 +78,21 @@ pub(crate) fn changes(
     let added =
         now.iter().filter(|(name, _)| !before.contains_key(*name) && !name.starts_with(FILE));
     changed.chain(added).map(|(name, _)| name.clone()).collect()
+}
+
+/// The files of the user's folder that are not, on this machine, what `provenance` says.
+pub(crate) fn differing_files(provenance: &BTreeMap<String, String>, root: &Path) -> Vec<String> {
+    let differs = |(name, theirs): &(&String, &String)| {
+        let own = name
+            .strip_prefix(FILE)
+            .filter(|path| Path::new(path).is_relative())
+            .map(|path| root.join(path));
+        own.is_some_and(|path| {
+            fs::metadata(&path).and_then(|file| file_digest(&path, &file)).ok().as_ref()
+                != Some(theirs)
+        })
+    };
+    provenance.iter().filter(differs).map(|(name, _)| name.clone()).collect()
 }
 
 /// The changes that the user made, as a short list.

@@ -1,30 +1,17 @@
 //! A study survives being stopped, and never mixes what should not be compared.
 
 use std::collections::BTreeSet;
-use std::process::Child;
 
 use flagtune_testkit::skip;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 
-use crate::support::{Project, Ran, eventually, is_alive};
+use crate::support::{Project, eventually, is_alive, stop};
 
 /// Each run takes a moment, so that there is time to stop the study.
 fn slow_study() -> Project {
     let config = "run = 'sleep 0.02; echo cost $((1 + ({n} - 700) * ({n} - 700)))'\n\
                   metric = 'cost (\\d+)'\ntrials = 40\n[[parameter]]\nname = 'n'\nrange = [0, 1000]\n";
     Project::new(&[("flagtune.toml", config)])
-}
-
-fn stop(child: Child, signal: Signal) -> Ran {
-    kill_process(Pid::from_child(&child), signal).unwrap();
-    child.wait_with_output().unwrap().into()
-}
-
-/// The settings of each of the search's trials.
-fn searched(project: &Project) -> Vec<String> {
-    let csv = project.shell("flagtune export --format csv").succeeds().stdout;
-    let rows = csv::Reader::from_reader(csv.as_bytes()).into_records().map(Result::unwrap);
-    rows.filter(|row| &row[2] == "search").map(|row| row[9].to_string()).collect()
 }
 
 #[test]
@@ -35,11 +22,11 @@ fn after_sigkill_the_same_command_neither_loses_nor_repeats_a_trial() {
         let tuner = project.spawn("exec flagtune tune");
         project.await_trials(trials);
         stop(tuner, Signal::KILL);
-        assert!(searched(&project).starts_with(&kept));
-        kept = searched(&project);
+        assert!(project.searched().starts_with(&kept));
+        kept = project.searched();
     }
     assert_eq!(project.tune("")["outcome"], "improved");
-    let all = searched(&project);
+    let all = project.searched();
     assert!(all.starts_with(&kept));
     assert_eq!((all.len(), all.iter().collect::<BTreeSet<_>>().len()), (40, 40));
 }
@@ -77,9 +64,9 @@ fn a_finished_study_goes_on_only_when_it_is_given_more() {
     let first = project.tune("--trials 5");
     let again = project.shell("flagtune tune --trials 5 --json").succeeds().says("is finished");
     assert_eq!(again.json(), first);
-    let kept = searched(&project);
+    let kept = project.searched();
     assert_eq!(project.tune("--trials 8")["trials"], 8);
-    assert!(searched(&project).starts_with(&kept));
+    assert!(project.searched().starts_with(&kept));
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -13,6 +14,7 @@ pub struct Project {
     folder: TempDir,
     /// For what a workload must write outside its private copy.
     outside: TempDir,
+    variables: Vec<(String, String)>,
 }
 
 /// How a command ended.
@@ -24,7 +26,11 @@ pub struct Ran {
 
 impl Project {
     pub fn new(files: &[(&str, &str)]) -> Self {
-        Self { folder: flagtune_testkit::folder(files), outside: TempDir::new().unwrap() }
+        Self {
+            folder: flagtune_testkit::folder(files),
+            outside: TempDir::new().unwrap(),
+            variables: Vec::new(),
+        }
     }
 
     /// A study of one parameter, `mode`, whose first value is the baseline. The workload is the
@@ -38,6 +44,13 @@ impl Project {
             ("flagtune.toml", &config),
             ("work.sh", &format!("case $1 in\n{cases}\nesac\n")),
         ])
+    }
+
+    /// Sets a variable for every command.
+    #[allow(dead_code, reason = "the cluster's tests use it")]
+    pub fn with_variable(mut self, name: &str, value: &str) -> Self {
+        self.variables.push((name.into(), value.into()));
+        self
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -55,7 +68,9 @@ impl Project {
 
     /// Runs a shell command here, with `flagtune` on `PATH`.
     pub fn shell(&self, line: &str) -> Ran {
-        self.spawn(line).wait_with_output().unwrap().into()
+        // A test that hangs would say nothing of why.
+        let line = format!("timeout 240 sh -c {}", shlex::try_quote(line).unwrap());
+        self.spawn(&line).wait_with_output().unwrap().into()
     }
 
     pub fn spawn(&self, line: &str) -> Child {
@@ -66,6 +81,7 @@ impl Project {
             .env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()))
             .env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"))
             .env("OUTSIDE", self.outside.path())
+            .envs(self.variables.iter().cloned())
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -85,6 +101,13 @@ impl Project {
             let status = self.shell("flagtune status --json");
             status.status == Some(0) && status.json()["trials"].as_u64() >= Some(count)
         });
+    }
+
+    /// The settings of each of the search's trials.
+    pub fn searched(&self) -> Vec<String> {
+        let csv = self.shell("flagtune export --format csv").succeeds().stdout;
+        let rows = csv::Reader::from_reader(csv.as_bytes()).into_records().map(Result::unwrap);
+        rows.filter(|row| &row[2] == "search").map(|row| row[9].to_string()).collect()
     }
 
     /// Every file but the study's.
@@ -141,8 +164,13 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
         assert!(started.elapsed() < Duration::from_secs(60), "gave up waiting for {what}");
-        thread::sleep(Duration::from_millis(20));
+        thread::sleep(Duration::from_millis(50));
     }
+}
+
+pub fn stop(child: Child, signal: Signal) -> Ran {
+    kill_process(Pid::from_child(&child), signal).unwrap();
+    child.wait_with_output().unwrap().into()
 }
 
 /// How many trials were rejected for `cause`.

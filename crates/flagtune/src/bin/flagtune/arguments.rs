@@ -22,7 +22,18 @@ pub enum Command {
   flagtune tune --build make --run './bench input.txt'
   flagtune tune --bin server --run '{exe} --self-test'
   flagtune tune            (everything from flagtune.toml)")]
-    Tune(Options),
+    Tune {
+        #[command(flatten)]
+        options: Options,
+        /// With --slurm: queue the study as a batch job, and return at once
+        #[arg(long, help_heading = "Where trials run")]
+        submit: bool,
+    },
+    /// Write a commented flagtune.toml for the project in this folder
+    #[command(
+        after_help = "Examples:\n  flagtune init\n  flagtune init --run './build/solver big.dat'"
+    )]
+    Init(Options),
     /// List every option that is tried or left out, with the reason
     #[command(after_help = "Example:\n  flagtune space a.c --allow fast-math")]
     Space(Options),
@@ -47,6 +58,9 @@ pub enum Command {
         #[command(flatten)]
         place: Place,
     },
+    /// Serve trials over stdin and stdout; `tune` starts this on other machines
+    #[command(hide = true)]
+    Worker,
 }
 
 /// For commands that read a study.

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use std::thread;
 
 use clap::Parser;
-use flagtune::{Config, Error, Listing, Options, Outcome, Result, Stopper, Study, Tuner};
+use flagtune::{Config, Error, Listing, Options, Outcome, Result, Study, Tuner};
 use serde::Serialize;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -41,7 +41,16 @@ fn main() -> ExitCode {
 fn run(command: Command) -> Result<u8> {
     let here = Path::new(".");
     match command {
-        Command::Tune(options) => return tune(options.or(Options::read(here)?), here),
+        Command::Tune { options, submit: false } => {
+            return tune(options.or(Options::read(here)?), here);
+        }
+        Command::Tune { options, submit: true } => submit(options.or(Options::read(here)?), here)?,
+        Command::Init(options) => {
+            let json = options.json;
+            let initialised = flagtune::init(options, here, &Terminal::new())?;
+            show(&initialised, json)?;
+        }
+        Command::Worker => flagtune::serve_worker(on_signal)?,
         Command::Space(options) => {
             let options = options.or(Options::read(here)?);
             let json = options.json;
@@ -65,13 +74,25 @@ fn run(command: Command) -> Result<u8> {
 fn tune(options: Options, folder: &Path) -> Result<u8> {
     let json = options.json;
     let tuner = Tuner::new(Config::new(options, folder)?);
-    stop_on_signals(tuner.stopper())?;
+    let stopper = tuner.stopper();
+    on_signal(Box::new(move || stopper.stop()))?;
     let summary = tuner.run(&Terminal::new())?;
     show(&summary, json)?;
     Ok(match summary.outcome {
         Outcome::Unfinished => INTERRUPTED,
         _ if summary.breaks_limits => FAILED,
         _ => 0,
+    })
+}
+
+fn submit(options: Options, folder: &Path) -> Result<()> {
+    let json = options.json;
+    let arguments: Vec<String> =
+        std::env::args().skip(1).filter(|word| word != "--submit").collect();
+    let job = flagtune::submit(&Config::new(options, folder)?, &arguments)?;
+    print(&match json {
+        true => format!("{}\n", serde_json::json!({ "job": job })),
+        false => format!("Submitted job {job}. Follow it with `flagtune status`.\n"),
     })
 }
 
@@ -101,10 +122,10 @@ fn open(place: Place, folder: &Path) -> Result<(Study, bool)> {
     Ok((Study::open(&options.study_folder())?, options.json))
 }
 
-fn stop_on_signals(stopper: Stopper) -> Result<()> {
+fn on_signal(stop: Box<dyn Fn() + Send>) -> Result<()> {
     let mut signals = Signals::new([SIGINT, SIGTERM])
         .map_err(|source| Error::Io { what: "cannot handle signals".into(), source })?;
-    thread::spawn(move || signals.forever().for_each(|_| stopper.stop()));
+    thread::spawn(move || signals.forever().for_each(|_| stop()));
     Ok(())
 }
 

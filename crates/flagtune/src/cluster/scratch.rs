@@ -1,0 +1,79 @@
+//! A remote worker's private folder.
+
+use std::fs::{self, File};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::Path;
+use std::{env, io};
+
+use rustix::process::getuid;
+use tempfile::TempDir;
+
+use crate::config::Config;
+use crate::error::{Error, Result};
+
+const PREFIX: &str = "flagtune-worker-";
+
+/// Locked for as long as its folder is in use.
+const MARKER: &str = "in-use";
+
+/// Removed when dropped, or by the next worker if this one is killed.
+pub(super) struct Scratch {
+    folder: TempDir,
+    _marker: File,
+}
+
+impl Scratch {
+    /// On the node's own disk, unless runs span nodes: every rank must then see the program.
+    pub fn new(config: &Config) -> Result<Self> {
+        let parent = match config.cluster.nodes_per_trial() {
+            1 => config
+                .cluster
+                .scratch
+                .as_ref()
+                .map_or_else(env::temp_dir, |path| config.root.join(path)),
+            _ => config.study_folder(),
+        };
+        Self::inside(&parent).map_err(Error::io(format!("cannot work in {}", parent.display())))
+    }
+
+    fn inside(parent: &Path) -> io::Result<Self> {
+        let parent = parent.canonicalize()?;
+        for entry in fs::read_dir(&parent)?.flatten() {
+            let is_ours = entry.file_name().to_string_lossy().starts_with(PREFIX)
+                && entry.metadata().is_ok_and(|it| it.is_dir() && it.uid() == getuid().as_raw());
+            let marker = || File::options().write(true).open(entry.path().join(MARKER));
+            if is_ours && marker().is_ok_and(|marker| marker.try_lock().is_ok()) {
+                let _ = fs::remove_dir_all(entry.path());
+            }
+        }
+        let private = fs::Permissions::from_mode(0o700);
+        let folder =
+            tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(parent)?;
+        // It gets its name only once it is locked, or another worker could take it for abandoned.
+        let marker = tempfile::NamedTempFile::new_in(&folder)?;
+        marker.as_file().lock()?;
+        Ok(Self { _marker: marker.persist(folder.path().join(MARKER))?, folder })
+    }
+
+    /// Canonical.
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_folders_of_dead_workers_are_swept() {
+        let parent = flagtune_testkit::folder(&[
+            ("flagtune-worker-dead/in-use", ""),
+            ("flagtune-worker-notes/a", ""),
+        ]);
+        let living = Scratch::inside(parent.path()).unwrap();
+        let _another = Scratch::inside(parent.path()).unwrap();
+        assert!(living.path().exists() && parent.path().join("flagtune-worker-notes/a").exists());
+        assert!(!parent.path().join("flagtune-worker-dead").exists());
+    }
+}

@@ -1,0 +1,250 @@
+//! Slurm: one allocation for the study, and one long-lived step for each worker.
+//!
+//! A job for each trial would cost seconds and flood the site's scheduler. Nothing here polls it.
+
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+use std::{env, fs, io, thread};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::{Launch, NODES_VARIABLE, has_exited_by, program, tether};
+use crate::config::{Cluster, Config};
+use crate::error::{Error, Result, refuse};
+use crate::store::Lock;
+use crate::units::{count, shell_words};
+
+/// Called again and again while the job is queued, with anything new that Slurm has said. It waits
+/// a moment, and fails to give up.
+pub(crate) type Wait<'a> = &'a mut dyn FnMut(Option<&str>) -> Result<()>;
+
+/// Runs inside the allocation, which lasts until its stdin closes: also if flagtune is killed.
+const HOLD: &str = r#"echo "@flagtune $SLURM_JOB_ID $SLURM_JOB_NODELIST"; exec cat > /dev/null"#;
+
+/// Turns a step's environment into that of a job on the worker's own nodes, and starts the worker.
+/// An `srun` or `mpirun` in a run command would otherwise inherit one task and the step's binding.
+/// The arguments are the folder of our `srun`, the nodes, their number, and the worker's command.
+const BECOME_WORKER: &str = r#"
+job=$SLURM_JOB_ID cpus=$SLURM_CPUS_ON_NODE
+unset $(env | sed -nE '/^SLURM_(CONF|CLUSTER_NAME|MPI_TYPE)=/d; s/^((SLURM|PMI|PMIX)_[A-Z0-9_]*)=.*/\1/p')
+export PATH="$1:$PATH" SLURM_JOB_ID="$job" SLURM_JOBID="$job" SLURM_CPUS_ON_NODE="$cpus" \
+    SLURM_JOB_NODELIST="$2" SLURM_NODELIST="$2" SLURM_JOB_NUM_NODES="$3" SLURM_NNODES="$3" \
+    SLURM_JOB_CPUS_PER_NODE="$cpus(x$3)" SLURM_TASKS_PER_NODE="$cpus(x$3)"
+shift 3
+exec "$@""#;
+
+/// Time for the job to start and end, beyond the budget.
+const SPARE_MINUTES: u64 = 5;
+
+pub(crate) struct Allocation {
+    job: String,
+    nodes: Vec<String>,
+    /// `None` for a job that flagtune was started in, and that is not its to end.
+    _holder: Option<Holder>,
+}
+
+/// A `salloc` of ours.
+struct Holder(Child);
+
+impl Allocation {
+    /// `wanted` nodes of the job that this process is in, or else of a new one.
+    pub fn obtain(wanted: usize, config: &Config, wait: Wait) -> Result<Self> {
+        let (job, list, holder) = match (env::var("SLURM_JOB_ID"), env::var("SLURM_JOB_NODELIST")) {
+            (Ok(job), Ok(list)) => (job, list, None),
+            _ => allocate(wanted, config, wait)
+                .map(|(job, list, holder)| (job, list, Some(holder)))?,
+        };
+        let names = ask(Command::new("scontrol").args(["show", "hostnames", &list]))?;
+        let nodes: Vec<String> = names.lines().take(wanted).map(String::from).collect();
+        if nodes.len() < wanted {
+            refuse!(
+                "--slurm {wanted} is more than the {} of job {job}",
+                count(nodes.len(), "node")
+            );
+        }
+        Ok(Self { job, nodes, _holder: holder })
+    }
+
+    /// `None` if the job has no limit.
+    pub fn time_left(&self) -> Result<Option<Duration>> {
+        let left =
+            ask(Command::new("squeue").args(["--noheader", "--format=%L", "--jobs", &self.job]))?;
+        Ok(parse_time(left.trim()))
+    }
+
+    pub fn launches(
+        &self,
+        worker: &[String],
+        cluster: &Cluster,
+        study: &Path,
+    ) -> Result<Vec<Launch>> {
+        let shims = study.join("slurm-bin");
+        write_srun(&shims).map_err(Error::io(format!("cannot write to {}", shims.display())))?;
+        let launches = self.nodes.chunks(cluster.nodes_per_trial()).map(|group| {
+            let (name, nodes) = (group[0].clone(), group.join(","));
+            let step = [
+                &format!("--jobid={}", self.job),
+                &format!("--nodelist={name}"),
+                "--nodes=1",
+                "--ntasks=1",
+                "--ntasks-per-node=1",
+                "--job-name=flagtune-worker",
+                // Every core, unbound, and shared with the steps that its runs start.
+                "--whole",
+                "--overlap",
+                "--cpu-bind=none",
+                "--mpi=none",
+                "--export=ALL",
+                // A node that has died must not be waited for.
+                "--immediate=60",
+                "sh",
+                "-c",
+                BECOME_WORKER,
+                "flagtune-worker",
+                &shims.to_string_lossy(),
+                &nodes,
+                &group.len().to_string(),
+            ];
+            let arguments = step.map(String::from).into_iter().chain(worker.to_vec()).collect();
+            Launch {
+                name,
+                program: "srun".into(),
+                arguments,
+                environment: vec![(NODES_VARIABLE.into(), nodes)],
+            }
+        });
+        Ok(launches.collect())
+    }
+}
+
+impl Drop for Holder {
+    fn drop(&mut self) {
+        drop(self.0.stdin.take());
+        // A job that is still queued has no command to see that.
+        if !has_exited_by(&mut self.0, Instant::now() + Duration::from_secs(1)) {
+            let _ = kill_process(Pid::from_child(&self.0), Signal::TERM);
+            let _ = self.0.wait();
+        }
+    }
+}
+
+/// Queues `flagtune ARGUMENTS` as a batch job with the nodes that `config` asks for, and gives the
+/// job's id. Its output goes to `slurm-ID.out` in the study's folder.
+pub fn submit(config: &Config, arguments: &[String]) -> Result<String> {
+    let Some(nodes) = config.options.slurm else { refuse!("--submit needs --slurm NODES") };
+    let study = Lock::take(&config.study_folder(), &config.root)?.folder().to_owned();
+    let log = format!("--output={}/slurm-%j.out", study.to_string_lossy().replace('%', "%%"));
+    let script = format!("--wrap=exec {}", shell_words([program(config)?].iter().chain(arguments)));
+    let mut sbatch = Command::new("sbatch");
+    sbatch
+        .current_dir(&config.root)
+        .args(["--parsable", &log])
+        .args(request(nodes, config))
+        .arg(script);
+    // The id may be followed by the cluster's name.
+    Ok(ask(&mut sbatch)?.trim().split(';').next().unwrap_or_default().into())
+}
+
+/// What `salloc` and `sbatch` are asked for. The user's own arguments come last, and so win.
+fn request(nodes: usize, config: &Config) -> Vec<String> {
+    let cluster = &config.cluster;
+    let minutes = config.options.budget.map(|budget| budget.0.as_secs() * 11 / 600 + SPARE_MINUTES);
+    let time = cluster.time.clone().or(minutes.map(|minutes| minutes.to_string()));
+    let named = [
+        ("partition", cluster.partition.clone()),
+        ("account", cluster.account.clone()),
+        ("time", time),
+    ];
+    // A neighbour would spoil the timings, and without --no-kill one dead node would end the job.
+    let always = [&format!("--nodes={nodes}"), "--exclusive", "--no-kill", "--job-name=flagtune"];
+    let named = named.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
+    always.map(String::from).into_iter().chain(named).chain(cluster.arguments.clone()).collect()
+}
+
+/// The new job's id and node list.
+fn allocate(nodes: usize, config: &Config, wait: Wait) -> Result<(String, String, Holder)> {
+    let (said, says) = io::pipe().map_err(Error::io("cannot run salloc"))?;
+    let salloc = tether(&mut Command::new("salloc"))
+        .args(request(nodes, config))
+        .args(["sh", "-c", HOLD])
+        .stdin(Stdio::piped())
+        .stdout(says.try_clone().map_err(Error::io("cannot run salloc"))?)
+        .stderr(says)
+        .spawn();
+    let holder = Holder(salloc.map_err(|error| unavailable("salloc", error))?);
+    let (sender, lines) = mpsc::channel();
+    // It reads to the end even when nobody listens, since a closed pipe would kill salloc.
+    thread::spawn(move || {
+        BufReader::new(said)
+            .lines()
+            .map_while(io::Result::ok)
+            .for_each(|line| drop(sender.send(line)))
+    });
+
+    let mut last_words = String::new();
+    loop {
+        match lines.try_recv() {
+            Ok(line) => match line.strip_prefix("@flagtune ").and_then(|rest| rest.split_once(' '))
+            {
+                Some((job, list)) => return Ok((job.into(), list.into(), holder)),
+                None => {
+                    wait(Some(&line))?;
+                    last_words = line;
+                }
+            },
+            Err(mpsc::TryRecvError::Empty) => wait(None)?,
+            Err(mpsc::TryRecvError::Disconnected) => {
+                return Err(Error::Failed(format!("Slurm gave no allocation: {last_words}")));
+            }
+        }
+    }
+}
+
+fn write_srun(folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    fs::write(folder.join("srun"), include_str!("srun.sh"))?;
+    fs::set_permissions(folder.join("srun"), fs::Permissions::from_mode(0o755))
+}
+
+/// The stdout of one of Slurm's commands.
+fn ask(command: &mut Command) -> Result<String> {
+    let name = command.get_program().to_string_lossy().into_owned();
+    let output =
+        command.stdin(Stdio::null()).output().map_err(|error| unavailable(&name, error))?;
+    if !output.status.success() {
+        return Err(Error::Failed(format!(
+            "{name} failed: {}",
+            String::from_utf8_lossy(&output.stderr).trim()
+        )));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+fn unavailable(program: &str, error: io::Error) -> Error {
+    Error::Usage(format!("--slurm needs Slurm's {program}, which cannot be run here: {error}"))
+}
+
+/// `[days-][hours:]minutes:seconds`, as `squeue` prints it; `None` for words such as `UNLIMITED`.
+fn parse_time(text: &str) -> Option<Duration> {
+    let (days, clock) = text.split_once('-').unwrap_or(("0", text));
+    let seconds = clock
+        .split(':')
+        .try_fold(0, |total: u64, part| Some(total * 60 + part.parse::<u64>().ok()?))?;
+    Some(Duration::from_secs(days.parse::<u64>().ok()? * 86_400 + seconds))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn time_left_is_read_in_each_of_squeues_forms() {
+        let seconds = ["0:59", "1:02:03", "2-00:00:01", "UNLIMITED", "NOT_SET", "INVALID", ""]
+            .map(|text| parse_time(text).map(|time| time.as_secs()));
+        assert_eq!(seconds, [Some(59), Some(3723), Some(172_801), None, None, None, None]);
+    }
+}

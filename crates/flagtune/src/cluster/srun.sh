@@ -1,0 +1,10 @@
+#!/bin/sh
+# Stands in for srun on a worker's PATH, so that a run command's steps stay on that worker's nodes
+# and end with the run.
+PATH=${PATH#*:}
+# flagtune ends a run by killing everything that has its mark, which is the limit on locks. That
+# would include the child that srun keeps to cancel its step. So srun sheds the mark, and is killed
+# by the death of this shell instead.
+setsid prlimit --locks=unlimited setpriv --pdeathsig KILL \
+    srun --overlap --nodes="$SLURM_JOB_NUM_NODES" --nodelist="$FLAGTUNE_NODES" "$@"
+exit

@@ -1,0 +1,130 @@
+//! Shortening and concluding. Each is done by one worker, so that its runs are paired on one machine.
+
+use std::collections::BTreeMap;
+
+use flagtune_search::Point;
+
+use super::crew::Happening;
+use super::session::Session;
+use crate::error::Result;
+use crate::front::{thinned, undominated};
+use crate::plan::FRONT_SIZE;
+use crate::record::{Leader, Standing};
+use crate::store::Stage;
+use crate::worker::{Reply, Request};
+
+/// How many of the best points the finish may fall back on.
+const FINALISTS: usize = 40;
+
+impl Session<'_> {
+    /// Says whether there was time to try every setting.
+    pub(super) fn shorten(&mut self) -> Result<bool> {
+        while !self.leader.point.settings().is_empty() {
+            let request = |session: &Self| {
+                let time = session.clock.left_before(session.plan.finish());
+                Ok(Request::Shorten { gaps: session.gaps()?, time })
+            };
+            let mut leader_failed = false;
+            let is_complete = self.ask_one(request, |session, worker, reply| {
+                match reply {
+                    Reply::Tested { point, verdict } => {
+                        session.record(Stage::Shorten, "shorten".into(), worker, point, verdict)?;
+                    }
+                    Reply::LeaderFailed { .. } => leader_failed = true,
+                    Reply::Shortened { is_complete } => return Ok(Some(is_complete)),
+                    _ => {}
+                }
+                Ok(None)
+            })?;
+            if !leader_failed {
+                return Ok(is_complete);
+            }
+        }
+        Ok(true)
+    }
+
+    pub(super) fn conclude(&mut self, answer: Point) -> Result<()> {
+        let mut finalists = self.store.best_points(self.campaign.id, FINALISTS)?;
+        finalists.retain(|point| *point != answer);
+        finalists.insert(0, answer);
+        let front = self.front()?;
+        let request = |session: &Self| {
+            Ok(Request::Conclude {
+                finalists: finalists.clone(),
+                front: front.clone(),
+                time: session.clock.left(),
+            })
+        };
+        let conclusion = self.ask_one(request, |_, _, reply| match reply {
+            Reply::Concluded(conclusion) => Ok(Some(*conclusion)),
+            _ => Ok(None),
+        })?;
+        for (point, rejection) in &conclusion.rejected {
+            point
+                .iter()
+                .try_for_each(|point| self.store.reject(self.campaign.id, point, rejection))?;
+        }
+        self.campaign.conclusion = Some(conclusion);
+        Ok(())
+    }
+
+    /// Gives one worker a request, and its replies to `listen` until that has an answer. If the worker
+    /// is lost, another is asked.
+    fn ask_one<T>(
+        &mut self,
+        request: impl Fn(&Self) -> Result<Request>,
+        mut listen: impl FnMut(&mut Self, usize, Reply) -> Result<Option<T>>,
+    ) -> Result<T> {
+        let mut asked = None;
+        loop {
+            if let (None, Some(worker)) = (asked, self.crew.ready().next()) {
+                self.crew.tell(worker, request(self)?);
+                asked = Some(worker);
+            }
+            match self.receive()? {
+                Some(Happening::Lost(worker)) if Some(worker) == asked => asked = None,
+                Some(Happening::Reply(worker, reply)) if Some(worker) == asked => {
+                    if let Some(answer) = listen(self, worker, reply)? {
+                        return Ok(answer);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// What the search already says about each of the leader's settings.
+    fn gaps(&self) -> Result<BTreeMap<usize, f64>> {
+        let Leader { point, score: lead, .. } = &self.leader;
+        let mut gaps = BTreeMap::new();
+        self.store.each_trial(self.campaign.id, |trial| {
+            if let Standing::Measured(score) = trial.verdict.standing {
+                let lacking = point
+                    .settings()
+                    .iter()
+                    .filter(|&&(d, value)| self.space.value(&trial.point, d) != value);
+                for &(dimension, _) in lacking {
+                    let gap = gaps.entry(dimension).or_insert(f64::MAX);
+                    *gap = gap.min(score.total + score.excess - lead.total);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(gaps)
+    }
+
+    /// The points to measure again for the trade-off front.
+    fn front(&self) -> Result<Vec<Point>> {
+        let mut front = Vec::new();
+        if self.campaign.setup.versus.is_some() {
+            self.store.each_trial(self.campaign.id, |trial| {
+                if let Standing::Measured(score) = trial.verdict.standing {
+                    front.push((trial.point, score));
+                    front = undominated(std::mem::take(&mut front), |(_, s)| (s.total, s.versus));
+                }
+                Ok(())
+            })?;
+        }
+        Ok(thinned(&front, FRONT_SIZE).into_iter().map(|(point, _)| point).collect())
+    }
+}

@@ -1,0 +1,112 @@
+//! One worker: a thread here, or a process elsewhere.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use flagtune_measure::Supervisor;
+
+use crate::cluster::{Launch, Link, News};
+use crate::config::Config;
+use crate::error::Result;
+use crate::worker::{self, Mailbox, Request};
+
+pub(super) struct Member {
+    pub name: String,
+    /// It has reported its baseline, been accepted, and not gone since.
+    pub is_ready: bool,
+    is_gone: bool,
+    place: Place,
+}
+
+enum Place {
+    Here { mailbox: Mailbox, supervisor: Supervisor, thread: JoinHandle<()> },
+    Elsewhere { link: Link, launch: Launch, restarts: usize },
+}
+
+impl Member {
+    pub fn local(
+        config: &Config,
+        home: &Path,
+        deliver: impl Fn(News) + Send + 'static,
+    ) -> Result<Self> {
+        let supervisor = config.supervisor()?;
+        let (mailbox, inbox) = Mailbox::new();
+        let (config, home, theirs) = (config.clone(), home.to_owned(), supervisor.clone());
+        let thread = thread::spawn(move || {
+            let serve = || {
+                worker::serve(config, &theirs, &home, &inbox, &|reply| deliver(News::Reply(reply)))
+            };
+            if panic::catch_unwind(AssertUnwindSafe(serve)).is_err() {
+                deliver(News::Ended("it crashed".into()));
+            }
+        });
+        Ok(Self::at("local".into(), Place::Here { mailbox, supervisor, thread }))
+    }
+
+    pub fn remote(
+        launch: Launch,
+        restarts: usize,
+        config: &Config,
+        deliver: impl Fn(News) + Send + 'static,
+    ) -> Result<Self> {
+        let link = Link::open(&launch, config, deliver)?;
+        Ok(Self::at(launch.name.clone(), Place::Elsewhere { link, launch, restarts }))
+    }
+
+    fn at(name: String, place: Place) -> Self {
+        Self { name, is_ready: false, is_gone: false, place }
+    }
+
+    pub fn is_starting(&self) -> bool {
+        !self.is_ready && !self.is_gone
+    }
+
+    pub fn is_gone(&self) -> bool {
+        self.is_gone
+    }
+
+    pub fn send(&self, request: Request) {
+        match &self.place {
+            Place::Here { mailbox, .. } => mailbox.send(request),
+            Place::Elsewhere { link, .. } => link.send(&request),
+        }
+    }
+
+    pub fn silence(&self) -> Duration {
+        match &self.place {
+            Place::Elsewhere { link, .. } if !self.is_gone => link.silence(),
+            _ => Duration::ZERO,
+        }
+    }
+
+    /// How to start its successor, and the restarts left to that, if it deserves one.
+    pub fn restart(&self) -> Option<(Launch, usize)> {
+        match &self.place {
+            Place::Elsewhere { launch, restarts, .. } if self.is_ready => {
+                Some((launch.clone(), restarts.checked_sub(1)?))
+            }
+            _ => None,
+        }
+    }
+
+    /// Tells it to end, without waiting.
+    pub fn dismiss(&mut self) {
+        (self.is_ready, self.is_gone) = (false, true);
+        match &mut self.place {
+            Place::Here { supervisor, .. } => supervisor.cancel(),
+            Place::Elsewhere { link, .. } => link.close(),
+        }
+    }
+
+    pub fn await_end(self, deadline: Instant) {
+        match self.place {
+            Place::Here { mailbox, thread, .. } => {
+                drop(mailbox);
+                thread.join().expect("panics are caught");
+            }
+            Place::Elsewhere { mut link, .. } => link.await_end(deadline),
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! One run of `tune` on one campaign: its leader, its trials, and what the workers are told.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use flagtune_measure::{CodeHash, EnergyMeter, own_usage};
+use flagtune_search::{Point, Space};
+
+use super::clock::Clock;
+use super::crew::{Crew, Happening};
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::observer::{Observer, Progress};
+use crate::plan::Plan;
+use crate::record::{Effort, Leader, Standing, Verdict};
+use crate::store::{Campaign, Stage, Store, Trial};
+use crate::units::{count, seconds, span};
+use crate::worker::{Reply, Request, Survey};
+
+pub(super) struct Session<'a> {
+    pub config: &'a Config,
+    pub store: &'a Store,
+    pub campaign: Campaign,
+    pub crew: Crew<'a>,
+    pub space: Space,
+    pub plan: Plan,
+    pub clock: Clock,
+    pub leader: Leader,
+    /// The search's trials so far, earlier runs included.
+    pub trials: usize,
+    pub effort: Effort,
+    pub stage: String,
+    pub observer: &'a dyn Observer,
+    /// What any worker has found of each distinct program.
+    known: HashMap<CodeHash, Standing>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(
+        config: &'a Config,
+        store: &'a Store,
+        campaign: Campaign,
+        crew: Crew<'a>,
+        clock: Clock,
+        survey: &Survey,
+        observer: &'a dyn Observer,
+    ) -> Result<Self> {
+        let trials = store.trials_by_worker(campaign.id)?.iter().map(|(_, trials)| trials).sum();
+        let share = |most: usize| most.saturating_sub(trials).max(1).div_ceil(crew.ready().count());
+        Ok(Self {
+            space: campaign.setup.space(survey.levers.clone())?,
+            plan: Plan::new(survey.costs, clock.left(), campaign.allowance.trials.map(share)),
+            leader: Leader::default(),
+            effort: Effort::default(),
+            stage: String::new(),
+            known: HashMap::new(),
+            config,
+            store,
+            campaign,
+            crew,
+            clock,
+            trials,
+            observer,
+        })
+    }
+
+    pub fn run(mut self, baseline: Verdict) -> Result<()> {
+        let meter = EnergyMeter::start();
+        self.begin(baseline)?;
+        let concluded = self.search_and_shorten().and_then(|answer| self.conclude(answer));
+        self.account(meter);
+        match concluded {
+            Ok(()) => self.campaign.spent = self.clock.spent(),
+            // What an unfinished finish took is not charged, or it could never be repeated.
+            Err(Error::Interrupted) => {}
+            Err(error) => return Err(error),
+        }
+        self.store.save(&mut self.campaign)
+    }
+
+    fn begin(&mut self, baseline: Verdict) -> Result<()> {
+        self.store.save(&mut self.campaign)?;
+        self.recall()?;
+        let first = self.crew.ready().next().unwrap_or_default();
+        if self.known.is_empty() {
+            self.record(Stage::Baseline, "baseline".into(), first, Point::default(), baseline)?;
+            self.recall()?;
+        }
+        self.crew.ready().for_each(|worker| self.brief(worker));
+        self.announce_plan();
+        Ok(())
+    }
+
+    fn brief(&self, worker: usize) {
+        let hot_files =
+            self.campaign.setup.hot_files.iter().map(|(file, _)| file.clone()).collect();
+        self.crew.tell(worker, Request::Begin { hot_files, plan: self.plan });
+        self.crew.tell(worker, Request::Lead(self.leader.clone()));
+    }
+
+    /// Takes the leader, and what is known, from the store.
+    fn recall(&mut self) -> Result<()> {
+        self.store.each_trial(self.campaign.id, |Trial { stage, verdict, .. }| {
+            if let (Stage::Baseline, Standing::Measured(score)) = (stage, &verdict.standing) {
+                self.leader = Leader { score: *score, ..Leader::default() };
+            }
+            if let Some(win) = verdict.win {
+                self.leader = win.leader;
+            }
+            self.known.extend(verdict.key.map(|key| (key, verdict.standing)));
+            Ok(())
+        })
+    }
+
+    /// About how many more trials the search has time for.
+    pub fn fitting_trials(&self) -> usize {
+        self.plan.trials() * self.crew.ready().count()
+    }
+
+    fn announce_plan(&self) {
+        let Plan { costs, confirm_rounds, .. } = self.plan;
+        let builds = self
+            .config
+            .subject
+            .as_ref()
+            .map(|_| format!("builds in {} and ", seconds(costs.full_build)));
+        self.observer.note(&format!(
+            "The baseline {}runs in {}.",
+            builds.unwrap_or_default(),
+            seconds(costs.run)
+        ));
+
+        let allowance = self.campaign.allowance;
+        let mut plan = match allowance.trials.map(|most| most.saturating_sub(self.trials)) {
+            Some(left) if left <= self.fitting_trials() || allowance.budget.is_none() => {
+                count(left, "trial")
+            }
+            _ => format!("about {}", count(self.fitting_trials(), "trial")),
+        };
+        plan += &format!(" over {}", count(self.space.dimensions().len(), "option"));
+        plan.extend(
+            self.crew.site().map(|_| format!(" on {}", count(self.crew.ready().count(), "worker"))),
+        );
+        plan.extend(allowance.budget.map(|budget| format!(" in a budget of {}", span(budget))));
+        let finish = span(Duration::from_secs_f64(self.plan.finish() + self.plan.shortening(0)));
+        self.observer.note(&format!(
+            "Plan: {plan}, keeping {finish} to shorten the answer and confirm it on {confirm_rounds} pairs of runs."
+        ));
+    }
+
+    /// Stores a trial, and settles whether a win on its worker makes it the study's leader.
+    pub fn record(
+        &mut self,
+        stage: Stage,
+        technique: String,
+        worker: usize,
+        point: Point,
+        mut verdict: Verdict,
+    ) -> Result<Trial> {
+        if let Some(win) = &verdict.win {
+            let rank = |leader: &Leader| (leader.score.excess, leader.score.total);
+            if win.over == self.leader.point || rank(&win.leader) < rank(&self.leader) {
+                self.leader = win.leader.clone();
+                // The winner knows, and may already have a later leader.
+                self.announce_leader(|other| other != worker);
+            } else {
+                verdict.win = None;
+                self.announce_leader(|other| other == worker);
+            }
+        }
+        self.known.extend(verdict.key.map(|key| (key, verdict.standing.clone())));
+        self.campaign.spent = self.clock.spent();
+        let (worker, ended) = (self.crew.name(worker).into(), self.campaign.spent.as_secs_f64());
+        let trial = Trial { stage, technique, worker, ended, point, verdict };
+        self.store.add(self.campaign.id, &trial)?;
+        self.trials += usize::from(stage == Stage::Search);
+        Ok(trial)
+    }
+
+    fn announce_leader(&self, is_told: impl Fn(usize) -> bool) {
+        for worker in self.crew.ready().filter(|&worker| is_told(worker)) {
+            self.crew.tell(worker, Request::Lead(self.leader.clone()));
+        }
+    }
+
+    /// The next happening, after doing what it calls for in any stage of the study.
+    pub fn receive(&mut self) -> Result<Option<Happening>> {
+        self.observer.progress(&Progress {
+            stage: &self.stage,
+            trials: self.trials,
+            most_trials: self.campaign.allowance.trials,
+            speedup: self.leader.score.speedup(),
+            time_left: self.clock.left(),
+        });
+        let happening = self.crew.receive()?;
+        match &happening {
+            Some(Happening::Joined(worker)) => self.brief(*worker),
+            Some(Happening::Reply(_, Reply::Note(text))) => self.observer.note(text),
+            Some(Happening::Reply(_, Reply::Stage(stage))) => self.stage.clone_from(stage),
+            Some(Happening::Reply(worker, Reply::Built { job, key })) => {
+                self.crew.tell(
+                    *worker,
+                    Request::Screen { job: *job, known: self.known.get(key).cloned() },
+                );
+            }
+            Some(Happening::Reply(_, Reply::LeaderFailed { leader, rejection })) => {
+                self.observer.note(&format!("On a later run the best so far {rejection}"));
+                self.store.reject(self.campaign.id, leader, rejection)?;
+                self.recall()?;
+                self.announce_leader(|_| true);
+            }
+            _ => {}
+        }
+        Ok(happening)
+    }
+
+    fn account(&mut self, meter: Option<EnergyMeter>) {
+        let (costs, effort) = (self.plan.costs, &mut self.effort);
+        effort.estimated_seconds_saved = effort.report.skipped as f64 * costs.trial_build
+            + effort.report.skipped_cost * costs.run;
+        // Only this machine's meter can be read.
+        effort.joules =
+            meter.filter(|_| self.crew.site().is_none()).and_then(|mut meter| meter.joules());
+        let saved_share = effort.estimated_seconds_saved / self.clock.elapsed().as_secs_f64();
+        effort.estimated_joules_saved = effort.joules.map(|joules| joules * saved_share);
+        let (cpu, memory) = own_usage();
+        (effort.own_cpu_seconds, effort.own_peak_memory) = (cpu.as_secs_f64(), memory);
+        self.campaign.effort = Some(effort.clone());
+    }
+}

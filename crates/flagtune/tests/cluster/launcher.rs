@@ -1,0 +1,81 @@
+//! A launcher template, which also lets a test give each worker a world of its own.
+
+use flagtune_testkit::{installed, skip};
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::support::{Project, stop};
+use crate::{assert_workers_end, make_project, slow_study, worker_names};
+
+const THREE_HOSTS: &str = "launcher = 'sh launch.sh {host} {command}'\nhosts = ['a', 'b', 'odd']\n";
+
+/// The host `odd` starts its worker through `oddly`.
+fn with_an_odd_host(oddly: &str) -> Project {
+    let project = make_project(THREE_HOSTS);
+    let script = format!(
+        "host=$1; shift; echo \"Welcome to $host\"\n[ $host = odd ] || exec \"$@\"\n{oddly} \"$@\"\n"
+    );
+    project.write("launch.sh", &script);
+    project
+}
+
+#[test]
+fn a_worker_with_another_compiler_is_refused_with_the_reason() {
+    if !installed(&["make"]) {
+        return;
+    }
+    let other = "cp $(realpath $(command -v cc)) $OUTSIDE/cc
+        GCC_EXEC_PREFIX=$(cc -print-search-dirs | sed -n '1s|^install: \\(.*/gcc/\\).*|\\1|p') PATH=$OUTSIDE:$PATH";
+    let ran = with_an_odd_host(other).shell("flagtune tune --json").succeeds();
+    let ran = ran.says("on odd: it differs from the other workers in: the compiler");
+    assert_eq!(worker_names(&ran.json()), ["a", "b"]);
+}
+
+#[test]
+fn a_worker_with_another_cpu_or_other_sources_or_none_is_refused_with_the_reason() {
+    if !installed(&["make"]) {
+        return;
+    }
+    if Project::new(&[]).shell("unshare -Urm true").status != Some(0) {
+        return skip("user namespaces are forbidden");
+    }
+    let within = |change: &str| format!("unshare -Urm sh -c '{change} && exec \"$@\"' -");
+    for (change, reason) in [
+        (
+            "echo \"model name : Other\" > $OUTSIDE/cpu && mount --bind $OUTSIDE/cpu /proc/cpuinfo",
+            "in: the CPU",
+        ),
+        (
+            "(cat a.c; echo) > $OUTSIDE/a.c && touch -r a.c $OUTSIDE/a.c && mount --bind $OUTSIDE/a.c a.c",
+            "does not see the same: the file a.c",
+        ),
+    ] {
+        let ran = with_an_odd_host(&within(change))
+            .shell("flagtune tune --json --trials 4")
+            .succeeds()
+            .says(reason);
+        assert_eq!(worker_names(&ran.json()), ["a", "b"]);
+    }
+
+    let project = with_an_odd_host(&within("mount -t tmpfs none .."));
+    project
+        .shell("mkdir sub && mv *.* Makefile sub && cd sub && flagtune tune --trials 4")
+        .succeeds()
+        .says("cannot see the sources");
+}
+
+#[test]
+fn when_no_worker_starts_the_launchers_own_words_are_shown() {
+    let project =
+        slow_study(5, "launcher = 'echo queue {host} is closed >&2; : {command}'\nhosts = ['q']\n");
+    project.shell("flagtune tune").exits(1).says("no worker is left").says("queue q is closed");
+}
+
+#[test]
+fn workers_exit_when_the_coordinator_falls_silent() {
+    let project = slow_study(900, "launcher = '{command}'\nhosts = ['a']\n");
+    let tuner = project.spawn("exec flagtune tune");
+    project.await_trials(2);
+    kill_process(Pid::from_child(&tuner), Signal::STOP).unwrap();
+    assert_workers_end(&project, &["a"]);
+    stop(tuner, Signal::KILL);
+}
