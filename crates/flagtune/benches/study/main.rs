@@ -2,12 +2,13 @@
 //!
 //! Each benchmark drives the `flagtune` command as a user would. Run them on an idle machine.
 
+mod cluster;
 mod folder;
 mod programs;
 mod projects;
 mod sources;
 
-const BENCHMARKS: [(&str, fn()); 7] = [
+const BENCHMARKS: [(&str, fn()); 8] = [
     ("examples", sources::examples),
     ("by-hand", sources::by_hand),
     ("sleep", sources::sleep),
@@ -15,6 +16,7 @@ const BENCHMARKS: [(&str, fn()); 7] = [
     ("projects", projects::real_projects),
     ("throughput", projects::throughput),
     ("scale", projects::scale),
+    ("cluster", cluster::scaling),
 ];
 
 fn main() {

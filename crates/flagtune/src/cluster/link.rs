@@ -48,7 +48,7 @@ impl Link {
         let files = getrlimit(Resource::Nofile);
         let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
 
-        let program = launch.program.to_string_lossy();
+        let program = launch.program;
         Self::start(launch, config, deliver).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => {
                 Error::Usage(format!("cannot start workers: {program} is not installed"))
@@ -63,9 +63,8 @@ impl Link {
         deliver: impl Fn(News) + Send + 'static,
     ) -> io::Result<Self> {
         let mut complaints = tempfile::tempfile()?;
-        let mut launcher = tether(&mut Command::new(&launch.program))
+        let mut launcher = tether(&mut Command::new(launch.program))
             .args(&launch.arguments)
-            .envs(launch.environment.iter().cloned())
             .current_dir(&config.root)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

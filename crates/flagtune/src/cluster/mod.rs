@@ -11,7 +11,6 @@ mod stdio;
 mod wire;
 
 use std::env;
-use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -36,10 +35,8 @@ use crate::units::shell_words;
 pub(crate) struct Launch {
     /// The machine that it runs on.
     pub name: String,
-    program: OsString,
+    program: &'static str,
     arguments: Vec<String>,
-    /// Set for the launching command.
-    environment: Vec<(String, String)>,
 }
 
 /// The machines of a study. A Slurm allocation that was made for it lasts until this is dropped.
@@ -84,7 +81,7 @@ impl Site {
                     ("ssh", cluster.arguments.iter().cloned().chain(ours).collect())
                 }
             };
-            Launch { name, program: program.into(), arguments, environment: Vec::new() }
+            Launch { name, program, arguments }
         });
         Ok(Some(Self { launches: launches.collect(), time_left: None, _allocation: None }))
     }

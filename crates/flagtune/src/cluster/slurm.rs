@@ -37,6 +37,19 @@ export PATH="$1:$PATH" SLURM_JOB_ID="$job" SLURM_JOBID="$job" SLURM_CPUS_ON_NODE
 shift 3
 exec "$@""#;
 
+/// Variables through which a user's habits would redirect a worker's messages or shrink its step.
+const STEP_SETTINGS: [&str; 9] = [
+    "SLURM_CPUS_PER_TASK",
+    "SLURM_EXACT",
+    "SLURM_EXCLUSIVE",
+    "SLURM_LABELIO",
+    "SLURM_STDINMODE",
+    "SLURM_STDOUTMODE",
+    "SLURM_TRES_PER_TASK",
+    "SLURM_UNBUFFEREDIO",
+    "SRUN_CPUS_PER_TASK",
+];
+
 /// Time for the job to start and end, beyond the budget.
 const SPARE_MINUTES: u64 = 5;
 
@@ -93,8 +106,8 @@ impl Allocation {
                 "--ntasks=1",
                 "--ntasks-per-node=1",
                 "--job-name=flagtune-worker",
-                // Every core, unbound, and shared with the steps that its runs start.
-                "--whole",
+                // A step has all of its node's cores. They are unbound, and shared with the steps that
+                // its runs start.
                 "--overlap",
                 "--cpu-bind=none",
                 "--mpi=none",
@@ -109,13 +122,11 @@ impl Allocation {
                 &nodes,
                 &group.len().to_string(),
             ];
-            let arguments = step.map(String::from).into_iter().chain(worker.to_vec()).collect();
-            Launch {
-                name,
-                program: "srun".into(),
-                arguments,
-                environment: vec![(NODES_VARIABLE.into(), nodes)],
-            }
+            let unset = STEP_SETTINGS.iter().flat_map(|name| ["-u", name]).map(String::from);
+            let srun = [format!("{NODES_VARIABLE}={nodes}"), "srun".into()];
+            let arguments =
+                unset.chain(srun).chain(step.map(String::from)).chain(worker.to_vec()).collect();
+            Launch { name, program: "env", arguments }
         });
         Ok(launches.collect())
     }

@@ -72,6 +72,8 @@ impl Standoff {
         let clears = |errors: f64| self.difference + errors * self.error < -least_gain;
         match self.runs {
             _ if self.is_last => Some(clears(1.5)),
+            // With its screening run, that makes two clear results.
+            1 if self.error > 0.0 && clears(4.0) => Some(true),
             1 => (!clears(-0.5)).then_some(false),
             _ if clears(2.3) => Some(true),
             _ => (!clears(0.3)).then_some(false),

@@ -52,12 +52,13 @@ impl Arena {
         }
     }
 
-    pub fn appoint(&mut self, leader: Leader) {
+    /// Changes the leader, and gives the old one. What is known of the drift still holds.
+    pub fn appoint(&mut self, leader: Leader) -> Leader {
         if leader.point != self.leader.point {
             self.champion = None;
-            self.recent.clear();
         }
-        self.leader = leader;
+        self.recent.iter_mut().for_each(|run| *run += leader.score.total - self.leader.score.total);
+        std::mem::replace(&mut self.leader, leader)
     }
 
     /// What to take from a fresh score to put it on the scale of the stored ones.
@@ -209,8 +210,7 @@ impl Worker<'_> {
         let variant = self.space.variant(&Candidate::everywhere(point.clone()));
         let arena = &mut self.arena;
         let leader = Leader { point, score, margin: arena.leader.margin.hypot(margin) };
-        let beaten = std::mem::replace(&mut arena.leader, leader.clone());
-        arena.recent.iter_mut().for_each(|run| *run += score.total - beaten.score.total);
+        let beaten = arena.appoint(leader.clone());
         arena.champion = Some(contestant.clone());
         let win = Some(Box::new(Win { over: beaten.point, leader, variant }));
         Verdict { win, ..Verdict::new(Some(contestant.key), Standing::Measured(score)) }
@@ -250,8 +250,7 @@ impl Worker<'_> {
         let seconds =
             RERUN_EVERY * self.plan.costs.run * self.arena.leader.score.total.exp().clamp(0.2, 1.0);
         let is_stale = self.arena.last_run.elapsed() > Duration::from_secs_f64(seconds.max(0.25));
-        if self.bench.scorer().objective().is_static() || !is_stale && !self.arena.recent.is_empty()
-        {
+        if self.bench.scorer().objective().is_static() || !is_stale {
             return Ok(());
         }
         let sample = self.bench.sample(champion, Pass::default())?;

@@ -149,7 +149,7 @@ impl Worker<'_> {
                     self.report(&job, verdict)?;
                 }
             }
-            Request::Lead(leader) => self.arena.appoint(leader),
+            Request::Lead(leader) => drop(self.arena.appoint(leader)),
             Request::Shorten { gaps, time } => {
                 self.end_after(time);
                 let is_complete = self.shorten_leader(&gaps)?;

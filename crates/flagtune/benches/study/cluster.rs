@@ -1,0 +1,88 @@
+//! A simulated cluster: the real coordinator, protocol, store, strategy and worker processes, all
+//! on this machine, with a workload that sleeps.
+
+use std::collections::HashMap;
+use std::thread;
+
+use crate::folder::{Folder, figure};
+
+const PARAMETERS: usize = 12;
+
+/// (workers, trials). Weak scaling is 16 trials a worker; strong scaling is 64, 1,024 or 4,096 in all.
+const SMALL: [(usize, usize); 8] =
+    [(1, 16), (1, 64), (4, 64), (16, 64), (16, 256), (16, 1024), (64, 1024), (64, 4096)];
+const LARGE: [(usize, usize); 3] = [(256, 4096), (1024, 4096), (1024, 16_384)];
+
+pub fn scaling() {
+    // The small ones hardly use the processor, so they go on beside each other and the large.
+    let mut rows: Vec<String> = thread::scope(|scope| {
+        let small = SMALL.map(|(workers, trials)| scope.spawn(move || simulate(workers, trials)));
+        let large = LARGE.map(|(workers, trials)| simulate(workers, trials));
+        small.into_iter().map(|row| row.join().unwrap()).chain(large).collect()
+    });
+    rows.insert(
+        0,
+        "| workers | trials | search time | workers busy | runs a trial | coordinator's memory |"
+            .into(),
+    );
+    rows.insert(1, "| --- | --- | --- | --- | --- | --- |".into());
+    println!("{}", rows.join("\n"));
+}
+
+fn simulate(workers: usize, trials: usize) -> String {
+    let folder = Folder::new(&[]);
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let each = |part: &dyn Fn(usize) -> String, joint| {
+        (0..PARAMETERS).map(part).collect::<Vec<_>>().join(joint)
+    };
+    let cost = each(&|n| format!("({{p{n}}} - {0}) * ({{p{n}}} - {0})", 50 + 70 * n), " + ");
+    let run = format!(
+        "read start _ < /proc/uptime; sleep 10; read end _ < /proc/uptime; \
+         echo $start $end {} >> {}; echo cost $((1000000 + {cost}))",
+        each(&|n| format!("{{p{n}}}"), ","),
+        log.path().display(),
+    );
+    let parameters = each(&|n| format!("[[parameter]]\nname = 'p{n}'\nrange = [0, 1000]\n"), "");
+    let hosts: Vec<String> = (0..workers).map(|worker| format!("w{worker}")).collect();
+    let config = format!(
+        "run = '{run}'\nmetric = 'cost (\\d+)'\ntrials = {trials}\nno-mount = true\n{parameters}\
+         [cluster]\nlauncher = 'exec {{command}}'\nhosts = {hosts:?}\n"
+    );
+    folder.write("flagtune.toml", config);
+    // The finish is one worker's job, and is no part of this.
+    let summary = folder.shell(
+        "flagtune tune --json 2> .flagtune.log & tuner=$!
+        until grep -qe ^dropping -e '^building the answer' -e ^flagtune: .flagtune.log; do sleep 2; done
+        kill $tuner; wait $tuner; [ $? = 130 ] || { cat .flagtune.log >&2; false; }",
+    );
+    let summary: serde_json::Value = serde_json::from_str(&summary).unwrap();
+    assert_eq!(
+        (&summary["trials"], summary["workers"].as_array().unwrap().len()),
+        (&trials.into(), workers)
+    );
+
+    let log = std::fs::read_to_string(log.path()).unwrap();
+    let runs: Vec<(f64, f64, &str)> = (log.lines().map(|line| line.split(' ').collect::<Vec<_>>()))
+        .map(|fields| (fields[0].parse().unwrap(), fields[1].parse().unwrap(), fields[2]))
+        .collect();
+    // A point's first run is its trial. The others are races and reruns of the leader.
+    let mut first_runs = HashMap::new();
+    for &(start, end, point) in &runs {
+        first_runs.entry(point).or_insert((start, end));
+    }
+    first_runs.remove(runs[0].2);
+    let extreme = |part: fn(&(f64, f64)) -> f64, pick: fn(f64, f64) -> f64| {
+        first_runs.values().map(part).reduce(pick).unwrap()
+    };
+    let (begun, last_given, ended) =
+        (extreme(|r| r.0, f64::min), extreme(|r| r.0, f64::max), extreme(|r| r.1, f64::max));
+    let busy: f64 =
+        runs.iter().map(|(start, end, _)| (end.min(last_given) - start.max(begun)).max(0.0)).sum();
+    format!(
+        "| {workers} | {trials} | {:.0} s | {:.1}% | {:.2} | {:.0} MB |",
+        ended - begun,
+        100.0 * busy / (workers as f64 * (last_given - begun)),
+        runs.iter().filter(|run| (begun..ended).contains(&run.0)).count() as f64 / trials as f64,
+        figure(&summary, "/search/own_peak_memory") / 1e6,
+    )
+}
