@@ -19,6 +19,7 @@ pub struct Built(Arc<Parts>);
 
 struct Parts {
     images: Vec<Placed>,
+    companions: Vec<Placed>,
     merged: Image,
     work: Duration,
 }
@@ -45,10 +46,19 @@ pub(crate) struct Object {
 
 impl Built {
     pub(crate) fn new(images: Vec<Placed>, work: Duration) -> Result<Self, BuildError> {
+        Self::with_companions(images, Vec::new(), work)
+    }
+
+    /// Companions are installed with the images but not measured: a project's tests, for one.
+    pub(crate) fn with_companions(
+        images: Vec<Placed>,
+        companions: Vec<Placed>,
+        work: Duration,
+    ) -> Result<Self, BuildError> {
         let read = images.iter().map(|it| it.entry.image().doing("read the image", &it.path));
         let merged = merge(&read.collect::<Result<Vec<_>, _>>()?)
             .ok_or_else(|| BuildError::Refused("the build linked no program or library".into()))?;
-        Ok(Self(Arc::new(Parts { images, merged, work })))
+        Ok(Self(Arc::new(Parts { images, companions, merged, work })))
     }
 
     /// All of its linked images as one: hashes combined, sizes summed.
@@ -119,10 +129,12 @@ impl Installer {
         let inode = |file: &Path| file.metadata().ok().map(|file| file.ino());
         let is_there =
             |it: &Placed| inode(&self.workspace.locate(&it.path)) == inode(&it.entry.file);
-        if fresh || !built.images().iter().all(is_there) {
+        let Parts { images, companions, .. } = &*built.0;
+        if fresh || !images.iter().chain(companions).all(is_there) {
             // One time, and a new one, so that a `make bench` finds nothing to relink.
             let now = SystemTime::now();
-            for image in built.images() {
+            let measured = images.iter().map(|image| (image, fresh));
+            for (image, fresh) in measured.chain(companions.iter().map(|image| (image, false))) {
                 let path = self.workspace.locate(&image.path);
                 place(&image.entry.file, &path, fresh, now).doing("install", &image.path)?;
             }

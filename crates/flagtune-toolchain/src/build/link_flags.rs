@@ -61,3 +61,64 @@ pub(super) fn heeded<'a>(flags: &'a [String], compiler: &Compiler) -> Vec<&'a St
     }
     heeded
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use flagtune_measure::Supervisor;
+
+    use super::*;
+    use crate::{Catalogue, Class, Goal, Language, Request, Values};
+
+    /// The command that a driver would link with, unless it rejects the flags.
+    fn link_command(compiler: &Compiler, flags: &[String]) -> Option<String> {
+        let mut driver = Command::new(&compiler.command);
+        let output = driver.args(["-###", "/dev/null"]).args(flags).output().unwrap();
+        let log = String::from_utf8_lossy(&output.stderr);
+        let link = log.lines().rfind(|line| line.starts_with(' '))?;
+        let words = link.split(' ').filter(|word| !word.contains("-fresolution="));
+        output.status.success().then(|| words.collect())
+    }
+
+    #[test]
+    fn no_option_that_is_left_out_of_the_key_changes_the_linkers_command() {
+        let supervisor = Supervisor::new(2).unwrap();
+        let allow = [
+            Class::Rounding,
+            Class::FastMath,
+            Class::FiniteMath,
+            Class::Abi,
+            Class::Semantics,
+            Class::Unharden,
+        ];
+        for command in ["cc".into()].into_iter().chain(flagtune_testkit::clang()) {
+            let compiler = Compiler::detect(&command, &supervisor).unwrap();
+            let request = Request {
+                baselines: &[vec!["-O2".into()]],
+                languages: &[Language::C].into(),
+                allow: &allow.into(),
+                portable: false,
+                include: &[],
+                exclude: &[],
+                goal: Goal::Speed,
+                cache: None,
+            };
+            let knobs = Catalogue::discover(&compiler, &request, &supervisor).unwrap().knobs;
+            let choices = knobs.into_iter().flat_map(|knob| match knob.values {
+                Values::Choice(choices) => choices,
+                Values::Integer { .. } => Vec::new(),
+            });
+            let ignored =
+                choices.filter(|it| lto(it).is_none() && heeded(it, &compiler).is_empty());
+            let plain = link_command(&compiler, &[]).unwrap();
+            let links = ignored.filter_map(|flags| Some((link_command(&compiler, &flags)?, flags)));
+            let (same, different): (Vec<_>, Vec<_>) = links.partition(|(link, _)| *link == plain);
+            assert!(same.len() > 20);
+            assert_eq!(
+                different.iter().map(|(_, flags)| flags.join(" ")).collect::<Vec<_>>(),
+                [""; 0]
+            );
+        }
+    }
+}

@@ -168,6 +168,8 @@ pub trait Program: Send + Sync {
     fn build(&self, recipe: &Recipe, train: Train) -> Result<Built, BuildError>;
 
     /// Builds afresh from the rendered export alone, with the project's own tools.
+    ///
+    /// Installing the result also installs the project's other programs, such as its tests.
     fn build_exported(
         &self,
         format: Format,

@@ -13,7 +13,7 @@ use super::proof::{Proof, Prover};
 use super::record::Recording;
 use super::replay::image_store;
 use super::store::Store;
-use super::whole::{FirstBuild, Order, Rebuilder};
+use super::whole::{FirstBuild, Location, Order, Rebuilder};
 use super::{
     BuildError, Built, Context, Facts, Installed, Method, Program, Recipe, Subject, Train, Unit,
     substitute,
@@ -33,6 +33,8 @@ pub(super) struct Project {
     recording: Recording,
     /// The files that the baseline's build wrote, as processes see them.
     written: BTreeSet<PathBuf>,
+    /// The images that the build makes and the workloads do not use.
+    companions: Vec<Location>,
     store: Arc<Store>,
     /// `None` while, or if, candidates are whole builds.
     proof: Option<Proof>,
@@ -82,6 +84,7 @@ impl Project {
             },
             recording,
             rebuilder: Rebuilder::new(&context, store.clone(), first.wall),
+            companions: Vec::new(),
             store,
             proof: None,
             installer: Installer::new(workspace, None),
@@ -118,11 +121,15 @@ impl Project {
     }
 
     /// Each of the baseline's images, relative to the root and as processes see it.
-    fn locations(&self) -> Vec<(PathBuf, PathBuf)> {
+    fn locations(&self) -> Vec<Location> {
         let locate = |image: &Placed| {
             Some((self.context.workspace.relative(&image.path)?.into(), image.path.clone()))
         };
         self.baseline.images().iter().filter_map(locate).collect()
+    }
+
+    fn prover(&self) -> Prover<'_> {
+        Prover { context: &self.context, store: &self.store, written: &self.written }
     }
 
     fn answer(&self, recipe: &Recipe) -> Answer {
@@ -146,6 +153,17 @@ impl Project {
         let has_modules = || self.written.iter().any(|it| it.extension() == Some("mod".as_ref()));
         self.command_for(recipe) == self.command_for(&Recipe::default())
             && !(may_change_modules && has_modules())
+    }
+
+    fn build_whole(
+        &self,
+        format: Format,
+        answer: &Answer,
+        companions: &[Location],
+        train: Train,
+    ) -> Result<Built, BuildError> {
+        let (command, images) = (&self.command_for(&answer.recipe), &self.locations());
+        self.rebuilder.build(&Order { format, answer, command, images, companions }, train)
     }
 
     fn describe(&mut self, plan: &Plan) -> Result<(), BuildError> {
@@ -178,14 +196,13 @@ impl Program for Project {
 
     fn narrow(&mut self, used: Option<&BTreeSet<PathBuf>>) -> Result<(), BuildError> {
         let images = self.used_images(used)?;
-        let (context, store, written) =
-            (self.context.clone(), self.store.clone(), self.written.clone());
-        let prover = Prover { context: &context, store: &store, written: &written };
-        let plan = prover.plan(&self.recording, self.baseline.images(), &images)?;
+        let plan = self.prover().plan(&self.recording, self.baseline.images(), &images)?;
         self.describe(plan.as_ref().unwrap_or(&self.recording.whole_plan()))?;
+        self.companions = self.locations();
+        self.companions.retain(|(_, path)| images.iter().all(|image| image.path != *path));
         self.baseline = Built::new(images, self.baseline.work())?;
         let verdict = match plan {
-            Ok(plan) => prover.prove(plan, &self.baseline)?,
+            Ok(plan) => self.prover().prove(plan, &self.baseline)?,
             Err(reason) => Err(reason),
         };
         match verdict {
@@ -210,7 +227,7 @@ impl Program for Project {
     fn build(&self, recipe: &Recipe, train: Train) -> Result<Built, BuildError> {
         match self.proof.as_ref().filter(|_| self.can_replay(recipe)) {
             Some(proof) => proof.replayer.build(&proof.plan, recipe, train),
-            None => self.build_exported(self.format, &self.answer(recipe), train),
+            None => self.build_whole(self.format, &self.answer(recipe), &[], train),
         }
     }
 
@@ -226,8 +243,7 @@ impl Program for Project {
                 self.format
             )));
         }
-        let command = &self.command_for(&answer.recipe);
-        self.rebuilder.build(&Order { format, answer, command, images: self.locations() }, train)
+        self.build_whole(format, answer, &self.companions, train)
     }
 
     fn install(&self, built: &Built, fresh: bool) -> Result<Installed<'_>, BuildError> {

@@ -129,8 +129,8 @@ impl Program for Sources {
         // The wrapper replaces the compiler itself; with bare flags that is left to the user.
         let compiler = answer.recipe.compiler.as_ref().filter(|_| format == Format::Flags);
         let command = &self.line.script(&answer.recipe, compiler.unwrap_or(&self.line.compiler))?;
-        let images = vec![(BY_HAND.into(), self.line.exe.clone())];
-        self.rebuilder.build(&Order { format, answer, command, images }, train)
+        let images = &[(BY_HAND.into(), self.line.exe.clone())];
+        self.rebuilder.build(&Order { format, answer, command, images, companions: &[] }, train)
     }
 
     fn install(&self, built: &Built, fresh: bool) -> Result<Installed<'_>, BuildError> {

@@ -79,13 +79,17 @@ pub(super) struct Rebuilder {
     copies: AtomicU32,
 }
 
+/// Where a command leaves an image, relative to the root, and where workloads see it.
+pub(super) type Location = (PathBuf, PathBuf);
+
 /// What to build, and how its flags get to the compiler.
 pub(super) struct Order<'a> {
     pub format: Format,
     pub answer: &'a Answer,
     pub command: &'a str,
-    /// Where the command leaves each image, relative to the root, and where workloads see it.
-    pub images: Vec<(PathBuf, PathBuf)>,
+    pub images: &'a [Location],
+    /// See [`Built::with_companions`].
+    pub companions: &'a [Location],
 }
 
 impl Rebuilder {
@@ -123,8 +127,7 @@ impl Rebuilder {
         let process = process.limits(self.limits);
         let finished = run(&self.context, &process, order.answer, order.command)?;
 
-        let mut images = Vec::new();
-        for (relative, path) in &order.images {
+        let take = |(relative, path): &Location| {
             let file = twin.locate(&twin.resolve(&twin.seen_root().join(relative)));
             if !is_image(&file) {
                 return Err(BuildError::Failed {
@@ -138,9 +141,16 @@ impl Rebuilder {
                     .doing("rewrite", &file)?;
             }
             let entry = self.store.keep(&file, path)?;
-            images.push(Placed { entry, path: path.clone(), objects: Vec::new() });
-        }
-        Built::new(images, finished.cpu)
+            Ok(Placed { entry, path: path.clone(), objects: Vec::new() })
+        };
+        let images = order.images.iter().map(take).collect::<Result<_, _>>()?;
+        // Other parameters may well build other companions.
+        let companions = order.companions.iter().filter(|(it, _)| twin.copy().join(it).exists());
+        Built::with_companions(
+            images,
+            companions.map(take).collect::<Result<_, _>>()?,
+            finished.cpu,
+        )
     }
 }
 

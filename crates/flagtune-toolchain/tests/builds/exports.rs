@@ -146,3 +146,12 @@ fn exports_work_in_each_way_that_their_comments_give() {
         assert_eq!(rig.by_hand("./app; ls *.o 2>/dev/null || :"), "none size ", "{build}");
     }
 }
+
+#[test]
+fn a_build_from_the_export_brings_the_projects_tests_along() {
+    let rig = Rig::new(&[("show.c", crate::rig::SHOW), ("level.c", LEVEL)]);
+    let tuning = rig.project("for p in app tests; do cc -O2 *.c -o $p; done", "./app");
+    let answer = tuning.answer(&flags("-Os"));
+    let exported = tuning.program.build_exported(Format::Wrapper, &answer, &|_| Ok(())).unwrap();
+    assert_eq!(tuning.run(&exported, "./tests"), "size");
+}
