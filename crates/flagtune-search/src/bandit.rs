@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use rand::Rng;
 use rand_distr::Exp1;
 
-use crate::{BanditSettings, Observation};
+use crate::BanditSettings;
 
 pub(crate) struct Bandit {
     arms: Vec<&'static str>,
@@ -24,13 +24,13 @@ impl Bandit {
         Self { arms: arms.into_iter().collect(), window: VecDeque::new(), capacity, exploration }
     }
 
-    /// Credits the technique behind `observation`, if it is one of the arms.
-    pub(crate) fn reward(&mut self, observation: &Observation) {
-        if let Some(arm) = self.arms.iter().position(|&arm| arm == observation.technique) {
+    /// Counts a trial of `technique`, if that is one of the arms.
+    pub(crate) fn reward(&mut self, technique: &str, gained: bool) {
+        if let Some(arm) = self.arms.iter().position(|&arm| arm == technique) {
             if self.window.len() == self.capacity {
                 self.window.pop_front();
             }
-            self.window.push_back((arm, observation.leads));
+            self.window.push_back((arm, gained));
         }
     }
 
@@ -69,15 +69,11 @@ mod tests {
     use rand::rngs::StdRng;
 
     use super::*;
-    use crate::{Outcome, Point};
 
     fn bandit_after(window: usize, trials: &[(&str, bool)]) -> Bandit {
         let settings = BanditSettings { window, ..BanditSettings::default() };
         let mut bandit = Bandit::new(["a", "b"], &settings);
-        for &(technique, leads) in trials {
-            let outcome = Outcome::Measured(1.0);
-            bandit.reward(&Observation::new(Point::default(), technique, outcome, leads));
-        }
+        trials.iter().for_each(|&(technique, gained)| bandit.reward(technique, gained));
         bandit
     }
 

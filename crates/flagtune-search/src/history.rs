@@ -12,13 +12,14 @@ pub(crate) struct History {
     costs: HashMap<u64, Option<f64>>,
     told: usize,
     best: Point,
+    gained: bool,
     shares: BTreeMap<String, (usize, usize)>,
 }
 
 impl History {
     pub(crate) fn new(space: &Space) -> Self {
         let (costs, shares) = (HashMap::new(), BTreeMap::new());
-        Self { space: space.clone(), costs, told: 0, best: Point::default(), shares }
+        Self { space: space.clone(), costs, told: 0, best: Point::default(), gained: false, shares }
     }
 
     pub(crate) fn space(&self) -> &Space {
@@ -28,6 +29,11 @@ impl History {
     /// The point that the caller last said leads.
     pub(crate) fn best(&self) -> &Point {
         &self.best
+    }
+
+    /// Whether the latest result was a new best, and not just the best's code with fewer options.
+    pub(crate) fn has_just_gained(&self) -> bool {
+        self.gained
     }
 
     /// How many results have been told, the baseline's included.
@@ -64,6 +70,7 @@ impl History {
 
     pub(crate) fn record(&mut self, observation: &Observation) {
         let cost = observation.outcome.cost().unwrap_or(f64::INFINITY);
+        self.gained = observation.leads && self.cost(&self.best) != Some(cost);
         self.costs.insert(observation.point.digest(), Some(cost));
         if observation.leads {
             self.best = observation.point.clone();
@@ -74,7 +81,7 @@ impl History {
             let technique = label.split_once(':').map_or(label.as_str(), |(family, _)| family);
             let (trials, wins) = self.shares.entry(technique.to_owned()).or_default();
             *trials += 1;
-            *wins += usize::from(observation.leads);
+            *wins += usize::from(self.gained);
         }
         self.told += 1;
     }

@@ -15,19 +15,29 @@ pub enum Kind {
     /// SWTuner: a bandit over general techniques, a forest that skips poor candidates, and
     /// rounds of pruning by SHAP values.
     Swtuner,
+    /// yaTuner: options are screened one at a time by t-tests, and the survivors then searched.
+    Yatuner,
+    /// Bayesian optimisation with a Gaussian process.
+    Bayes,
+    /// A contextual bandit for each dimension.
+    Linucb,
     /// Every dimension drawn at random.
     Random,
 }
 
 impl Kind {
     /// Every strategy.
-    pub const ALL: [Self; 3] = [Self::Auto, Self::Swtuner, Self::Random];
+    pub const ALL: [Self; 6] =
+        [Self::Auto, Self::Swtuner, Self::Yatuner, Self::Bayes, Self::Linucb, Self::Random];
 
     /// The name that configuration files and the command line use.
     pub fn name(self) -> &'static str {
         match self {
             Self::Auto => "auto",
             Self::Swtuner => "swtuner",
+            Self::Yatuner => "yatuner",
+            Self::Bayes => "bayes",
+            Self::Linucb => "linucb",
             Self::Random => "random",
         }
     }

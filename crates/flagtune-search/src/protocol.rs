@@ -29,6 +29,13 @@ impl Outcome {
     }
 }
 
+/// The relative change from one cost to another. It is close to the logarithm of their ratio, but
+/// holds for costs of any sign.
+pub(crate) fn change(from: f64, to: f64) -> f64 {
+    let size = from.abs().midpoint(to.abs());
+    if size > 0.0 { to / size - from / size } else { 0.0 }
+}
+
 /// A point that a strategy wants measured.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Proposal {

@@ -11,6 +11,10 @@ use super::effect::{self, LEVELS, LIMIT, NOISE, Reading, Weights};
 /// The odds of each level against no effect, for an ordinary compiler option. Most do nothing, and
 /// of the rest most do harm, since the compiler's defaults were chosen with care.
 const PRIOR: Weights = [0.001, 0.002, 0.004, 0.008, 0.024, 1.0, 0.02, 0.01, 0.004, 0.003, 0.006];
+const NOTHING: usize = LEVELS.len() / 2;
+/// The chance that a move does not act in a given trial: it needs another option, or the number
+/// drawn for it falls short of a limit. So one miss does not rule a move out.
+const ABSENT: f32 = 0.15;
 
 /// The trials whose evidence is kept. Older ones were made on other code anyway.
 const WINDOW: usize = 400;
@@ -167,11 +171,14 @@ impl Beliefs {
         };
         let from_other_trials = |(term, own): (&Term, &Weights)| {
             let total = &self.totals[term.index];
-            oriented(term, normalise(from_fn(|level| total[level] - f64::from(own[level]))))
+            let mut chances = normalise(from_fn(|level| total[level] - f64::from(own[level])))
+                .map(|chance| chance * (1.0 - ABSENT));
+            chances[NOTHING] += ABSENT;
+            oriented(term, chances)
         };
         let priors: Vec<_> =
             trial.terms.iter().zip(&trial.evidence).map(from_other_trials).collect();
-        let fits = effect::explain(reading, &priors);
+        let fits = effect::explain(reading, &priors).into_iter().map(allow_for_absence);
         trial.terms.iter().zip(fits).map(|(term, fit)| oriented(term, fit)).collect()
     }
 
@@ -184,6 +191,10 @@ impl Beliefs {
         }
         trial.evidence = evidence;
     }
+}
+
+fn allow_for_absence(fit: Weights) -> Weights {
+    fit.map(|if_present| (1.0 - ABSENT) * if_present + ABSENT * fit[NOTHING])
 }
 
 /// Turns logarithms of odds into probabilities, none of them vanishingly small.
@@ -233,6 +244,6 @@ mod tests {
         beliefs.observe(undone(0..10).collect(), changed(0.2));
         beliefs.observe(undone(0..9).collect(), changed(0.01));
         assert!(beliefs.outlook(9).upside > 4.0);
-        assert!((0..20).all(|index| index == 9 || beliefs.outlook(index).upside < 0.3));
+        assert!((0..20).all(|index| index == 9 || beliefs.outlook(index).upside < 1.0));
     }
 }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::beliefs::{Beliefs, Finding, Term};
 use super::moves::Moves;
+use crate::protocol::change;
 use crate::{Observation, Outcome, Point, Setting, Space};
 
 /// How many former bests are kept, since trials that were made from them may still come in.
@@ -96,6 +97,13 @@ impl Branch {
         } else if beats(&parent) && !meanwhile.is_empty() {
             self.note_loose_win(active, &meanwhile);
         }
+    }
+
+    /// Whether a technique may change `dimension` on the best.
+    pub(super) fn may_change(&self, space: &Space, dimension: usize) -> bool {
+        space.dimensions()[dimension].weight > 0.0
+            && space.is_active(&self.best.point, dimension)
+            && self.key.iter().all(|selector| selector.0 != dimension)
     }
 
     /// Forgets the loose wins that `point` has joined, in an earlier run of the search.
@@ -192,11 +200,4 @@ fn finding(parent: &Best, observation: &Observation) -> Finding {
 
 fn same_code(best: &Best, observation: &Observation) -> bool {
     best.fingerprint.is_some() && best.fingerprint == observation.fingerprint
-}
-
-/// The relative change from one cost to another. It is close to the logarithm of their ratio, but
-/// holds for costs of any sign.
-pub(super) fn change(from: f64, to: f64) -> f64 {
-    let size = from.abs().midpoint(to.abs());
-    if size > 0.0 { to / size - from / size } else { 0.0 }
 }

@@ -40,12 +40,7 @@ pub(super) struct Breeder<'a> {
 impl<'a> Breeder<'a> {
     pub(super) fn new(moves: &'a Moves, branch: &'a Branch) -> Self {
         let (space, best) = (moves.space(), &branch.best.point);
-        let movable = |&index: &usize| {
-            let dimension = moves.all()[index].dimension;
-            space.dimensions()[dimension].weight > 0.0
-                && space.is_active(best, dimension)
-                && branch.key.iter().all(|selector| selector.0 != dimension)
-        };
+        let movable = |&index: &usize| branch.may_change(space, moves.all()[index].dimension);
         let made: Vec<usize> = best
             .settings()
             .iter()

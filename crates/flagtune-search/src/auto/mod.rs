@@ -8,25 +8,37 @@ mod beliefs;
 mod branch;
 mod breed;
 mod effect;
+mod forest;
 mod levers;
 mod moves;
+
+use std::ops::Range;
 
 use rand::Rng;
 use rand::rngs::StdRng;
 
-use self::branch::{Branch, change};
+use self::branch::Branch;
 use self::breed::Breeder;
+use self::forest::Scorer;
 use self::levers::Levers;
 use self::moves::Moves;
 use crate::bandit::Bandit;
+use crate::bayes::Bayes;
 use crate::driver::Method;
 use crate::history::History;
+use crate::protocol::change;
 use crate::techniques::{self, Scope, Techniques};
 use crate::{Dimension, Observation, Point, Proposal, Setting, Settings, Space};
 
 /// The techniques that are `auto`'s own, each with the factor on its score in the bandit. Mutation
-/// is favoured because the others only use what it finds, and get the credit.
-const OWN: [(&str, f64); 3] = [("group mutation", 4.0), ("recombination", 2.0), ("split", 1.0)];
+/// is favoured because the next three only use what it finds, and get the credit.
+const OWN: [(&str, f64); 5] = [
+    ("group mutation", 4.0),
+    ("recombination", 2.0),
+    ("split", 1.0),
+    ("forest", 0.5),
+    ("bayes", 24.0),
+];
 const MERGE: &str = "merge";
 /// Draws that a technique gets to find a new point, before the next one is asked.
 const ATTEMPTS: usize = 3;
@@ -35,6 +47,8 @@ const ATTEMPTS: usize = 3;
 const HEAVY: f64 = 8.0;
 /// In a space of at most this many dimensions, so is every one.
 const FEW: usize = 16;
+/// The trials in which a Gaussian process has enough to go on, and still takes only milliseconds.
+const BAYES_TRIALS: Range<usize> = 8..256;
 /// The most dimensions that a general technique may change at once.
 const REACH: usize = 8;
 
@@ -52,6 +66,9 @@ pub(crate) struct Auto {
     front: usize,
     bandit: Bandit,
     techniques: Techniques,
+    scorer: Scorer,
+    /// Only in a space of few dimensions, where it is both quick and the best technique there is.
+    bayes: Option<Bayes>,
     expected_trials: usize,
 }
 
@@ -66,6 +83,8 @@ impl Auto {
             front: 0,
             bandit: Bandit::new(arms, &settings.bandit),
             techniques: Techniques::new(&settings.bandit),
+            scorer: Scorer::new(),
+            bayes: (space.dimensions().len() <= FEW).then(|| Bayes::new(space, &settings.bayes)),
             expected_trials,
         }
     }
@@ -119,7 +138,7 @@ impl Auto {
     fn focus(&self, branch: &Branch, breeder: &Breeder) -> (Vec<usize>, f64) {
         let (space, dimensions) = (self.moves.space(), self.moves.space().dimensions());
         let mut focus: Vec<usize> = space.free_at(&branch.best.point).collect();
-        focus.retain(|index| self.may_vary(&dimensions[*index]) && !self.selectors.contains(index));
+        focus.retain(|&index| branch.may_change(space, index));
         if focus.len() <= FEW {
             return (focus, 8.0);
         }
@@ -149,6 +168,11 @@ impl Method for Auto {
                 0 => history.first_new(ATTEMPTS, || Some(breeder.mutate(rng))),
                 1 => history.first_new(ATTEMPTS, || breeder.recombine(rng)),
                 2 => history.first_new(ATTEMPTS, || breeder.split(rng)),
+                3 => self.scorer.propose(history, branch, rng),
+                4 if BAYES_TRIALS.contains(&history.told()) => {
+                    self.bayes.as_mut()?.suggest(&scope, false, rng)
+                }
+                4 => None,
                 _ => return self.techniques.propose(arm - OWN.len(), &scope, rng),
             };
             Some(Proposal::new(point?, OWN[arm].0))
@@ -159,8 +183,10 @@ impl Method for Auto {
 
     fn learn(&mut self, history: &History, observation: &Observation) {
         self.levers.strike_off(history.space(), observation);
-        self.bandit.reward(observation);
+        self.bandit.reward(&observation.technique, history.has_just_gained());
         self.techniques.learn(observation);
+        self.scorer.learn(observation);
+        self.bayes.iter_mut().for_each(|bayes| bayes.observe(observation));
         let key = self.key(&observation.point);
         let found = self.branches.iter().position(|branch| branch.key == key);
         let index = found.unwrap_or(self.branches.len());

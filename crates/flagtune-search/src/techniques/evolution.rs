@@ -36,7 +36,7 @@ impl Population {
         let Some([(_, target), (_, plus), (_, minus)]) =
             parents.filter(|_| self.members.len() >= FOUNDERS.min(self.capacity))
         else {
-            return space.sample(scope.base, scope.pick(1.0, rng), rng);
+            return scope.scatter(rng);
         };
 
         let inherited = scope.pick(1.0, rng).into_iter();

@@ -1,7 +1,7 @@
 //! The general-purpose techniques of SWTuner, which `auto` keeps for the user's own parameters.
 
 mod evolution;
-mod mutation;
+pub(crate) mod mutation;
 mod simplex;
 
 use rand::Rng;
@@ -16,7 +16,8 @@ const ATTEMPTS: usize = 6;
 
 /// The techniques' names, in the order that [`Techniques::propose`] indexes them.
 pub(crate) const NAMES: [&str; 4] =
-    ["uniform mutation", "normal mutation", "differential evolution", "nelder-mead"];
+    ["uniform mutation", "normal mutation", "differential evolution", NELDER_MEAD];
+pub(crate) const NELDER_MEAD: &str = "nelder-mead";
 
 /// The part of a space that a technique or a model may work in.
 pub(crate) struct Scope<'a> {
@@ -29,7 +30,20 @@ pub(crate) struct Scope<'a> {
     pub(crate) reach: usize,
 }
 
-impl Scope<'_> {
+impl<'a> Scope<'a> {
+    /// The reach of the model-based methods. A change to hundreds of a compiler's options at once
+    /// nearly always fails, and teaches a model nothing.
+    pub(crate) const REACH: usize = 24;
+
+    pub(crate) fn around_best(history: &'a History, dimensions: &'a [usize]) -> Self {
+        Self { history, base: history.best(), dimensions, reach: Self::REACH }
+    }
+
+    /// The base with as many dimensions as are within reach drawn afresh.
+    pub(crate) fn scatter(&self, rng: &mut StdRng) -> Point {
+        self.history.space().sample(self.base, self.pick(1.0, rng), rng)
+    }
+
     fn domain(&self, dimension: usize) -> Domain {
         self.history.space().dimensions()[dimension].domain
     }
@@ -39,7 +53,7 @@ impl Scope<'_> {
     }
 
     /// One dimension for certain, and each other with probability `rate`.
-    fn pick(&self, rate: f64, rng: &mut StdRng) -> Vec<usize> {
+    pub(crate) fn pick(&self, rate: f64, rng: &mut StdRng) -> Vec<usize> {
         let extra = (1..self.dimensions.len()).filter(|_| rng.random::<f64>() < rate).count();
         self.dimensions.choose_multiple(rng, self.reach.min(1 + extra)).copied().collect()
     }

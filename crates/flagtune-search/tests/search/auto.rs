@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use flagtune_search::{Ask, Dimension, Domain, Kind, Lever, Observation, Point, Space};
 
 use crate::compiler::Compiler;
-use crate::study::{Problem, Study, Truth, over_seeds, search, start, switch};
+use crate::study::{
+    Problem, Study, Truth, over_seeds, plain_bandit, search, search_with, start, switch,
+};
 
 /// Switches that act through the code, with a cost that depends on a few of them.
 struct Flags {
@@ -85,18 +87,16 @@ fn share_with(log: &[Observation], switch: usize) -> f64 {
 }
 
 #[test]
-fn auto_gains_far_more_than_swtuner_and_random_search_on_a_simulated_compiler() {
+fn auto_gains_far_more_than_the_plain_bandit_and_random_search_on_a_simulated_compiler() {
     let share_of_ideal = |kind| {
         over_seeds(|seed| {
             let compiler = Compiler::new(seed);
-            search(kind, &compiler, seed, 100).best_cost().ln() / compiler.ideal().ln()
+            search_with(kind, &plain_bandit(), &compiler, seed, 100).0.best_cost().ln()
+                / compiler.ideal().ln()
         })
     };
-    let [auto, swtuner, random] = [Kind::Auto, Kind::Swtuner, Kind::Random].map(share_of_ideal);
-    assert!(
-        auto > 0.6 && auto > 1.5 * swtuner && swtuner > 2.0 * random,
-        "{auto} {swtuner} {random}"
-    );
+    let [auto, bandit, random] = [Kind::Auto, Kind::Swtuner, Kind::Random].map(share_of_ideal);
+    assert!(auto > 0.6 && auto > 1.5 * bandit && bandit > 2.0 * random, "{auto} {bandit} {random}");
 }
 
 #[test]

@@ -3,6 +3,9 @@
 mod auto;
 mod compiler;
 mod conformance;
+mod explain;
+mod functions;
+mod papers;
 mod parameters;
 mod space;
 mod study;

@@ -1,48 +1,39 @@
 //! Searches of the user's own parameters, with no compiler.
 
-use flagtune_search::{Dimension, Domain, Kind};
+use flagtune_search::{Kind, MinimizeError, Settings, minimize};
 
-use crate::study::{Function, over_seeds, real, search, space};
-
-/// A tilted bowl in five dimensions, with a least cost of 0.
-fn bowl() -> Function {
-    let cost = |x: &[f64]| {
-        let offsets: Vec<f64> =
-            x.iter().zip([1.0, -2.0, 0.5, 3.0, -1.0]).map(|(x, at)| x - at).collect();
-        Some(offsets.iter().map(|offset| offset * offset).sum::<f64>() + offsets[0] * offsets[1])
-    };
-    let space = space((0..5).map(|index| real(format!("x{index}"), -5.0, 5.0, 4.0)));
-    Function { space, noise: 0.0, cost }
-}
-
-/// A tile size, a thread count and an algorithm, as a timing with a least cost of 1.
-fn kernel() -> Function {
-    let space = space([
-        Dimension::new("tile", Domain::Integer { low: 1, high: 4096, log: true }, 1.0),
-        Dimension::new("threads", Domain::Integer { low: 1, high: 64, log: false }, 1.0),
-        Dimension::new("algorithm", Domain::Choice { count: 5 }, 0.0),
-    ]);
-    let cost = |x: &[f64]| {
-        let tile = 1.0 + 0.05 * (x[0] / 96.0).ln().powi(2);
-        Some(tile * (12.0 / x[1] + x[1] / 12.0) / 2.0 * [1.3, 1.5, 2.0, 1.0, 1.2][x[2] as usize])
-    };
-    Function { space, noise: 0.03, cost }
-}
+use crate::functions::{bowl, kernel, planted};
+use crate::study::{Function, Problem, over_seeds, real, search, space};
 
 fn mean_best(kind: Kind, problem: &Function, trials: usize) -> f64 {
     over_seeds(|seed| search(kind, problem, seed, trials).best_cost())
 }
 
 #[test]
+fn every_strategy_beats_random_search_on_a_planted_function() {
+    // Four rounds of pruning, and a screen of every option, each take their share of trials.
+    let budgets = [
+        (Kind::Auto, 60),
+        (Kind::Bayes, 60),
+        (Kind::Linucb, 150),
+        (Kind::Yatuner, 150),
+        (Kind::Swtuner, 300),
+    ];
+    for (kind, trials) in budgets {
+        let [cost, random] = [kind, Kind::Random].map(|kind| mean_best(kind, &planted(), trials));
+        assert!(cost < random - 0.01, "{kind}: {cost} against {random}");
+    }
+}
+
+#[test]
 fn auto_descends_a_bowl_far_below_random_search() {
-    let (auto, random) =
-        (mean_best(Kind::Auto, &bowl(), 200), mean_best(Kind::Random, &bowl(), 200));
-    assert!(auto < random / 20.0, "{auto} against {random}");
+    let [auto, random] = [Kind::Auto, Kind::Random].map(|kind| mean_best(kind, &bowl(), 60));
+    assert!(auto < random / 50.0, "{auto} against {random}");
 }
 
 #[test]
 fn auto_tunes_a_noisy_kernel_to_within_five_percent() {
-    let cost = mean_best(Kind::Auto, &kernel(), 80);
+    let cost = mean_best(Kind::Auto, &kernel(), 60);
     assert!(cost < 1.05, "{cost}");
 }
 
@@ -50,6 +41,34 @@ fn auto_tunes_a_noisy_kernel_to_within_five_percent() {
 fn costs_may_be_negative() {
     let space = space([real("x", -5.0, 5.0, 4.0), real("y", -5.0, 5.0, 4.0)]);
     let problem = Function { space, noise: 0.0, cost: |x| Some(x[0].abs() + x[1].abs() - 3.0) };
-    let cost = mean_best(Kind::Auto, &problem, 100);
+    let cost = mean_best(Kind::Auto, &problem, 50);
     assert!(cost < -2.9, "{cost}");
+}
+
+#[test]
+fn minimize_returns_the_lowest_cost_within_its_calls_for_every_strategy() {
+    let problem = planted();
+    for kind in Kind::ALL {
+        let mut costs = Vec::new();
+        let found = minimize(&problem.space, kind, &Settings::default(), 1, 63, |point| {
+            costs.push(problem.truth(point).cost);
+            costs[costs.len() - 1]
+        });
+        let found = found.unwrap();
+        assert_eq!((costs.len(), costs[0]), (63, Some(1.0)), "{kind}");
+        let lowest = costs.into_iter().flatten().fold(f64::INFINITY, f64::min);
+        assert!((found.cost - lowest).abs() < 1e-12 && lowest < 1.0, "{kind}");
+        assert_eq!(problem.truth(&found.point).cost, Some(lowest), "{kind}");
+    }
+}
+
+#[test]
+fn minimize_says_why_it_has_no_answer() {
+    let run = |settings: &Settings| {
+        minimize(&bowl().space, Kind::Auto, settings, 1, 20, |_| Some(f64::NAN))
+    };
+    let mut settings = Settings::default();
+    assert_eq!(run(&settings).unwrap_err(), MinimizeError::NoCost(20));
+    settings.linucb.arms = 1;
+    assert!(run(&settings).unwrap_err().to_string().starts_with("search.linucb.arms must"));
 }

@@ -62,6 +62,21 @@ fn settings_refuse_unknown_keys_and_values_out_of_range() {
     assert_eq!(message, "search.bandit.normal-rate must be from 0 to 1, not NaN");
 }
 
+#[test]
+fn the_manual_lists_every_setting_with_its_default() {
+    let manual = include_str!("../../../../docs/strategies.md");
+    for (table, keys) in toml::Table::try_from(Settings::default()).unwrap() {
+        let (_, section) = manual.split_once(&format!("`[search.{table}]`")).unwrap();
+        let section = section.split("\n#").next().unwrap();
+        for (key, default) in keys.as_table().unwrap() {
+            assert!(
+                section.contains(&format!("| `{key}` | {default} |")),
+                "{table}.{key} = {default}"
+            );
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(flagtune_testkit::seeded())]
 

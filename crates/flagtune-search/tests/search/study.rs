@@ -4,8 +4,8 @@
 use std::collections::HashMap;
 
 use flagtune_search::{
-    Ask, Dimension, Domain, Kind, Observation, Outcome, Point, Proposal, Settings, Space, Strategy,
-    strategy,
+    Ask, Dimension, Domain, Kind, Observation, Outcome, Point, Proposal, Report, Settings, Space,
+    Strategy, strategy,
 };
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
@@ -162,16 +162,36 @@ pub fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
 }
 
+/// A strategy for a test of its conduct rather than its gains, which can do with less thought.
 pub fn start(kind: Kind, problem: &dyn Problem, seed: u64, trials: usize) -> Box<dyn Strategy> {
-    strategy(kind, problem.space(), &Settings::default(), seed, trials)
+    let mut settings = Settings::default();
+    settings.bayes.candidates = 12;
+    strategy(kind, problem.space(), &settings, seed, trials)
 }
 
 /// A whole search with three workers.
 pub fn search(kind: Kind, problem: &dyn Problem, seed: u64, trials: usize) -> Study<'_> {
-    let strategy = &mut *start(kind, problem, seed, trials);
+    search_with(kind, &Settings::default(), problem, seed, trials).0
+}
+
+pub fn search_with<'a>(
+    kind: Kind,
+    settings: &Settings,
+    problem: &'a dyn Problem,
+    seed: u64,
+    trials: usize,
+) -> (Study<'a>, Report) {
+    let strategy = &mut *strategy(kind, problem.space(), settings, seed, trials);
     let mut study = Study::start(problem, strategy, seed);
     study.run(strategy, trials, 3);
-    study
+    (study, strategy.report())
+}
+
+/// Makes `swtuner` the bandit over the general techniques and nothing more.
+pub fn plain_bandit() -> Settings {
+    let mut settings = Settings::default();
+    (settings.swtuner.rounds, settings.swtuner.skip) = (0, false);
+    settings
 }
 
 /// The mean of a figure over 20 seeds.
