@@ -31,7 +31,7 @@ mod vfork;
 mod view;
 mod watch;
 
-pub use binary::{CodeHash, Function, Image, InvalidCodeHash, functions};
+pub use binary::{CodeHash, Function, Image, InvalidCodeHash, Landmarks, functions};
 pub use energy::EnergyMeter;
 pub use finished::{Ending, Finished};
 pub use machine::{cpu_model, own_usage, total_memory};

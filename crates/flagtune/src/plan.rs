@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 /// Tuned flags make a build slower than the baseline's by about this factor.
-const TUNED_BUILD: f64 = 1.3;
+pub(crate) const TUNED_BUILD: f64 = 1.3;
 
 /// Screening runs for each trial, counting second looks, races and reruns of the leader.
 const RUNS_A_TRIAL: f64 = 1.5;

@@ -203,6 +203,9 @@ pub struct TradeOff {
 pub(crate) struct Proof {
     pub variant: Variant,
     pub code: Option<CodeHash>,
+    /// The code that it was measured against.
+    #[serde(default)]
+    pub baseline_code: Option<CodeHash>,
     pub gain: Gain,
     pub rounds: usize,
     pub workloads: Vec<WorkloadGain>,

@@ -5,7 +5,9 @@ mod fma;
 mod functions;
 mod hash;
 mod image;
+mod landmarks;
 
 pub use functions::{Function, functions};
 pub use hash::{CodeHash, InvalidCodeHash};
 pub use image::Image;
+pub use landmarks::Landmarks;

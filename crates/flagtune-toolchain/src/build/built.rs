@@ -4,10 +4,10 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use flagtune_measure::{CodeHash, Image};
+use flagtune_measure::{CodeHash, Image, Landmarks};
 
 use super::store::Entry;
 use super::{BuildError, Doing};
@@ -19,9 +19,10 @@ pub struct Built(Arc<Parts>);
 
 struct Parts {
     images: Vec<Placed>,
-    companions: Vec<Placed>,
     merged: Image,
     work: Duration,
+    /// Those of each image, once it has served as a baseline.
+    landmarks: OnceLock<Vec<Landmarks>>,
 }
 
 /// A linked image, and where it belongs.
@@ -46,19 +47,10 @@ pub(crate) struct Object {
 
 impl Built {
     pub(crate) fn new(images: Vec<Placed>, work: Duration) -> Result<Self, BuildError> {
-        Self::with_companions(images, Vec::new(), work)
-    }
-
-    /// Companions are installed with the images but not measured: a project's tests, for one.
-    pub(crate) fn with_companions(
-        images: Vec<Placed>,
-        companions: Vec<Placed>,
-        work: Duration,
-    ) -> Result<Self, BuildError> {
         let read = images.iter().map(|it| it.entry.image().doing("read the image", &it.path));
         let merged = merge(&read.collect::<Result<Vec<_>, _>>()?)
             .ok_or_else(|| BuildError::Refused("the build linked no program or library".into()))?;
-        Ok(Self(Arc::new(Parts { images, companions, merged, work })))
+        Ok(Self(Arc::new(Parts { images, merged, work, landmarks: OnceLock::new() })))
     }
 
     /// All of its linked images as one: hashes combined, sizes summed.
@@ -69,6 +61,29 @@ impl Built {
     /// The time that compilers spent on it, not counting what came from the cache.
     pub fn work(&self) -> Duration {
         self.0.work
+    }
+
+    /// Names something that `baseline` has, that hardware or a loader may need, and that this lacks.
+    pub fn lacks(&self, baseline: &Self) -> Result<Option<String>, BuildError> {
+        for (landmarks, image) in baseline.landmarks()?.iter().zip(self.images()) {
+            let missing = landmarks.missing_from(&image.entry.file).doing("read", &image.path)?;
+            if missing.is_some() {
+                return Ok(missing);
+            }
+        }
+        Ok(None)
+    }
+
+    fn landmarks(&self) -> Result<&[Landmarks], BuildError> {
+        if let Some(known) = self.0.landmarks.get() {
+            return Ok(known);
+        }
+        let find = |image: &Placed| {
+            let objects = image.objects.iter().map(|object| &*object.entry.file);
+            Landmarks::of(&image.entry.file, objects).doing("read", &image.path)
+        };
+        let found = self.images().iter().map(find).collect::<Result<_, _>>()?;
+        Ok(self.0.landmarks.get_or_init(|| found))
     }
 
     pub(crate) fn images(&self) -> &[Placed] {
@@ -129,12 +144,10 @@ impl Installer {
         let inode = |file: &Path| file.metadata().ok().map(|file| file.ino());
         let is_there =
             |it: &Placed| inode(&self.workspace.locate(&it.path)) == inode(&it.entry.file);
-        let Parts { images, companions, .. } = &*built.0;
-        if fresh || !images.iter().chain(companions).all(is_there) {
+        if fresh || !built.images().iter().all(is_there) {
             // One time, and a new one, so that a `make bench` finds nothing to relink.
             let now = SystemTime::now();
-            let measured = images.iter().map(|image| (image, fresh));
-            for (image, fresh) in measured.chain(companions.iter().map(|image| (image, false))) {
+            for image in built.images() {
                 let path = self.workspace.locate(&image.path);
                 place(&image.entry.file, &path, fresh, now).doing("install", &image.path)?;
             }

@@ -9,6 +9,7 @@ pub(crate) mod built;
 pub(crate) mod commands;
 pub(crate) mod depfile;
 mod error;
+mod exported;
 mod fortran;
 pub(crate) mod invocation;
 mod ledger;
@@ -40,6 +41,7 @@ use crate::{Compiler, Language, Workspace};
 pub use built::{Built, Installed};
 pub use error::BuildError;
 pub(crate) use error::Doing;
+pub use exported::Exported;
 pub use recipe::Recipe;
 pub(crate) use recipe::{QUIET_CLANG, overriding};
 pub(crate) use replay::image_store;
@@ -168,14 +170,12 @@ pub trait Program: Send + Sync {
     fn build(&self, recipe: &Recipe, train: Train) -> Result<Built, BuildError>;
 
     /// Builds afresh from the rendered export alone, with the project's own tools.
-    ///
-    /// Installing the result also installs the project's other programs, such as its tests.
     fn build_exported(
         &self,
         format: Format,
         answer: &Answer,
         train: Train,
-    ) -> Result<Built, BuildError>;
+    ) -> Result<Exported, BuildError>;
 
     /// Puts the images where the run command finds them, once no other guard lives.
     ///

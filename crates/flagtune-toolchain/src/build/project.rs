@@ -15,8 +15,8 @@ use super::replay::image_store;
 use super::store::Store;
 use super::whole::{FirstBuild, Location, Order, Rebuilder};
 use super::{
-    BuildError, Built, Context, Facts, Installed, Method, Program, Recipe, Subject, Train, Unit,
-    substitute,
+    BuildError, Built, Context, Exported, Facts, Installed, Method, Program, Recipe, Subject,
+    Train, Unit, substitute,
 };
 use crate::export::{Answer, Format, natural_format};
 use crate::level;
@@ -33,8 +33,6 @@ pub(super) struct Project {
     recording: Recording,
     /// The files that the baseline's build wrote, as processes see them.
     written: BTreeSet<PathBuf>,
-    /// The images that the build makes and the workloads do not use.
-    companions: Vec<Location>,
     store: Arc<Store>,
     /// `None` while, or if, candidates are whole builds.
     proof: Option<Proof>,
@@ -84,7 +82,6 @@ impl Project {
             },
             recording,
             rebuilder: Rebuilder::new(&context, store.clone(), first.wall),
-            companions: Vec::new(),
             store,
             proof: None,
             installer: Installer::new(workspace, None),
@@ -155,17 +152,6 @@ impl Project {
             && !(may_change_modules && has_modules())
     }
 
-    fn build_whole(
-        &self,
-        format: Format,
-        answer: &Answer,
-        companions: &[Location],
-        train: Train,
-    ) -> Result<Built, BuildError> {
-        let (command, images) = (&self.command_for(&answer.recipe), &self.locations());
-        self.rebuilder.build(&Order { format, answer, command, images, companions }, train)
-    }
-
     fn describe(&mut self, plan: &Plan) -> Result<(), BuildError> {
         self.facts.compiler = plan.compiler();
         (self.facts.units, self.facts.link_time) = plan.costs(plan.steps.iter().map(|it| it.took));
@@ -198,8 +184,6 @@ impl Program for Project {
         let images = self.used_images(used)?;
         let plan = self.prover().plan(&self.recording, self.baseline.images(), &images)?;
         self.describe(plan.as_ref().unwrap_or(&self.recording.whole_plan()))?;
-        self.companions = self.locations();
-        self.companions.retain(|(_, path)| images.iter().all(|image| image.path != *path));
         self.baseline = Built::new(images, self.baseline.work())?;
         let verdict = match plan {
             Ok(plan) => self.prover().prove(plan, &self.baseline)?,
@@ -227,7 +211,7 @@ impl Program for Project {
     fn build(&self, recipe: &Recipe, train: Train) -> Result<Built, BuildError> {
         match self.proof.as_ref().filter(|_| self.can_replay(recipe)) {
             Some(proof) => proof.replayer.build(&proof.plan, recipe, train),
-            None => self.build_whole(self.format, &self.answer(recipe), &[], train),
+            None => Ok(self.build_exported(self.format, &self.answer(recipe), train)?.built),
         }
     }
 
@@ -236,14 +220,15 @@ impl Program for Project {
         format: Format,
         answer: &Answer,
         train: Train,
-    ) -> Result<Built, BuildError> {
+    ) -> Result<Exported, BuildError> {
         if format == Format::Flags {
             return Err(BuildError::Refused(format!(
                 "a project's build cannot be given bare flags: use --format {}",
                 self.format
             )));
         }
-        self.build_whole(format, answer, &self.companions, train)
+        let (command, images) = (&self.command_for(&answer.recipe), &self.locations());
+        self.rebuilder.build(&Order { format, answer, command, images }, train)
     }
 
     fn install(&self, built: &Built, fresh: bool) -> Result<Installed<'_>, BuildError> {

@@ -16,7 +16,9 @@ use super::plan::{Action, Arg, Plan, Step, Target, Tool, object_name};
 use super::replay::{Replayer, image_store};
 use super::substitute::{quote, quote_all, substitute_word};
 use super::whole::{Order, Rebuilder};
-use super::{BuildError, Built, Context, Doing, Facts, Installed, Method, Program, Recipe, Train};
+use super::{
+    BuildError, Built, Context, Doing, Exported, Facts, Installed, Method, Program, Recipe, Train,
+};
 use crate::export::{Answer, Format};
 use crate::{Compiler, Language, Workspace};
 
@@ -120,7 +122,7 @@ impl Program for Sources {
         format: Format,
         answer: &Answer,
         train: Train,
-    ) -> Result<Built, BuildError> {
+    ) -> Result<Exported, BuildError> {
         if !matches!(format, Format::Flags | Format::Wrapper) {
             return Err(BuildError::Refused(format!(
                 "sources have no build for --format {format} to join: use flags or wrapper"
@@ -130,7 +132,9 @@ impl Program for Sources {
         let compiler = answer.recipe.compiler.as_ref().filter(|_| format == Format::Flags);
         let command = &self.line.script(&answer.recipe, compiler.unwrap_or(&self.line.compiler))?;
         let images = &[(BY_HAND.into(), self.line.exe.clone())];
-        self.rebuilder.build(&Order { format, answer, command, images, companions: &[] }, train)
+        let exported = self.rebuilder.build(&Order { format, answer, command, images }, train)?;
+        let exe = exported.copy.seen_root().join(BY_HAND).to_string_lossy().into_owned();
+        Ok(Exported { exe: Some(exe), ..exported })
     }
 
     fn install(&self, built: &Built, fresh: bool) -> Result<Installed<'_>, BuildError> {

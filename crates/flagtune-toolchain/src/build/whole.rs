@@ -16,9 +16,9 @@ use super::built::Placed;
 use super::invocation::is_source;
 use super::profile::{self, FOLDER_VARIABLE, TRAIN_VARIABLE};
 use super::store::Store;
-use super::{BuildError, Built, Context, Doing, Train, commands, tool};
+use super::{BuildError, Built, Context, Doing, Exported, Train, commands, tool};
 use crate::Workspace;
-use crate::export::{self, Answer, Format};
+use crate::export::{self, Answer, Format, InForce};
 
 /// The first run of a build, in the workspace where the workloads will run.
 pub(super) struct FirstBuild {
@@ -39,7 +39,7 @@ impl FirstBuild {
         command: &str,
     ) -> Result<Self, BuildError> {
         let workspace = &context.workspace;
-        let process = set_up(workspace, context, format, answer, command)?;
+        let process = traced(workspace, &set_up(workspace, context, format, answer)?, command)?;
         let stamp = |file: &Path| file.metadata().ok().map(|it| (it.ctime(), it.ctime_nsec()));
         let before: HashMap<_, _> = workspace.files().map(|it| (it.clone(), stamp(&it))).collect();
         let (finished, opened) = workspace.watching(|| run(context, &process, answer, command));
@@ -88,8 +88,6 @@ pub(super) struct Order<'a> {
     pub answer: &'a Answer,
     pub command: &'a str,
     pub images: &'a [Location],
-    /// See [`Built::with_companions`].
-    pub companions: &'a [Location],
 }
 
 impl Rebuilder {
@@ -99,80 +97,82 @@ impl Rebuilder {
         Self { context: context.clone(), store, limits, copies: AtomicU32::new(1) }
     }
 
-    pub fn build(&self, order: &Order, train: Train) -> Result<Built, BuildError> {
+    pub fn build(&self, order: &Order, train: Train) -> Result<Exported, BuildError> {
         // GCC finds a profile by its object's path, so both builds use the same copy's path.
         let number = self.copies.fetch_add(1, Ordering::Relaxed);
         let copy = || self.context.workspace.twin(number);
         let Some(compiler) = order.answer.compiler().filter(|_| order.answer.recipe.pgo) else {
-            return self.build_in(&copy()?, order, None, false);
+            return self.build_in(copy()?, order, None, false);
         };
         let folder = self.context.workspace.temporary_folder()?;
-        let twin = copy()?;
-        let instrumented = self.build_in(&twin, order, Some(folder.path()), true)?;
-        profile::train(&instrumented, train, compiler, folder.path(), &self.context.supervisor)?;
-        drop(twin);
-        self.build_in(&copy()?, order, Some(folder.path()), false)
+        let instrumented = self.build_in(copy()?, order, Some(folder.path()), true)?;
+        let supervisor = &self.context.supervisor;
+        profile::train(&instrumented.built, train, compiler, folder.path(), supervisor)?;
+        drop(instrumented);
+        let exported = self.build_in(copy()?, order, Some(folder.path()), false)?;
+        Ok(Exported { _profile: Some(folder), ..exported })
     }
 
     fn build_in(
         &self,
-        twin: &Workspace,
+        copy: Workspace,
         order: &Order,
         profile: Option<&Path>,
         instrument: bool,
-    ) -> Result<Built, BuildError> {
-        let mut process = set_up(twin, &self.context, order.format, order.answer, order.command)?;
-        process.env.push((FOLDER_VARIABLE.into(), profile.map(Into::into)));
-        process.env.push((TRAIN_VARIABLE.into(), instrument.then(|| "1".into())));
-        let process = process.limits(self.limits);
+    ) -> Result<Exported, BuildError> {
+        let mut in_force = set_up(&copy, &self.context, order.format, order.answer)?;
+        in_force.env.push((FOLDER_VARIABLE.into(), profile.map(Into::into)));
+        in_force.env.push((TRAIN_VARIABLE.into(), instrument.then(|| "1".into())));
+        let process = traced(&copy, &in_force, order.command)?.limits(self.limits);
         let finished = run(&self.context, &process, order.answer, order.command)?;
 
         let take = |(relative, path): &Location| {
-            let file = twin.locate(&twin.resolve(&twin.seen_root().join(relative)));
+            let file = copy.locate(&copy.resolve(&copy.seen_root().join(relative)));
             if !is_image(&file) {
                 return Err(BuildError::Failed {
                     what: format!("`{}` did not build {}", order.command, relative.display()),
                     message: finished.message(),
                 });
             }
+            let own = copy.folder("taken")?.join("image");
+            fs::copy(&file, &own).doing("copy", &file)?;
             // An instrumented image must go on naming its profiles after this copy's objects.
-            if !twin.is_mounted() && !instrument {
-                rename_inside(&file, twin.copy(), self.context.workspace.copy())
-                    .doing("rewrite", &file)?;
+            if !copy.is_mounted() && !instrument {
+                rename_inside(&own, copy.copy(), self.context.workspace.copy())
+                    .doing("rewrite", &own)?;
             }
-            let entry = self.store.keep(&file, path)?;
+            let entry = self.store.keep(&own, path)?;
+            fs::remove_file(&own).doing("remove", &own)?;
             Ok(Placed { entry, path: path.clone(), objects: Vec::new() })
         };
         let images = order.images.iter().map(take).collect::<Result<_, _>>()?;
-        // Other parameters may well build other companions.
-        let companions = order.companions.iter().filter(|(it, _)| twin.copy().join(it).exists());
-        Built::with_companions(
-            images,
-            companions.map(take).collect::<Result<_, _>>()?,
-            finished.cpu,
-        )
+        let built = Built::new(images, finished.cpu)?;
+        Ok(Exported { built, copy, in_force, exe: None, _profile: None })
     }
 }
 
-/// Readies a copy so that the returned process builds all of it with the answer's flags.
+/// Readies a copy so that its build compiles all of it with the answer's flags.
 fn set_up(
     workspace: &Workspace,
     context: &Context,
     format: Format,
     answer: &Answer,
-    command: &str,
-) -> Result<Process, BuildError> {
+) -> Result<InForce, BuildError> {
     // A tree that is built already would otherwise have nothing to do.
     let now = SystemTime::now();
     for source in workspace.files().filter(|file| is_source(file)) {
         File::open(&source).and_then(|file| file.set_modified(now)).doing("touch", &source)?;
     }
-    let process = if answer.changes_the_compilers() {
-        export::apply(format, answer, command, workspace, &context.supervisor)?
-    } else {
-        workspace.shell(command)
-    };
-    let mut process = tool::reproducible(process).env("TMPDIR", workspace.folder("tmp")?);
+    if !answer.changes_the_compilers() {
+        return Ok(InForce::default());
+    }
+    export::apply(format, answer, workspace, &context.supervisor)
+}
+
+/// The process of a build whose compiler commands are noted.
+fn traced(copy: &Workspace, in_force: &InForce, command: &str) -> Result<Process, BuildError> {
+    let process = tool::reproducible(in_force.build(copy, command));
+    let mut process = process.env("TMPDIR", copy.folder("tmp")?);
     process.probes.trace_execs = Some(commands::is_recorded);
     Ok(process)
 }

@@ -2,24 +2,26 @@
 //!
 //! There is one folder because its path can end up in the code, by way of `OUT_DIR`.
 
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
+use std::{fs, io};
 
 use flagtune_measure::{Finished, Limits, Process};
+use tempfile::TempDir;
 
 use super::messages::Log;
 use super::plan::{Plan, merge_command};
 use super::project::{Project, enter};
 use crate::build::built::Placed;
-use crate::build::profile::{self, MERGED, Phase};
+use crate::build::profile::{self, FOLDER_VARIABLE, MERGED, Phase};
 use crate::build::store::{Entry, Store};
 use crate::build::substitute::{quote, quote_all};
 use crate::build::{Doing, Train, image_store, tool};
+use crate::export::InForce;
 use crate::workspace::{files_below, wipe};
-use crate::{BuildError, Built, CargoTarget, Compiler, Context};
+use crate::{BuildError, Built, CargoTarget, Compiler, Context, Exported};
 
 /// However small the limit, the folder may hold this many builds, or nothing would be reused.
 const BUILDS_KEPT: u64 = 3;
@@ -36,6 +38,7 @@ pub(super) struct Builder {
     limits: Limits,
     disk_limit: u64,
     turn: Mutex<()>,
+    copies: AtomicU32,
     has_profile_tools: AtomicBool,
 }
 
@@ -76,6 +79,7 @@ impl Builder {
             limits: Limits::default(),
             disk_limit: 0,
             turn: Mutex::new(()),
+            copies: AtomicU32::new(1),
             has_profile_tools: AtomicBool::new(false),
         };
         let job = Job { plan, config: &plan.config(), profile: None, afresh: false };
@@ -94,33 +98,52 @@ impl Builder {
     }
 
     pub fn build(&self, plan: &Plan, config: &str, train: Train) -> Result<Built, BuildError> {
-        self.make(Job { plan, config, profile: None, afresh: false }, train)
+        self.make(Job { plan, config, profile: None, afresh: false }, train).map(|(built, _)| built)
     }
 
-    pub fn build_afresh(
-        &self,
-        plan: &Plan,
-        config: &str,
-        train: Train,
-    ) -> Result<Built, BuildError> {
-        self.make(Job { plan, config, profile: None, afresh: true }, train)
+    /// Builds with no cache, and readies a copy in which Cargo builds the same way.
+    pub fn export(&self, plan: &Plan, config: &str, train: Train) -> Result<Exported, BuildError> {
+        let (built, profile) =
+            self.make(Job { plan, config, profile: None, afresh: true }, train)?;
+        let workspace = &self.context.workspace;
+        let copy = workspace.twin(self.copies.fetch_add(1, Ordering::Relaxed))?;
+        let exe = copy.seen_root().join(workspace.relative(&self.exe).unwrap_or(&self.exe));
+        let program = copy.locate(&exe);
+        fs::create_dir_all(program.parent().unwrap_or(&program))
+            .and_then(|()| fs::copy(&built.images()[0].entry.file, &program))
+            .doing("write", &program)?;
+
+        let file = copy.folder("cargo")?.join("config.toml");
+        fs::write(&file, config).doing("write", &file)?;
+        let cargo =
+            which::which("cargo").map_err(io::Error::other).doing("find", "cargo".as_ref())?;
+        let shim = plan.shim(&cargo.to_string_lossy(), &file.to_string_lossy());
+        let target = copy.seen_root().join("target");
+        let in_force = InForce::shim("cargo", &shim, &copy)?
+            .with("CARGO_TARGET_DIR", &target)
+            .with("CARGO_BUILD_BUILD_DIR", &target)
+            .with("RUSTC_WRAPPER", "")
+            .with(FOLDER_VARIABLE, profile.as_ref().map_or(Path::new(""), TempDir::path));
+        let exe = Some(exe.to_string_lossy().into_owned());
+        Ok(Exported { built, copy, in_force, exe, _profile: profile })
     }
 
-    fn make(&self, job: Job, train: Train) -> Result<Built, BuildError> {
+    /// The build, and the folder of its profile if it has one.
+    fn make(&self, job: Job, train: Train) -> Result<(Built, Option<TempDir>), BuildError> {
         if !job.plan.pgo {
-            return self.take_turn(job);
+            return Ok((self.take_turn(job)?, None));
         }
         self.check_profile_tools()?;
         // A new path each time, so that Cargo never reuses a build with another profile.
-        let folder = tempfile::tempdir_in(&self.folder).doing("write in", &self.folder)?;
-        let folder = folder.path();
+        let profile = tempfile::tempdir_in(&self.folder).doing("write in", &self.folder)?;
+        let folder = profile.path();
         let instrumented =
             self.take_turn(Job { profile: Some((Phase::Generate, folder)), ..job })?;
         profile::train(&instrumented, train, &self.compiler, folder, &self.context.supervisor)?;
         self.shell(&merge_command(), Some(folder), "merging the profile")?;
         let built = self.take_turn(Job { profile: Some((Phase::Use, folder)), ..job })?;
         let image = built.images()[0].entry.clone();
-        self.built(image, instrumented.work() + built.work())
+        Ok((self.built(image, instrumented.work() + built.work())?, Some(profile)))
     }
 
     fn take_turn(&self, job: Job) -> Result<Built, BuildError> {

@@ -12,17 +12,17 @@ mod project;
 mod units;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use flagtune_measure::{Samples, Watch};
 
+use crate::build::Train;
 use crate::build::built::Installer;
-use crate::build::{Doing, Train};
 use crate::export::{self, Answer, Format};
 use crate::{
-    BuildError, Built, CargoTarget, Context, Facts, Installed, Method, Program, Recipe, Subject,
+    BuildError, Built, CargoTarget, Context, Exported, Facts, Installed, Method, Program, Recipe,
+    Subject,
 };
 use builder::Builder;
 use plan::Plan;
@@ -74,10 +74,9 @@ impl Cargo {
             compiler: Some(project.compiler),
             method: Method::Cargo,
         };
-        // A watch on the workloads sees only folders that exist when it starts.
-        let folder = workspace.locate(builder.exe().parent().unwrap_or(builder.exe()));
-        fs::create_dir_all(&folder).doing("create", &folder)?;
         let installer = Installer::new(workspace.clone(), Some(builder.exe().into()));
+        // A watch on the workloads would take a program that arrives later for their own output.
+        drop(installer.install(&baseline, false)?);
         Ok(Self { context, unchanged, builder, installer, baseline, units, facts })
     }
 
@@ -120,11 +119,11 @@ impl Program for Cargo {
         format: Format,
         answer: &Answer,
         train: Train,
-    ) -> Result<Built, BuildError> {
+    ) -> Result<Exported, BuildError> {
         if format != Format::Cargo {
             return Err(BuildError::Refused("a Cargo project is built from --format cargo".into()));
         }
-        self.builder.build_afresh(&self.plan(answer)?, &export::render(format, answer)?, train)
+        self.builder.export(&self.plan(answer)?, &export::render(format, answer)?, train)
     }
 
     fn install(&self, built: &Built, fresh: bool) -> Result<Installed<'_>, BuildError> {

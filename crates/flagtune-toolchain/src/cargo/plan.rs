@@ -5,7 +5,7 @@ use std::fmt::Write;
 use toml::{Table, Value};
 
 use super::overrides;
-use crate::build::profile::{MERGED, Phase};
+use crate::build::profile::{FOLDER_VARIABLE, MERGED, Phase};
 use crate::build::substitute::{quote, quote_all, substitute, substitute_word};
 use crate::compiler::{Origin, Rustflags};
 use crate::export::Answer;
@@ -113,7 +113,22 @@ impl Plan {
             CargoTarget::Bench(name) => ("--bench", name),
         };
         let own = ["--profile", &self.profile, option, name, "--config", file].map(String::from);
-        let mut command = format!("cargo build {}", quote_all(&[&own, &*self.args].concat()));
+        let command = format!("cargo build {}", quote_all(&[&own, &*self.args].concat()));
+        self.with_rustflags(command, phase)
+    }
+
+    /// A script that stands in for `cargo`, and gives each of its commands the configuration.
+    pub fn shim(&self, cargo: &str, file: &str) -> String {
+        let command = format!("exec {} $toolchain --config {}", quote(cargo), quote(file));
+        let command = self.with_rustflags(command, self.pgo.then_some(Phase::Use));
+        format!(
+            "#!/bin/sh\nprofile=${FOLDER_VARIABLE} toolchain=\n\
+             case $1 in +*) toolchain=$1 && shift ;; esac\n{command} \"$@\"\n"
+        )
+    }
+
+    /// Adds to a Cargo command the rustflags that the configuration file cannot carry.
+    fn with_rustflags(&self, mut command: String, phase: Option<Phase>) -> String {
         let pgo_flag = phase.map(|phase| match phase {
             Phase::Generate => "-Cprofile-generate=$profile".to_owned(),
             Phase::Use => format!("-Cprofile-use=$profile/{MERGED}"),

@@ -25,40 +25,84 @@ case $* in *--cross-file*) kind=cross ;; *) kind=native ;; esac
 exec meson "$@" "--$kind-file" "$FLAGTUNE_MACHINE_FILE"
 "#;
 
-/// Saves an export in the copy, and returns the process that runs `command` with it.
-///
-/// For sources, `command` has `$FLAGTUNE` before each compiler and `"$@"` where flags go.
+/// What commands in a copy need so that they build with the export that was saved there.
+#[derive(Default)]
+pub(crate) struct InForce {
+    /// Variables to set, or to remove.
+    pub env: Vec<(OsString, Option<OsString>)>,
+    /// Whether commands are run through the wrapper.
+    wraps: bool,
+    /// For sources, what sets the `$FLAGTUNE` and `"$@"` of the build's script.
+    preamble: Option<String>,
+}
+
+impl InForce {
+    /// Puts a script of this name first on `PATH`.
+    pub fn shim(name: &str, script: &str, copy: &Workspace) -> Result<Self, BuildError> {
+        let shims = copy.folder("shims")?;
+        replace(&shims.join(name), script.as_bytes())?;
+        let path = [shims.into(), ":".into(), std::env::var_os("PATH").unwrap_or_default()];
+        Ok(Self::default().with("PATH", OsString::from_iter(path)))
+    }
+
+    pub fn with(mut self, name: &str, value: impl Into<OsString>) -> Self {
+        self.env.push((name.into(), Some(value.into())));
+        self
+    }
+
+    /// Runs the subject's own build.
+    pub fn build(&self, copy: &Workspace, command: &str) -> Process {
+        match &self.preamble {
+            Some(preamble) => self.plain(copy, &format!("{preamble}{command}")),
+            None => self.shell(copy, command),
+        }
+    }
+
+    /// Runs any command of the user's.
+    pub fn shell(&self, copy: &Workspace, command: &str) -> Process {
+        if !self.wraps {
+            return self.plain(copy, command);
+        }
+        self.plain(copy, &format!("./{} /bin/sh -c {}", wrapper::FILE_NAME, quote(command)))
+    }
+
+    fn plain(&self, copy: &Workspace, command: &str) -> Process {
+        let mut process = copy.shell(command);
+        process.env.extend(self.env.iter().cloned());
+        process
+    }
+}
+
+/// Saves an export in the copy.
 pub(crate) fn apply(
     format: Format,
     answer: &Answer,
-    command: &str,
     workspace: &Workspace,
     supervisor: &Supervisor,
-) -> Result<Process, BuildError> {
+) -> Result<InForce, BuildError> {
     let text = render(format, answer)?;
-    let save = |name| {
+    let save = |name, text: &str| {
         replace(&workspace.copy().join(name), text.as_bytes())?;
         Ok::<_, BuildError>(workspace.seen_root().join(name))
     };
+    let wrapped = |preamble| {
+        save(wrapper::FILE_NAME, &wrapper::render(answer))?;
+        Ok(InForce { wraps: true, preamble, ..InForce::default() })
+    };
     let is_sources = matches!(answer.subject, Subject::Sources { .. });
-    Ok(match format {
-        Format::Flags => workspace.shell(&format!("set -- {text}{command}")),
-        Format::Wrapper if is_sources => {
-            save(wrapper::FILE_NAME)?;
-            workspace.shell(&format!("FLAGTUNE=./{}\n{command}", wrapper::FILE_NAME))
-        }
+    match format {
+        Format::Flags => wrapped(Some(format!("set -- {text}"))),
         Format::Wrapper => {
-            save(wrapper::FILE_NAME)?;
-            workspace.shell(&format!("./{} /bin/sh -c {}", wrapper::FILE_NAME, quote(command)))
+            wrapped(is_sources.then(|| format!("FLAGTUNE=./{}\n", wrapper::FILE_NAME)))
         }
-        Format::Make => with_makefile(&save(make::FILE_NAME)?, command, workspace)?,
-        Format::Cmake => with_cmake(&save(cmake::FILE_NAME)?, answer, command, workspace)?,
-        Format::Meson => with_meson(&save(meson::FILE_NAME)?, command, workspace, supervisor)?,
-        Format::Cargo => return Err(BuildError::Refused("this is no Cargo package".into())),
-    })
+        Format::Make => with_makefile(&save(make::FILE_NAME, &text)?, workspace),
+        Format::Cmake => with_cmake(&save(cmake::FILE_NAME, &text)?, answer, workspace),
+        Format::Meson => with_meson(&save(meson::FILE_NAME, &text)?, workspace, supervisor),
+        Format::Cargo => Err(BuildError::Refused("this is no Cargo package".into())),
+    }
 }
 
-fn with_makefile(export: &Path, command: &str, copy: &Workspace) -> Result<Process, BuildError> {
+fn with_makefile(export: &Path, copy: &Workspace) -> Result<InForce, BuildError> {
     for name in make::MAKEFILES {
         let makefile = copy.copy().join(name);
         if let Ok(text) = fs::read(&makefile) {
@@ -68,17 +112,11 @@ fn with_makefile(export: &Path, command: &str, copy: &Workspace) -> Result<Proce
     }
     // This reaches makefiles that the command has yet to generate. Make splits it at spaces.
     let path = export.to_string_lossy();
-    Ok(copy
-        .shell(command)
-        .env("MAKEFILES", if quote(&path) == path { &path } else { make::FILE_NAME }))
+    let path = if quote(&path) == path { &path } else { make::FILE_NAME };
+    Ok(InForce::default().with("MAKEFILES", path))
 }
 
-fn with_cmake(
-    export: &Path,
-    answer: &Answer,
-    command: &str,
-    copy: &Workspace,
-) -> Result<Process, BuildError> {
+fn with_cmake(export: &Path, answer: &Answer, copy: &Workspace) -> Result<InForce, BuildError> {
     // Whichever of them the command takes as the top is read first, and the export has a guard.
     let include = format!("include({})\n", cmake::quoted(&export.to_string_lossy()));
     for list in copy.files().filter(|file| file.ends_with("CMakeLists.txt")) {
@@ -98,24 +136,18 @@ fn with_cmake(
             }
         }
     }
-    Ok(copy.shell(command))
+    Ok(InForce::default())
 }
 
 fn with_meson(
     export: &Path,
-    command: &str,
     copy: &Workspace,
     supervisor: &Supervisor,
-) -> Result<Process, BuildError> {
+) -> Result<InForce, BuildError> {
     for folder in folders_of(Generator::Meson, copy) {
         set_up_again(&folder, export, copy, supervisor)?;
     }
-    let shims = copy.folder("shims")?;
-    replace(&shims.join("meson"), MESON_SHIM.as_bytes())?;
-    let path: OsString = [shims.into(), ":".into(), std::env::var_os("PATH").unwrap_or_default()]
-        .into_iter()
-        .collect();
-    Ok(copy.shell(command).env("PATH", path).env("FLAGTUNE_MACHINE_FILE", export))
+    Ok(InForce::shim("meson", MESON_SHIM, copy)?.with("FLAGTUNE_MACHINE_FILE", export))
 }
 
 /// A configured folder takes a new machine file only by starting over from its saved options.

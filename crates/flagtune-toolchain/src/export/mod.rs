@@ -18,7 +18,7 @@ use crate::build::{BuildError, Context, QUIET_CLANG, Recipe, Subject, overriding
 use crate::workspace::Generator;
 use crate::{Compiler, Family, Language};
 
-pub(crate) use apply::apply;
+pub(crate) use apply::{InForce, apply};
 
 /// A form in which an answer can be given to a build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

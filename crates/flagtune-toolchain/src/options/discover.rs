@@ -34,7 +34,7 @@ impl Catalogue {
         let mut baseline = Baseline::new(request.baselines, &table);
         baseline.check(&prober, languages[0])?;
         let native = find_native(&prober, &table, &baseline)?;
-        let levels = table.levels(request.goal);
+        let levels = &table.levels(request.goal);
         let mut variants: Vec<_> = levels.iter().map(|level| vec![level.clone()]).collect();
         variants.extend(native.iter().map(|native| native.flags.clone()));
         baseline.read_help(&prober, &variants)?;
@@ -182,10 +182,10 @@ fn consider(
     if let Some(only) = entry.language.filter(|only| !request.languages.iter().eq([only])) {
         return Err(format!("is valid only where every file is {only}"));
     }
-    match entry.goal.filter(|goal| *goal != request.goal) {
-        Some(Goal::Speed) => return Err("only adds to the size".into()),
-        Some(Goal::Size) => return Err("is tried only for size".into()),
-        None => {}
+    match (entry.goal, request.goal) {
+        (Some(Goal::Speed), Goal::Size) => return Err("only adds to the size".into()),
+        (Some(Goal::Size), Goal::Speed) => return Err("is tried only for size".into()),
+        _ => {}
     }
     if let Some(flag) = survey.baseline.pin(entry, table) {
         return Err(format!("the baseline's {flag} stands"));

@@ -6,7 +6,7 @@ use super::draft::Draft;
 use super::edits::Inclusion;
 use super::table::{Move, Table};
 use super::values::Survey;
-use super::{Class, Goal, LeftOut, Lever, spelling};
+use super::{Class, LeftOut, Lever, spelling};
 
 pub(super) struct Levers<'a> {
     table: &'a Table,
@@ -41,12 +41,9 @@ impl<'a> Levers<'a> {
                 }
             }
         }
-        let moves = match request.goal {
-            Goal::Speed => &table.levers.speed,
-            Goal::Size => &table.levers.size,
-        };
-        self.add(&moves[0]);
-        self.add_unfused(&moves[0]);
+        let moves = request.goal.choose(&table.levers.speed, &table.levers.size);
+        self.add(moves[0]);
+        self.add_unfused(moves[0]);
         for inclusion in inclusions {
             let settings = self.settings(&[inclusion.flags.join(" ")]);
             self.push(Lever { name: inclusion.text.clone(), settings, late: false });

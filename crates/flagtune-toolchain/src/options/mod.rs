@@ -40,6 +40,21 @@ pub enum Goal {
     Speed,
     /// A smaller one.
     Size,
+    /// One within a limit on the other, or the trade-off between them.
+    Both,
+}
+
+impl Goal {
+    /// The items that serve it. For both aims they alternate, so that each has its best early.
+    fn choose<'a, T>(self, speed: &'a [T], size: &'a [T]) -> Vec<&'a T> {
+        let lists: &[&[T]] = match self {
+            Self::Speed => &[speed],
+            Self::Size => &[size],
+            Self::Both => &[speed, size],
+        };
+        let ranks = 0..speed.len().max(size.len());
+        ranks.flat_map(|rank| lists.iter().filter_map(move |list| list.get(rank))).collect()
+    }
 }
 
 /// The program and the user's wishes, as far as they shape a [`Catalogue`].

@@ -124,11 +124,14 @@ impl Table {
     }
 
     /// The optimisation levels to try.
-    pub fn levels(&self, goal: Goal) -> &[String] {
-        match goal {
-            Goal::Speed => &self.entries[0].speed,
-            Goal::Size => &self.entries[0].size,
+    pub fn levels(&self, goal: Goal) -> Vec<String> {
+        let mut levels: Vec<String> = Vec::new();
+        for level in goal.choose(&self.entries[0].speed, &self.entries[0].size) {
+            if !levels.contains(level) {
+                levels.push(level.clone());
+            }
         }
+        levels
     }
 }
 
@@ -163,7 +166,12 @@ impl File {
 
 impl Entry {
     pub fn weight(&self, goal: Goal) -> f64 {
-        self.size_weight.filter(|_| goal == Goal::Size).unwrap_or(self.weight)
+        let for_size = self.size_weight.unwrap_or(self.weight);
+        match goal {
+            Goal::Speed => self.weight,
+            Goal::Size => for_size,
+            Goal::Both => self.weight.midpoint(for_size),
+        }
     }
 
     /// Whether it is meant for this compiler's architecture.

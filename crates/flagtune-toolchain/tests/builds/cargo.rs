@@ -138,7 +138,7 @@ fn the_export_builds_the_tuned_code_with_one_packages_own_settings() {
     let (tuned, answer) = (tuning.build(&recipe), answer(&tuning, &recipe));
     assert_ne!(tuned.image().code, tuning.build(&flags(TUNED)).image().code);
     let exported = tuning.program.build_exported(Format::Cargo, &answer, &|_| Ok(())).unwrap();
-    assert_eq!(exported.image().code, tuned.image().code);
+    assert_eq!(exported.built.image().code, tuned.image().code);
     assert_export_reproduces(&rig, &answer, &tuned);
     assert!(render(Format::Cmake, &answer).unwrap_err().to_string().contains("--format cargo"));
 }

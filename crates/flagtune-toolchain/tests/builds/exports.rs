@@ -153,5 +153,6 @@ fn a_build_from_the_export_brings_the_projects_tests_along() {
     let tuning = rig.project("for p in app tests; do cc -O2 *.c -o $p; done", "./app");
     let answer = tuning.answer(&flags("-Os"));
     let exported = tuning.program.build_exported(Format::Wrapper, &answer, &|_| Ok(())).unwrap();
-    assert_eq!(tuning.run(&exported, "./tests"), "size");
+    let tests = exported.shell("./tests && cc -O2 *.c -o late && ./late", Default::default());
+    assert_eq!(rig.supervisor.run(&tests).unwrap().stdout, b"sizesize");
 }

@@ -39,7 +39,7 @@ fn assert_reproduced(tuning: &Tuning, format: Format, run: &str) {
     let built = tuning.program.build(&profiled(), &train).unwrap();
     assert_ne!(built.image().code, tuning.build(&flags("-O3")).image().code);
     let exported = tuning.program.build_exported(format, &tuning.answer(&profiled()), &train);
-    assert_eq!(exported.unwrap().image().code, built.image().code, "{format}");
+    assert_eq!(exported.unwrap().built.image().code, built.image().code, "{format}");
     assert_eq!(tuning.run(&built, run), "1");
 }
 

@@ -201,7 +201,7 @@ impl Tuning {
         let root = self.context.cache.ancestors().nth(2).unwrap();
         let (built, answer) = (self.build(recipe), self.answer(recipe));
         let exported = self.program.build_exported(answer.format(root), &answer, &|_| Ok(()));
-        assert_eq!(exported.unwrap().image().code, built.image().code, "{:?}", self.subject);
+        assert_eq!(exported.unwrap().built.image().code, built.image().code, "{:?}", self.subject);
         assert_ne!(built.image().code, self.program.baseline().image().code);
         built
     }

@@ -4,11 +4,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use flagtune_measure::Limits;
-use flagtune_toolchain::export::{Format, natural_format};
-use flagtune_toolchain::{BuildError, Built, Subject};
+use flagtune_toolchain::export::Format;
+use flagtune_toolchain::{BuildError, Built, Exported, Subject};
 
 use super::rig::{Conditions, contestant};
-use super::{Attempt, Cause, Contestant, Rig, Stop, guard};
+use super::{Attempt, Cause, Contestant, Rig, Stop};
+use crate::plan::TUNED_BUILD;
 use crate::space::Variant;
 
 /// Instrumented code, or the project's tests on a poor candidate, may be this many times slower.
@@ -53,61 +54,69 @@ impl Rig {
         variant: Variant,
         format: Option<Format>,
     ) -> Attempt<Contestant> {
-        let contestant = match (&self.program, &self.config.subject) {
-            (Some(program), Some(subject))
-                if format.is_some() || !matches!(subject, Subject::Sources { .. }) =>
-            {
-                let format = format.unwrap_or_else(|| natural_format(subject, &self.config.root));
-                let compiler = program.facts().compiler.clone();
-                let answer = variant.answer(
-                    subject.clone(),
-                    compiler,
-                    &self.baseline.variant,
-                    &self.config.workloads,
-                );
-                let built = program
-                    .build_exported(format, &answer, &|built| self.train(&variant, built))?;
-                self.guard(contestant(variant, Some(built), &self.config.workloads))?
-            }
-            _ => self.build(variant)?,
+        let Some(exported) = self.export(&variant, format)? else {
+            let contestant = self.build(variant)?;
+            return self.check(&contestant, None).map(|()| contestant);
         };
-        self.check(&contestant)?;
+        let built = Some(exported.built.clone());
+        let contestant = self.guard(contestant(variant, built, &self.config.workloads))?;
+        self.check(&contestant, Some(&exported))?;
         Ok(contestant)
+    }
+
+    /// `None` if there is nothing to build.
+    fn export(&self, variant: &Variant, format: Option<Format>) -> Attempt<Option<Exported>> {
+        let Some((program, subject)) = self.program.as_ref().zip(self.config.subject.clone())
+        else {
+            return Ok(None);
+        };
+        let compiler = program.facts().compiler.clone();
+        let answer =
+            variant.answer(subject, compiler, &self.baseline.variant, &self.config.workloads);
+        let format = format.unwrap_or_else(|| answer.format(&self.config.root));
+        Ok(Some(program.build_exported(format, &answer, &|built| self.train(variant, built))?))
     }
 
     /// Makes sure that the baseline passes the project's tests, and says about how long
     /// [`build_for_release`](Self::build_for_release) will take.
     pub(super) fn rehearse_release(&mut self) -> Attempt<Duration> {
-        let started = Instant::now();
-        self.check(&self.baseline)?;
-        let checking = started.elapsed();
+        let building = match (&self.config.subject, self.facts()) {
+            // One compiler command takes its sources in turn.
+            (Some(Subject::Sources { .. }), Some(facts)) => {
+                facts.link_time + facts.units.iter().map(|unit| unit.build_time).sum()
+            }
+            _ => self.baseline_build_time,
+        };
+        let mut checking = Duration::ZERO;
+        if self.config.options.check.is_some() {
+            let exported = self.export(&self.baseline.variant, None)?;
+            let started = Instant::now();
+            self.check(&self.baseline, exported.as_ref())?;
+            checking = started.elapsed();
+        }
         self.check_limit = Some(checking * 2 * PATIENCE + Duration::from_secs(10));
-        let is_project = !matches!(self.config.subject, None | Some(Subject::Sources { .. }));
-        Ok(checking
-            + if is_project { self.baseline_build_time.mul_f64(1.3) } else { Duration::ZERO })
+        Ok(checking + building.mul_f64(TUNED_BUILD))
     }
 
-    fn check(&self, contestant: &Contestant) -> Attempt<()> {
+    /// Runs `--check` where the contestant was exported, so that what it builds is tuned too, and
+    /// what it changes is thrown away.
+    fn check(&self, contestant: &Contestant, exported: Option<&Exported>) -> Attempt<()> {
         let Some(command) = &self.config.options.check else { return Ok(()) };
         let limits = Limits { time: self.check_limit, ..Limits::default() };
-        match self.start(
-            contestant,
-            command,
-            Conditions { limits, fresh: true, ..Conditions::default() },
-        ) {
+        let conditions = Conditions { limits, ..Conditions::default() };
+        let checked = match exported {
+            Some(exported) => {
+                let process = exported.shell(command, contestant.variant.substitutions());
+                self.run(contestant, command, process, conditions)
+            }
+            None => self.start(contestant, command, conditions),
+        };
+        match checked {
             Err(Stop::Rejected(rejection, _)) => {
                 Err(contestant.reject(Cause::Check, rejection.detail))
             }
             other => other.map(drop),
         }
-    }
-
-    fn guard(&self, contestant: Contestant) -> Attempt<Contestant> {
-        if let Some((image, baseline)) = contestant.image().zip(self.baseline.image()) {
-            guard::inspect(image, baseline, &self.config)
-                .map_err(|rejection| Stop::Rejected(rejection, Some(contestant.key)))?;
-        }
-        Ok(contestant)
     }
 
     /// Runs instrumented code on the workloads that steer the search, to write its profile.

@@ -2,19 +2,34 @@
 
 use flagtune_measure::Image;
 
-use super::{Cause, Rejection};
-use crate::config::Config;
+use super::{Attempt, Cause, Contestant, Rig};
+
+impl Rig {
+    /// Lets a contestant through unless its image breaks a promise.
+    pub(super) fn guard(&self, contestant: Contestant) -> Attempt<Contestant> {
+        let Some((built, baseline)) = contestant.built.as_ref().zip(self.baseline.built.as_ref())
+        else {
+            return Ok(contestant);
+        };
+        if let Some(part) = built.lacks(baseline)? {
+            return Err(contestant.reject(Cause::Dropped, format!("{part} is not in the image")));
+        }
+        match new_rounding(built.image(), baseline.image()) {
+            Some(what) if !self.config.allows_rounding() => {
+                Err(contestant.reject(Cause::Rounding, format!("{what}; see --allow rounding")))
+            }
+            _ => Ok(contestant),
+        }
+    }
+}
 
 /// Compilers bring in these two changes of rounding even when told not to contract.
-pub(super) fn inspect(image: &Image, baseline: &Image, config: &Config) -> Result<(), Rejection> {
-    let rounding = |what| Rejection::new(Cause::Rounding, format!("{what}; see --allow rounding"));
-    if config.allows_rounding() {
-        Ok(())
-    } else if baseline.fused_multiply_adds == 0 && image.fused_multiply_adds > 0 {
-        Err(rounding("it has fused multiply-add instructions"))
+fn new_rounding(image: &Image, baseline: &Image) -> Option<&'static str> {
+    if baseline.fused_multiply_adds == 0 && image.fused_multiply_adds > 0 {
+        Some("it has fused multiply-add instructions")
     } else if image.vector_math != baseline.vector_math {
-        Err(rounding("it calls other vector maths functions"))
+        Some("it calls other vector maths functions")
     } else {
-        Ok(())
+        None
     }
 }

@@ -32,6 +32,7 @@ impl Bench {
         let proof = Proof {
             variant: answer.variant.clone(),
             code: answer.image().map(|image| image.code),
+            baseline_code: baseline.image().map(|image| image.code),
             gain: comparison.gain(&scorer).into(),
             rounds: comparison.reference.len(),
             workloads: self.by_workload(&comparison, &scorer),

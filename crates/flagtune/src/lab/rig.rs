@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use flagtune_check::{Output, Stream};
 use flagtune_measure::{
-    CodeHash, Ending, Finished, Image, Limits, Probes, Supervisor, total_memory,
+    CodeHash, Ending, Finished, Image, Limits, Probes, Process, Supervisor, total_memory,
 };
 use flagtune_toolchain::{
     Built, Context, Facts, Layout, Program, Subject, Workspace, prepare, substitute,
@@ -227,7 +227,18 @@ impl Rig {
             }
             None => {}
         }
-        let mut process = self.workspace.shell(&substitute(command, &values));
+        let process = self.workspace.shell(&substitute(command, &values));
+        self.run(contestant, command, process, conditions)
+    }
+
+    /// Runs the `process` that was made from the user's `command`.
+    pub(super) fn run(
+        &self,
+        contestant: &Contestant,
+        command: &str,
+        mut process: Process,
+        conditions: Conditions,
+    ) -> Attempt<Finished> {
         process.limits = conditions.limits;
         process.probes = conditions.probes;
         process.foreground = true;

@@ -62,12 +62,19 @@ impl Study {
                 "the study is unfinished, so there is no answer to verify; run `flagtune tune`"
             );
         };
-        let Some(Proof { variant, code, gain: tuned, rounds, .. }) = conclusion.proof.clone()
+        let Some(Proof { variant, code, baseline_code, gain: tuned, rounds, .. }) =
+            conclusion.proof.clone()
         else {
             refuse!("the study found no improvement, so there is no answer to verify");
         };
         let mut revisit = self.revisit(&campaign, folder, observer)?;
         let Revisit { bench, changed, .. } = &mut revisit;
+        let code_now = bench.rig().baseline.image().map(|image| image.code);
+        if changed.is_empty() && baseline_code.is_some() && baseline_code != code_now {
+            changed.push("the baseline's code".into());
+        }
+        // A profile, and so the code, can differ from one training to the next.
+        let must_repeat = changed.is_empty() && !variant.recipe.pgo;
         let mut verification = Verification {
             verified: false,
             failure: None,
@@ -92,6 +99,10 @@ impl Study {
                 (verification.gain, verification.workloads) =
                     (evidence.proof.gain, evidence.proof.workloads);
                 match evidence.holds {
+                    _ if must_repeat && verification.same_code == Some(false) => Some(
+                        "nothing has changed, yet the export builds other code than was tuned"
+                            .into(),
+                    ),
                     true => None,
                     false if evidence.breaks_limits => Some("the answer breaks a limit".into()),
                     false => Some("the answer no longer measurably beats the baseline".into()),

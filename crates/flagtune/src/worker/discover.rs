@@ -43,21 +43,23 @@ pub(super) fn catalogue(compiler: &Compiler, rig: &Rig, also: Option<Class>) -> 
     let units = rig.facts().map_or(&[][..], |facts| &facts.units);
     let baselines: BTreeSet<&Vec<String>> = units.iter().map(|unit| &unit.flags).collect();
     let cache = dirs::cache_dir().map(|folder| folder.join("flagtune"));
-    let discover = |goal| {
-        let request = Request {
-            baselines: &baselines.iter().copied().cloned().collect::<Vec<_>>(),
-            languages: &languages(rig),
-            allow: &config.allow.iter().copied().chain(also).collect(),
-            portable: config.options.portable,
-            include: &config.options.include,
-            exclude: &config.options.exclude,
-            goal,
-            cache: cache.as_deref(),
-        };
-        Catalogue::discover(compiler, &request, &rig.supervisor)
-            .map_err(|error| Error::Usage(error.to_string()))
+    let goal = match config.objective.quantities().filter(|it| it.is_static()).count() {
+        0 => Goal::Speed,
+        _ if config.objective.is_static() => Goal::Size,
+        _ => Goal::Both,
     };
-    discover(if config.objective.quantity.is_static() { Goal::Size } else { Goal::Speed })
+    let request = Request {
+        baselines: &baselines.into_iter().cloned().collect::<Vec<_>>(),
+        languages: &languages(rig),
+        allow: &config.allow.iter().copied().chain(also).collect(),
+        portable: config.options.portable,
+        include: &config.options.include,
+        exclude: &config.options.exclude,
+        goal,
+        cache: cache.as_deref(),
+    };
+    Catalogue::discover(compiler, &request, &rig.supervisor)
+        .map_err(|error| Error::Usage(error.to_string()))
 }
 
 /// The classes of option whose worth is reported to a user who has not allowed them.

@@ -1,9 +1,11 @@
 //! The `flagtune` command, run as a user would on real compilers and processes.
 
 mod bad_input;
+mod firmware;
 mod objectives;
 mod output;
 mod parameters;
+mod projects;
 mod resuming;
 mod sources;
 mod support;

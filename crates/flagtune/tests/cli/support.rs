@@ -47,7 +47,6 @@ impl Project {
     }
 
     /// Sets a variable for every command.
-    #[allow(dead_code, reason = "the cluster's tests use it")]
     pub fn with_variable(mut self, name: &str, value: &str) -> Self {
         self.variables.push((name.into(), value.into()));
         self

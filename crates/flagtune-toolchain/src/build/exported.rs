@@ -1,0 +1,31 @@
+//! A build from an export, and the copy in which it was made.
+
+use std::collections::BTreeMap;
+
+use flagtune_measure::Process;
+use tempfile::TempDir;
+
+use super::{Built, substitute, tool};
+use crate::Workspace;
+use crate::export::InForce;
+
+/// A build from an export. Its copy of the user's folder is its own, and is removed on drop.
+pub struct Exported {
+    /// The images, which nothing that is run in the copy can change.
+    pub built: Built,
+    pub(crate) copy: Workspace,
+    pub(crate) in_force: InForce,
+    /// Where processes see the program that `{exe}` stands for.
+    pub(crate) exe: Option<String>,
+    /// Holds the profile that further builds in the copy read.
+    pub(crate) _profile: Option<TempDir>,
+}
+
+impl Exported {
+    /// A command that runs in the copy, with `{exe}` and the `values` filled in. Whatever it builds
+    /// gets the export's options too.
+    pub fn shell(&self, command: &str, mut values: BTreeMap<String, String>) -> Process {
+        values.extend(self.exe.clone().map(|exe| ("exe".into(), exe)));
+        tool::reproducible(self.in_force.shell(&self.copy, &substitute(command, &values)))
+    }
+}
