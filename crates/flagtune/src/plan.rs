@@ -40,8 +40,8 @@ pub(crate) struct Costs {
     pub vetting: f64,
     /// How many builds can go on at once.
     pub parallel_builds: usize,
-    /// Whether trials leave some files out.
-    pub has_cold_files: bool,
+    /// Building the search's answer on every file, which polishing starts from.
+    pub widening: f64,
     pub hot_files: usize,
     /// Full builds needed for link-time and profile-guided optimisation.
     pub late_builds: usize,
@@ -76,9 +76,8 @@ impl Costs {
     }
 
     fn proof(&self, rounds: usize) -> f64 {
-        let widening = if self.has_cold_files { TUNED_BUILD * self.full_build } else { 0.0 };
         let first_look = if self.held_out > 0.0 { FEWEST_ROUNDS } else { 0 };
-        widening + self.vetting + (rounds + first_look) as f64 * self.round()
+        self.vetting + (rounds + first_look) as f64 * self.round()
     }
 
     fn round(&self) -> f64 {
@@ -100,6 +99,7 @@ pub(crate) struct Plan {
     /// Rounds for everything that is measured beside the answer.
     pub aside_rounds: usize,
     /// A part that is given no time is left out.
+    pub widening: f64,
     pub per_file: f64,
     pub late_levers: f64,
     pub levels: f64,
@@ -135,12 +135,16 @@ impl Plan {
         };
         let late_build = 1.5 * costs.full_build + race;
         let per_file = 10.0 * costs.run + 2.0 * race + 6.0 * costs.trial();
+        let front = grant(0.3, asides(costs.front, TUNED_BUILD));
+        let widening = grant(0.15, costs.widening);
+        let can_polish = if widening == costs.widening { 1.0 } else { 0.0 };
         Self {
-            front: grant(0.3, asides(costs.front, TUNED_BUILD)),
-            late_levers: grant(0.35, costs.late_builds as f64 * late_build),
+            front,
+            widening,
+            late_levers: grant(0.35, can_polish * costs.late_builds as f64 * late_build),
             // One of the levels is usually the baseline itself.
             levels: grant(0.25, asides(if costs.has_levels { LEVELS.len() - 1 } else { 0 }, 1.0)),
-            per_file: grant(0.12, if costs.hot_files > 1 { per_file } else { 0.0 }),
+            per_file: grant(0.12, if costs.hot_files > 1 { can_polish * per_file } else { 0.0 }),
             probes: grant(0.1, asides(costs.probes, 2.0)),
             // More would only queue for their turn to run, and be based on older results.
             jobs_at_once: builds_to_feed_one_runner(costs).min(costs.parallel_builds),
@@ -150,6 +154,11 @@ impl Plan {
             confirm_rounds,
             aside_rounds,
         }
+    }
+
+    /// Whether there is time to improve on the search's answer before it is exported.
+    pub fn polishes(&self) -> bool {
+        self.widening == self.costs.widening
     }
 
     /// The time kept for confirming an answer that is already built and vetted.
@@ -165,7 +174,8 @@ impl Plan {
     /// The time kept for everything after the answer has been shortened.
     pub fn finish(&self) -> f64 {
         let asides = self.levels + self.probes + self.front;
-        self.costs.proof(self.confirm_rounds) + self.per_file + self.late_levers + asides
+        let polishing = self.widening + self.per_file + self.late_levers;
+        self.costs.proof(self.confirm_rounds) + polishing + asides
     }
 
     /// The time kept for finding which of a leader's `settings` matter. It allows for a few more,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::env;
 
 use rand::rngs::SmallRng;
-use rand::{RngExt, SeedableRng};
+use rand::{Rng, SeedableRng};
 use serde_json::Value;
 
 use crate::folder::{Folder, figure, gain};

@@ -94,7 +94,7 @@ impl<'a> Session<'a> {
     fn brief(&self, worker: usize) {
         let hot_files =
             self.campaign.setup.hot_files.iter().map(|(file, _)| file.clone()).collect();
-        self.crew.tell(worker, Request::Begin { hot_files, plan: self.plan });
+        self.crew.tell(worker, Request::Begin { hot_files, plan: Box::new(self.plan) });
         self.crew.tell(worker, Request::Lead(self.leader.clone()));
     }
 
@@ -119,16 +119,12 @@ impl<'a> Session<'a> {
 
     fn announce_plan(&self) {
         let Plan { costs, confirm_rounds, .. } = self.plan;
-        let builds = self
-            .config
-            .subject
-            .as_ref()
-            .map(|_| format!("builds in {} and ", seconds(costs.full_build)));
-        self.observer.note(&format!(
-            "The baseline {}runs in {}.",
-            builds.unwrap_or_default(),
-            seconds(costs.run)
-        ));
+        let builds = self.config.subject.as_ref().map(|_| ("builds", costs.full_build));
+        let runs = (costs.run > 0.0).then_some(("runs", costs.run));
+        let times = builds.into_iter().chain(runs);
+        let times: Vec<_> =
+            times.map(|(does, time)| format!("{does} in {}", seconds(time))).collect();
+        self.observer.note(&format!("The baseline {}.", times.join(" and ")));
 
         let allowance = self.campaign.allowance;
         let mut plan = match allowance.trials.map(|most| most.saturating_sub(self.trials)) {

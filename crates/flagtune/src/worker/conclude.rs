@@ -82,9 +82,13 @@ impl Worker<'_> {
     /// What to try to prove, best first. The baseline is last, and ends the search for an answer.
     fn candidates(&mut self, finalists: &[Point], end: End) -> Result<VecDeque<Candidate>> {
         let plain = finalists.iter().cloned().map(Candidate::everywhere);
+        let plain = plain.chain([Candidate::default()]);
+        self.end_after(None);
+        if !self.plan.polishes() {
+            return Ok(plain.collect());
+        }
         let mut answers = Vec::new();
         self.stage("building the answer in full");
-        self.end_after(None);
         let leader = Candidate::everywhere(finalists.first().cloned().unwrap_or_default());
         let rest = self.plan.after_polishing();
         let polished = self.enter(leader).and_then(|entry| {
@@ -102,7 +106,7 @@ impl Worker<'_> {
             return Err(error);
         }
         let polished = answers.into_iter().skip(1).rev().map(|entry| entry.candidate);
-        Ok(polished.chain(plain).chain([Candidate::default()]).collect())
+        Ok(polished.chain(plain).collect())
     }
 
     /// Runs an optional step until `deadline`, and says whether it got to its end.

@@ -83,7 +83,8 @@ pub(crate) fn serve(
             return Ok(());
         };
         let arena = Arena::new(&bench);
-        Worker { bench, space, hot_files, plan, arena, built: HashMap::new(), reply }.serve(inbox)
+        Worker { bench, space, hot_files, plan: *plan, arena, built: HashMap::new(), reply }
+            .serve(inbox)
     };
     if let Err(error) = session() {
         reply(Reply::Failed(error.into()));

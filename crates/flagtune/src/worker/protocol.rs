@@ -18,7 +18,7 @@ use crate::record::{Conclusion, Leader, Setup, Standing, Verdict};
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
     /// Comes once, before any other.
-    Begin { hot_files: Vec<String>, plan: Plan },
+    Begin { hot_files: Vec<String>, plan: Box<Plan> },
     /// Race contenders against this from now on.
     Lead(Leader),
     /// Answered by [`Reply::Judged`] or [`Reply::Dropped`]. Several may be out at once.

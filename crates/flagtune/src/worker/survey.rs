@@ -13,7 +13,7 @@ use crate::config::Config;
 use crate::error::{Error, Result, refuse};
 use crate::lab::{Baseline, Bench, Rig, Stop, hottest};
 use crate::objective::Quantity;
-use crate::plan::{Costs, FRONT_SIZE};
+use crate::plan::{Costs, FRONT_SIZE, TUNED_BUILD};
 use crate::record::{Setup, Standing, Verdict};
 use crate::space::TuningSpace;
 use crate::units::count;
@@ -139,15 +139,22 @@ fn costs(
     let (all, longest) = times.clone().fold((0.0, 0.0), |(sum, max), (_, t)| (sum + t, t.max(max)));
     let hot: f64 = times.filter(|(is_hot, _)| *is_hot).map(|(_, time)| time).sum();
     let link = facts.link_time.as_secs_f64();
-    let full_build = (all / config.jobs as f64).max(longest) + link;
     let is_replayed = matches!(facts.method, Method::Replay);
+    let clean_build = rig.baseline_build_time.as_secs_f64();
+    let full_build =
+        if is_replayed { (all / config.jobs as f64).max(longest) + link } else { clean_build };
+    let has_cold_files = !hot_files.is_empty() && hot_files.len() < facts.units.len();
     let has_pgo = config.allow.contains(&Class::Pgo) && facts.compiler.is_some();
     let late_levers = space.late_levers.len().div_ceil(space.branches.len().max(1));
+    // An answer with a profile is exported twice, and trained in between.
+    let training = if has_pgo { TUNED_BUILD * clean_build + 2.0 * running.run } else { 0.0 };
     Costs {
         full_build,
-        trial_build: if is_replayed { hot + link } else { rig.baseline_build_time.as_secs_f64() },
+        trial_build: if is_replayed { hot + link } else { clean_build },
+        vetting: running.vetting + training,
         parallel_builds: if is_replayed { config.jobs } else { 1 },
-        has_cold_files: !hot_files.is_empty() && hot_files.len() < facts.units.len(),
+        // Otherwise the leader's own build is still in the cache.
+        widening: if has_cold_files || !is_replayed { TUNED_BUILD * full_build } else { 0.0 },
         hot_files: hot_files.len(),
         // A profile-guided candidate is built twice, and there are two besides the late levers.
         late_builds: if has_pgo { 2 * (2 + late_levers) } else { late_levers },
