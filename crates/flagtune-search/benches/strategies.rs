@@ -30,7 +30,7 @@ fn main() {
             };
             over_seeds(gain).exp()
         });
-        let trials = if *kind == Kind::Bayes { 1000 } else { 10_000 };
+        let trials = if matches!(kind, Kind::Bayes | Kind::Yatuner) { 1000 } else { 10_000 };
         let start = Instant::now();
         search_with(*kind, settings, &Compiler::new(0), 0, trials);
         let each = start.elapsed() / trials as u32;

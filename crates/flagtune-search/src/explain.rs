@@ -13,6 +13,8 @@ const TREES: usize = 48;
 /// The most trials that the forest is fitted to, and the most that it is asked to explain.
 const FITTED_ROWS: usize = 2000;
 const EXPLAINED_ROWS: usize = 200;
+/// Interaction values cost far more a row than SHAP values do.
+const INTERACTION_ROWS: usize = 50;
 /// The share of the trials that is held out to judge the forest.
 const HELD_OUT: f64 = 0.2;
 /// With few trials the judgement is repeated, until about this many have been held out in all.
@@ -70,11 +72,12 @@ pub fn explain(space: &Space, observations: &[Observation], seed: u64) -> Explan
     let data = sample.data(space);
     let Some(forest) = Forest::fit(&data, TREES, seed) else { return Explanation::default() };
 
-    let explained = &data.rows()[..data.len().min(EXPLAINED_ROWS)];
+    // The rows are in random order.
+    let first = |count: usize| &data.rows()[..data.len().min(count)];
     let name = |index: usize| space.dimensions()[index].name.clone();
-    let options = ranked(forest.importance(explained).into_iter().enumerate())
+    let options = ranked(forest.importance(first(EXPLAINED_ROWS)).into_iter().enumerate())
         .map(|(index, importance)| Importance { name: name(index), importance });
-    let interactions = ranked(forest.interaction_importance(explained).into_iter())
+    let interactions = ranked(forest.interaction_importance(first(INTERACTION_ROWS)).into_iter())
         .map(|((a, b), importance)| Interaction { a: name(a), b: name(b), importance });
     let r2 = held_out_fit(&data, seed);
     Explanation {
