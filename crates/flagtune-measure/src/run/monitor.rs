@@ -20,6 +20,9 @@ const MEASURING_INTERVAL: Duration = Duration::from_millis(50);
 /// And when it is only limited. Most compiles and runs end sooner, and so cost no count at all.
 const LIMITING_INTERVAL: Duration = Duration::from_millis(250);
 
+/// While a process stays far below its limit, the interval doubles up to this.
+const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
+
 /// What was seen of a child.
 pub(super) struct Observed {
     /// Why it must be killed; `None` if it ended by itself.
@@ -42,7 +45,7 @@ pub(super) fn monitor(
     let mut census = Census::new(tree);
     let mut resident_bytes = 0;
     let follows_memory = limits.memory.is_some() || process.probes.peak_memory;
-    let interval = if process.probes.peak_memory { MEASURING_INTERVAL } else { LIMITING_INTERVAL };
+    let mut interval = if process.probes.peak_memory { MEASURING_INTERVAL } else { LIMITING_INTERVAL };
     let mut next_census = follows_memory.then(|| tree.started + interval);
     let mut alarm = Some(tree.started);
 
@@ -73,8 +76,12 @@ pub(super) fn monitor(
         }
 
         if next_census.is_some_and(|at| at <= now) {
-            next_census = Some(now + interval);
             resident_bytes = census.resident_bytes().max(resident_bytes);
+            if !process.probes.peak_memory {
+                let is_far_below = limits.memory.is_some_and(|limit| resident_bytes < limit / 16);
+                interval = if is_far_below { LONGEST_INTERVAL.min(2 * interval) } else { LIMITING_INTERVAL };
+            }
+            next_census = Some(now + interval);
             if limits.memory.is_some_and(|limit| resident_bytes > limit) {
                 break (Some(Ending::OutOfMemory), now);
             }

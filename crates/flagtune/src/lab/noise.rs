@@ -13,6 +13,9 @@ impl Noise {
     /// Old evidence fades past this many degrees of freedom, since a machine's mood changes.
     const MEMORY: f64 = 40.0;
 
+    /// Scores that were shifted from one leader's to another's differ by up to this.
+    const ROUNDING: f64 = 1e-12;
+
     /// A first guess, which a few measurements outweigh.
     pub fn guess(deviation: f64) -> Self {
         const WEIGHT: f64 = 4.0;
@@ -23,9 +26,14 @@ impl Noise {
         (self.squares / self.freedom).sqrt()
     }
 
+    /// Whether every measurement so far has repeated exactly.
+    pub fn is_none(self) -> bool {
+        self.squares == 0.0
+    }
+
     /// Learns from scores of one contestant.
     pub fn learn(&mut self, scores: &[f64]) {
-        if scores.iter().all(|score| *score == scores[0]) {
+        if scores.iter().all(|score| (score - scores[0]).abs() < Self::ROUNDING) {
             return;
         }
         let centre = mean(scores);

@@ -177,7 +177,7 @@ impl Worker<'_> {
         screened: Score,
     ) -> Attempt<Verdict> {
         let (score, margin) =
-            if self.plan.race_pairs == 0 && !self.bench.scorer().objective().is_static() {
+            if self.screening_is_enough() {
                 (screened, 3.0 * self.bench.noise.deviation())
             } else {
                 let duel = self.bench.race(contestant, champion, self.plan.race_pairs)?;
@@ -197,6 +197,12 @@ impl Worker<'_> {
             self.bench.refuse_regression(contestant, &comparison, false)?;
         }
         Ok(self.promote(job.point.clone(), contestant, score, margin))
+    }
+
+    /// Runs are too dear to race, or always give the same figure. Sizes are raced all the same,
+    /// because their screening runs nothing and so checks nothing.
+    fn screening_is_enough(&self) -> bool {
+        (self.plan.race_pairs == 0 || self.bench.noise.is_none()) && !self.bench.scorer().objective().is_static()
     }
 
     /// Makes `point` the leader, and says so in its verdict.
@@ -257,6 +263,10 @@ impl Worker<'_> {
         self.arena.recent.push_front(self.bench.scorer().score(&sample).total);
         self.arena.recent.truncate(RECENT_RUNS);
         self.arena.last_run = Instant::now();
+        if self.bench.noise.is_none() {
+            // A coarse figure may only have seemed exact.
+            self.bench.noise.learn(self.arena.recent.make_contiguous());
+        }
         Ok(())
     }
 }

@@ -177,7 +177,7 @@ impl Worker<'_> {
         }
         self.stage("confirming on fresh runs");
         let planned = self.plan.confirm_rounds;
-        let is_exact = self.bench.noise.deviation() == 0.0;
+        let is_exact = self.bench.noise.is_none();
         let rounds = match end.0 {
             Some(_) if !is_exact => {
                 Rounds { fewest: FEWEST_ROUNDS, most: SPARE_ROUNDS * planned, until: end.0 }
