@@ -63,5 +63,7 @@ pub use crate::listing::{LeftOut, Listing, Tried};
 pub use crate::objective::{Limit, Quantity};
 pub use crate::observer::{Observer, Progress};
 pub use crate::record::{Aside, Effort, Footprint, Gain, TradeOff, WorkloadGain};
-pub use crate::study::{Outcome, Rejections, Study, Summary, Verification, WorkerTrials};
+pub use crate::study::{
+    Explanation, Outcome, Rejections, Study, Summary, Verification, WorkerTrials,
+};
 pub use crate::tune::{Stopper, Tuner};

@@ -221,6 +221,8 @@ pub(crate) struct Proof {
 pub(crate) struct Conclusion {
     /// `None` when nothing measurably beat the baseline.
     pub proof: Option<Proof>,
+    /// The study has been given more since, and has not ended again.
+    pub is_reopened: bool,
     /// No finalist kept the limits, and neither does the baseline.
     pub breaks_limits: bool,
     pub levels: Vec<Aside>,

@@ -19,7 +19,7 @@ const MACHINE_FAULTS: [(&str, io::ErrorKind); 3] = [
 
 /// The limits for a candidate's step, given how long the like took for the baseline.
 pub(crate) fn limits(baseline: Duration, memory: Option<u64>) -> Limits {
-    Limits { time: Some(baseline * 10 + Duration::from_secs(10)), memory, ..Limits::default() }
+    Limits { time: Some(baseline * 10 + Duration::from_secs(4)), memory, ..Limits::default() }
 }
 
 /// Makes a build's result depend on nothing but its inputs.

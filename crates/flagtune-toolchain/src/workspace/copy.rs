@@ -87,7 +87,11 @@ impl Copier<'_> {
         let leads_to_study = self.layout.study.starts_with(&from);
         if kind.is_symlink() {
             // An output is written afresh, never through a link into the user's files.
-            if !leads_to_output || from.is_dir() {
+            if leads_to_output && from.is_dir() {
+                fs::create_dir(&to).doing("create", &to)?;
+                return self.folder(&path, false);
+            }
+            if !leads_to_output {
                 fs::read_link(&from)
                     .and_then(|target| symlink(target, &to))
                     .doing("copy", &from)?;

@@ -103,6 +103,11 @@ impl Link {
         self.outbox.iter().for_each(|outbox| drop(outbox.send(wire::encode(request))));
     }
 
+    /// Counts its silence from now, though it has not started.
+    pub fn expect_at_once(&self) {
+        self.last_heard.lock().expect("no holder panics").get_or_insert_with(Instant::now);
+    }
+
     /// How long since a worker that has started last showed that it is alive.
     pub fn silence(&self) -> Duration {
         self.last_heard.lock().expect("no holder panics").map_or(Duration::ZERO, |at| at.elapsed())

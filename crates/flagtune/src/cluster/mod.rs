@@ -76,8 +76,17 @@ impl Site {
                 None => {
                     // The first value of an option wins, so the user's come first. A prompt could
                     // not be answered, and a terminal would mangle the messages.
-                    let ours =
-                        ["-T", "-o", "BatchMode=yes", "--", &name, &command].map(String::from);
+                    let ours = [
+                        "-T",
+                        "-o",
+                        "BatchMode=yes",
+                        "-o",
+                        "ConnectTimeout=60",
+                        "--",
+                        &name,
+                        &command,
+                    ]
+                    .map(String::from);
                     ("ssh", cluster.arguments.iter().cloned().chain(ours).collect())
                 }
             };

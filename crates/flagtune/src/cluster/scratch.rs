@@ -11,8 +11,6 @@ use tempfile::TempDir;
 use crate::config::Config;
 use crate::error::{Error, Result};
 
-const PREFIX: &str = "flagtune-worker-";
-
 /// Locked for as long as its folder is in use.
 const MARKER: &str = "in-use";
 
@@ -39,7 +37,7 @@ impl Scratch {
     fn inside(parent: &Path) -> io::Result<Self> {
         let parent = parent.canonicalize()?;
         for entry in fs::read_dir(&parent)?.flatten() {
-            let is_ours = entry.file_name().to_string_lossy().starts_with(PREFIX)
+            let is_ours = entry.file_name().to_string_lossy().starts_with(&prefix())
                 && entry.metadata().is_ok_and(|it| it.is_dir() && it.uid() == getuid().as_raw());
             let marker = || File::options().write(true).open(entry.path().join(MARKER));
             if is_ours && marker().is_ok_and(|marker| marker.try_lock().is_ok()) {
@@ -48,7 +46,7 @@ impl Scratch {
         }
         let private = fs::Permissions::from_mode(0o700);
         let folder =
-            tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(parent)?;
+            tempfile::Builder::new().prefix(&prefix()).permissions(private).tempdir_in(parent)?;
         // It gets its name only once it is locked, or another worker could take it for abandoned.
         let marker = tempfile::NamedTempFile::new_in(&folder)?;
         marker.as_file().lock()?;
@@ -61,19 +59,22 @@ impl Scratch {
     }
 }
 
+/// A lock on a shared file system may hold only on its own machine, so no other's folder is swept.
+fn prefix() -> String {
+    format!("flagtune-worker@{}@", rustix::system::uname().nodename().to_string_lossy())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn only_the_folders_of_dead_workers_are_swept() {
-        let parent = flagtune_testkit::folder(&[
-            ("flagtune-worker-dead/in-use", ""),
-            ("flagtune-worker-notes/a", ""),
-        ]);
+        let (dead, notes) = (prefix() + "dead/in-use", prefix() + "notes/a");
+        let parent = flagtune_testkit::folder(&[(&dead, ""), (&notes, "")]);
         let living = Scratch::inside(parent.path()).unwrap();
         let _another = Scratch::inside(parent.path()).unwrap();
-        assert!(living.path().exists() && parent.path().join("flagtune-worker-notes/a").exists());
-        assert!(!parent.path().join("flagtune-worker-dead").exists());
+        assert!(living.path().exists() && parent.path().join(notes).exists());
+        assert!(!parent.path().join(dead).exists());
     }
 }

@@ -15,7 +15,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use super::{Launch, NODES_VARIABLE, has_exited_by, program, tether};
 use crate::config::{Cluster, Config};
 use crate::error::{Error, Result, refuse};
-use crate::store::Lock;
+use crate::store::{Lock, Store};
 use crate::units::{count, shell_words};
 
 /// Called again and again while the job is queued, with anything new that Slurm has said. It waits
@@ -27,22 +27,25 @@ const HOLD: &str = r#"echo "@flagtune $SLURM_JOB_ID $SLURM_JOB_NODELIST"; exec c
 
 /// Turns a step's environment into that of a job on the worker's own nodes, and starts the worker.
 /// An `srun` or `mpirun` in a run command would otherwise inherit one task and the step's binding.
-/// The arguments are the folder of our `srun`, the nodes, their number, and the worker's command.
+/// The arguments are the folder of our `srun`, the nodes, their number, any settings, and the
+/// worker's command.
 const BECOME_WORKER: &str = r#"
-job=$SLURM_JOB_ID cpus=$SLURM_CPUS_ON_NODE
-unset $(env | sed -nE '/^SLURM_(CONF|CLUSTER_NAME|MPI_TYPE)=/d; s/^((SLURM|PMI|PMIX)_[A-Z0-9_]*)=.*/\1/p')
-export PATH="$1:$PATH" SLURM_JOB_ID="$job" SLURM_JOBID="$job" SLURM_CPUS_ON_NODE="$cpus" \
+step='CPU_BIND|MEM_BIND|STEP|NTASKS|NPROCS|PROCID|LOCALID|NODEID|GTIDS|TASK_PID|SRUN|LAUNCH|DISTRIBUTION|OVERLAP'
+unset $(env | sed -nE "s/^((SLURM_($step)|PMIX?_)[A-Z0-9_]*)=.*/\1/p")
+cpus="$SLURM_CPUS_ON_NODE(x$3)"
+export FLAGTUNE_SRUN="$(command -v srun)" PATH="$1:$PATH" \
     SLURM_JOB_NODELIST="$2" SLURM_NODELIST="$2" SLURM_JOB_NUM_NODES="$3" SLURM_NNODES="$3" \
-    SLURM_JOB_CPUS_PER_NODE="$cpus(x$3)" SLURM_TASKS_PER_NODE="$cpus(x$3)"
+    SLURM_JOB_CPUS_PER_NODE="$cpus" SLURM_TASKS_PER_NODE="$cpus"
 shift 3
-exec "$@""#;
+exec env "$@""#;
 
 /// Variables through which a user's habits would redirect a worker's messages or shrink its step.
-const STEP_SETTINGS: [&str; 9] = [
+const STEP_SETTINGS: [&str; 10] = [
     "SLURM_CPUS_PER_TASK",
     "SLURM_EXACT",
     "SLURM_EXCLUSIVE",
     "SLURM_LABELIO",
+    "SLURM_STDERRMODE",
     "SLURM_STDINMODE",
     "SLURM_STDOUTMODE",
     "SLURM_TRES_PER_TASK",
@@ -124,8 +127,12 @@ impl Allocation {
             ];
             let unset = STEP_SETTINGS.iter().flat_map(|name| ["-u", name]).map(String::from);
             let srun = [format!("{NODES_VARIABLE}={nodes}"), "srun".into()];
-            let arguments =
-                unset.chain(srun).chain(step.map(String::from)).chain(worker.to_vec()).collect();
+            let arguments = unset
+                .chain(srun)
+                .chain(step.map(String::from))
+                .chain(share_of_job(group.len()))
+                .chain(worker.to_vec())
+                .collect();
             Launch { name, program: "env", arguments }
         });
         Ok(launches.collect())
@@ -147,15 +154,19 @@ impl Drop for Holder {
 /// job's id. Its output goes to `slurm-ID.out` in the study's folder.
 pub fn submit(config: &Config, arguments: &[String]) -> Result<String> {
     let Some(nodes) = config.options.slurm else { refuse!("--submit needs --slurm NODES") };
-    let study = Lock::take(&config.study_folder(), &config.root)?.folder().to_owned();
+    // The study is there from now on, for `status` to show.
+    let study =
+        Store::create(&Lock::take(&config.study_folder(), &config.root)?)?.folder().to_owned();
     let log = format!("--output={}/slurm-%j.out", study.to_string_lossy().replace('%', "%%"));
     let script = format!("--wrap=exec {}", shell_words([program(config)?].iter().chain(arguments)));
     let mut sbatch = Command::new("sbatch");
+    // A second submission for the same study waits for the first, instead of finding it locked.
+    let name = format!("--job-name=flagtune-{}", &blake3::hash(log.as_bytes()).to_hex()[..8]);
     sbatch
         .current_dir(&config.root)
         .args(["--parsable", &log])
         .args(request(nodes, config))
-        .arg(script);
+        .args([name, "--dependency=singleton".into(), script]);
     // The id may be followed by the cluster's name.
     Ok(ask(&mut sbatch)?.trim().split(';').next().unwrap_or_default().into())
 }
@@ -213,6 +224,17 @@ fn allocate(nodes: usize, config: &Config, wait: Wait) -> Result<(String, String
             }
         }
     }
+}
+
+/// A worker's part of the tasks that the enclosing job asked for, which run commands often refer to.
+fn share_of_job(nodes: usize) -> impl Iterator<Item = String> {
+    let number = |name| env::var(name).ok()?.parse::<usize>().ok();
+    let tasks = number("SLURM_NTASKS").zip(number("SLURM_JOB_NUM_NODES"));
+    let tasks = tasks
+        .map(|(tasks, all)| format!("SLURM_NTASKS={}", (tasks * nodes / all.max(1)).max(nodes)));
+    tasks
+        .into_iter()
+        .chain(number("SLURM_CPUS_PER_TASK").map(|cpus| format!("SLURM_CPUS_PER_TASK={cpus}")))
 }
 
 fn write_srun(folder: &Path) -> io::Result<()> {

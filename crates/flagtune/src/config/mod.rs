@@ -4,6 +4,7 @@ mod cluster;
 mod file;
 mod options;
 mod parameter;
+mod ranks;
 mod subject;
 mod values;
 mod workload;
@@ -23,6 +24,7 @@ pub use self::file::FILE_NAME;
 pub use self::options::Options;
 pub(crate) use self::parameter::Parameter;
 pub use self::parameter::{ParameterTable, Value};
+pub(crate) use self::ranks::{Reach, scripts};
 pub use self::values::{Bytes, Share, Span};
 pub use self::workload::Workload;
 use crate::error::{Error, Result, refuse};
@@ -51,6 +53,7 @@ pub struct Config {
     pub(crate) images: Vec<PathBuf>,
     pub(crate) jobs: usize,
     pub(crate) cluster: Cluster,
+    pub(crate) reach: Reach,
 }
 
 impl Config {
@@ -63,6 +66,21 @@ impl Config {
         let inside = |option, paths: &[PathBuf]| -> Result<Vec<PathBuf>> {
             paths.iter().map(|path| relative_to(&root, path, option)).collect()
         };
+        let cluster = cluster::checked(&options)?;
+        let reach = if cluster.nodes_per_trial() > 1 {
+            Reach::Daemon
+        } else {
+            Reach::of(&workloads, &root)
+        };
+        let is_inherited =
+            |quantity: &Quantity| matches!(quantity, Quantity::Memory | Quantity::Counter(_));
+        if let Some(quantity) =
+            objective.quantities().find(is_inherited).filter(|_| reach == Reach::Daemon)
+        {
+            refuse!(
+                "the {quantity} of ranks that srun or ssh starts cannot be seen; have the program print it, and use --metric"
+            );
+        }
         let config = Self {
             parameters: parameters(&options, subject.as_ref(), &workloads)?,
             rules: rules(&options)?,
@@ -71,7 +89,8 @@ impl Config {
             outputs: inside("--output-file", &options.output_file)?,
             images: inside("--image", &options.image)?,
             jobs: jobs(&options)?,
-            cluster: cluster::checked(&options)?,
+            cluster,
+            reach,
             root,
             subject,
             workloads,
@@ -80,6 +99,13 @@ impl Config {
         };
         if let Some(input) = config.inputs.iter().find(|input| !config.root.join(input).exists()) {
             refuse!("the --input {} does not exist", input.display());
+        }
+        if let Some(folder) = config.outputs.iter().find(|output| config.root.join(output).is_dir())
+        {
+            refuse!(
+                "--output-file {} is a folder; the files that a run writes there are compared without being named",
+                folder.display()
+            );
         }
         if config.options.trials == Some(0) {
             refuse!("--trials must be at least 1");
@@ -106,23 +132,6 @@ impl Config {
     /// The indices of the workloads that steer the search.
     pub(crate) fn tuning_workloads(&self) -> impl Iterator<Item = usize> {
         (0..self.workloads.len()).filter(|&index| !self.workloads[index].held_out)
-    }
-
-    /// Whether a run command visibly hands its processes to a daemon, which starts them out of sight.
-    pub(crate) fn starts_ranks(&self) -> bool {
-        let mut words = self
-            .workloads
-            .iter()
-            .flat_map(|workload| workload.run.split(|c: char| !c.is_alphanumeric()));
-        words.any(|word| ["srun", "mpirun", "mpiexec", "ssh"].contains(&word))
-    }
-
-    /// Whether a run may start processes that do not inherit its mounts. They would find the user's
-    /// own files where the private copy is mounted, so the copy must keep a path of its own.
-    pub(crate) fn may_leave_the_node(&self) -> bool {
-        self.starts_ranks()
-            || self.cluster.nodes_per_trial() > 1
-            || std::env::var_os("SLURM_JOB_ID").is_some()
     }
 
     /// Whether results may be rounded differently from the baseline's.

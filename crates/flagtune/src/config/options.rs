@@ -109,10 +109,14 @@ pub struct Options {
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true, help_heading = OUTPUT)]
     #[serde(deserialize_with = "one_or_many")]
     pub ignore: Vec<String>,
-    /// A file that a workload writes, to be compared too
+    /// A file that a workload must write; others that it writes are compared if they repeat
     #[arg(long, value_name = "PATH", help_heading = OUTPUT)]
     #[serde(alias = "output_file", deserialize_with = "one_or_many")]
     pub output_file: Vec<PathBuf>,
+    /// Files that a workload writes and that are not results, such as logs
+    #[arg(long, value_name = "GLOB", help_heading = OUTPUT)]
+    #[serde(alias = "ignore_file", deserialize_with = "one_or_many")]
+    pub ignore_file: Vec<String>,
     /// The project's tests, run on finalists
     #[arg(long, value_name = "CMD", help_heading = OUTPUT)]
     pub check: Option<String>,
@@ -172,6 +176,10 @@ pub struct Options {
     #[arg(long, value_name = "HOST,...", value_delimiter = ',', help_heading = MACHINES)]
     #[serde(deserialize_with = "comma_separated")]
     pub ssh: Vec<String>,
+    /// Run trials on this machine, whatever flagtune.toml says
+    #[arg(long, conflicts_with_all = ["slurm", "ssh"], help_heading = MACHINES)]
+    #[serde(skip)]
+    pub local: bool,
     /// How workers are started
     #[arg(skip)]
     pub cluster: Option<Cluster>,
@@ -194,7 +202,10 @@ impl Options {
             }
             fallback = Self { sources: vec![], build: None, bin: None, bench: None, ..fallback };
         }
-        if self.slurm.is_some() || !self.ssh.is_empty() {
+        if self.local {
+            fallback.cluster = None;
+        }
+        if self.local || self.slurm.is_some() || !self.ssh.is_empty() {
             fallback = Self { slurm: None, ssh: vec![], ..fallback };
         }
         if !self.run.is_empty() {

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use flagtune_check::Output;
+use flagtune_check::{Oracle, Output, Unverifiable};
 use flagtune_learn::estimate::robust_deviation;
 use flagtune_measure::{Limits, Probes, Watch};
 
 use super::bench::{probes_for, read, sizes};
 use super::reference::Reference;
 use super::rig::{Conditions, Execution};
+use super::traces::{self, Snapshot, Traces};
 use super::{Attempt, Bench, Noise, Rig, Stop};
 use crate::error::{Error, Result, refuse};
 use crate::objective::{Metric, Quantity, Sample, Scorer};
@@ -26,6 +27,9 @@ const TIME_FOR_A_THIRD: Duration = Duration::from_secs(3);
 /// No machine repeats a time more closely than this, whatever a few runs suggest.
 const LEAST_TIME_NOISE: f64 = 0.015;
 
+/// A higher guess from a few runs is likelier an outlier, and would let no candidate win a race.
+const MOST_GUESSED_NOISE: f64 = 0.05;
+
 /// A workload that keeps more cores than this busy has threads or ranks.
 const SERIAL_CORES: f64 = 1.25;
 
@@ -40,18 +44,8 @@ pub(crate) struct Baseline {
 
 impl Baseline {
     pub fn measure(mut rig: Rig, note: &dyn Fn(String)) -> Result<Self> {
-        let watch =
-            Watch::start(rig.workspace.copy()).map_err(Error::io("cannot watch the copy"))?;
         let started = Instant::now();
-        let first =
-            run_all(&rig, Probes { peak_memory: true, ..probes_for(&rig.config.objective) })?;
-        let opened = watch.finish().map_err(Error::io("cannot watch the copy"))?;
-        for (index, path) in rig.config.outputs.iter().enumerate() {
-            // The streams of declared files follow stdout and stderr.
-            if first.iter().all(|run| run.output.streams[2 + index].bytes.is_empty()) {
-                refuse!("no workload writes anything to the --output-file {}", path.display());
-            }
-        }
+        let (first, opened) = explore(&mut rig)?;
         adopt_metric(&mut rig, &first, note);
         scale_limits(&mut rig, &first);
 
@@ -62,7 +56,9 @@ impl Baseline {
             samples.push(digest(&rig, latest, &mut outputs)?);
             let enough = match samples.len() {
                 ..FEWEST_RUNS => false,
-                FEWEST_RUNS => started.elapsed() > TIME_FOR_A_THIRD,
+                FEWEST_RUNS => {
+                    started.elapsed() > TIME_FOR_A_THIRD && agree(&samples[0], &samples[1])
+                }
                 count => count >= MOST_RUNS || started.elapsed() > SAMPLING_TIME,
             };
             if enough {
@@ -70,6 +66,7 @@ impl Baseline {
             }
             latest = run_all(&rig, probes_for(&rig.config.objective))?;
         }
+        leave_out_unfit_files(&mut rig, &mut outputs);
         let references = (outputs.into_iter().enumerate())
             .map(|(workload, outputs)| Reference::new(outputs, workload, &rig.config))
             .collect::<Result<_>>()?;
@@ -87,6 +84,73 @@ impl Baseline {
         let noise = guess_noise(&scorer, steady);
         Ok(Self { bench: Bench::new(rig, scorer, references, noise), opened, vetting })
     }
+}
+
+/// The first run of each workload, which shows what it reads and writes.
+fn explore(rig: &mut Rig) -> Result<(Vec<Execution>, BTreeSet<PathBuf>)> {
+    let (copy, config) = (rig.workspace.copy().to_owned(), rig.config.clone());
+    for path in &config.outputs {
+        traces::remove(&copy.join(path)).map_err(Error::io(path.display().to_string()))?;
+    }
+    let probes = Probes { peak_memory: true, ..probes_for(&config.objective) };
+    let (mut runs, mut opened) = (Vec::new(), BTreeSet::new());
+    for workload in 0..config.workloads.len() {
+        let before = Snapshot::of(&copy);
+        let watch = Watch::start(&copy).map_err(Error::io("cannot watch the copy"))?;
+        let conditions =
+            Conditions { limits: rig.limits[workload], probes: probes.clone(), fresh: false };
+        let mut run =
+            blame(rig.execute(&rig.baseline, workload, conditions), "the baseline fails to run")?;
+        opened.extend(watch.finish().map_err(Error::io("cannot watch the copy"))?);
+        let traces = Traces::since(&before, &copy, &config.root, &config.outputs);
+        run.output
+            .streams
+            .extend(traces.read(&copy, &[]).map_err(Error::io("cannot read what a run wrote"))?);
+        rig.traces[workload] = traces;
+        runs.push(run);
+    }
+    if let Some(path) =
+        config.outputs.iter().find(|path| !rig.traces.iter().any(|traces| traces.writes(path)))
+    {
+        refuse!("no workload writes the --output-file {}", path.display());
+    }
+    Ok((runs, opened))
+}
+
+/// A file that nobody declared is compared only if the baseline's own repeats, and is the work of a
+/// compiled program: a script's may well hold the parameters.
+fn leave_out_unfit_files(rig: &mut Rig, outputs: &mut [Vec<Output>]) {
+    let config = &rig.config;
+    let globs: Vec<_> =
+        config.options.ignore_file.iter().flat_map(|glob| glob::Pattern::new(glob)).collect();
+    for (traces, outputs) in rig.traces.iter_mut().zip(outputs) {
+        traces.leave_out(|name| {
+            let alone = |output: &Output| Output {
+                streams: output.streams[2..].iter().filter(|it| it.name == name).cloned().collect(),
+            };
+            let varies = || {
+                matches!(
+                    Oracle::learn(&outputs.iter().map(alone).collect::<Vec<_>>(), &config.rules),
+                    Err(Unverifiable::Varies { .. })
+                )
+            };
+            config.subject.is_none() || globs.iter().any(|glob| glob.matches(name)) || varies()
+        });
+        for output in outputs {
+            let files = output.streams.split_off(2);
+            output
+                .streams
+                .extend(files.into_iter().filter(|file| !traces.uncompared.contains(&file.name)));
+        }
+    }
+}
+
+/// Two runs that differ much do not show which of them was disturbed.
+fn agree(first: &Sample, second: &Sample) -> bool {
+    let time = |sample: &Sample| {
+        sample.runs.iter().filter_map(|(_, run)| run.get(Quantity::Time)).sum::<f64>()
+    };
+    (time(first) / time(second)).ln().abs() < 2.0 * MOST_GUESSED_NOISE
 }
 
 fn run_all(rig: &Rig, probes: Probes) -> Result<Vec<Execution>> {
@@ -161,6 +225,6 @@ fn guess_noise(scorer: &Scorer, samples: &[Sample]) -> Noise {
     Noise::guess(if repeats_exactly {
         0.0
     } else {
-        robust_deviation(&scores).max(LEAST_TIME_NOISE)
+        robust_deviation(&scores).clamp(LEAST_TIME_NOISE, MOST_GUESSED_NOISE)
     })
 }

@@ -1,15 +1,17 @@
 //! Runs that are checked against the baseline and read for the objective.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flagtune_measure::{Counter, Limits, Probes};
+use flagtune_measure::{CodeHash, Counter, Limits, Probes};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
 use super::reference::Reference;
 use super::rig::{Conditions, Execution};
 use super::{Attempt, Cause, Contestant, Noise, Rig, Stop};
+use crate::config::Reach;
 use crate::error::Error;
 use crate::objective::{Objective, Quantity, Reading, Sample, Scorer};
 
@@ -47,13 +49,23 @@ pub(crate) struct Bench {
     rig: Arc<Rig>,
     scorer: Scorer,
     references: Vec<Reference>,
+    /// Those that have had their one failed launch.
+    forgiven: HashSet<CodeHash>,
     random: SmallRng,
 }
 
 impl Bench {
     pub(super) fn new(rig: Rig, scorer: Scorer, references: Vec<Reference>, noise: Noise) -> Self {
         let random = SmallRng::seed_from_u64(rig.config.seed());
-        Self { noise, leniency: None, rig: Arc::new(rig), scorer, references, random }
+        Self {
+            noise,
+            leniency: None,
+            forgiven: HashSet::new(),
+            rig: Arc::new(rig),
+            scorer,
+            references,
+            random,
+        }
     }
 
     pub fn rig(&self) -> &Arc<Rig> {
@@ -73,7 +85,25 @@ impl Bench {
             .then(|| "nothing was run; required sections are kept".into());
         let tests =
             config.options.check.as_ref().map(|check| format!("`{check}` passes on the answer"));
-        self.references.iter().flat_map(Reference::describe).chain(unrun).chain(tests).collect()
+        let files: Vec<_> =
+            self.rig.traces.iter().flat_map(|traces| traces.uncompared.clone()).take(8).collect();
+        let uncompared =
+            (!files.is_empty()).then(|| format!("written but not compared: {}", files.join(", ")));
+        self.references
+            .iter()
+            .flat_map(Reference::describe)
+            .chain(uncompared)
+            .chain(unrun)
+            .chain(tests)
+            .collect()
+    }
+
+    /// A digest of what the baseline prints, if that is steady enough to have one.
+    pub fn results_digest(&self) -> Option<String> {
+        self.references
+            .iter()
+            .map(|reference| Some(reference.digest()?.to_hex()[..16].to_owned()))
+            .collect()
     }
 
     pub(super) fn split_random(&mut self) -> SmallRng {
@@ -100,20 +130,47 @@ impl Bench {
         };
         let mut sample = Sample { program: sizes(contestant), ..Sample::default() };
         for workload in workloads {
-            let (reading, features) = match self.run(contestant, workload, pass) {
-                Err(Stop::Rejected(rejection, _))
-                    if contestant.key == self.rig.baseline.key && pass.cut.is_none() =>
-                {
-                    let message =
-                        format!("the baseline itself fails now and then: {}", rejection.detail);
-                    return Err(Error::Failed(message).into());
-                }
-                run => run?,
-            };
+            let (reading, features) = self.run_fairly(contestant, workload, pass)?;
             sample.runs.push((workload, reading));
             sample.features = features;
         }
         Ok(sample)
+    }
+
+    /// Does not blame a candidate for what is the machine's fault.
+    fn run_fairly(
+        &mut self,
+        contestant: &Contestant,
+        workload: usize,
+        pass: Pass,
+    ) -> Attempt<(Reading, Vec<f64>)> {
+        let rejection = match self.run(contestant, workload, pass) {
+            Err(Stop::Rejected(rejection, _))
+                if rejection.cause != Cause::Timeout || pass.cut.is_none() =>
+            {
+                rejection
+            }
+            run => return run,
+        };
+        let baseline = self.rig.baseline.clone();
+        // Launchers and networks fail now and then. A candidate that does so itself will again.
+        if rejection.cause == Cause::Run
+            && self.rig.config.reach > Reach::Descendants
+            && self.forgiven.insert(contestant.key)
+        {
+            return self.run_fairly(contestant, workload, pass);
+        }
+        if contestant.key == baseline.key {
+            return Err(Error::Failed(format!(
+                "the baseline ran before, but now fails: {}",
+                rejection.detail
+            ))
+            .into());
+        }
+        if rejection.cause == Cause::Run {
+            self.run_fairly(&baseline, workload, Pass::default())?;
+        }
+        Err(Stop::Rejected(rejection, Some(contestant.key)))
     }
 
     fn run(
@@ -162,10 +219,7 @@ impl Bench {
         // A date or a timing may vary more than the first few runs of the baseline showed.
         if reference.is_worth_another_look(&mismatch) {
             let baseline = self.rig.baseline.clone();
-            self.run(&baseline, workload, Pass::default()).map_err(|stop| match stop {
-                Stop::Rejected(rejection, _) => Error::Failed(rejection.detail).into(),
-                other => other,
-            })?;
+            self.run_fairly(&baseline, workload, Pass::default())?;
             match self.references[workload].check(&execution.output) {
                 Ok(()) => return Ok(()),
                 Err(still) => mismatch = still,
@@ -173,7 +227,17 @@ impl Bench {
         }
         match &mut self.leniency {
             Some(has_changed) => *has_changed = true,
-            None => return Err(contestant.reject(Cause::Output, mismatch)),
+            None if mismatch.stream.starts_with("std")
+                || self.rig.config.outputs.iter().any(|it| *it == *mismatch.stream) =>
+            {
+                return Err(contestant.reject(Cause::Output, mismatch));
+            }
+            None => {
+                return Err(contestant.reject(
+                    Cause::Output,
+                    format!("{mismatch} (--ignore-file leaves out a file that is no result)"),
+                ));
+            }
         }
         Ok(())
     }

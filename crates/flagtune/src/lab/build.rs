@@ -94,7 +94,7 @@ impl Rig {
             self.check(&self.baseline, exported.as_ref())?;
             checking = started.elapsed();
         }
-        self.check_limit = Some(checking * 2 * PATIENCE + Duration::from_secs(10));
+        self.check_limit = Some(checking * 2 * PATIENCE + Duration::from_secs(2));
         Ok(checking + building.mul_f64(TUNED_BUILD))
     }
 

@@ -50,6 +50,10 @@ impl Comparison {
         Estimate::of(&gains)
     }
 
+    pub fn reversed(self) -> Self {
+        Self { reference: self.contestant, contestant: self.reference }
+    }
+
     pub fn aside(&self, name: String, scorer: &Scorer) -> Aside {
         Aside { name, gain: self.gain(scorer).into(), changes_output: false }
     }

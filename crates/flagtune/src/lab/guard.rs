@@ -14,7 +14,7 @@ impl Rig {
         if let Some(part) = built.lacks(baseline)? {
             return Err(contestant.reject(Cause::Dropped, format!("{part} is not in the image")));
         }
-        match new_rounding(built.image(), baseline.image()) {
+        match new_rounding(built.image(), baseline.image(), &contestant.variant.recipe.flags) {
             Some(what) if !self.config.allows_rounding() => {
                 Err(contestant.reject(Cause::Rounding, format!("{what}; see --allow rounding")))
             }
@@ -24,8 +24,15 @@ impl Rig {
 }
 
 /// Compilers bring in these two changes of rounding even when told not to contract.
-fn new_rounding(image: &Image, baseline: &Image) -> Option<&'static str> {
-    if baseline.fused_multiply_adds == 0 && image.fused_multiply_adds > 0 {
+fn new_rounding(image: &Image, baseline: &Image, flags: &[String]) -> Option<&'static str> {
+    // A baseline that fuses has more or fewer of them with every flag. But the few in one that does
+    // not, from a static maths library say, are no licence for those of a new instruction set.
+    let is_new_set = |flag: &String| {
+        cfg!(target_arch = "x86_64")
+            && (flag.starts_with("-march=") || flag.contains("target-cpu="))
+    };
+    let may_not_grow = baseline.fused_multiply_adds == 0 || flags.iter().any(is_new_set);
+    if may_not_grow && image.fused_multiply_adds > baseline.fused_multiply_adds {
         Some("it has fused multiply-add instructions")
     } else if image.vector_math != baseline.vector_math {
         Some("it calls other vector maths functions")

@@ -7,6 +7,7 @@ mod baseline;
 mod bench;
 mod build;
 mod compare;
+mod confine;
 mod duel;
 mod guard;
 mod hot_files;
@@ -15,6 +16,7 @@ mod prove;
 mod reference;
 mod rig;
 mod stop;
+mod traces;
 
 pub(crate) use self::baseline::{Baseline, blame};
 pub(crate) use self::bench::{Bench, Pass, Workloads};

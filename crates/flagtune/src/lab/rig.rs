@@ -1,8 +1,7 @@
 //! Building a variant and running it, in a private copy of the user's folder.
 
-use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io;
+use std::collections::{BTreeSet, HashMap};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
@@ -18,8 +17,10 @@ use flagtune_toolchain::{
 
 use signal_hook::consts::{SIGKILL, SIGTERM};
 
+use super::confine::confined;
+use super::traces::Traces;
 use super::{Attempt, Cause, Rejection, Stop};
-use crate::config::{Config, Workload};
+use crate::config::{Config, Reach, Workload};
 use crate::error::{Error, Result, refuse};
 use crate::space::Variant;
 
@@ -72,6 +73,10 @@ pub(crate) struct Rig {
     pub baseline_build_time: Duration,
     /// The limits of each workload.
     pub(super) limits: Vec<Limits>,
+    /// The files that each workload writes.
+    pub(super) traces: Vec<Traces>,
+    /// The user's commands, as they are run.
+    confined: HashMap<String, String>,
     /// The time limit of the `--check` command, once the baseline has set it.
     pub(super) check_limit: Option<Duration>,
     /// The workloads use several cores, so a build beside them would change their time.
@@ -92,7 +97,7 @@ impl Rig {
             outputs: config.outputs.clone(),
             skipped: config.study_folder().canonicalize().into_iter().collect(),
             complete: !matches!(config.subject, None | Some(Subject::Sources { .. })),
-            mount: !config.options.no_mount && !config.may_leave_the_node(),
+            mount: !config.options.no_mount && config.reach == Reach::Descendants,
         })?);
         let variant = Variant::baseline(&config.parameters);
         let context = Context {
@@ -124,12 +129,18 @@ impl Rig {
             memory: Some(config.options.memory_limit.map_or(total_memory() / 10 * 9, |b| b.0)),
             ..Limits::default()
         };
+        let commands = config.workloads.iter().map(|workload| &workload.run);
+        let commands = commands.chain(&config.options.check).chain(&config.options.features);
+        let confined =
+            commands.map(|command| Ok((command.clone(), confined(command, &workspace, &config)?)));
         Ok(Self {
+            confined: confined.collect::<Result<_>>()?,
+            traces: vec![Traces::default(); config.workloads.len()],
             baseline: contestant(variant, built, &config.workloads),
             baseline_build_time: started.elapsed(),
             limits: vec![limits; config.workloads.len()],
             check_limit: None,
-            runs_alone: config.starts_ranks(),
+            runs_alone: config.reach > Reach::Descendants,
             config,
             supervisor,
             program,
@@ -187,24 +198,17 @@ impl Rig {
         conditions: Conditions,
     ) -> Attempt<Execution> {
         let _quiet = self.runs_alone.then(|| self.supervisor.hold());
-        let outputs =
-            self.config.outputs.iter().map(|path| (path, self.workspace.copy().join(path)));
-        for (_, path) in outputs.clone() {
-            // A candidate that writes nothing must not be judged by the last run's file.
-            ignore_missing(fs::remove_file(&path))
-                .map_err(Error::io(path.display().to_string()))?;
-        }
-        let command = &self.config.workloads[workload].run;
-        let mut finished = self.start(contestant, command, conditions)?;
+        let (copy, traces) = (self.workspace.copy(), &self.traces[workload]);
+        let undone =
+            traces.undo(copy, &self.config.root).map_err(Error::io("cannot undo the last run"))?;
+        let mut finished =
+            self.start(contestant, &self.config.workloads[workload].run, conditions)?;
         let mut streams = vec![
             Stream { name: "stdout".into(), bytes: std::mem::take(&mut finished.stdout) },
             Stream { name: "stderr".into(), bytes: std::mem::take(&mut finished.stderr) },
         ];
-        for (name, path) in outputs {
-            let name = name.display().to_string();
-            let bytes = ignore_missing(read_output(&path)).map_err(Error::io(&name))?;
-            streams.push(Stream { name, bytes });
-        }
+        streams
+            .extend(traces.read(copy, &undone).map_err(Error::io("cannot read what a run wrote"))?);
         Ok(Execution { finished, output: Output { streams } })
     }
 
@@ -227,7 +231,12 @@ impl Rig {
             }
             None => {}
         }
-        let process = self.workspace.shell(&substitute(command, &values));
+        let confined = self.confined.get(command).map_or(command, String::as_str);
+        let mut process = self.workspace.shell(&substitute(confined, &values));
+        // For our stand-in for srun, whose ranks would not see the mount.
+        process
+            .env
+            .push(("FLAGTUNE_MOUNTED".into(), self.workspace.is_mounted().then(|| "1".into())));
         self.run(contestant, command, process, conditions)
     }
 
@@ -269,19 +278,4 @@ pub(super) fn contestant(
     let commands = workloads.iter().map(|w| CodeHash::of(substitute(&w.run, &values).as_bytes()));
     let key = CodeHash::combine(built.iter().map(|built| built.image().code).chain(commands));
     Contestant { variant, built, key }
-}
-
-/// A file too large to hold is compared by its hash.
-fn read_output(path: &Path) -> io::Result<Vec<u8>> {
-    if fs::metadata(path)?.len() <= Limits::default().output as u64 {
-        return fs::read(path);
-    }
-    Ok(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize().to_string().into())
-}
-
-fn ignore_missing<T: Default>(result: io::Result<T>) -> io::Result<T> {
-    match result {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(T::default()),
-        other => other,
-    }
 }

@@ -2,6 +2,7 @@
 
 mod aim;
 mod csv;
+mod explain;
 mod remeasure;
 mod summary;
 mod text;
@@ -11,11 +12,13 @@ use std::path::Path;
 use flagtune_toolchain::export::{self, Format};
 
 pub(crate) use self::aim::Aim;
+pub use self::explain::Explanation;
 pub use self::remeasure::Verification;
 pub use self::summary::{Outcome, Rejections, Summary, WorkerTrials};
 use crate::error::{Result, refuse};
 use crate::space::Variant;
 use crate::store::{Campaign, Lock, Store};
+use crate::worker::{describe_changes, differing_files};
 
 /// A study on disk. It can be read while it is being tuned.
 pub struct Study {
@@ -54,6 +57,43 @@ impl Study {
             return Ok(crate::units::shell_words(&variant.settings()) + "\n");
         };
         Ok(export::render(format, &answer)?)
+    }
+
+    /// What a user of an export in `format` should know and cannot see in it. `folder` is theirs.
+    pub fn caveats(&self, format: Format, folder: &Path) -> Result<Vec<String>> {
+        let (campaign, summary) = (self.campaign()?, self.summary()?);
+        let mut caveats = Vec::new();
+        match summary.outcome {
+            Outcome::Unfinished if summary.rounds == 0 => {
+                caveats.push(
+                    "The study is unfinished: this is the best so far, not a confirmed answer."
+                        .into(),
+                );
+            }
+            Outcome::NoImprovement => {
+                caveats.push("The study found no improvement: this is the baseline.".into())
+            }
+            _ => {}
+        }
+        if format == Format::Flags && summary.compiler != summary.baseline_compiler {
+            caveats.extend(
+                summary.compiler.map(|compiler| format!("These flags are for {compiler}.")),
+            );
+        }
+        let in_runs = |name: &String| {
+            campaign.setup.workloads.iter().any(|it| it.run.contains(&format!("{{{name}}}")))
+        };
+        let of_runs = summary
+            .parameters
+            .iter()
+            .filter(|(name, _)| in_runs(name) && campaign.setup.subject.is_some());
+        caveats.extend(of_runs.map(|(name, value)| format!("Run it with {name} = {value}.")));
+        let changed = differing_files(&campaign.provenance, folder);
+        caveats.extend(
+            (!changed.is_empty())
+                .then(|| format!("Changed since it was tuned: {}.", describe_changes(changed))),
+        );
+        Ok(caveats)
     }
 
     fn campaign(&self) -> Result<Campaign> {

@@ -1,15 +1,16 @@
 //! Measuring a finished study's answer again.
 
-use std::fmt;
 use std::path::Path;
 use std::time::SystemTime;
+use std::{env, fmt};
 
+use flagtune_measure::cpu_model;
 use flagtune_toolchain::export::Format;
 use serde::Serialize;
 
 use super::Study;
 use super::text::field;
-use crate::config::Config;
+use crate::config::{Config, Reach};
 use crate::error::{Result, refuse};
 use crate::lab::{Baseline, Bench, Rig, Rounds, Stop, blame};
 use crate::observer::{Observer, Progress};
@@ -120,6 +121,18 @@ impl Study {
         observer: &dyn Observer,
     ) -> Result<Revisit> {
         let config = Config::new(campaign.options.clone(), folder)?;
+        let options = &config.options;
+        let ran_elsewhere =
+            options.slurm.is_some() || !options.ssh.is_empty() || config.cluster.launcher.is_some();
+        let needs_a_job = options.slurm.is_some()
+            && config.reach > Reach::Descendants
+            && env::var_os("SLURM_JOB_ID").is_none();
+        if needs_a_job || ran_elsewhere && campaign.setup.cpu != cpu_model() {
+            refuse!(
+                "the study ran on other machines; run this on one of them, such as through `sbatch --nodes={} --wrap` or ssh",
+                config.cluster.nodes_per_trial()
+            );
+        }
         let lock = Lock::take(self.store.folder(), &config.root)?;
         let started = SystemTime::now();
         observer.progress(&Progress::at("building the baseline"));
@@ -127,7 +140,7 @@ impl Study {
         observer.progress(&Progress::at("running the baseline"));
         let Baseline { bench, opened, .. } = Baseline::measure(rig, &|note| observer.note(&note))?;
 
-        let now = provenance(bench.rig(), &discover(bench.rig())?, &opened, started);
+        let now = provenance(&bench, &discover(bench.rig())?, &opened, started);
         let mut changed = changes(&campaign.provenance, &now);
         // The answer's flags are spelled out, so the options that were searched do not matter.
         changed.retain(|name| name != SPACE);

@@ -38,6 +38,8 @@ pub struct Summary {
     pub gain: Gain,
     /// The compiler to use.
     pub compiler: Option<String>,
+    /// The baseline's compiler.
+    pub baseline_compiler: Option<String>,
     /// Flags to append to the baseline's, when compiling and linking.
     pub flags: Vec<String>,
     /// Flags to append after those, for some sources.
@@ -117,6 +119,7 @@ impl Summary {
         let rejections = store.rejections(campaign.id)?;
         let setup = campaign.setup;
         let mut summary = Self {
+            baseline_compiler: setup.compiler.as_ref().map(|compiler| compiler.command.clone()),
             compiler: variant.recipe.compiler.or(setup.compiler).map(|compiler| compiler.command),
             flags: variant.recipe.flags,
             files: variant.recipe.files,
@@ -159,6 +162,9 @@ impl Summary {
             summary.rounds = proof.rounds;
             summary.workloads = proof.workloads;
             summary.footprints = proof.footprints;
+        }
+        if conclusion.is_reopened {
+            summary.outcome = Outcome::Unfinished;
         }
         let rejected =
             conclusion.rejected.iter().map(|(_, rejection)| format!("A finalist {rejection}"));

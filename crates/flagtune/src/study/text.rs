@@ -58,6 +58,9 @@ impl Summary {
                     "Unfinished (the same command carries on)"
                 };
                 match speedup {
+                    _ if self.rounds > 0 => {
+                        format!("{state}: the last confirmed answer is {}", self.gain)
+                    }
                     1.0 => format!("{state}: nothing has beaten the baseline so far"),
                     _ => format!(
                         "{state}: the best so far is about {speedup:.2}x, not yet confirmed"
@@ -70,7 +73,12 @@ impl Summary {
     fn write_answer(&self, out: &mut Formatter) -> fmt::Result {
         field(out, "compiler", &self.compiler)?;
         field(out, "baseline", self.baseline_flags.iter().map(shell_words))?;
-        field(out, "add flags", (!self.flags.is_empty()).then(|| shell_words(&self.flags)))?;
+        field(
+            out,
+            "add flags",
+            (!self.flags.is_empty() && self.outcome != Outcome::NoImprovement)
+                .then(|| shell_words(&self.flags)),
+        )?;
         let files =
             self.files.iter().map(|(file, flags)| format!("{file}: {}", shell_words(flags)));
         field(out, "then, on", files)?;
@@ -109,9 +117,11 @@ impl Summary {
         });
         field(out, "size", sizes)?;
 
-        let levels: Vec<_> =
-            self.levels.iter().map(|l| format!("{} {:.2}x", l.name, l.gain.speedup)).collect();
-        field(out, "levels", (!levels.is_empty()).then(|| levels.join(", ")))?;
+        field(
+            out,
+            "levels",
+            self.levels.iter().map(|level| format!("{} {}", level.name, level.gain)),
+        )?;
         let probe = |Aside { name, gain, changes_output }: &Aside| {
             format!(
                 "{name}: {gain}{}",

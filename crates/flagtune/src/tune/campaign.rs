@@ -61,7 +61,7 @@ pub(super) fn renew(
     let allowance = [asked, campaign.allowance].into_iter().find(is_set).unwrap_or(usual);
     let done = format!("{} in {}", count(trials, "trial"), span(campaign.spent));
 
-    if campaign.conclusion.is_some() {
+    if campaign.conclusion.as_ref().is_some_and(|conclusion| !conclusion.is_reopened) {
         let needed = campaign.spent + Duration::from_secs_f64(costs.full_build + costs.least());
         let has_room = allowance.budget.is_none_or(|budget| budget > needed)
             && allowance.trials.is_none_or(|most| most > trials);
@@ -76,7 +76,9 @@ pub(super) fn renew(
         observer.note(&format!("Resuming after {done}."));
     }
     campaign.allowance = allowance;
-    campaign.conclusion = None;
+    // A proved answer stands until a new one does.
+    campaign.conclusion.take_if(|conclusion| conclusion.proof.is_none());
+    campaign.conclusion.iter_mut().for_each(|conclusion| conclusion.is_reopened = true);
     true
 }
 

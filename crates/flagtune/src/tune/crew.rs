@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::mpsc::{Receiver, Sender};
 use std::time::{Duration, Instant};
 
-use super::member::Member;
+use super::member::{Member, RESTARTS};
 use crate::cluster::{Launch, News, Site};
 use crate::config::Config;
 use crate::error::{Error, Result, refuse};
@@ -15,9 +15,6 @@ use crate::worker::{Reply, Request, Survey, changes, describe_changes, differing
 
 /// How often progress is shown, and silent workers are looked for.
 const TICK: Duration = Duration::from_secs(1);
-
-/// How many times a lost worker is started again on its machine.
-const RESTARTS: usize = 2;
 
 /// How long workers get to clean up at the end.
 const GRACE: Duration = Duration::from_secs(10);
@@ -95,26 +92,36 @@ impl<'a> Crew<'a> {
         self.members[worker].send(request);
     }
 
-    /// Waits for every worker's baseline, but not past the whole budget. The largest group that
+    /// Waits for the workers' baselines, but not long after the first. The largest group that
     /// agrees on the program, the compilers and the CPU goes on, and the others are refused.
     pub fn assemble(&mut self, started: Instant) -> Result<Box<Survey>> {
         let budget = self.config.options.budget.map(|span| span.0);
         let mut groups: Vec<(Box<Survey>, Vec<usize>)> = Vec::new();
-        let mut stage = "starting".to_string();
+        let (mut stage, mut first_ready) = ("starting".to_string(), None::<Duration>);
         while self.members.iter().any(Member::is_starting) {
             let left = budget.map(|budget| budget.saturating_sub(started.elapsed()));
-            match budget {
-                // Stragglers may still join later.
-                Some(budget) if started.elapsed() > budget / 4 && self.ready().next().is_some() => {
-                    break;
-                }
-                Some(budget) if started.elapsed() >= budget => {
-                    refuse!(
-                        "a budget of {} is too small: it ended while {stage}; raise --budget",
-                        span(budget)
-                    )
-                }
-                _ => {}
+            if let Some(first) = first_ready
+                && started.elapsed()
+                    > (3 * first + self.config.cluster.patience())
+                        .min(budget.map_or(Duration::MAX, |it| it / 4))
+                && self.ready().next().is_some()
+            {
+                let late = self
+                    .members
+                    .iter()
+                    .filter(|member| member.is_starting())
+                    .map(|member| member.name.as_str());
+                self.observer.note(&format!(
+                    "Not waiting for {}, which may join later.",
+                    late.take(8).collect::<Vec<_>>().join(", ")
+                ));
+                break;
+            }
+            if let Some(budget) = budget.filter(|&budget| started.elapsed() >= budget) {
+                refuse!(
+                    "a budget of {} is too small: it ended while {stage}; raise --budget",
+                    span(budget)
+                );
             }
             match self.next(left.map_or(TICK, |left| left.min(TICK)))? {
                 Some(Happening::Reply(worker, Reply::Ready(survey))) => {
@@ -124,6 +131,7 @@ impl<'a> Crew<'a> {
                         continue;
                     }
                     self.members[worker].is_ready = true;
+                    first_ready.get_or_insert(started.elapsed());
                     match groups.iter_mut().find(|(first, _)| {
                         changes(&first.provenance, &survey.provenance).is_empty()
                     }) {

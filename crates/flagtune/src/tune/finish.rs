@@ -16,6 +16,9 @@ use crate::worker::{Reply, Request};
 /// How many of the best points the finish may fall back on.
 const FINALISTS: usize = 40;
 
+/// How much better than the baseline a point that never led must look.
+const WORTH_CONFIRMING: f64 = 0.04;
+
 impl Session<'_> {
     /// Says whether there was time to try every setting.
     pub(super) fn shorten(&mut self) -> Result<bool> {
@@ -45,8 +48,11 @@ impl Session<'_> {
 
     pub(super) fn conclude(&mut self, answer: Point) -> Result<()> {
         let mut finalists = self.store.best_points(self.campaign.id, FINALISTS)?;
-        finalists.retain(|point| *point != answer);
-        finalists.insert(0, answer);
+        // If nothing won a race, the best that lost one still gets the fresh runs that are kept anyway.
+        if answer != Point::default() || !self.looks_better_than_baseline(finalists.first())? {
+            finalists.retain(|point| *point != answer);
+            finalists.insert(0, answer);
+        }
         let front = self.front()?;
         let request = |session: &Self| {
             Ok(Request::Conclude {
@@ -66,6 +72,16 @@ impl Session<'_> {
         }
         self.campaign.conclusion = Some(conclusion);
         Ok(())
+    }
+
+    fn looks_better_than_baseline(&self, point: Option<&Point>) -> Result<bool> {
+        let mut looks_better = false;
+        self.store.each_trial(self.campaign.id, |trial| {
+            looks_better |= Some(&trial.point) == point
+                && matches!(trial.verdict.standing, Standing::Measured(score) if score.total < -WORTH_CONFIRMING);
+            Ok(())
+        })?;
+        Ok(looks_better)
     }
 
     /// Gives one worker a request, and its replies to `listen` until that has an answer. If the worker

@@ -12,6 +12,9 @@ use crate::config::Config;
 use crate::error::Result;
 use crate::worker::{self, Mailbox, Request};
 
+/// How many times a lost worker is started again on its machine.
+pub(super) const RESTARTS: usize = 2;
+
 pub(super) struct Member {
     pub name: String,
     /// It has reported its baseline, been accepted, and not gone since.
@@ -52,6 +55,9 @@ impl Member {
         deliver: impl Fn(News) + Send + 'static,
     ) -> Result<Self> {
         let link = Link::open(&launch, config, deliver)?;
+        if restarts < RESTARTS {
+            link.expect_at_once();
+        }
         Ok(Self::at(launch.name.clone(), Place::Elsewhere { link, launch, restarts }))
     }
 

@@ -7,7 +7,7 @@ use flagtune_search::{Ask, Point, Proposal, Strategy};
 use super::crew::Happening;
 use super::dispatch::Dispatch;
 use super::session::Session;
-use crate::error::Result;
+use crate::error::{Result, refuse};
 use crate::lab::Cause;
 use crate::record::{Leader, Standing};
 use crate::store::Stage;
@@ -23,6 +23,9 @@ const WORTH_GOING_ON: f64 = 6.0;
 
 /// A leader that there was no time to shorten must gain this much for each setting that it adds.
 const SETTING_PRICE: f64 = 0.005;
+
+/// In a space of at most this many points, no trial has neighbours that would correct it.
+const SMALL_SPACE: usize = 200;
 
 /// When a stretch of search ends.
 #[derive(Clone, Copy)]
@@ -54,6 +57,11 @@ impl Session<'_> {
         loop {
             let trials_before = self.trials;
             self.search(Stretch { blend: 0.0, reserve, most_trials })?;
+            if self.trials == 0 && self.was_cut_off {
+                refuse!(
+                    "the budget ended before any trial did, so nothing is known yet; raise --budget"
+                );
+            }
             if shortened.as_ref() != Some(&self.leader.point) {
                 let is_complete = self.shorten()?;
                 shortened = Some(self.leader.point.clone());
@@ -96,11 +104,15 @@ impl Session<'_> {
                 Ask::Wait | Ask::Exhausted => None,
             };
             if has_room
-                && let Some((worker, id, Proposal { point, runs, .. })) = dispatch.assign(propose)
+                && let Some((worker, id, Proposal { point, runs, technique })) =
+                    dispatch.assign(propose)
             {
                 let (features, patient) = (strategy.wants_features(), stretch.blend > 0.0);
-                self.crew
-                    .tell(worker, Request::Try(Job { id, point, runs, features, patient, time }));
+                let careful = technique.starts_with("lever") || self.space_size() <= SMALL_SPACE;
+                self.crew.tell(
+                    worker,
+                    Request::Try(Job { id, point, runs, features, patient, careful, time }),
+                );
                 self.effort.first_trial_after.get_or_insert(self.clock.elapsed().as_secs_f64());
                 continue;
             }
@@ -112,7 +124,9 @@ impl Session<'_> {
             match self.receive()? {
                 Some(Happening::Joined(worker)) => dispatch.join(worker),
                 Some(Happening::Lost(worker)) => dispatch.lose(worker),
-                Some(Happening::Reply(_, Reply::Dropped { job })) => drop(dispatch.finish(job)),
+                Some(Happening::Reply(_, Reply::Dropped { job })) => {
+                    self.was_cut_off |= dispatch.finish(job).is_some()
+                }
                 Some(Happening::Reply(_, Reply::LeaderFailed { .. })) => {
                     (*strategy, *aim) = self.replay(stretch.blend)?;
                 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use flagtune_measure::{CodeHash, EnergyMeter, own_usage};
-use flagtune_search::{Point, Space};
+use flagtune_search::{Domain, Point, Space};
 
 use super::clock::Clock;
 use super::crew::{Crew, Happening};
@@ -28,6 +28,8 @@ pub(super) struct Session<'a> {
     pub leader: Leader,
     /// The search's trials so far, earlier runs included.
     pub trials: usize,
+    /// Whether time ran out for a trial.
+    pub was_cut_off: bool,
     pub effort: Effort,
     pub stage: String,
     pub observer: &'a dyn Observer,
@@ -51,6 +53,7 @@ impl<'a> Session<'a> {
             space: campaign.setup.space(survey.levers.clone())?,
             plan: Plan::new(survey.costs, clock.left(), campaign.allowance.trials.map(share)),
             leader: Leader::default(),
+            was_cut_off: false,
             effort: Effort::default(),
             stage: String::new(),
             known: HashMap::new(),
@@ -114,7 +117,18 @@ impl<'a> Session<'a> {
 
     /// About how many more trials the search has time for.
     pub fn fitting_trials(&self) -> usize {
-        self.plan.trials() * self.crew.ready().count()
+        (self.plan.trials() * self.crew.ready().count())
+            .min(self.space_size().saturating_sub(1 + self.trials))
+    }
+
+    /// How many points there are, or more if some dimensions depend on others.
+    pub fn space_size(&self) -> usize {
+        let values = self.space.dimensions().iter().map(|dimension| match dimension.domain {
+            Domain::Choice { count } => count,
+            Domain::Integer { low, high, .. } => high.abs_diff(low) as usize + 1,
+            Domain::Real { .. } => usize::MAX,
+        });
+        values.fold(1, usize::saturating_mul)
     }
 
     fn announce_plan(&self) {

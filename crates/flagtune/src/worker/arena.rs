@@ -98,6 +98,12 @@ impl Worker<'_> {
 
         self.follow_drift(&champion)?;
         let mut verdict = self.screen(job, contestant)?;
+        if job.careful && job.runs == 1 && self.may_have_stalled(&verdict.standing) {
+            let again = self.screen(job, contestant)?;
+            if !self.may_have_stalled(&again.standing) {
+                verdict = again;
+            }
+        }
         if let Standing::Measured(score) = verdict.standing
             && contestant.key != champion.key
             && self.contends(score, verdict.samples.len())
@@ -155,6 +161,18 @@ impl Worker<'_> {
         })
     }
 
+    fn may_have_stalled(&self, standing: &Standing) -> bool {
+        let noise = self.bench.noise;
+        match standing {
+            Standing::Measured(score) => {
+                !noise.is_none()
+                    && score.total > self.arena.leader.score.total + 2.0 * noise.deviation()
+            }
+            Standing::CutShort(_) => true,
+            Standing::Rejected(_) => false,
+        }
+    }
+
     fn needs_second_look(&self, score: Score) -> bool {
         let lead = self.arena.leader.score.total - score.total;
         (0.0..3.0 * self.bench.noise.deviation()).contains(&lead)
@@ -176,17 +194,16 @@ impl Worker<'_> {
         champion: &Contestant,
         screened: Score,
     ) -> Attempt<Verdict> {
-        let (score, margin) =
-            if self.screening_is_enough() {
-                (screened, 3.0 * self.bench.noise.deviation())
-            } else {
-                let duel = self.bench.race(contestant, champion, self.plan.race_pairs)?;
-                let score = duel.score(self.arena.leader.score);
-                if !duel.passed {
-                    return Ok(Verdict::new(Some(contestant.key), Standing::Measured(score)));
-                }
-                (score, duel.margin)
-            };
+        let (score, margin) = if self.screening_is_enough() {
+            (screened, 3.0 * self.bench.noise.deviation())
+        } else {
+            let duel = self.bench.race(contestant, champion, self.plan.race_pairs)?;
+            let score = duel.score(self.arena.leader.score);
+            if !duel.passed {
+                return Ok(Verdict::new(Some(contestant.key), Standing::Measured(score)));
+            }
+            (score, duel.margin)
+        };
 
         let rig = self.bench.rig().clone();
         if rig.config.options.max_regression.is_some() && rig.config.tuning_workloads().count() > 1
@@ -202,7 +219,8 @@ impl Worker<'_> {
     /// Runs are too dear to race, or always give the same figure. Sizes are raced all the same,
     /// because their screening runs nothing and so checks nothing.
     fn screening_is_enough(&self) -> bool {
-        (self.plan.race_pairs == 0 || self.bench.noise.is_none()) && !self.bench.scorer().objective().is_static()
+        (self.plan.race_pairs == 0 || self.bench.noise.is_none())
+            && !self.bench.scorer().objective().is_static()
     }
 
     /// Makes `point` the leader, and says so in its verdict.
@@ -230,7 +248,7 @@ impl Worker<'_> {
             }
             match self.enter(Candidate::within(&self.hot_files, self.arena.leader.point.clone())) {
                 Ok(entry) => self.arena.champion = Some(entry.contestant),
-                Err(stop) => self.depose(stop)?,
+                Err(stop) => self.depose(self.examine(stop))?,
             }
         }
     }

@@ -107,11 +107,7 @@ impl Worker<'_> {
     }
 
     fn aside_rounds(&self) -> Rounds {
-        Rounds::exactly(if self.bench.noise.is_none() {
-            2
-        } else {
-            self.plan.aside_rounds
-        })
+        Rounds::exactly(if self.bench.noise.is_none() { 2 } else { self.plan.aside_rounds })
     }
 }
 

@@ -28,8 +28,8 @@ impl End {
         self.0.map(|end| end.checked_sub(Duration::from_secs_f64(seconds)).unwrap_or(end))
     }
 
-    fn has_passed(self) -> bool {
-        self.0.is_some_and(|end| Instant::now() > end)
+    fn is_past_by(self, seconds: f64) -> bool {
+        self.0.is_some_and(|end| end.elapsed().as_secs_f64() > seconds)
     }
 }
 
@@ -47,7 +47,10 @@ impl Worker<'_> {
         let mut asides_are_due = true;
 
         while let Some(candidate) = queue.pop_front() {
-            if conclusion.rejected.len() >= ASSURED_FINALISTS && end.has_passed() {
+            let assured = ASSURED_FINALISTS as f64 * self.plan.costs.least();
+            let overrun =
+                if conclusion.rejected.len() < ASSURED_FINALISTS { assured.max(1.0) } else { 0.0 };
+            if !conclusion.rejected.is_empty() && end.is_past_by(overrun) {
                 conclusion.notes.push("The budget ended before every finalist was tried.".into());
                 break;
             }

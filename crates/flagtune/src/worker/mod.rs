@@ -8,6 +8,7 @@ mod arena;
 mod asides;
 mod conclude;
 mod discover;
+mod health;
 mod polish;
 mod protocol;
 mod provenance;
@@ -131,7 +132,7 @@ impl Worker<'_> {
                         self.built.insert(job.id, (job, contestant));
                         Ok(())
                     }
-                    Err(stop) => self.report(&job, Err(stop)),
+                    Err(stop) => self.report(&job, Err(self.examine(stop))),
                 },
                 Message::Closed => Err(Error::Interrupted),
             });

@@ -94,6 +94,8 @@ pub(crate) struct Job {
     pub features: bool,
     /// Let a slow candidate finish, because more than its speed is of interest.
     pub patient: bool,
+    /// No other trial will make up for this one, so one stalled run must not condemn it.
+    pub careful: bool,
     /// When every job that is out must end.
     pub time: Option<Duration>,
 }

@@ -1,6 +1,6 @@
 //! What measurements depend on, so that those from before a change are never mixed with later ones.
 //!
-//! Only digests are kept: commands, flags and files may hold credentials.
+//! Only digests are kept, since a build's flags and files may hold credentials.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, Metadata};
@@ -11,7 +11,7 @@ use std::{env, io};
 use flagtune_measure::cpu_model;
 use serde::Serialize;
 
-use crate::lab::Rig;
+use crate::lab::{Bench, Rig};
 use crate::space::Branch;
 
 /// Larger files are known by their size and time of change, which needs no reading.
@@ -26,15 +26,19 @@ const SEARCH_KEYS: [&str; 13] = [
 /// The name under which the space of options is kept.
 pub(crate) const SPACE: &str = "the options that can be tried";
 
+/// Not every run has this, so it counts only where both do.
+const RESULTS: &str = "what the baseline prints";
+
 const FILE: &str = "the file ";
 
 /// `opened` holds what the workloads read, and `started` is from before anything was run.
 pub(crate) fn provenance(
-    rig: &Rig,
+    bench: &Bench,
     branches: &[Branch],
     opened: &BTreeSet<PathBuf>,
     started: SystemTime,
 ) -> BTreeMap<String, String> {
+    let rig = bench.rig();
     let config = &rig.config;
     let mut options = config.options.clone().into_table();
     options.retain(|key, _| !SEARCH_KEYS.contains(&key.as_str()));
@@ -42,6 +46,7 @@ pub(crate) fn provenance(
     let mut facts: BTreeMap<String, String> =
         options.iter().map(|(key, value)| (format!("the option `{key}`"), digest(value))).collect();
 
+    facts.extend(bench.results_digest().map(|digest| (RESULTS.into(), digest)));
     facts.insert("the CPU".into(), cpu_model());
     for Branch { compiler, .. } in branches {
         facts.insert(format!("the compiler {}", compiler.command), compiler.identity.clone());
@@ -77,7 +82,9 @@ pub(crate) fn changes(
     let changed = before.iter().filter(|(name, digest)| now.get(*name) != Some(digest));
     let added =
         now.iter().filter(|(name, _)| !before.contains_key(*name) && !name.starts_with(FILE));
-    changed.chain(added).map(|(name, _)| name.clone()).collect()
+    let is_comparable =
+        |name: &&String| *name != RESULTS || before.contains_key(*name) && now.contains_key(*name);
+    changed.chain(added).map(|(name, _)| name).filter(is_comparable).cloned().collect()
 }
 
 /// The files of the user's folder that are not, on this machine, what `provenance` says.
@@ -98,9 +105,9 @@ pub(crate) fn differing_files(provenance: &BTreeMap<String, String>, root: &Path
 /// The changes that the user made, as a short list.
 pub(crate) fn describe_changes(mut changes: Vec<String>) -> String {
     const SHOWN: usize = 8;
-    if changes.len() > 1 {
-        // It follows from the others.
-        changes.retain(|name| name != SPACE);
+    if changes.iter().any(|name| name != SPACE && name != RESULTS) {
+        // They follow from the others.
+        changes.retain(|name| name != SPACE && name != RESULTS);
     }
     let more = changes.split_off(changes.len().min(SHOWN)).len();
     changes.extend((more > 0).then(|| format!("and {more} more")));

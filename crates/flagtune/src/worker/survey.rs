@@ -43,7 +43,7 @@ pub(super) fn survey(
     }
     let hot_files = find_hot_files(&bench, &note)?;
     let axes = space.axes();
-    let mut provenance = provenance(rig, &space.branches, &opened, started);
+    let mut provenance = provenance(&bench, &space.branches, &opened, started);
     provenance.insert(super::SPACE.into(), digest(&axes));
 
     let objective = bench.scorer().objective();

@@ -36,6 +36,7 @@ fn a_baseline_that_fails_the_check_or_lacks_the_metric_stops_before_the_search()
         .exits(2)
         .says("--metric finds no number");
     project.shell("flagtune tune a.c --output-file out.txt").exits(2).says("out.txt");
+    project.shell("flagtune tune a.c -O2").exits(2).says("compiler flags go last");
 }
 
 #[test]

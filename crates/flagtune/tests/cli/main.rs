@@ -1,6 +1,7 @@
 //! The `flagtune` command, run as a user would on real compilers and processes.
 
 mod bad_input;
+mod explain;
 mod firmware;
 mod objectives;
 mod output;

@@ -91,3 +91,79 @@ fn a_program_with_nothing_to_compare_needs_the_users_word() {
         project.shell(&format!("{command} --unchecked")).succeeds().says("exit status only");
     }
 }
+
+#[test]
+fn a_check_excuses_only_the_lines_that_vary() {
+    let cases = "*) echo cost $1; echo lucky $(od -An -N4 -tu4 /dev/urandom); echo sum $((42 + ($1 == 1)));;";
+    let project = Project::with_modes(&["9", "1", "5"], cases, "");
+    project.shell("flagtune tune").exits(2).says("varies");
+    assert_eq!(project.tune("--check true")["parameters"]["mode"], "5");
+}
+
+/// Level 2 writes another result, and level 3 none. Level 1 is honest. All are cheaper than 0.
+fn writes_a_file(run: &str) -> Project {
+    let source = r#"#include <stdio.h>
+        #include <unistd.h>
+        int main(int argc, char **argv) {
+            if (LEVEL < 3) fprintf(fopen(argv[argc - 1], "w"), "sum %d\n", 42 + (LEVEL == 2));
+            fprintf(fopen("log", "a"), "%d\n", getpid() % 89 * 1000);
+            printf("done\ncost %d\n", 9 - LEVEL);
+        }"#;
+    let config = format!(
+        "sources = 'a.c'\nrun = {run:?}\nmetric = 'cost (.)'\ntrials = 3\nexclude = '*'\n\
+         [[parameter]]\nname = 'level'\nvalues = [0, 1, 2, 3]\nflag = '-DLEVEL={{}}'"
+    );
+    Project::new(&[("a.c", source), ("flagtune.toml", &config), ("old.txt", "sum 42\n")])
+}
+
+#[test]
+fn files_that_nobody_declared_are_compared_if_they_repeat_and_undone_between_runs() {
+    for run in ["mkdir out && {exe} out/new.txt", "{exe} old.txt"] {
+        let project = writes_a_file(run);
+        let summary = project.tune("");
+        assert_eq!((&summary["parameters"]["level"], rejected(&summary, "output")), (&1.into(), 2));
+        assert_eq!(summary["checked"][1], "written but not compared: log");
+    }
+    assert_eq!(
+        writes_a_file("{exe} new.txt").tune("--ignore-file '*.txt'")["parameters"]["level"],
+        3
+    );
+}
+
+#[test]
+fn the_users_files_are_safe_behind_a_link_and_behind_an_absolute_path_with_no_mount() {
+    let project = writes_a_file("{exe} results/r.txt");
+    project.shell("echo precious > $OUTSIDE/r.txt && ln -s $OUTSIDE results").succeeds();
+    assert_eq!(project.tune("--output-file results/r.txt")["parameters"]["level"], 1);
+    assert_eq!(project.outside("r.txt"), "precious\n");
+
+    project.shell("echo precious > old.txt; echo \"\\$1 $PWD/old.txt\" > run.sh").succeeds();
+    let before = project.contents();
+    for mount in ["", "--no-mount"] {
+        assert_eq!(
+            project.tune(&format!("--run \"{{exe}} $PWD/old.txt\" {mount}"))["parameters"]["level"],
+            1
+        );
+        project.shell("rm -r .flagtune").succeeds();
+    }
+    project
+        .shell("flagtune tune --run 'sh run.sh {exe}' --no-mount")
+        .exits(2)
+        .says("relative paths");
+    assert_eq!(project.contents(), before);
+}
+
+#[test]
+fn code_that_gains_fused_multiply_adds_is_rejected_even_if_a_library_has_some() {
+    if !cfg!(target_arch = "x86_64") {
+        return;
+    }
+    let source = "#include <math.h>\n#include <stdio.h>\ndouble unused(double a, double b) { return a * b + a; }\n\
+                  int main(int argc, char **argv) { printf(\"%f\\n\", sin(argc)); return !argv; }";
+    let config = "sources = 'a.c'\nobjective = 'size'\ntrials = 1\nexclude = '*'\n\
+                  [[parameter]]\nname = 'newer'\nflag = '-march=haswell -ffp-contract=fast'";
+    let project = Project::new(&[("a.c", source), ("flagtune.toml", config)]);
+    for flags in ["-lm", "-lm -static"] {
+        assert_eq!(rejected(&project.tune(&format!("-- {flags}")), "rounding"), 1);
+    }
+}

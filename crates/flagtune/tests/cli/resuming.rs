@@ -120,3 +120,27 @@ fn after_a_full_disk_the_same_command_carries_on() {
     );
     project.shell("unshare -Urm sh script").succeeds().says("status 1").says("space");
 }
+
+#[test]
+fn an_input_that_only_shows_in_the_results_starts_the_study_afresh() {
+    let project = Project::with_modes(&["9", "5"], "*) echo cost $1; echo sum $SIZE;;", "");
+    project.shell("SIZE=10 flagtune tune").succeeds();
+    project
+        .shell("SIZE=20 flagtune tune")
+        .succeeds()
+        .says("Changed since the last run: what the baseline prints");
+}
+
+#[test]
+fn a_confirmed_answer_stands_while_a_raised_study_is_unfinished() {
+    let project = slow_study();
+    let first = project.tune("--trials 6");
+    let tuner = project.spawn("exec flagtune tune --trials 900 --json");
+    project.await_trials(9);
+    let summary = stop(tuner, Signal::INT).exits(130).json();
+    assert_eq!(
+        (&summary["outcome"], &summary["parameters"]),
+        (&"unfinished".into(), &first["parameters"])
+    );
+    assert_eq!(summary["interval"], first["interval"]);
+}

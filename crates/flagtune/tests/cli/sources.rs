@@ -107,6 +107,7 @@ fn the_compiler_is_a_choice_when_several_are_named() {
         .tune(&format!("a.c --compiler gcc --compiler {clang} --metric 'cost (.)' --trials 6"));
     assert_eq!((&summary["compiler"], &summary["speedup"]), (&json!(clang), &json!(2.0)));
     assert_eq!(summary["flags"], json!([]));
+    project.shell("flagtune export").succeeds().says(&format!("for {clang}"));
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn workloads_that_hang_fork_flood_read_or_eat_memory_lose_and_leave_nothing_runn
 }
 
 #[test]
-fn a_compiler_that_hangs_costs_one_trial_and_not_the_budget() {
+fn a_compiler_that_hangs_costs_one_trial() {
     if !installed(&["gcc"]) {
         return;
     }
@@ -33,9 +33,9 @@ fn a_compiler_that_hangs_costs_one_trial_and_not_the_budget() {
     let project = Project::new(&[("a.c", SHRINKABLE), ("slow-gcc", compiler)]);
     project.shell("chmod +x slow-gcc").succeeds();
     let summary = project.tune(
-        "a.c --compiler $PWD/slow-gcc --objective size --exclude '*' --include -DHANG --budget 6s",
+        "a.c --compiler $PWD/slow-gcc --objective size --exclude '*' --include -DHANG --trials 1",
     );
-    assert_eq!(summary["outcome"], "no_improvement");
+    assert_eq!(rejected(&summary, "build"), 1);
     let pids = project.outside("pids");
     assert_eq!(pids.lines().count(), 1);
     eventually("the compiler to end", || !pids.lines().any(is_alive));
@@ -50,4 +50,27 @@ fn credentials_that_a_workload_prints_are_not_stored() {
         .succeeds()
         .says("denied: $DEPLOY_TOKEN");
     project.shell("grep -r made-up-0123456789 .flagtune").exits(1);
+}
+
+#[test]
+fn one_stalled_run_of_the_baseline_or_a_candidate_does_not_hide_a_gain() {
+    for (pause, run) in [("0.2", 2), ("0.02", 1)] {
+        let script = format!(
+            "echo >> $OUTSIDE/$1; [ $1 = {pause} ] && [ $(wc -l < $OUTSIDE/$1) = {run} ] && sleep 0.5; sleep $1; echo ok"
+        );
+        let config = "run = 'sh w.sh {pause}'\ntrials = 1\n[[parameter]]\nname = 'pause'\nvalues = [0.2, 0.02]";
+        let summary = Project::new(&[("w.sh", &script), ("flagtune.toml", config)]).tune("");
+        assert_eq!(summary["parameters"]["pause"], 0.02, "{summary}");
+    }
+}
+
+#[test]
+fn when_the_baseline_stops_working_no_candidate_is_blamed() {
+    let project = Project::with_modes(
+        &["9", "5"],
+        "*) [ $1 = 9 ] || touch $OUTSIDE/broken; [ ! -e $OUTSIDE/broken ] && echo cost $1;;",
+        "",
+    );
+    project.shell("flagtune tune").exits(1).says("the baseline ran before, but now fails");
+    assert_eq!(project.shell("flagtune status --json").json()["trials"], 0);
 }

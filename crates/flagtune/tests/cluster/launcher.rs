@@ -79,3 +79,36 @@ fn workers_exit_when_the_coordinator_falls_silent() {
     assert_workers_end(&project, &["a"]);
     stop(tuner, Signal::KILL);
 }
+
+#[test]
+fn a_node_whose_compiler_breaks_is_dismissed_and_blames_no_trial() {
+    if !installed(&["make"]) {
+        return;
+    }
+    let project = with_an_odd_host("");
+    let compiler = "#!/bin/sh\n[ $FLAGTUNE_NODES = odd ] && grep -q ^searching $OUTSIDE/log && echo no licence && exit 1\nexec cc \"$@\"\n";
+    project.write("my-cc", compiler);
+    let config =
+        format!("sources = 'a.c'\nobjective = 'size'\ntrials = 12\n[cluster]\n{THREE_HOSTS}");
+    project.write("flagtune.toml", &config);
+    let summary = project
+        .shell("chmod +x my-cc; flagtune tune --compiler ./my-cc --json 2> $OUTSIDE/log")
+        .succeeds()
+        .json();
+    assert!(
+        project.outside("log").contains("on odd: the baseline no longer builds"),
+        "{}",
+        project.outside("log")
+    );
+    assert_eq!((&summary["trials"], &summary["rejections"]), (&12.into(), &serde_json::json!([])));
+}
+
+#[test]
+fn a_worker_that_never_starts_is_named_and_not_waited_for() {
+    let project = slow_study(
+        2,
+        "launcher = '[ {host} != stuck ] || sleep 500; {command}'\nhosts = ['a', 'stuck']\n",
+    );
+    project.shell("flagtune tune").succeeds().says("Not waiting for stuck");
+    assert_eq!(worker_names(&project.tune("--local --trials 3")), ["a", "local"]);
+}

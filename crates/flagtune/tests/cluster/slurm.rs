@@ -187,12 +187,12 @@ fn an_mpi_program_runs_across_its_workers_own_nodes_under_srun_and_mpirun() {
 fn a_step_that_hangs_ends_with_its_run() {
     let Some(slurm) = Slurm::start(1) else { return };
     let cases = "hang) srun sh -c 'echo $$ > $OUTSIDE/pid; exec sleep 600';;\n\
-                 *) kill -0 $(cat $OUTSIDE/pid 2> /dev/null) 2> /dev/null && sleep 1; srun echo cost $1;;";
+                 *) kill -0 $(cat $OUTSIDE/pid 2> /dev/null) 2> /dev/null && sleep 1; srun --exclusive -n $SLURM_NTASKS echo cost $1;;";
     let project = slurm.host(Project::with_modes(&["9", "hang", "5"], cases, "timeout = '4s'"));
     // The job outlives the study, so its end cannot be what ends the step.
     let script = "flagtune tune --slurm 1 && sleep 3 && ! kill -0 $(cat $OUTSIDE/pid)";
     project
-        .shell(&format!("salloc --nodes=1 sh -c '{script}'"))
+        .shell(&format!("salloc --ntasks=1 sh -c '{script}'"))
         .succeeds()
         .says("mode = 5")
         .says("ran too long");

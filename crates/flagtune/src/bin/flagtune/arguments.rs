@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Args, Parser, Subcommand};
 use flagtune::{Format, Options};
 
@@ -12,6 +13,22 @@ use flagtune::{Format, Options};
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
+}
+
+impl Arguments {
+    /// Exits with the usage if the command line is wrong.
+    pub fn read() -> Self {
+        Self::try_parse().unwrap_or_else(|mut error| {
+            let unknown = error.get(ContextKind::InvalidArg).map(ToString::to_string);
+            if error.kind() == ErrorKind::UnknownArgument
+                && unknown.is_some_and(|word| !word.starts_with("--"))
+            {
+                let tip = "compiler flags go last, after `--`: flagtune tune a.c -- -O2 -lm";
+                error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+            }
+            error.exit()
+        })
+    }
 }
 
 #[derive(Subcommand)]
@@ -40,6 +57,9 @@ pub enum Command {
     /// Show the progress and the best so far, also while tuning runs
     #[command(after_help = "Example:\n  flagtune status --json")]
     Status(Place),
+    /// Say which options matter and which interact, by a model and by measurement
+    #[command(after_help = "Example:\n  flagtune explain --json")]
+    Explain(Place),
     /// Print the answer in a form that a build system takes
     #[command(after_help = "Example:\n  flagtune export --format cmake > flagtune.cmake")]
     Export {

@@ -9,8 +9,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::thread;
 
-use clap::Parser;
-use flagtune::{Config, Error, Listing, Options, Outcome, Result, Study, Tuner};
+use flagtune::{Config, Error, Listing, Observer, Options, Outcome, Result, Study, Tuner};
 use serde::Serialize;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -23,7 +22,7 @@ const WRONG_USAGE: u8 = 2;
 const INTERRUPTED: u8 = 130;
 
 fn main() -> ExitCode {
-    ExitCode::from(match run(Arguments::parse().command) {
+    ExitCode::from(match run(Arguments::read().command) {
         Ok(status) => status,
         // The reader, such as `head`, has all that it wants.
         Err(Error::Io { source, .. }) if source.kind() == io::ErrorKind::BrokenPipe => 0,
@@ -59,6 +58,11 @@ fn run(command: Command) -> Result<u8> {
         Command::Status(place) => {
             let (study, json) = open(place, here)?;
             show(&study.summary()?, json)?;
+        }
+        Command::Explain(place) => {
+            let (study, json) = open(place, here)?;
+            let explanation = study.explain(here, &Terminal::new())?;
+            show(&explanation, json)?;
         }
         Command::Export { format, place } => export(format, place, here)?,
         Command::Verify { format, place } => {
@@ -107,8 +111,9 @@ fn export(format: ExportFormat, place: Place, folder: &Path) -> Result<()> {
         }
         ExportFormat::Build(format) => study.export(format)?,
     };
-    if matches!(format, ExportFormat::Build(_)) && study.summary()?.outcome == Outcome::Unfinished {
-        eprintln!("The study is unfinished: this is the best so far, not a confirmed answer.");
+    if let ExportFormat::Build(format) = format {
+        let terminal = Terminal::new();
+        study.caveats(format, folder)?.iter().for_each(|caveat| terminal.note(caveat));
     }
     print(&if json { format!("{}\n", serde_json::json!({ "text": text })) } else { text })
 }

@@ -1,0 +1,169 @@
+//! Which options matter: what a model of the trials says, beside what was measured.
+
+use std::fmt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use super::text::field;
+use super::{Aim, Study};
+use crate::error::{Error, Result};
+use crate::lab::{Rounds, blame};
+use crate::observer::{Observer, Progress};
+use crate::plan::FEWEST_ROUNDS;
+use crate::record::{Aside, Conclusion, Proof};
+use crate::store::Campaign;
+use crate::units::count;
+use crate::worker::describe_changes;
+
+/// Effects are measured for about this long, within the two counts of rounds.
+const MEASURING_TIME: Duration = Duration::from_secs(10);
+const MOST_ROUNDS: usize = 30;
+
+/// Each effect costs a full build. An answer longer than this was not shortened.
+const MOST_EFFECTS: usize = 24;
+
+/// How many options, and how many pairs, the text shows.
+const SHOWN: usize = 10;
+
+/// What `flagtune explain` prints.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// What a random forest fitted to the trials says.
+    #[serde(flatten)]
+    pub model: flagtune_search::Explanation,
+    /// The answer's speedup over itself without each of its settings, from fresh runs.
+    pub effects: Vec<Aside>,
+    /// Why effects are missing.
+    pub notes: Vec<String>,
+}
+
+impl Study {
+    /// Models the trials. The first time after a study ends, also measures what each of the answer's
+    /// settings is worth, in a private copy of `folder`: a model shares the credit for settings that
+    /// do the same thing as it likes.
+    pub fn explain(&self, folder: &Path, observer: &dyn Observer) -> Result<Explanation> {
+        let mut campaign = self.campaign()?;
+        let space = campaign.setup.space(Vec::new())?;
+        let (mut aim, mut observations) = (Aim::new(0.0), Vec::new());
+        self.store.each_trial(campaign.id, |trial| {
+            observations.push(aim.observe(trial));
+            Ok(())
+        })?;
+        let model =
+            flagtune_search::explain(&space, &observations, campaign.options.seed.unwrap_or(0));
+
+        let (effects, notes) = match self.effects(&mut campaign, folder, observer) {
+            Ok(effects) => (effects, Vec::new()),
+            Err(Error::Usage(why) | Error::Failed(why)) => {
+                (Vec::new(), vec![format!("No effects were measured: {why}")])
+            }
+            Err(error) => return Err(error),
+        };
+        Ok(Explanation { model, effects, notes })
+    }
+
+    fn effects(
+        &self,
+        campaign: &mut Campaign,
+        folder: &Path,
+        observer: &dyn Observer,
+    ) -> Result<Vec<Aside>> {
+        let impossible = |why: &str| Err(Error::Failed(why.into()));
+        let Proof { variant, ablations, .. } = match &campaign.conclusion {
+            None => return impossible("the study is unfinished"),
+            Some(Conclusion { proof: None, .. }) => {
+                return impossible("there is no improvement to explain");
+            }
+            Some(Conclusion { effects, .. }) if !effects.is_empty() => return Ok(effects.clone()),
+            Some(Conclusion { proof: Some(proof), .. }) => proof.clone(),
+        };
+        if ablations.len() > MOST_EFFECTS {
+            return impossible(&format!(
+                "the answer has over {MOST_EFFECTS} settings; raise --budget to shorten it"
+            ));
+        }
+        let mut revisit = self.revisit(campaign, folder, observer)?;
+        if !revisit.changed.is_empty() {
+            return impossible(&format!(
+                "since the study, this changed: {}",
+                describe_changes(revisit.changed)
+            ));
+        }
+
+        observer.progress(&Progress::at("measuring the answer without each of its settings"));
+        let bench = &mut revisit.bench;
+        let answer = blame(bench.rig().build(variant), "the answer no longer builds")?;
+        let names: Vec<String> = ablations.iter().map(|(name, _)| name.clone()).collect();
+        let most = if bench.noise.is_none() { FEWEST_ROUNDS } else { MOST_ROUNDS };
+        let rounds =
+            Rounds { fewest: FEWEST_ROUNDS, most, until: Some(Instant::now() + MEASURING_TIME) };
+        let compared =
+            blame(bench.compare_variants(&answer, ablations, rounds), "the answer fails")?;
+        for name in
+            names.iter().filter(|name| !compared.iter().any(|(measured, _)| measured == *name))
+        {
+            observer.note(&format!("Without {name} the program does not build or run rightly."));
+        }
+        let effects = compared
+            .into_iter()
+            .map(|(name, without)| without.reversed().aside(name, bench.scorer()));
+        let mut effects: Vec<Aside> = effects.collect();
+        effects.sort_by(|a, b| b.gain.speedup.total_cmp(&a.gain.speedup));
+
+        // Another `tune` may have come and gone before the lock was taken.
+        if self.campaign()?.spent == campaign.spent {
+            campaign
+                .conclusion
+                .iter_mut()
+                .for_each(|conclusion| conclusion.effects = effects.clone());
+            self.store.save(campaign)?;
+        }
+        Ok(effects)
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        if !self.effects.is_empty() {
+            writeln!(
+                out,
+                "Measured: the answer's speedup over itself without each setting (95% interval)\n"
+            )?;
+            self.effects.iter().try_for_each(|effect| {
+                writeln!(out, "  {:24}  {}", effect.gain.to_string(), effect.name)
+            })?;
+            writeln!(out)?;
+        }
+        let model = &self.model;
+        let fit =
+            model.r2.map_or("too few to hold any out".into(), |r2| format!("held-out R² {r2:.2}"));
+        writeln!(
+            out,
+            "Modelled: mean absolute SHAP values of a forest on {} ({fit})",
+            count(model.rows, "trial")
+        )?;
+        if !model.trustworthy {
+            writeln!(
+                out,
+                "The model is too poor to trust: take these as hints, or run more trials."
+            )?;
+        }
+        writeln!(out)?;
+        let options = model.options.iter().filter(|option| option.importance > 0.0).take(SHOWN);
+        field(
+            out,
+            "options",
+            options.map(|option| format!("{:.4}  {}", option.importance, option.name)),
+        )?;
+        let pairs = model.interactions.iter().take(SHOWN);
+        field(
+            out,
+            "interactions",
+            pairs.map(|pair| format!("{:.4}  {} with {}", pair.importance, pair.a, pair.b)),
+        )?;
+        self.notes.iter().try_for_each(|note| write!(out, "\n{note}\n"))
+    }
+}
