@@ -14,6 +14,9 @@ const HOT_SHARE: f64 = 0.9;
 /// A file below this share cannot repay being rebuilt for every trial.
 const SMALLEST_HOT_SHARE: f64 = 0.03;
 
+/// A file may make trials a tenth dearer if it adds 5% to the time that they tune.
+const LEAST_YIELD: f64 = 0.5;
+
 /// Each file's CPU time, as a share of the baseline's run time.
 pub(crate) type FileTimes = BTreeMap<String, f64>;
 
@@ -43,16 +46,26 @@ impl Bench {
     }
 }
 
-/// The files worth tuning, hottest first, each with its share of the program's own time.
-pub(crate) fn hottest(times: &FileTimes) -> Vec<(String, f64)> {
+/// The files worth tuning, hottest first, each with its share of the program's own time. A trial
+/// takes `overhead` seconds, and the `build_time` of each of them.
+pub(crate) fn hottest(
+    times: &FileTimes,
+    overhead: f64,
+    build_time: impl Fn(&str) -> f64,
+) -> Vec<(String, f64)> {
     let total: f64 = times.values().sum();
     let mut files: Vec<_> = times.iter().map(|(file, time)| (file.clone(), time / total)).collect();
     files.sort_by(|(_, a), (_, b)| b.total_cmp(a));
-    let mut covered = 0.0;
-    files.retain(|(_, share)| {
+    let (mut covered, mut cost) = (0.0, overhead);
+    files.retain(|(file, share)| {
+        let repays = *share >= SMALLEST_HOT_SHARE
+            && share / covered >= LEAST_YIELD * build_time(file) / cost;
         // In a flat profile no file is large, and the small ones are all there is.
-        let is_hot = covered < HOT_SHARE && (*share >= SMALLEST_HOT_SHARE || covered < 0.5);
-        covered += share;
+        let is_hot = covered < 0.5 || covered < HOT_SHARE && repays;
+        if is_hot {
+            covered += share;
+            cost += build_time(file);
+        }
         is_hot
     });
     files
@@ -62,15 +75,23 @@ pub(crate) fn hottest(times: &FileTimes) -> Vec<(String, f64)> {
 mod tests {
     use super::*;
 
-    fn hot(times: &[f64]) -> Vec<String> {
+    /// The file "0" takes `first_build` seconds to build, and the others 1.
+    fn hot(times: &[f64], first_build: f64) -> Vec<String> {
         let times = times.iter().enumerate().map(|(i, &time)| (format!("{i}"), time)).collect();
-        hottest(&times).into_iter().map(|(file, _)| file).collect()
+        let build_time = |file: &str| if file == "0" { first_build } else { 1.0 };
+        hottest(&times, 3.0, build_time).into_iter().map(|(file, _)| file).collect()
     }
 
     #[test]
     fn the_few_files_that_hold_the_time_are_hot() {
-        assert_eq!(hot(&[0.02, 0.79, 0.05, 0.14]), ["1", "3"]);
-        assert_eq!(hot(&[0.8, 0.02, 0.02, 0.02, 0.02, 0.02, 0.02, 0.02, 0.02]), ["0"]);
-        assert_eq!(hot(&[1.0; 64]).len(), 32);
+        assert_eq!(hot(&[0.02, 0.79, 0.05, 0.14], 1.0), ["1", "3"]);
+        assert_eq!(hot(&[0.8, 0.02, 0.02, 0.02, 0.02, 0.02, 0.02, 0.02, 0.02], 1.0), ["0"]);
+        assert_eq!(hot(&[1.0; 64], 1.0).len(), 32);
+    }
+
+    #[test]
+    fn a_warm_file_that_builds_slowly_is_left_to_the_finish() {
+        assert_eq!(hot(&[0.14, 0.74, 0.12], 8.0), ["1", "2"]);
+        assert_eq!(hot(&[0.74, 0.14, 0.12], 8.0)[0], "0");
     }
 }

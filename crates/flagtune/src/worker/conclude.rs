@@ -163,11 +163,20 @@ impl Worker<'_> {
                 worker.front(front).map(|front| conclusion.front = front)
             })?;
         }
+        // What the plan had no room for may use time that turns out to be spare.
+        let spare = end.less(if is_baseline { 0.0 } else { plan.confirmation() });
+        let slot = |planned: f64| {
+            let needed = Duration::from_secs_f64(2.0 * plan.costs.full_build);
+            let has_room = spare.is_some_and(|spare| Instant::now() + needed < spare);
+            if planned > 0.0 { Some(until) } else { has_room.then_some(spare) }
+        };
         let levels = |worker: &mut Self| worker.levels().map(|levels| conclusion.levels = levels);
-        if plan.costs.has_levels && !(plan.levels > 0.0 && self.if_time(until, levels)?) {
+        if plan.costs.has_levels
+            && !slot(plan.levels).map_or(Ok(false), |until| self.if_time(until, levels))?
+        {
             conclusion.notes.push("The budget left no time to measure -O2, -O3 and -Os.".into());
         }
-        if plan.probes > 0.0 {
+        if let Some(until) = slot(plan.probes).filter(|_| plan.costs.probes > 0) {
             self.if_time(until, |worker| worker.probe(&answer.contestant, &mut conclusion.probes))?;
         }
         Ok(())

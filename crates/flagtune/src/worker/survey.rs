@@ -1,5 +1,6 @@
 //! Getting ready: the baseline, the space, the hot files, and what everything costs.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -82,8 +83,13 @@ fn find_hot_files(bench: &Bench, note: &dyn Fn(String)) -> Result<Vec<(String, f
     {
         return Ok(Vec::new());
     }
+    let mut build_times = BTreeMap::<&str, f64>::new();
+    for unit in &facts.units {
+        *build_times.entry(&unit.source).or_default() += unit.build_time.as_secs_f64();
+    }
+    let overhead = facts.link_time.as_secs_f64() + run_time(bench, false);
     let hot_files = match bench.time_by_file(&rig.baseline) {
-        Ok(times) => hottest(&times),
+        Ok(times) => hottest(&times, overhead, |file| *build_times.get(file).unwrap_or(&0.0)),
         Err(Stop::Cancelled) => return Err(Error::Interrupted),
         Err(Stop::Rejected(rejection, _)) => {
             return Err(Error::Failed(format!("the baseline {rejection}")));
@@ -109,6 +115,14 @@ fn find_hot_files(bench: &Bench, note: &dyn Fn(String)) -> Result<Vec<(String, f
     Ok(hot_files)
 }
 
+/// The baseline's seconds on the workloads that are held out, or on the others.
+fn run_time(bench: &Bench, held_out: bool) -> f64 {
+    let workloads = &bench.rig().config.workloads;
+    let runs = bench.scorer().baseline().runs.iter();
+    let runs = runs.filter(|(index, _)| workloads[*index].held_out == held_out);
+    runs.filter_map(|(_, reading)| reading.get(Quantity::Time)).sum()
+}
+
 fn costs(
     bench: &Bench,
     space: &TuningSpace,
@@ -117,14 +131,9 @@ fn costs(
 ) -> Costs {
     let rig = bench.rig();
     let config = &rig.config;
-    let run_time = |held_out: bool| {
-        let runs = bench.scorer().baseline().runs.iter();
-        let runs = runs.filter(|(index, _)| config.workloads[*index].held_out == held_out);
-        runs.filter_map(|(_, reading)| reading.get(Quantity::Time)).sum()
-    };
     let running = Costs {
-        run: run_time(false),
-        held_out: run_time(true),
+        run: run_time(bench, false),
+        held_out: run_time(bench, true),
         vetting: vetting.as_secs_f64(),
         parallel_builds: 1,
         front: if config.objective.versus.is_some() { FRONT_SIZE } else { 0 },
