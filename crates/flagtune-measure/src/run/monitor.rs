@@ -45,7 +45,8 @@ pub(super) fn monitor(
     let mut census = Census::new(tree);
     let mut resident_bytes = 0;
     let follows_memory = limits.memory.is_some() || process.probes.peak_memory;
-    let mut interval = if process.probes.peak_memory { MEASURING_INTERVAL } else { LIMITING_INTERVAL };
+    let mut interval =
+        if process.probes.peak_memory { MEASURING_INTERVAL } else { LIMITING_INTERVAL };
     let mut next_census = follows_memory.then(|| tree.started + interval);
     let mut alarm = Some(tree.started);
 
@@ -79,7 +80,11 @@ pub(super) fn monitor(
             resident_bytes = census.resident_bytes().max(resident_bytes);
             if !process.probes.peak_memory {
                 let is_far_below = limits.memory.is_some_and(|limit| resident_bytes < limit / 16);
-                interval = if is_far_below { LONGEST_INTERVAL.min(2 * interval) } else { LIMITING_INTERVAL };
+                interval = if is_far_below {
+                    LONGEST_INTERVAL.min(2 * interval)
+                } else {
+                    LIMITING_INTERVAL
+                };
             }
             next_census = Some(now + interval);
             if limits.memory.is_some_and(|limit| resident_bytes > limit) {

@@ -64,37 +64,44 @@ fn zopfli() -> Folder {
     folder
 }
 
-/// Those that the command line names, or all of them.
-fn chosen<const N: usize>(projects: [Project; N]) -> impl Iterator<Item = Project> {
-    let is_named = |project: &Project| env::args().any(|word| word == project.0);
-    let any = projects.iter().any(is_named);
-    projects.into_iter().filter(move |project| !any || is_named(project))
+/// Sizes have no noise, so that study has an export to verify even where no flag saves time.
+const AIMS: [(&str, &str); 2] = [("time", "--budget 75s"), ("size", "--objective size --trials 2")];
+
+/// The items that the command line names, or all of them.
+fn chosen<T>(items: &[T], name: fn(&T) -> &str) -> impl Iterator<Item = &T> {
+    let is_named = move |item: &T| env::args().any(|word| word == name(item));
+    let any = items.iter().any(is_named);
+    items.iter().filter(move |item| !any || is_named(item))
 }
 
 pub fn real_projects() {
-    println!("| project | speedup | verified | same code | tree | trials | wall time of 75 s |");
-    println!("| --- | --- | --- | --- | --- | --- | --- |");
-    for (name, folder, arguments) in chosen(REAL) {
+    println!("| project | aim | gain | verified | same code | tree | trials | wall time |");
+    println!("| --- | --- | --- | --- | --- | --- | --- | --- |");
+    for (name, folder, arguments) in chosen(&REAL, |project| project.0) {
         let folder = folder();
-        let tree = || folder.shell("tar --sort=name --exclude=.flagtune --mtime=@0 -c . | cksum");
-        let before = tree();
-        let summary = folder.tune(&format!("{arguments} --budget 75s"));
-        eprintln!("{}", folder.shell("flagtune status"));
-        let (speedup, verified, same_code) = if summary["outcome"] == "improved" {
-            let again = folder.shell("flagtune verify --json || test $? = 1");
-            let again: Value = serde_json::from_str(&again).unwrap();
-            let verdict = again["failure"].as_str().map_or_else(|| gain(&again), String::from);
-            (gain(&summary), verdict, again["same_code"].to_string())
-        } else {
-            ("no improvement".into(), String::new(), String::new())
-        };
-        println!(
-            "| {name} | {speedup} | {verified} | {same_code} | {} | {} | {:.1} s |",
-            if tree() == before { "identical" } else { "CHANGED" },
-            summary["trials"],
-            figure(&summary, "/wall"),
-        );
+        for (aim, extent) in chosen(&AIMS, |aim| aim.0) {
+            let row = tune_and_verify(&folder, &format!("{arguments} {extent}"));
+            println!("| {name} | {aim} | {} |", row.join(" | "));
+        }
     }
+}
+
+fn tune_and_verify(folder: &Folder, arguments: &str) -> Vec<String> {
+    let tree = || folder.shell("tar --sort=name --exclude=.flagtune --mtime=@0 -c . | cksum");
+    let before = tree();
+    let summary = folder.tune(arguments);
+    eprintln!("{}", folder.shell("flagtune status"));
+    let mut row = if summary["outcome"] == "improved" {
+        let again = folder.shell("flagtune verify --json || test $? = 1");
+        let again: Value = serde_json::from_str(&again).unwrap();
+        let verdict = again["failure"].as_str().map_or_else(|| gain(&again), String::from);
+        vec![gain(&summary), verdict, again["same_code"].to_string()]
+    } else {
+        vec!["none".into(), String::new(), String::new()]
+    };
+    row.push(if tree() == before { "identical" } else { "changed" }.into());
+    row.extend([summary["trials"].to_string(), format!("{:.1} s", figure(&summary, "/wall"))]);
+    row
 }
 
 /// The trials of a study's search.

@@ -76,7 +76,11 @@ fn the_papers_strategies_report_their_rounds_and_screens() {
     let project = planted("200 - 50 * {s3} - 30 * {s7}", 120);
     let swtuner = project.tune("--strategy swtuner --study sw");
     assert_eq!(swtuner["search"]["rounds"].as_array().unwrap().len(), 4, "{swtuner}");
-    project.shell("flagtune tune --strategy yatuner --study ya").succeeds().says("tested 16 of 16").says(" s3 ");
+    project
+        .shell("flagtune tune --strategy yatuner --study ya")
+        .succeeds()
+        .says("tested 16 of 16")
+        .says(" s3 ");
     let features = "--strategy linucb --features 'echo >> $OUTSIDE/asked; echo 1.5 {s3}' --trials 20 --study lin";
     project.tune(features);
     assert!(project.outside("asked").lines().count() >= 20);
