@@ -17,6 +17,7 @@ use std::thread;
 use flagtune_check::Rules;
 use flagtune_measure::Supervisor;
 use flagtune_toolchain::{Class, Subject};
+use glob::Pattern;
 use regex::bytes::Regex;
 
 pub use self::cluster::Cluster;
@@ -46,6 +47,7 @@ pub struct Config {
     pub(crate) parameters: Vec<Parameter>,
     pub(crate) objective: Objective,
     pub(crate) rules: Rules,
+    pub(crate) ignored_files: Vec<Pattern>,
     pub(crate) allow: BTreeSet<Class>,
     /// These three are relative to `root`.
     pub(crate) inputs: Vec<PathBuf>,
@@ -84,6 +86,7 @@ impl Config {
         let config = Self {
             parameters: parameters(&options, subject.as_ref(), &workloads)?,
             rules: rules(&options)?,
+            ignored_files: ignored_files(&options)?,
             allow: options.allow.iter().copied().collect(),
             inputs: inside("--input", &options.input)?,
             outputs: inside("--output-file", &options.output_file)?,
@@ -253,6 +256,13 @@ fn rules(options: &Options) -> Result<Rules> {
         ignore: ignore.collect::<Result<_>>()?,
         ..Rules::default()
     })
+}
+
+fn ignored_files(options: &Options) -> Result<Vec<Pattern>> {
+    let pattern = |glob: &String| {
+        Pattern::new(glob).map_err(|error| Error::Usage(format!("--ignore-file {glob}: {error}")))
+    };
+    options.ignore_file.iter().map(pattern).collect()
 }
 
 fn jobs(options: &Options) -> Result<usize> {

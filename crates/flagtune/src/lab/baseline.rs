@@ -121,8 +121,6 @@ fn explore(rig: &mut Rig) -> Result<(Vec<Execution>, BTreeSet<PathBuf>)> {
 /// compiled program: a script's may well hold the parameters.
 fn leave_out_unfit_files(rig: &mut Rig, outputs: &mut [Vec<Output>]) {
     let config = &rig.config;
-    let globs: Vec<_> =
-        config.options.ignore_file.iter().flat_map(|glob| glob::Pattern::new(glob)).collect();
     for (traces, outputs) in rig.traces.iter_mut().zip(outputs) {
         traces.leave_out(|name| {
             let alone = |output: &Output| Output {
@@ -134,7 +132,9 @@ fn leave_out_unfit_files(rig: &mut Rig, outputs: &mut [Vec<Output>]) {
                     Err(Unverifiable::Varies { .. })
                 )
             };
-            config.subject.is_none() || globs.iter().any(|glob| glob.matches(name)) || varies()
+            config.subject.is_none()
+                || config.ignored_files.iter().any(|glob| glob.matches(name))
+                || varies()
         });
         for output in outputs {
             let files = output.streams.split_off(2);

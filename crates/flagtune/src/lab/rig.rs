@@ -24,6 +24,9 @@ use crate::config::{Config, Reach, Workload};
 use crate::error::{Error, Result, refuse};
 use crate::space::Variant;
 
+/// The object cache, which outlives a rig so that a study that was stopped resumes quickly.
+const OBJECTS: &str = "flagtune-objects";
+
 /// The object cache's share of the disk.
 const CACHE_LIMIT: u64 = 1 << 30;
 
@@ -88,11 +91,10 @@ pub(crate) struct Rig {
 impl Rig {
     /// Copies the user's folder into `home`, and builds the baseline there.
     pub fn new(mut config: Config, supervisor: Supervisor, home: &Path) -> Result<Self> {
-        let scratch = home.join("flagtune-scratch");
         let workspace = Arc::new(Workspace::create(Layout {
             root: config.root.clone(),
             study: home.into(),
-            scratch: scratch.clone(),
+            scratch: home.join("flagtune-scratch"),
             inputs: config.inputs.clone(),
             outputs: config.outputs.clone(),
             skipped: config.study_folder().canonicalize().into_iter().collect(),
@@ -103,8 +105,7 @@ impl Rig {
         let context = Context {
             workspace: Arc::clone(&workspace),
             supervisor: supervisor.clone(),
-            // Inside the scratch folder, so that no object outlives the sources it came from.
-            cache: scratch.join("objects"),
+            cache: home.join(OBJECTS),
             cache_limit: CACHE_LIMIT,
             memory_limit: Some(total_memory() / 4 * 3),
             parameters: variant.recipe.parameters.clone(),
@@ -146,6 +147,11 @@ impl Rig {
             program,
             workspace,
         })
+    }
+
+    /// Frees the disk that rigs in `home` have kept. Whatever is left is only a cache.
+    pub fn forget_objects(home: &Path) {
+        let _ = fs::remove_dir_all(home.join(OBJECTS));
     }
 
     /// Lends `work` a rig that belongs to no study.

@@ -89,7 +89,7 @@ impl Study {
         if !revisit.changed.is_empty() {
             return impossible(&format!(
                 "since the study, this changed: {}",
-                describe_changes(revisit.changed)
+                describe_changes(revisit.changed.clone())
             ));
         }
 

@@ -44,8 +44,13 @@ pub struct Verification {
 pub(super) struct Revisit {
     pub bench: Bench,
     pub changed: Vec<String>,
-    /// Dropped after the bench, whose files are in the study's folder.
-    _lock: Lock,
+    lock: Lock,
+}
+
+impl Drop for Revisit {
+    fn drop(&mut self) {
+        Rig::forget_objects(self.lock.folder());
+    }
 }
 
 impl Study {
@@ -144,7 +149,7 @@ impl Study {
         let mut changed = changes(&campaign.provenance, &now);
         // The answer's flags are spelled out, so the options that were searched do not matter.
         changed.retain(|name| name != SPACE);
-        Ok(Revisit { bench, changed, _lock: lock })
+        Ok(Revisit { bench, changed, lock })
     }
 }
 

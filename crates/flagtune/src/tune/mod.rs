@@ -17,9 +17,10 @@ use self::crew::{Crew, Event};
 use self::session::Session;
 use crate::config::Config;
 use crate::error::Result;
+use crate::lab::Rig;
 use crate::observer::Observer;
 use crate::store::{Lock, Store};
-use crate::study::{Study, Summary};
+use crate::study::{Outcome, Study, Summary};
 
 /// Tunes one program. See the [crate's example](crate).
 pub struct Tuner {
@@ -56,8 +57,11 @@ impl Tuner {
         let store = Store::create(&lock)?;
         let crew = Crew::start(&self.config, lock.folder(), self.channel, observer)?;
         coordinate(&self.config, &store, crew, observer)?;
-        drop(lock);
-        Study::from(store).summary()
+        let summary = Summary { running: false, ..Study::from(store).summary()? };
+        if summary.outcome != Outcome::Unfinished {
+            Rig::forget_objects(lock.folder());
+        }
+        Ok(summary)
     }
 }
 

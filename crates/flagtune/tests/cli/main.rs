@@ -3,6 +3,7 @@
 mod bad_input;
 mod explain;
 mod firmware;
+mod formats;
 mod objectives;
 mod output;
 mod parameters;
