@@ -1,5 +1,7 @@
 //! Which dimensions mattered in a search, according to a forest fitted to its trials.
 
+use std::collections::HashSet;
+
 use flagtune_learn::{Data, Forest};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -7,7 +9,7 @@ use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 
 use crate::sample::Sample;
-use crate::{Observation, Space};
+use crate::{Observation, Point, Space};
 
 const TREES: usize = 48;
 /// The most trials that the forest is fitted to, and the most that it is asked to explain.
@@ -37,7 +39,7 @@ pub struct Explanation {
     pub r2: Option<f64>,
     /// How many trials the model was fitted to.
     pub rows: usize,
-    /// Whether there were at least 30 trials, and `r2` is at least 0.5.
+    /// Whether there were at least 30 trials with distinct code, and `r2` is at least 0.5.
     pub trustworthy: bool,
 }
 
@@ -68,7 +70,22 @@ pub struct Interaction {
 pub fn explain(space: &Space, observations: &[Observation], seed: u64) -> Explanation {
     let rng = &mut StdRng::seed_from_u64(seed);
     let mut sample = Sample::new(FITTED_ROWS);
-    observations.choose_multiple(rng, FITTED_ROWS).for_each(|observation| sample.add(observation));
+    // Trials with the same code share one measurement. Held out from each other, they would make
+    // its noise look predictable.
+    let (mut distinct, mut seen) = (Sample::new(FITTED_ROWS), HashSet::new());
+    let baseline = observations.iter().find(|it| it.point == Point::default());
+    let mut chosen: Vec<_> = observations.choose_multiple(rng, FITTED_ROWS).collect();
+    if let Some(baseline) = baseline.filter(|it| chosen.iter().all(|other| other.point != it.point))
+    {
+        chosen[FITTED_ROWS - 1] = baseline;
+    }
+    for observation in chosen {
+        sample.add(observation);
+        let cost = observation.outcome.cost().map(f64::to_bits);
+        if observation.fingerprint.is_none_or(|code| seen.insert((code, cost))) {
+            distinct.add(observation);
+        }
+    }
     let data = sample.data(space);
     let Some(forest) = Forest::fit(&data, TREES, seed) else { return Explanation::default() };
 
@@ -79,13 +96,13 @@ pub fn explain(space: &Space, observations: &[Observation], seed: u64) -> Explan
         .map(|(index, importance)| Importance { name: name(index), importance });
     let interactions = ranked(forest.interaction_importance(first(INTERACTION_ROWS)).into_iter())
         .map(|((a, b), importance)| Interaction { a: name(a), b: name(b), importance });
-    let r2 = held_out_fit(&data, seed);
+    let r2 = held_out_fit(&distinct.data(space), seed);
     Explanation {
         options: options.collect(),
         interactions: interactions.take(MOST_INTERACTIONS).collect(),
         r2,
         rows: data.len(),
-        trustworthy: data.len() >= TRUSTED_ROWS && r2.is_some_and(|r2| r2 >= TRUSTED_FIT),
+        trustworthy: distinct.added() >= TRUSTED_ROWS && r2.is_some_and(|r2| r2 >= TRUSTED_FIT),
     }
 }
 

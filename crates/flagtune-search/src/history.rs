@@ -46,6 +46,11 @@ impl History {
         self.costs.len()
     }
 
+    /// About how many proposals have no result yet.
+    pub(crate) fn out(&self) -> usize {
+        self.known().saturating_sub(self.told)
+    }
+
     pub(crate) fn is_new(&self, point: &Point) -> bool {
         !self.costs.contains_key(&point.digest())
     }

@@ -26,6 +26,8 @@ pub(crate) struct Linucb {
     reference: Vec<f64>,
     /// A constant, then the last run's features.
     context: Vec<f64>,
+    /// The context under which each point that is out was chosen, by its digest.
+    chosen_under: HashMap<u64, Vec<f64>>,
     /// What rewards are measured from: the first cost, drawn towards each later one. Otherwise, once
     /// every trial beats the first, the arms played so far would never lose their lead.
     baseline: Option<f64>,
@@ -39,14 +41,21 @@ struct Arms {
 impl Linucb {
     pub(crate) fn new(settings: &LinucbSettings) -> Self {
         let (settings, bandits) = (settings.clone(), HashMap::new());
-        Self { settings, bandits, reference: Vec::new(), context: vec![1.0], baseline: None }
+        Self {
+            settings,
+            bandits,
+            reference: Vec::new(),
+            context: vec![1.0],
+            chosen_under: HashMap::new(),
+            baseline: None,
+        }
     }
 
     /// The base of `scope`, with the choice of each bandit in it.
     pub(crate) fn suggest(&mut self, scope: &Scope, rng: &mut StdRng) -> Option<Point> {
         let (space, context) = (scope.history.space(), self.context.clone());
         let among_best = self.settings.among_best;
-        scope.history.first_new(ATTEMPTS, || {
+        let point = scope.history.first_new(ATTEMPTS, || {
             let choices = scope.pick(1.0, rng).into_iter().map(|index| {
                 let Arms { values, bandit } = self.arms(index, &space.dimensions()[index]);
                 // Picking among the best four of two arms would be no choice at all.
@@ -56,7 +65,9 @@ impl Linucb {
                 )
             });
             Some(space.with(scope.base, choices))
-        })
+        })?;
+        self.chosen_under.insert(point.digest(), context);
+        Some(point)
     }
 
     /// Rewards the arms that `observation` played among `players`, and moves on to its context.
@@ -69,7 +80,10 @@ impl Linucb {
         let (space, cost) = (history.space(), observation.outcome.cost());
         if let Some(baseline) = self.baseline {
             let reward = cost.map_or(-1.0, |cost| -change(baseline, cost).clamp(-1.0, 1.0));
-            let context = self.context.clone();
+            let then = self.chosen_under.remove(&observation.point.digest());
+            let context = then
+                .filter(|it| it.len() == self.context.len())
+                .unwrap_or_else(|| self.context.clone());
             for &index in players {
                 let dimension = &space.dimensions()[index];
                 let position = |value| dimension.domain.position_of(value);

@@ -15,6 +15,7 @@ pub(crate) struct Sample {
     trials: Vec<Trial>,
     capacity: usize,
     added: usize,
+    baseline: Option<f64>,
 }
 
 #[derive(Clone)]
@@ -27,7 +28,7 @@ struct Trial {
 
 impl Sample {
     pub(crate) fn new(capacity: usize) -> Self {
-        Self { trials: Vec::new(), capacity, added: 0 }
+        Self { trials: Vec::new(), capacity, added: 0, baseline: None }
     }
 
     /// How many trials have ever been added.
@@ -46,6 +47,9 @@ impl Sample {
             self.trials.extend(latest);
         }
         let (point, outcome) = (observation.point.clone(), observation.outcome);
+        if point == Point::default() {
+            self.baseline = self.baseline.or(outcome.measured().map(bounded));
+        }
         self.trials.push(Trial { serial: self.added, point, outcome });
         self.added += 1;
     }
@@ -57,7 +61,7 @@ impl Sample {
 
     /// The points added from the `first` on, each with its target. Empty until one has finished.
     pub(crate) fn rows_from(&self, first: usize) -> impl Iterator<Item = (&Point, f64)> {
-        let targets = Targets::new(&self.measured());
+        let targets = Targets::new(&self.measured(), self.baseline);
         let trials = &self.trials[self.trials.partition_point(|trial| trial.serial < first)..];
         trials.iter().filter_map(move |trial| Some((&trial.point, targets?.of(trial.outcome))))
     }
@@ -88,7 +92,7 @@ struct Targets {
 }
 
 impl Targets {
-    fn new(measured: &[f64]) -> Option<Self> {
+    fn new(measured: &[f64], baseline: Option<f64>) -> Option<Self> {
         let (least, most) = (quantile(measured, 0.0)?, quantile(measured, 1.0)?);
         let ordinary = quantile(measured, 0.75)?;
         let worst = if ordinary > least {
@@ -99,7 +103,8 @@ impl Targets {
             // Every cost is the same, and a failure must still be worse.
             least + if least == 0.0 { 1.0 } else { 0.1 * least.abs() }
         };
-        Some(Self { worst })
+        // However far the search has left the baseline behind, that gain is no outlier.
+        Some(Self { worst: baseline.map_or(worst, |cost| cost.max(worst)) })
     }
 
     fn of(self, outcome: Outcome) -> f64 {
@@ -143,6 +148,12 @@ mod tests {
         assert_eq!(targets(10, outcomes), [1.0, 1.25, 1.5, 1.5, 2.5, 2.5, 2.5]);
         assert_eq!(targets(10, [Outcome::Measured(1.0), Outcome::Failed]), [1.0, 1.1]);
         assert_eq!(targets(10, [Outcome::Failed]), []);
+    }
+
+    #[test]
+    fn the_baseline_is_never_capped() {
+        let costs = [1.0, 0.5, 0.51, 0.52, 0.5, 0.49, 0.5, 0.5];
+        assert_eq!(targets(10, costs.map(Outcome::Measured)), costs);
     }
 
     #[test]

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The constants of every method, one table each. Where a paper gives one, it is the default.
+/// The constants of every method, one table each. Where a paper gives one, it is the default, but
+/// for [`LinucbSettings::recentre`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Settings {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::thread::JoinHandle;
 
+use flagtune_learn::estimate::mean;
 use flagtune_learn::{Data, Forest};
 
 use super::prune;
@@ -54,9 +55,10 @@ pub(super) struct Request {
 }
 
 impl Request {
-    /// Starts the analysis, when `told` results are in.
-    pub(super) fn start(self, told: usize) -> Running {
-        Running { due: told + LAG, thread: std::thread::spawn(|| self.analyse()) }
+    /// Starts the analysis, when `asked` trials are done or under way. It is due only after later
+    /// ones, so however many workers there are, it has at least the time of a whole trial.
+    pub(super) fn start(self, asked: usize) -> Running {
+        Running { due: asked + LAG, thread: std::thread::spawn(|| self.analyse()) }
     }
 
     fn analyse(self) -> Analysis {
@@ -106,8 +108,7 @@ impl Running {
 
 /// The mean cost over the model's fit, so that a poor model skips next to nothing.
 fn execution_threshold(costs: &[f64], r2: Option<f64>) -> Option<f64> {
-    let mean = costs.iter().sum::<f64>() / costs.len() as f64;
-    costs.iter().all(|&cost| cost > 0.0).then_some(mean / r2?.max(LEAST_FIT))
+    costs.iter().all(|&cost| cost > 0.0).then_some(mean(costs) / r2?.max(LEAST_FIT))
 }
 
 #[cfg(test)]

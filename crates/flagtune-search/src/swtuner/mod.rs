@@ -117,10 +117,18 @@ impl Swtuner {
                 sample: self.sample.clone(),
                 settings: self.settings.clone(),
                 seed: self.seed.wrapping_add(told as u64),
-                prune: ends_round.then(|| self.options.iter().copied().collect()),
+                prune: ends_round.then(|| self.likeliest_first(history.space())),
             };
-            (self.running, self.analysed_at) = (Some(request.start(told)), told);
+            (self.running, self.analysed_at) = (Some(request.start(told + history.out())), told);
         }
+    }
+
+    /// The options in play, in the order that settles ties between those that no trial has moved.
+    fn likeliest_first(&self, space: &Space) -> Vec<usize> {
+        let mut options: Vec<usize> = self.options.iter().copied().collect();
+        let weight = |option: usize| space.dimensions()[option].weight;
+        options.sort_by(|&a, &b| weight(b).total_cmp(&weight(a)));
+        options
     }
 
     fn prune(&mut self, history: &History, Pruning { mut kept, r2 }: Pruning) {

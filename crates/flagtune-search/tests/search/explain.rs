@@ -60,3 +60,12 @@ fn a_model_of_pure_noise_or_of_few_trials_is_not_trusted() {
     assert!(!explain(&noise.space, &finished_trials(0, 20), 0).trustworthy);
     assert_eq!(explain(&noise.space, &[], 0), Explanation::default());
 }
+
+#[test]
+fn copies_of_one_noisy_measurement_do_not_make_a_model_trusted() {
+    let noise = Function { noise: 0.05, cost: |_| Some(1.0), ..planted() };
+    let trials = search(Kind::Random, &noise, 0, 60).log.into_iter().zip(0..);
+    let copies =
+        trials.flat_map(|(trial, code)| vec![Observation { fingerprint: Some(code), ..trial }; 8]);
+    assert!(!explain(&noise.space, &copies.collect::<Vec<_>>(), 0).trustworthy);
+}

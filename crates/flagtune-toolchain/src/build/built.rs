@@ -158,13 +158,17 @@ impl Installer {
 
 /// Replaces `path` in one step, since a concurrent link may be reading the library there.
 fn place(file: &Path, path: &Path, fresh: bool, time: SystemTime) -> io::Result<()> {
-    let staged = path.with_file_name(".flagtune-staged");
     fs::create_dir_all(path.parent().unwrap_or(path))?;
     if fresh {
-        fs::copy(file, &staged)?;
-    } else {
-        fs::hard_link(file, &staged)?;
+        // Nothing else runs meanwhile, and renaming a new file over an old one forces it to disk.
+        if path.symlink_metadata().is_ok() {
+            fs::remove_file(path)?;
+        }
+        fs::copy(file, path)?;
+        return File::open(path)?.set_modified(time);
     }
+    let staged = path.with_file_name(".flagtune-staged");
+    fs::hard_link(file, &staged)?;
     File::open(&staged)?.set_modified(time)?;
     fs::rename(&staged, path)?;
     // Renaming one link to a file over another leaves both.

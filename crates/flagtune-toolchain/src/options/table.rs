@@ -18,6 +18,8 @@ pub(super) struct Table {
     pub pins: BTreeMap<Class, Globs>,
     pub levers: Levers,
     useless: Vec<Useless>,
+    /// The [key](spelling::key) of each entry.
+    keys: Vec<String>,
 }
 
 /// One known option.
@@ -108,13 +110,14 @@ impl Table {
         }
         entries.sort_by_key(|entry| (!entry.is_level(), entry.group.clone()));
         let File { context, pins, levers, useless, .. } = file;
-        Self { entries, context, pins, levers, useless }
+        let keys = entries.iter().map(|entry| spelling::key(&entry.name)).collect();
+        Self { keys, entries, context, pins, levers, useless }
     }
 
     /// The entry that a flag sets.
     pub fn entry(&self, flag: &str) -> Option<&Entry> {
         let key = spelling::key(flag);
-        self.entries.iter().find(|entry| spelling::key(&entry.name) == key)
+        self.keys.iter().position(|known| *known == key).map(|index| &self.entries[index])
     }
 
     /// Why an option without an entry is not tried.

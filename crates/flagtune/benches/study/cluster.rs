@@ -8,10 +8,14 @@ use crate::folder::{Folder, figure};
 
 const PARAMETERS: usize = 12;
 
-/// (workers, trials). Weak scaling is 16 trials a worker; strong scaling is 64, 1,024 or 4,096 in all.
+/// (workers, trials). Weak scaling is 8 trials a worker; strong scaling is each number of trials.
 const SMALL: [(usize, usize); 8] =
-    [(1, 16), (1, 64), (4, 64), (16, 64), (16, 256), (16, 1024), (64, 1024), (64, 4096)];
-const LARGE: [(usize, usize); 3] = [(256, 4096), (1024, 4096), (1024, 16_384)];
+    [(1, 8), (1, 32), (4, 32), (4, 128), (16, 128), (16, 512), (64, 512), (64, 2048)];
+const LARGE: [(usize, usize); 3] = [(256, 2048), (1024, 2048), (1024, 8192)];
+
+/// A worker looks through its machine's processes for its own. Each gets a list to itself, as it
+/// would on a node of its own.
+const LAUNCHER: &str = "exec unshare --map-root-user --pid --fork --mount-proc {command}";
 
 pub fn scaling() {
     // The small ones hardly use the processor, so they go on beside each other and the large.
@@ -46,7 +50,7 @@ fn simulate(workers: usize, trials: usize) -> String {
     let hosts: Vec<String> = (0..workers).map(|worker| format!("w{worker}")).collect();
     let config = format!(
         "run = '{run}'\nmetric = 'cost (\\d+)'\ntrials = {trials}\nno-mount = true\n{parameters}\
-         [cluster]\nlauncher = 'exec {{command}}'\nhosts = {hosts:?}\n"
+         [cluster]\nlauncher = '{LAUNCHER}'\nhosts = {hosts:?}\n"
     );
     folder.write("flagtune.toml", config);
     // The finish is one worker's job, and is no part of this.

@@ -57,16 +57,32 @@ impl Folder {
         started.elapsed().as_secs_f64()
     }
 
-    /// Runs a new study. The summary gains `wall`, the command's time as seen from outside.
+    /// Runs a new study. The summary gains the `wall` and `cpu` seconds of the command, builds and
+    /// runs included, as seen from outside.
     pub fn tune(&self, arguments: &str) -> Value {
         self.shell("rm -rf .flagtune");
-        let started = Instant::now();
+        let (started, cpu_before) = (Instant::now(), childrens_cpu());
         let mut summary: Value =
             serde_json::from_str(&self.shell(&format!("flagtune tune --json {arguments}")))
                 .unwrap();
         summary["wall"] = started.elapsed().as_secs_f64().into();
+        summary["cpu"] = (childrens_cpu() - cpu_before).into();
         summary
     }
+}
+
+fn childrens_cpu() -> f64 {
+    const TICKS_A_SECOND: f64 = 100.0;
+    let stat = fs::read_to_string("/proc/self/stat").unwrap();
+    // The fields `cutime` and `cstime` of proc(5).
+    let ticks = stat.rsplit_once(") ").unwrap().1.split(' ').skip(13).take(2);
+    ticks.map(|field| field.parse::<f64>().unwrap()).sum::<f64>() / TICKS_A_SECOND
+}
+
+/// flagtune's own CPU time, as shares of the command's CPU time and of its wall time.
+pub fn overhead(summary: &Value) -> String {
+    let share = |of| 100.0 * figure(summary, "/search/own_cpu_seconds") / figure(summary, of);
+    format!("{:.1}% | {:.1}%", share("/cpu"), share("/wall"))
 }
 
 /// The number at a JSON pointer.

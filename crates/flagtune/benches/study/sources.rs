@@ -5,7 +5,7 @@ use std::path::Path;
 use flagtune_learn::estimate::Estimate;
 use serde_json::Value;
 
-use crate::folder::{Folder, figure, gain, words};
+use crate::folder::{Folder, figure, gain, overhead, words};
 use crate::programs::{BZIP2_SOURCES, bzip2, lua};
 
 fn examples_folder() -> Folder {
@@ -16,21 +16,21 @@ pub fn examples() {
     const BUDGET: f64 = 20.0;
     let folder = examples_folder();
     println!(
-        "| example | speedup over `-O3` | flags | trials | wall time | first trial | own CPU |"
+        "| example | speedup over `-O3` | flags | trials | wall time | first trial | own CPU, of all CPU | of wall time |"
     );
-    println!("| --- | --- | --- | --- | --- | --- | --- |");
+    println!("| --- | --- | --- | --- | --- | --- | --- | --- |");
     for example in ["ripple.c", "lattice.f90", "machine.c"] {
         // Fills the cache of the compiler's options, as any earlier study would have.
         folder.shell(&format!("flagtune space {example}"));
         let summary = folder.tune(&format!("{example} --budget {BUDGET}"));
         println!(
-            "| `{example}` | {} | {} | {} | {:.2} s | {:.2} s | {:.1}% |",
+            "| `{example}` | {} | {} | {} | {:.2} s | {:.2} s | {} |",
             gain(&summary),
             words(&summary["flags"]).len(),
             summary["trials"],
             figure(&summary, "/wall"),
             figure(&summary, "/search/first_trial_after"),
-            100.0 * figure(&summary, "/search/own_cpu_seconds") / figure(&summary, "/wall"),
+            overhead(&summary),
         );
     }
 }

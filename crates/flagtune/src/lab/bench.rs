@@ -51,6 +51,7 @@ pub(crate) struct Bench {
     references: Vec<Reference>,
     /// Those that have had their one failed launch.
     forgiven: HashSet<CodeHash>,
+    has_had_features: bool,
     random: SmallRng,
 }
 
@@ -60,6 +61,7 @@ impl Bench {
         Self {
             noise,
             leniency: None,
+            has_had_features: false,
             forgiven: HashSet::new(),
             rig: Arc::new(rig),
             scorer,
@@ -199,7 +201,11 @@ impl Bench {
         let counts = execution.finished.counts[objective_counters..].iter();
         let features = match features_command {
             Some(command) => self.features_from(&command, contestant, limits)?,
-            None => counts.map(|count| count.unwrap_or(0) as f64).collect(),
+            // A run that lacks a counter is not described at all, rather than by a false 0.
+            None => counts
+                .map(|count| Some((*count)? as f64))
+                .collect::<Option<_>>()
+                .unwrap_or_default(),
         };
         self.compare_output(contestant, workload, execution)?;
         Ok((reading, features))
@@ -242,19 +248,29 @@ impl Bench {
         Ok(())
     }
 
-    fn features_from(&self, command: &str, of: &Contestant, limits: Limits) -> Attempt<Vec<f64>> {
+    /// The command must work the first time. After that, a run that it cannot describe has no features.
+    fn features_from(
+        &mut self,
+        command: &str,
+        of: &Contestant,
+        limits: Limits,
+    ) -> Attempt<Vec<f64>> {
         let limits =
             Limits { time: self.rig.limits[0].time, memory: limits.memory, ..Limits::default() };
-        let printed = match self.rig.start(of, command, Conditions { limits, ..Default::default() })
-        {
-            Err(Stop::Rejected(rejection, _)) => {
-                return Err(Error::Failed(format!("--features: {}", rejection.detail)).into());
-            }
-            finished => finished?.stdout,
-        };
+        let (printed, fault) =
+            match self.rig.start(of, command, Conditions { limits, ..Default::default() }) {
+                Err(Stop::Rejected(rejection, _)) => (Vec::new(), rejection.detail),
+                finished => (finished?.stdout, format!("`{command}` prints no number")),
+            };
         let text = String::from_utf8_lossy(&printed);
-        let words = text.split(|c: char| c.is_whitespace() || c == ',');
-        Ok(words.filter_map(|word| word.parse().ok()).filter(|n: &f64| n.is_finite()).collect())
+        let words = text.split(|c: char| c.is_whitespace() || ",:=".contains(c));
+        let features: Vec<f64> =
+            words.filter_map(|word| word.parse().ok()).filter(|n: &f64| n.is_finite()).collect();
+        self.has_had_features |= !features.is_empty();
+        if !self.has_had_features {
+            return Err(Error::Usage(format!("--features: {fault}")).into());
+        }
+        Ok(features)
     }
 }
 

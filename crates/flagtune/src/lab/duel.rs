@@ -139,7 +139,7 @@ impl Bench {
                 turns.reverse();
             }
             for (contestant, scores) in turns {
-                let sample = self.sample(contestant, Pass { fresh: true, ..Pass::default() })?;
+                let sample = self.sample(contestant, Pass::default())?;
                 scores.push(self.scorer().score(&sample));
             }
 

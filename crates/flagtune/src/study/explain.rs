@@ -27,6 +27,9 @@ const MOST_EFFECTS: usize = 24;
 /// How many options, and how many pairs, the text shows.
 const SHOWN: usize = 10;
 
+/// A smaller importance would print as nothing.
+const SMALLEST_SHOWN: f64 = 0.001;
+
 /// What `flagtune explain` prints.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -55,13 +58,23 @@ impl Study {
         let model =
             flagtune_search::explain(&space, &observations, campaign.options.seed.unwrap_or(0));
 
-        let (effects, notes) = match self.effects(&mut campaign, folder, observer) {
-            Ok(effects) => (effects, Vec::new()),
+        let mut notes = Vec::new();
+        let effects = match self.effects(&mut campaign, folder, observer) {
             Err(Error::Usage(why) | Error::Failed(why)) => {
-                (Vec::new(), vec![format!("No effects were measured: {why}")])
+                notes.push(format!("No effects were measured: {why}"));
+                Vec::new()
             }
-            Err(error) => return Err(error),
+            effects => effects?,
         };
+        let settings =
+            campaign.conclusion.iter().flat_map(|it| &it.proof).flat_map(|it| &it.ablations);
+        let needed = settings
+            .filter(|(name, _)| !effects.is_empty() && effects.iter().all(|it| it.name != *name));
+        notes.extend(
+            needed.map(|(name, _)| {
+                format!("Without {name} the program does not build or run rightly.")
+            }),
+        );
         Ok(Explanation { model, effects, notes })
     }
 
@@ -96,17 +109,11 @@ impl Study {
         observer.progress(&Progress::at("measuring the answer without each of its settings"));
         let bench = &mut revisit.bench;
         let answer = blame(bench.rig().build(variant), "the answer no longer builds")?;
-        let names: Vec<String> = ablations.iter().map(|(name, _)| name.clone()).collect();
         let most = if bench.noise.is_none() { FEWEST_ROUNDS } else { MOST_ROUNDS };
         let rounds =
             Rounds { fewest: FEWEST_ROUNDS, most, until: Some(Instant::now() + MEASURING_TIME) };
         let compared =
             blame(bench.compare_variants(&answer, ablations, rounds), "the answer fails")?;
-        for name in
-            names.iter().filter(|name| !compared.iter().any(|(measured, _)| measured == *name))
-        {
-            observer.note(&format!("Without {name} the program does not build or run rightly."));
-        }
         let effects = compared
             .into_iter()
             .map(|(name, without)| without.reversed().aside(name, bench.scorer()));
@@ -138,11 +145,12 @@ impl fmt::Display for Explanation {
             writeln!(out)?;
         }
         let model = &self.model;
-        let fit =
-            model.r2.map_or("too few to hold any out".into(), |r2| format!("held-out R² {r2:.2}"));
+        let fit = model.r2.map_or("too few or too alike to judge it by".into(), |r2| {
+            format!("held-out R² {r2:.2}")
+        });
         writeln!(
             out,
-            "Modelled: mean absolute SHAP values of a forest on {} ({fit})",
+            "Modelled: mean absolute SHAP values, as shares of the baseline's cost, from {} ({fit})",
             count(model.rows, "trial")
         )?;
         if !model.trustworthy {
@@ -152,17 +160,21 @@ impl fmt::Display for Explanation {
             )?;
         }
         writeln!(out)?;
-        let options = model.options.iter().filter(|option| option.importance > 0.0).take(SHOWN);
+        let options =
+            model.options.iter().filter(|option| option.importance >= SMALLEST_SHOWN).take(SHOWN);
         field(
             out,
             "options",
-            options.map(|option| format!("{:.4}  {}", option.importance, option.name)),
+            options.map(|option| format!("{:5.1}%  {}", 100.0 * option.importance, option.name)),
         )?;
-        let pairs = model.interactions.iter().take(SHOWN);
+        let pairs =
+            model.interactions.iter().filter(|pair| pair.importance >= SMALLEST_SHOWN).take(SHOWN);
         field(
             out,
             "interactions",
-            pairs.map(|pair| format!("{:.4}  {} with {}", pair.importance, pair.a, pair.b)),
+            pairs.map(|pair| {
+                format!("{:5.1}%  {} with {}", 100.0 * pair.importance, pair.a, pair.b)
+            }),
         )?;
         self.notes.iter().try_for_each(|note| write!(out, "\n{note}\n"))
     }

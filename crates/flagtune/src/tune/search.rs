@@ -21,8 +21,8 @@ const FRONT_AIMS: [(f64, f64); 2] = [(1.0, 0.25), (0.5, 0.3)];
 /// Time left after shortening goes back to the search if it fits this many trials.
 const WORTH_GOING_ON: f64 = 6.0;
 
-/// A leader that there was no time to shorten must gain this much for each setting that it adds.
-const SETTING_PRICE: f64 = 0.005;
+/// A leader that there was no time to shorten must gain this much for each flag that it adds.
+const FLAG_PRICE: f64 = 0.005;
 
 /// In a space of at most this many points, no trial has neighbours that would correct it.
 const SMALL_SPACE: usize = 200;
@@ -53,7 +53,7 @@ impl Session<'_> {
             }
         }
 
-        let (mut reserve, mut shortened, mut answer) = (None, None, None);
+        let (mut reserve, mut shortened, mut is_complete) = (None, None, false);
         loop {
             let trials_before = self.trials;
             self.search(Stretch { blend: 0.0, reserve, most_trials })?;
@@ -63,15 +63,13 @@ impl Session<'_> {
                 );
             }
             if shortened.as_ref() != Some(&self.leader.point) {
-                let is_complete = self.shorten()?;
+                is_complete = self.shorten()?;
                 shortened = Some(self.leader.point.clone());
-                answer.take_if(|earlier| is_complete || priced(&self.leader) < priced(earlier));
             }
-            let Leader { point, .. } = answer.get_or_insert_with(|| self.leader.clone());
             // Half of what is left stays, in case the search finds a new leader to shorten.
             let spare = self.seconds_before(self.plan.finish()).unwrap_or(0.0) / 2.0;
             if self.trials == trials_before || spare < WORTH_GOING_ON * self.plan.costs.trial() {
-                return Ok(point.clone());
+                return if is_complete { Ok(self.leader.point.clone()) } else { self.best_value() };
             }
             reserve = Some(self.plan.finish() + spare);
         }
@@ -81,7 +79,10 @@ impl Session<'_> {
         self.stage = "searching".into();
         let (mut strategy, mut aim) = self.replay(stretch.blend)?;
         let searched = self.keep_busy(stretch, &mut strategy, &mut aim);
-        self.effort.report = strategy.report();
+        // Skipped candidates are not stored, so a new strategy knows only of its own.
+        let earlier = std::mem::replace(&mut self.effort.report, strategy.report());
+        self.effort.report.skipped += earlier.skipped;
+        self.effort.report.skipped_cost += earlier.skipped_cost;
         searched
     }
 
@@ -167,6 +168,25 @@ impl Session<'_> {
         Ok((strategy, aim))
     }
 
+    /// Of all leaders so far, the best for its length.
+    fn best_value(&self) -> Result<Point> {
+        let priced = |Leader { point, score, .. }: &Leader| {
+            let flags = point
+                .settings()
+                .iter()
+                .filter(|(index, _)| self.space.dimensions()[*index].in_code);
+            (score.excess, score.total + FLAG_PRICE * flags.count() as f64)
+        };
+        let mut best = self.leader.clone();
+        self.store.each_trial(self.campaign.id, |trial| {
+            if let Some(win) = trial.verdict.win.filter(|win| priced(&win.leader) < priced(&best)) {
+                best = win.leader;
+            }
+            Ok(())
+        })?;
+        Ok(best.point)
+    }
+
     fn usual_reserve(&self) -> f64 {
         self.plan.finish() + self.plan.shortening(self.leader.point.settings().len())
     }
@@ -174,8 +194,4 @@ impl Session<'_> {
     fn seconds_before(&self, reserve: f64) -> Option<f64> {
         self.clock.left_before(reserve).map(|time| time.as_secs_f64())
     }
-}
-
-fn priced(leader: &Leader) -> (f64, f64) {
-    (leader.score.excess, leader.score.total + SETTING_PRICE * leader.point.settings().len() as f64)
 }

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use flagtune_measure::{CodeHash, EnergyMeter, own_usage};
-use flagtune_search::{Domain, Point, Space};
+use flagtune_search::{Domain, Point, Report, Space};
 
 use super::clock::Clock;
 use super::crew::{Crew, Happening};
 use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::objective::Quantity;
 use crate::observer::{Observer, Progress};
 use crate::plan::Plan;
 use crate::record::{Effort, Leader, Standing, Verdict};
@@ -226,8 +227,14 @@ impl<'a> Session<'a> {
 
     fn account(&mut self, meter: Option<EnergyMeter>) {
         let (costs, effort) = (self.plan.costs, &mut self.effort);
-        effort.estimated_seconds_saved = effort.report.skipped as f64 * costs.trial_build
-            + effort.report.skipped_cost * costs.run;
+        let Report { skipped, skipped_cost, .. } = effort.report;
+        let runs = match self.campaign.setup.objective {
+            // Only then is a predicted cost a multiple of the baseline's time.
+            Quantity::Time => skipped_cost,
+            quantity if quantity.is_static() => 0.0,
+            _ => skipped as f64,
+        };
+        effort.estimated_seconds_saved = skipped as f64 * costs.trial_build + runs * costs.run;
         // Only this machine's meter can be read.
         effort.joules =
             meter.filter(|_| self.crew.site().is_none()).and_then(|mut meter| meter.joules());

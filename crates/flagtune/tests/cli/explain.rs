@@ -85,3 +85,17 @@ fn the_papers_strategies_report_their_rounds_and_screens() {
     project.tune(features);
     assert!(project.outside("asked").lines().count() >= 20);
 }
+
+#[test]
+fn explain_finds_the_planted_options_after_the_default_strategy_too() {
+    let project = planted("200 - 50 * {s3} - 30 * {s7}", 80);
+    project.tune("");
+    let explanation = project.shell("flagtune explain --json").succeeds().json();
+    let first = |list: &str| [0, 1].map(|rank| explanation[list][rank]["name"].as_str().unwrap());
+    assert_eq!(BTreeSet::from(first("options")), ["s3", "s7"].into());
+    assert_eq!(first("effects"), ["s3=1", "s7=1"]);
+    project
+        .shell("flagtune tune --strategy linucb --features true --study other")
+        .exits(2)
+        .says("prints no number");
+}

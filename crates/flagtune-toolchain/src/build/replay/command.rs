@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use flagtune_measure::Process;
-use tempfile::TempDir;
 
 use super::{Results, made_by};
 use crate::build::invocation::Source;
@@ -16,6 +15,9 @@ use crate::build::profile::Phase;
 use crate::build::store::{Digest, Key, MODULES};
 use crate::build::{BuildError, Doing, QUIET_CLANG, Recipe, depfile, link_flags, overriding, tool};
 use crate::{Compiler, Family, Language, Workspace};
+
+/// Where, beside an object, the compiler lists the files that it read.
+const INCLUDED: &str = ".included";
 
 /// Longer command lines go through a response file.
 const MAX_COMMAND_BYTES: usize = 100_000;
@@ -44,8 +46,6 @@ pub(super) struct Variation<'a> {
 /// A step that is ready to run.
 pub(super) struct Command {
     pub process: Process,
-    /// Holds the compiler's temporary files, even if it is killed.
-    temporary: TempDir,
     written: PathBuf,
     result: PathBuf,
 }
@@ -120,7 +120,6 @@ impl<'a> Variation<'a> {
         workspace: &Workspace,
     ) -> Result<Command, BuildError> {
         let step = &self.plan.steps[index];
-        let temporary = workspace.temporary_folder()?;
         let result = folder.join(&step.name);
         // GCC finds an object's profile by the object's path, which both builds must share.
         let written = match (self.profile, &step.action) {
@@ -132,15 +131,13 @@ impl<'a> Variation<'a> {
         args.extend(self.tuned_flags(step).into_iter().map(OsString::from));
         match &step.action {
             Action::Compile { source, .. } => {
-                args.extend(
-                    compile_args(source, folder, temporary.path()).doing("write in", folder)?,
-                );
+                args.extend(compile_args(source, folder).doing("write in", folder)?);
                 args.extend(["-o".into(), written.clone().into()]);
             }
             Action::Archive => args = [vec!["qcsD".into(), written.clone().into()], args].concat(),
             Action::Link => args.extend(["-o".into(), written.clone().into()]),
         }
-        let args = shortened(args, temporary.path()).doing("write in", temporary.path())?;
+        let args = shortened(args, folder).doing("write in", folder)?;
 
         let replacement = step.tool.compiler.as_ref().and(self.drivers.get(&step.tool.driver));
         let mut process = Process::new(replacement.map_or(step.tool.program.clone(), Into::into));
@@ -152,10 +149,11 @@ impl<'a> Variation<'a> {
         let process = tool::reproducible(workspace.enter(process.args(args)))
             .cwd(&step.tool.cwd)
             .env("PWD", &step.tool.cwd)
-            .env("TMPDIR", temporary.path())
+            // It is removed if the step fails, so a compiler that is killed leaves nothing.
+            .env("TMPDIR", folder)
             // So that a full disk can be told from bad flags.
             .env("LC_ALL", "C");
-        Ok(Command { process, temporary, written, result })
+        Ok(Command { process, written, result })
     }
 
     fn tuned_flags(&self, step: &Step) -> Vec<String> {
@@ -183,7 +181,7 @@ impl Command {
             });
         }
         fs::rename(&self.written, &self.result).doing("move", &self.written)?;
-        let rule = fs::read(self.temporary.path().join("included")).unwrap_or_default();
+        let rule = fs::read(self.result.with_file_name(INCLUDED)).unwrap_or_default();
         let cwd = self.process.cwd.unwrap_or_default();
         Ok(depfile::prerequisites(&rule).iter().map(|path| cwd.join(path)).collect())
     }
@@ -198,14 +196,14 @@ fn word(arg: &Arg, results: &Results) -> OsString {
     }
 }
 
-fn compile_args(source: &Source, folder: &Path, temporary: &Path) -> io::Result<Vec<OsString>> {
+fn compile_args(source: &Source, folder: &Path) -> io::Result<Vec<OsString>> {
     let mut args: Vec<OsString> = vec!["-pipe".into(), "-c".into()];
     if source.language == Some(Language::Fortran) {
         fs::create_dir(folder.join(MODULES))?;
         args.push(joined("-J", folder.join(MODULES)));
     } else {
         args.extend(["-MD", "-MT", "x", "-MF"].map(OsString::from));
-        args.push(temporary.join("included").into());
+        args.push(folder.join(INCLUDED).into());
     }
     args.extend(source.forced.iter().flat_map(|language| ["-x".into(), language.clone()]));
     args.push(source.path.clone().into());
@@ -213,7 +211,7 @@ fn compile_args(source: &Source, folder: &Path, temporary: &Path) -> io::Result<
 }
 
 /// The arguments, or a response file that holds them if they might be too long for the kernel.
-fn shortened(args: Vec<OsString>, temporary: &Path) -> io::Result<Vec<OsString>> {
+fn shortened(args: Vec<OsString>, folder: &Path) -> io::Result<Vec<OsString>> {
     if args.iter().map(|arg| arg.len()).sum::<usize>() <= MAX_COMMAND_BYTES {
         return Ok(args);
     }
@@ -225,7 +223,7 @@ fn shortened(args: Vec<OsString>, temporary: &Path) -> io::Result<Vec<OsString>>
         }
         text.push(b'\n');
     }
-    let file = temporary.join("arguments");
+    let file = folder.join(".arguments");
     fs::write(&file, text)?;
     Ok(vec![joined("@", file)])
 }
