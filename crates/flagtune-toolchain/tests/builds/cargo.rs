@@ -100,10 +100,14 @@ fn assert_rustflags_are_kept(rig: &Rig) {
 #[test]
 fn candidates_are_built_without_touching_or_copying_the_users_target_folder() {
     for mount in [true, false] {
-        let rig = project(&[("target/release/my-app", "the user's own")]).mounting(mount);
+        let rig = project(&[("target/release/my-app", "the user's own"), ("target/old", "")])
+            .mounting(mount);
         let before = rig.snapshot();
         let tuning = tune(&rig);
-        assert!(!tuning.context.workspace.copy().join("target/release/my-app").exists());
+        // The baseline is installed there, and the user's own file must not be.
+        let installed = tuning.context.workspace.copy().join("target/release/my-app");
+        assert!(std::fs::read(installed).unwrap().starts_with(b"\x7fELF"));
+        assert!(!tuning.context.workspace.copy().join("target/old").exists());
         let tuned = tuning.build(&flags(TUNED));
         assert_ne!(tuned.image().code, tuning.program.baseline().image().code);
         assert_eq!(tuning.output(&tuned), "29762 false\n");
