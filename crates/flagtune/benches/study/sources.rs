@@ -38,7 +38,7 @@ pub fn examples() {
 /// Rebuilds each answer with plain compiler commands, and times it with nothing of flagtune's.
 pub fn by_hand() {
     println!(
-        "| program | flagtune says | by hand | wall time of 90 s | flags |\n| --- | --- | --- | --- | --- |"
+        "| program | flagtune says | by hand | wall time | own CPU, of all CPU | of wall time | flags |\n| --- | --- | --- | --- | --- | --- | --- |"
     );
     for (name, folder, sources, arguments) in
         [("bzip2", bzip2(), BZIP2_SOURCES, "-c input.txt"), ("Lua", lua(), "*.c", "work.lua")]
@@ -63,9 +63,10 @@ pub fn by_hand() {
         let by_hand = flagtune::Gain::from(Estimate::of(&pairs.collect::<Vec<_>>()).unwrap());
         let (flags, files) = (words(&summary["flags"]).join(" "), &summary["files"]);
         println!(
-            "| {name} | {} | {by_hand} | {:.1} s | `{flags}` {files} |",
+            "| {name} | {} | {by_hand} | {:.1} s | {} | `{flags}` {files} |",
             gain(&summary),
-            figure(&summary, "/wall")
+            figure(&summary, "/wall"),
+            overhead(&summary)
         );
     }
 }
