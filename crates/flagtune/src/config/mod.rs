@@ -23,7 +23,7 @@ use regex::bytes::Regex;
 pub use self::cluster::Cluster;
 pub use self::file::FILE_NAME;
 pub use self::options::Options;
-pub(crate) use self::parameter::Parameter;
+pub(crate) use self::parameter::{Parameter, has_placeholder};
 pub use self::parameter::{ParameterTable, Value};
 pub(crate) use self::ranks::{Reach, scripts};
 pub use self::values::{Bytes, Share, Span};

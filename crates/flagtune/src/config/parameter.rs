@@ -136,7 +136,7 @@ impl Parameter {
     }
 
     pub fn is_used_in(&self, command: &str) -> bool {
-        command.contains(&format!("{{{}}}", self.name()))
+        has_placeholder(command, self.name())
     }
 
     /// The value at a coordinate of the search.
@@ -179,6 +179,11 @@ impl Parameter {
         };
         words.iter().map(|word| word.replace("{}", &text)).filter(|w| !w.is_empty()).collect()
     }
+}
+
+/// Whether `{name}` is in `command`.
+pub(crate) fn has_placeholder(command: &str, name: &str) -> bool {
+    command.contains(&format!("{{{name}}}"))
 }
 
 /// What a flag sets, without the value.

@@ -111,6 +111,11 @@ impl Store {
         self.rows(query, params![campaign, count as i64], |row| from_json(row, "point"))
     }
 
+    /// How many trials the search has run.
+    pub fn trial_count(&self, campaign: i64) -> Result<usize> {
+        Ok(self.trials_by_worker(campaign)?.iter().map(|(_, trials)| trials).sum())
+    }
+
     /// How many of the search's trials each worker ran.
     pub fn trials_by_worker(&self, campaign: i64) -> Result<Vec<(String, usize)>> {
         let query = "SELECT worker, count(*) FROM trial WHERE campaign = ? AND stage = 'search'

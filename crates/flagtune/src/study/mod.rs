@@ -15,6 +15,7 @@ pub(crate) use self::aim::Aim;
 pub use self::explain::Explanation;
 pub use self::remeasure::Verification;
 pub use self::summary::{Outcome, Rejections, Summary, WorkerTrials};
+use crate::config::has_placeholder;
 use crate::error::{Result, refuse};
 use crate::space::Variant;
 use crate::store::{Campaign, Lock, Store};
@@ -81,7 +82,7 @@ impl Study {
             );
         }
         let in_runs = |name: &String| {
-            campaign.setup.workloads.iter().any(|it| it.run.contains(&format!("{{{name}}}")))
+            campaign.setup.workloads.iter().any(|it| has_placeholder(&it.run, name))
         };
         let of_runs = summary
             .parameters

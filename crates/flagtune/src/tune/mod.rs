@@ -75,7 +75,7 @@ fn coordinate(
     let started = Instant::now();
     let survey = crew.assemble(started)?;
     let mut campaign = campaign::select(store, config, &survey, observer)?;
-    let trials = store.trials_by_worker(campaign.id)?.iter().map(|(_, trials)| trials).sum();
+    let trials = store.trial_count(campaign.id)?;
     if !campaign::renew(&mut campaign, config, &survey.costs, trials, observer) {
         return store.save(&mut campaign);
     }

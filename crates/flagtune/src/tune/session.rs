@@ -48,7 +48,7 @@ impl<'a> Session<'a> {
         survey: &Survey,
         observer: &'a dyn Observer,
     ) -> Result<Self> {
-        let trials = store.trials_by_worker(campaign.id)?.iter().map(|(_, trials)| trials).sum();
+        let trials = store.trial_count(campaign.id)?;
         let share = |most: usize| most.saturating_sub(trials).max(1).div_ceil(crew.ready().count());
         Ok(Self {
             space: campaign.setup.space(survey.levers.clone())?,
