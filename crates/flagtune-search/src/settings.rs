@@ -1,10 +1,11 @@
 //! The constants of each method.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The constants of every method, one table each. Where a paper gives one, it is the default, but
 /// for [`LinucbSettings::recentre`].
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Settings {
     /// The bandit that shares trials among techniques.
@@ -20,7 +21,7 @@ pub struct Settings {
 }
 
 /// The constants of the bandit that shares trials among techniques.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct BanditSettings {
     /// The weight of the bonus for techniques that have had few trials.
@@ -51,7 +52,7 @@ impl Default for BanditSettings {
 }
 
 /// The constants of SWTuner's forest and pruning.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct SwtunerSettings {
     /// How many trees the forest has.
@@ -86,7 +87,7 @@ impl Default for SwtunerSettings {
 }
 
 /// The constants of yaTuner's stages.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct YatunerSettings {
     /// The most runs of the baseline in the test run.
@@ -126,7 +127,7 @@ impl Default for YatunerSettings {
 }
 
 /// The constants of Bayesian optimisation.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct BayesSettings {
     /// How many random trials come first.
@@ -142,7 +143,7 @@ impl Default for BayesSettings {
 }
 
 /// The constants of LinUCB.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct LinucbSettings {
     /// The most values of one dimension, evenly spaced.
@@ -162,7 +163,7 @@ impl Default for LinucbSettings {
 }
 
 /// How yaTuner sets the params that survive their screen.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ParamMethod {
     /// A contextual bandit for each param.

@@ -46,12 +46,21 @@ impl Format {
         (Self::Cargo, "cargo"),
         (Self::Wrapper, "wrapper"),
     ];
+
+    /// Every format.
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::NAMES.into_iter().map(|(format, _)| format)
+    }
+
+    /// What `--format` calls it.
+    pub fn name(self) -> &'static str {
+        Self::NAMES.iter().find(|(format, _)| *format == self).map_or("", |(_, name)| name)
+    }
 }
 
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let named = Self::NAMES.iter().find(|(format, _)| format == self);
-        f.write_str(named.map_or("", |(_, name)| name))
+        f.write_str(self.name())
     }
 }
 

@@ -54,7 +54,8 @@ impl Class {
         Self::OPTIONAL.map(Self::name).join(", ")
     }
 
-    fn name(self) -> &'static str {
+    /// What `--allow` calls it.
+    pub fn name(self) -> &'static str {
         match self {
             Self::Safe => "safe",
             Self::Rounding => "rounding",

@@ -5,6 +5,7 @@ mod file;
 mod options;
 mod parameter;
 mod ranks;
+mod schema;
 mod subject;
 mod values;
 mod workload;

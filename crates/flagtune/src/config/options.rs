@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 use flagtune_search::{Kind, Settings};
 use flagtune_toolchain::Class;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -24,7 +25,7 @@ const MACHINES: &str = "Where trials run";
 const SEARCH: &str = "The search";
 
 /// Everything that describes a study. Turn it into a [`Config`](super::Config) to use it.
-#[derive(Args, Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Args, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 #[command(about = None, long_about = None)]
 pub struct Options {
@@ -131,6 +132,7 @@ pub struct Options {
     /// Also try rounding, fast-math, finite-math, pgo, abi, semantics or unharden options
     #[arg(long, value_name = "CLASS", value_delimiter = ',', help_heading = SPACE)]
     #[serde(deserialize_with = "comma_separated")]
+    #[schemars(schema_with = "super::schema::classes")]
     pub allow: Vec<Class>,
     /// Keep the baseline's instruction set
     #[arg(long, help_heading = SPACE)]

@@ -5,6 +5,7 @@ use std::fmt;
 
 use flagtune_search::{Dimension, Domain};
 use flagtune_toolchain::Recipe;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Above this, whole numbers are no longer exact in the search's coordinates.
@@ -14,7 +15,7 @@ const LARGEST_INTEGER: u64 = 1 << 53;
 const REAL_DIGITS: usize = 6;
 
 /// A value of a parameter.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a number, a string, true or false")]
 pub enum Value {
     /// On or off.
@@ -50,7 +51,7 @@ impl fmt::Display for Value {
 }
 
 /// A `[[parameter]]` table.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ParameterTable {
     /// `{name}` in a build or run command is replaced by the value.

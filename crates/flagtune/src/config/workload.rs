@@ -1,9 +1,10 @@
 //! The commands whose performance is tuned.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// One command that runs the program: a `[[workload]]` table, `--run` or `--held-out`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Workload {
     /// The shell command.

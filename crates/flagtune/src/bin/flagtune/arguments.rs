@@ -5,11 +5,16 @@ use std::str::FromStr;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Args, Parser, Subcommand};
+use clap_complete::Shell;
 use flagtune::{Format, Options};
 
 /// Finds the compiler options that make a program fastest or smallest, and proves the gain
 #[derive(Parser)]
 #[command(name = "flagtune", version, max_term_width = 100)]
+#[command(after_help = "Examples:
+  flagtune tune a.c b.c -- -Iinc -lm
+  flagtune tune --build make --run ./bench
+  flagtune export --format make")]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -78,6 +83,24 @@ pub enum Command {
         #[command(flatten)]
         place: Place,
     },
+    /// Print a script that completes flagtune's commands and options in a shell
+    #[command(after_help = "Examples:
+  flagtune completions bash > ~/.local/share/bash-completion/completions/flagtune
+  flagtune completions fish > ~/.config/fish/completions/flagtune.fish")]
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
+    /// Write the man pages
+    #[command(after_help = "Example:\n  flagtune man ~/.local/share/man/man1")]
+    Man {
+        /// Where to put them
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Print the JSON schema of flagtune.toml, for editors
+    #[command(after_help = "Example:\n  flagtune schema > flagtune.schema.json")]
+    Schema,
     /// Serve trials over stdin and stdout; `tune` starts this on other machines
     #[command(hide = true)]
     Worker,

@@ -1,6 +1,7 @@
 //! The `flagtune` command.
 
 mod arguments;
+mod reference;
 mod terminal;
 
 use std::fmt::Display;
@@ -49,6 +50,9 @@ fn run(command: Command) -> Result<u8> {
             let initialised = flagtune::init(options, here, &Terminal::new())?;
             show(&initialised, json)?;
         }
+        Command::Completions { shell } => print(&reference::completions(shell))?,
+        Command::Man { folder } => reference::write_man_pages(&folder)?,
+        Command::Schema => print(&format!("{:#}\n", Options::schema()))?,
         Command::Worker => flagtune::serve_worker(on_signal)?,
         Command::Space(options) => {
             let options = options.or(Options::read(here)?);
@@ -144,6 +148,11 @@ fn show(result: &(impl Display + Serialize), json: bool) -> Result<()> {
 }
 
 fn print(text: &str) -> Result<()> {
-    let written = io::stdout().write_all(text.as_bytes());
-    written.map_err(|source| Error::Io { what: "cannot write to stdout".into(), source })
+    match io::stdout().write_all(text.as_bytes()) {
+        // A closed pipe must not change the exit status, which may say that `verify` failed.
+        Err(source) if source.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::Io { what: "cannot write to stdout".into(), source })
+        }
+        _ => Ok(()),
+    }
 }

@@ -1,0 +1,1 @@
+//! The report of a study: plain data in, one HTML file out.
