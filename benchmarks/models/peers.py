@@ -1,4 +1,4 @@
-"""Answers one JSON request on stdin with scikit-learn, shap or SciPy, on stdout."""
+"""Answers one JSON request on stdin with NumPy, SciPy, scikit-learn or shap."""
 
 import json
 import sys
@@ -91,11 +91,27 @@ def statistics(request: Json) -> list[Json]:
     return [answer(a, b) for a, b in request["samples"]]
 
 
+def components(request: Json) -> list[Json]:
+    def answer(rows: Any) -> Json:
+        standard = (rows - rows.mean(axis=0)) / rows.std(axis=0, ddof=1)
+        _, singular, axes = np.linalg.svd(standard, full_matrices=False)
+        variances = singular**2 / (len(rows) - 1)
+        kept = np.searchsorted(variances.cumsum() / variances.sum(), request["share"])
+        axes = np.array([a * np.sign(a[np.abs(a).argmax()]) for a in axes[: kept + 1]])
+        return {
+            "variances": variances[: kept + 1].tolist(),
+            "scores": (standard @ axes.T).tolist(),
+        }
+
+    return [answer(np.array(rows)) for rows in request["tables"]]
+
+
 def main() -> None:
     commands: dict[str, Callable[[Json], object]] = {
         "fit": fit,
         "explain": explain,
         "statistics": statistics,
+        "components": components,
     }
     json.dump(commands[sys.argv[1]](json.load(sys.stdin)), sys.stdout)
 

@@ -20,10 +20,13 @@
 //! ```
 
 mod data;
+mod eigen;
 pub mod estimate;
 mod forest;
 mod gaussian;
 mod linucb;
+pub mod neat;
+mod pca;
 mod prediction;
 pub mod stats;
 mod vector;
@@ -32,4 +35,5 @@ pub use data::{Column, Data, Row};
 pub use forest::{Forest, Node, Split};
 pub use gaussian::{GaussianProcess, Posterior};
 pub use linucb::LinUcb;
+pub use pca::Pca;
 pub use prediction::Prediction;

@@ -1,7 +1,9 @@
+use flagtune_learn::Pca;
 use flagtune_learn::stats::{self, Alternative};
 use serde_json::json;
 
 use super::*;
+use crate::pca::correlated;
 use crate::peers::number;
 
 fn has_peers() -> bool {
@@ -63,6 +65,26 @@ fn statistics_agree_with_scipy() {
         for (at, share) in shares.into_iter().enumerate() {
             let theirs = number(&answers[index]["quantiles"][at]);
             assert_close(stats::quantile(a, share).unwrap(), theirs, 1e-12);
+        }
+    }
+}
+
+#[test]
+fn principal_components_agree_with_numpy() {
+    if !has_peers() {
+        return;
+    }
+    let tables = [(200, 28), (12, 45), (1000, 3)].map(|(rows, width)| correlated(rows, width, 1));
+    let answers = peers::ask("components", &json!({ "tables": tables, "share": 0.9 }));
+    for (index, rows) in tables.iter().enumerate() {
+        let (pca, answer) = (Pca::fit(rows, 0.9).unwrap(), &answers[index]);
+        assert_eq!(pca.components(), answer["variances"].as_array().unwrap().len());
+        for (component, &variance) in pca.variances().iter().enumerate() {
+            assert_close(variance, number(&answer["variances"][component]), 1e-10);
+            for (at, row) in rows.iter().enumerate() {
+                let theirs = number(&answer["scores"][at][component]);
+                assert_close(pca.project(row)[component], theirs, 1e-10);
+            }
         }
     }
 }

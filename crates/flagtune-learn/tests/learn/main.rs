@@ -4,6 +4,8 @@ mod agreement;
 mod forest;
 mod gaussian;
 mod linucb;
+mod neat;
+mod pca;
 #[path = "../../../../benchmarks/models/peers.rs"]
 mod peers;
 mod shapley;
