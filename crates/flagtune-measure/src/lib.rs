@@ -15,7 +15,8 @@
 //! ```
 //!
 //! [`Probes`] ask for more than times and output, a [`View`] shows a process a copy of a folder at
-//! the original's path, and an [`Image`] says whether two builds gave the same code.
+//! the original's path, and an [`Image`] says whether two builds gave the same code. A [`Roofline`]
+//! holds the limits of the machine itself.
 
 mod binary;
 mod energy;
@@ -26,18 +27,23 @@ mod machine;
 mod probe;
 mod process;
 mod response;
+mod roofline;
 mod run;
 mod vfork;
 mod view;
 mod watch;
 
-pub use binary::{CodeHash, Function, Image, InvalidCodeHash, Landmarks, functions};
+pub use binary::{
+    CodeHash, Frame, Function, Image, InvalidCodeHash, Landmarks, callers, demangle, frames,
+    function_at, functions, original_symbol,
+};
 pub use energy::EnergyMeter;
 pub use finished::{Ending, Finished};
 pub use machine::{cpu_model, own_usage, total_memory};
-pub use probe::{Counter, Exec, ExecFilter, Samples, UnknownCounter};
+pub use probe::{Counter, Exec, ExecFilter, Place, Samples, Stack, UnknownCounter};
 pub use process::{Limits, Probes, Process};
 pub use response::expand_response_files;
+pub use roofline::{Cache, Peaks, Roofline};
 pub use run::{Hold, Supervisor};
 pub use view::{Bind, View};
 pub use watch::Watch;

@@ -24,6 +24,11 @@ pub fn own_usage() -> (Duration, u64) {
     (cpu, kibibytes(&read("/proc/self/status"), "VmHWM").unwrap_or(0))
 }
 
+/// The CPU time of the calling thread.
+pub(crate) fn thread_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
 /// The text of a file that the kernel provides; empty if it does not.
 pub(crate) fn read(path: impl AsRef<Path>) -> String {
     String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()

@@ -101,6 +101,8 @@ pub struct Probes {
     pub counters: Vec<Counter>,
     /// Sample where user-space CPU time goes.
     pub sample: bool,
+    /// Keep the samples' [stacks](crate::Samples::stacks), and so sample a quarter as often.
+    pub stacks: bool,
     /// Record the executed programs that pass this filter. Uses ptrace.
     pub trace_execs: Option<ExecFilter>,
 }

@@ -8,8 +8,8 @@ mod options;
 mod workspace;
 
 pub use build::{
-    BuildError, Built, CargoTarget, Context, Exported, Facts, Installed, Method, Program, Recipe,
-    Subject, Train, Unit, prepare, substitute,
+    BuildError, Built, CargoTarget, Compilation, Context, Exported, Facts, Installed, Linked,
+    Method, Program, Recipe, Subject, Train, Unit, prepare, substitute,
 };
 pub use compiler::{Compiler, CompilerError, Family, Language};
 pub use options::{

@@ -40,6 +40,7 @@ mod listing;
 mod objective;
 mod observer;
 mod plan;
+mod profile;
 mod record;
 mod space;
 mod store;
@@ -48,6 +49,7 @@ mod tune;
 pub mod units;
 mod worker;
 
+pub use flagtune_measure::{Cache, Peaks, Roofline};
 pub use flagtune_search as search;
 pub use flagtune_toolchain::Class;
 pub use flagtune_toolchain::export::Format;
@@ -62,6 +64,7 @@ pub use crate::lab::{Cause, Rejection};
 pub use crate::listing::{LeftOut, Listing, Tried};
 pub use crate::objective::{Limit, Quantity};
 pub use crate::observer::{Observer, Progress};
+pub use crate::profile::{Advice, Bound, Caller, HotFunction, HotLoop, Profile};
 pub use crate::record::{Aside, Effort, Footprint, Gain, TradeOff, WorkloadGain};
 pub use crate::study::{
     Explanation, Outcome, Rejections, Study, Summary, Verification, WorkerTrials,

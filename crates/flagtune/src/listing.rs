@@ -54,7 +54,9 @@ impl Listing {
     /// Builds the baseline in a temporary copy, to learn its compiler and flags. Nothing is run.
     pub fn of(config: &Config) -> Result<Self> {
         let mut listing = Self::default();
-        Rig::with_temporary(config, discover)?.into_iter().for_each(|branch| listing.add(branch));
+        Rig::with_temporary(config, |rig| discover(&rig))?
+            .into_iter()
+            .for_each(|branch| listing.add(branch));
         listing.options.extend(config.parameters.iter().map(|parameter| Tried {
             name: parameter.name().into(),
             compiler: None,

@@ -44,7 +44,7 @@ pub(crate) fn shell_words<'a>(words: impl IntoIterator<Item = &'a String>) -> St
     quoted.collect::<Vec<_>>().join(" ")
 }
 
-fn significant(value: f64, digits: i32) -> String {
+pub(crate) fn significant(value: f64, digits: i32) -> String {
     let magnitude = if value == 0.0 { 0 } else { value.abs().log10().floor() as i32 };
     format!("{value:.*}", (digits - 1 - magnitude).max(0) as usize)
 }

@@ -6,6 +6,7 @@ use std::io;
 use std::path::Path;
 
 use memmap2::Mmap;
+use object::{Object, ObjectSegment};
 
 use crate::error::failed;
 
@@ -30,4 +31,13 @@ pub(super) fn with_elf<T>(
         inspect(&file).map_err(invalid)
     };
     read().map_err(|error| failed(format!("cannot read {}", path.display()), error))
+}
+
+/// The address, before any relocation, at which the byte at a file offset is loaded.
+pub(super) fn address_at(file: &object::File<'_>, offset: u64) -> Option<u64> {
+    file.segments().find_map(|segment| {
+        let (start, size) = segment.file_range();
+        let within = offset.checked_sub(start).filter(|within| *within < size)?;
+        Some(segment.address() + within)
+    })
 }

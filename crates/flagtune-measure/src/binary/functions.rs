@@ -32,6 +32,12 @@ pub fn functions(path: &Path) -> io::Result<Vec<Function>> {
     with_elf(path, list)
 }
 
+/// The index of the one among [`functions`] that holds a file offset.
+pub fn function_at(linked: &[Function], offset: u64) -> Option<usize> {
+    let last = linked.partition_point(|function| function.file_offset <= offset).checked_sub(1)?;
+    (offset < linked[last].file_offset + linked[last].size).then_some(last)
+}
+
 fn list(file: &object::File<'_>) -> Result<Vec<Function>, Malformed> {
     let is_stripped = file.symbols().next().is_none();
     // On Arm the lowest bit of an address only says that the code is Thumb.

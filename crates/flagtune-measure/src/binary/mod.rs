@@ -6,8 +6,14 @@ mod functions;
 mod hash;
 mod image;
 mod landmarks;
+mod lines;
+mod names;
+mod unwind;
 
-pub use functions::{Function, functions};
+pub use functions::{Function, function_at, functions};
 pub use hash::{CodeHash, InvalidCodeHash};
 pub use image::Image;
 pub use landmarks::Landmarks;
+pub use lines::{Frame, frames};
+pub use names::{demangle, original_symbol};
+pub use unwind::callers;

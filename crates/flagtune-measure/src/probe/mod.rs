@@ -5,6 +5,7 @@ mod exec;
 mod ptrace;
 mod sampler;
 mod samples;
+mod stack;
 mod tracer;
 
 use std::io;
@@ -12,6 +13,7 @@ use std::io;
 pub use counter::{Counter, UnknownCounter};
 pub use exec::{Exec, ExecFilter};
 pub use samples::Samples;
+pub use stack::{Place, Stack};
 pub(crate) use tracer::Gate;
 
 use crate::finished::Finished;
@@ -33,7 +35,10 @@ impl Instruments {
         let is_traced = probes.peak_memory || probes.trace_execs.is_some();
         Ok(Self {
             tracer: is_traced.then(|| Tracer::start(probes)).transpose()?,
-            sampler: probes.sample.then(|| Listener::start(Sampler::open()?)).transpose()?,
+            sampler: probes
+                .sample
+                .then(|| Listener::start(Sampler::open(probes.stacks)?))
+                .transpose()?,
             tallies: probes.counters.iter().map(|&counter| Tally::open(counter)).collect(),
         })
     }

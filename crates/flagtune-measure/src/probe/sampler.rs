@@ -8,6 +8,7 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use perf_event::data::Record;
 use perf_event::events::Software;
@@ -15,6 +16,7 @@ use perf_event::{Builder, Clock, SampleFlag};
 
 use super::counter::follow_next_child;
 use super::samples::Samples;
+use super::stack::{COPIED_BYTES, Place, Snapshot, Stack, register_mask};
 use crate::error::failed;
 use crate::listener::Listen;
 
@@ -22,6 +24,10 @@ use crate::listener::Listen;
 const PERIOD_NANOSECONDS: u64 = 251_003;
 /// A second of samples, and a quarter of what a user may lock for each CPU by default.
 const BUFFER_BYTES: usize = 128 << 10;
+/// About 1 kHz, since copying a stack makes a sample dearer.
+const STACK_PERIOD_NANOSECONDS: u64 = 1_003_003;
+/// 60 ms of samples with stacks, and all that a user may lock for each CPU by default.
+const STACK_BUFFER_BYTES: usize = 512 << 10;
 /// In a record's header: the process has a new name because it exec'd.
 const MISC_COMM_EXEC: u16 = 1 << 13;
 
@@ -43,7 +49,7 @@ struct Happening {
 }
 
 enum What {
-    Sampled { address: u64 },
+    Sampled { address: u64, snapshot: Option<Snapshot> },
     Mapped(Mapping),
     Forked { parent: u32 },
     Executed,
@@ -58,11 +64,16 @@ struct Mapping {
 }
 
 impl Sampler {
-    pub fn open() -> io::Result<Self> {
+    pub fn open(stacks: bool) -> io::Result<Self> {
+        let stacks = stacks && register_mask() != 0;
+        let (period, buffer_bytes) = match stacks {
+            true => (STACK_PERIOD_NANOSECONDS, STACK_BUFFER_BYTES),
+            false => (PERIOD_NANOSECONDS, BUFFER_BYTES),
+        };
         let mut event = Builder::new(Software::CPU_CLOCK);
         follow_next_child(&mut event);
         event
-            .sample_period(PERIOD_NANOSECONDS)
+            .sample_period(period)
             .sample(SampleFlag::IP | SampleFlag::TID | SampleFlag::TIME)
             .sample_id_all(true)
             .clockid(Clock::MONOTONIC)
@@ -70,7 +81,13 @@ impl Sampler {
             .task(true)
             .comm(true)
             .comm_exec(true)
-            .wakeup_watermark(BUFFER_BYTES / 4);
+            .wakeup_watermark(buffer_bytes / 4);
+        if stacks {
+            event
+                .sample(SampleFlag::REGS_USER | SampleFlag::STACK_USER)
+                .sample_regs_user(register_mask())
+                .sample_stack_user(COPIED_BYTES);
+        }
         // SAFETY: `sysconf` has no preconditions.
         let cpus = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) };
         let mut buffers = Vec::new();
@@ -79,7 +96,7 @@ impl Sampler {
                 let needs = "kernel.perf_event_paranoid at 2 or less, and a sandbox that allows it";
                 failed(format!("cannot sample: perf_event_open needs {needs}"), error)
             })?;
-            buffers.push(clock.sampled(BUFFER_BYTES).map_err(|error| {
+            buffers.push(clock.sampled(buffer_bytes).map_err(|error| {
                 failed(
                     "cannot sample: no room for a buffer (raise kernel.perf_event_mlock_kb)",
                     error,
@@ -90,7 +107,7 @@ impl Sampler {
             buffers,
             pending: Vec::new(),
             spaces: HashMap::new(),
-            samples: Samples::default(),
+            samples: Samples::every(Duration::from_nanos(period)),
         })
     }
 
@@ -106,10 +123,11 @@ impl Sampler {
         for Happening { pid, what, .. } in self.pending.drain(..count) {
             let space = self.spaces.entry(pid).or_default();
             match what {
-                What::Sampled { address } => {
-                    let mapping =
-                        space.iter().rfind(|mapping| mapping.addresses.contains(&address));
-                    self.samples.add(mapping.and_then(|mapping| mapping.locate(address)));
+                What::Sampled { address, snapshot } => {
+                    let locate = |address| {
+                        space.iter().rfind(|it| it.addresses.contains(&address))?.locate(address)
+                    };
+                    self.samples.add(locate(address), |at| Stack::new(at, &snapshot?, locate));
                 }
                 What::Mapped(mapping) => {
                     space.retain(|older| older.addresses != mapping.addresses);
@@ -150,7 +168,13 @@ impl Listen for Sampler {
 impl Happening {
     fn of(record: &Record<'_>, misc: u16, bytes: &[u8]) -> Option<Self> {
         let (pid, what) = match record {
-            Record::Sample(sample) => (sample.pid()?, What::Sampled { address: sample.ip()? }),
+            Record::Sample(sample) => {
+                let snapshot = sample.regs_user().zip(sample.stack_user()).map(|(it, bytes)| {
+                    Snapshot { registers: it.regs.to_vec(), bytes: bytes.into() }
+                });
+                let what = What::Sampled { address: sample.ip()?, snapshot };
+                return Some(Self { time: sample.time()?, pid: sample.pid()?, what });
+            }
             Record::Mmap(map) => {
                 // The parser leaves the record's trailing fields on the end of the name.
                 let name = map.filename.split(|&byte| byte == 0).next()?;
@@ -166,13 +190,16 @@ impl Happening {
             Record::Comm(comm) if misc & MISC_COMM_EXEC != 0 => (comm.pid, What::Executed),
             _ => return None,
         };
-        // With the fields that were asked for, every kind of record ends with its time.
+        // With the fields that were asked for, every other kind of record ends with its time.
         Some(Self { time: u64::from_ne_bytes(*bytes.last_chunk()?), pid, what })
     }
 }
 
 impl Mapping {
-    fn locate(&self, address: u64) -> Option<(&Path, u64)> {
-        Some((self.file.as_deref()?, address - self.addresses.start + self.offset))
+    fn locate(&self, address: u64) -> Option<Place> {
+        Some(Place {
+            file: self.file.clone()?,
+            offset: address - self.addresses.start + self.offset,
+        })
     }
 }

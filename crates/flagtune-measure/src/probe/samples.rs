@@ -2,16 +2,36 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::stack::{Place, Stack};
+
+/// When there are this many stacks, every other one is dropped.
+const MOST_STACKS: usize = 4096;
 
 /// Counts of samples, taken at a steady rate of user-space CPU time, by file and offset. Paths are
 /// as the process saw them, with links resolved.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Samples {
     total: u64,
+    /// The CPU time between samples.
+    period: Duration,
     files: BTreeMap<PathBuf, BTreeMap<u64, u64>>,
+    stacks: Vec<Stack>,
+    /// How many times the stacks have been thinned.
+    halvings: u32,
 }
 
 impl Samples {
+    pub(super) fn every(period: Duration) -> Self {
+        Self { period, ..Self::default() }
+    }
+
+    /// The CPU time that they stand for.
+    pub fn time(&self) -> Duration {
+        self.period.mul_f64(self.total as f64)
+    }
+
     /// All samples, including those in code that belongs to no file.
     pub fn total(&self) -> u64 {
         self.total
@@ -27,11 +47,44 @@ impl Samples {
         self.files.keys().map(PathBuf::as_path)
     }
 
-    /// Counts a sample, at an offset in a file if that is known.
-    pub(super) fn add(&mut self, place: Option<(&Path, u64)>) {
+    /// The stacks of evenly spaced samples, if they were asked for.
+    pub fn stacks(&self) -> &[Stack] {
+        &self.stacks
+    }
+
+    /// Counts a sample, at a place if that is known. `stack` is called only if its result is kept.
+    pub(super) fn add(&mut self, place: Option<Place>, stack: impl FnOnce(Place) -> Option<Stack>) {
         self.total += 1;
-        if let Some((file, offset)) = place {
-            *self.files.entry(file.to_owned()).or_default().entry(offset).or_default() += 1;
+        let Some(place) = place else { return };
+        *self
+            .files
+            .entry(place.file.to_path_buf())
+            .or_default()
+            .entry(place.offset)
+            .or_default() += 1;
+        if self.total.trailing_zeros() >= self.halvings {
+            self.stacks.extend(stack(place));
         }
+        if self.stacks.len() == MOST_STACKS {
+            self.stacks = self.stacks.drain(..).step_by(2).collect();
+            self.halvings += 1;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_run_keeps_a_bounded_number_of_stacks_from_all_of_its_length() {
+        let mut samples = Samples::default();
+        for offset in 0..50_000 {
+            let stack = |place| Some(Stack { place, frame: 0, link: None, words: Vec::new() });
+            samples.add(Some(Place { file: Path::new("/a").into(), offset }), stack);
+        }
+        let (all, late) = (samples.stacks().len(), |it: &&Stack| it.place.offset >= 25_000);
+        assert!((MOST_STACKS / 2..MOST_STACKS).contains(&all));
+        assert!(samples.stacks().iter().filter(late).count().abs_diff(all / 2) < 4);
     }
 }

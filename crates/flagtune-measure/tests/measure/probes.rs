@@ -122,7 +122,13 @@ fn every_probe_works_at_once_in_a_view_and_sees_its_paths() {
     }
     let (spin, seen_as) = (program(root.join("copy"), "spin"), root.join("original/spin"));
     let counters = vec![Counter::PageFaults];
-    let probes = Probes { sample: true, peak_memory: true, counters, trace_execs: Some(|_| true) };
+    let probes = Probes {
+        sample: true,
+        stacks: true,
+        peak_memory: true,
+        counters,
+        trace_execs: Some(|_| true),
+    };
     let finished = succeed(&Process { view, probes, ..Process::new(&seen_as) });
     assert!(samples_in(&finished.samples, &seen_as, &spin, "in_main") > 100.0);
     assert_eq!(finished.execs[0].program, seen_as);

@@ -4,36 +4,47 @@
 //! whose copy the linker kept, since those are the files whose flags decide it.
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use flagtune_measure::{Function, Samples, functions};
+use flagtune_measure::{Function, Samples, function_at, functions};
 
 use super::built::{Object, Placed};
 use super::{BuildError, Built, Doing};
 
+/// A program or a shared library, and where its code came from.
+pub struct Linked {
+    /// Where this process can read it, for as long as its build lives.
+    pub file: PathBuf,
+    /// By offset.
+    pub functions: Vec<Function>,
+    /// For each function, its [`Unit::source`](super::Unit::source) if that is known.
+    pub units: Vec<Option<Arc<str>>>,
+}
+
+pub(crate) fn linked(image: &Placed) -> Result<Linked, BuildError> {
+    let functions = functions(&image.entry.file).doing("read", &image.path)?;
+    let owners = owners(image, &functions).into_iter();
+    let units = owners.map(|owner| image.objects[owner?].unit.clone()).collect();
+    Ok(Linked { file: image.entry.file.clone(), functions, units })
+}
+
 /// The samples in each unit.
-pub(super) fn attribute(
+pub(crate) fn attribute(
     built: &Built,
     samples: &Samples,
+    linked: impl Fn(&Placed) -> Result<Linked, BuildError>,
 ) -> Result<BTreeMap<String, u64>, BuildError> {
     let mut shares = BTreeMap::new();
-    for image in built.images().iter().filter(|image| !image.objects.is_empty()) {
-        let linked = functions(&image.entry.file).doing("read", &image.path)?;
-        let owners = owners(image, &linked);
+    for image in built.images() {
+        let Linked { functions, units, .. } = linked(image)?;
         for (offset, count) in samples.in_file(&image.path) {
-            let unit = function_at(&linked, offset)
-                .and_then(|index| image.objects[owners[index]?].unit.as_ref());
-            if let Some(unit) = unit {
+            if let Some(unit) = function_at(&functions, offset).and_then(|it| units[it].as_ref()) {
                 *shares.entry(unit.to_string()).or_default() += count;
             }
         }
     }
     Ok(shares)
-}
-
-/// The index of the function that holds a file offset.
-pub(crate) fn function_at(linked: &[Function], offset: u64) -> Option<usize> {
-    let last = linked.partition_point(|function| function.file_offset <= offset).checked_sub(1)?;
-    (offset < linked[last].file_offset + linked[last].size).then_some(last)
 }
 
 /// An object's definition of a function.

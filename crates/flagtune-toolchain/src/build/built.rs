@@ -86,6 +86,10 @@ impl Built {
         Ok(self.0.landmarks.get_or_init(|| found))
     }
 
+    pub(crate) fn image_at(&self, path: &Path) -> Option<&Placed> {
+        self.images().iter().find(|image| image.path == path)
+    }
+
     pub(crate) fn images(&self) -> &[Placed] {
         &self.0.images
     }

@@ -7,6 +7,7 @@
 pub(crate) mod attribute;
 pub(crate) mod built;
 pub(crate) mod commands;
+mod compilation;
 pub(crate) mod depfile;
 mod error;
 mod exported;
@@ -28,7 +29,7 @@ pub(crate) mod tool;
 mod whole;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -38,7 +39,9 @@ use serde::{Deserialize, Serialize};
 use crate::export::{Answer, Format};
 use crate::{Compiler, Language, Workspace};
 
+pub use attribute::Linked;
 pub use built::{Built, Installed};
+pub use compilation::Compilation;
 pub use error::BuildError;
 pub(crate) use error::Doing;
 pub use exported::Exported;
@@ -188,7 +191,17 @@ pub trait Program: Send + Sync {
         &self,
         built: &Built,
         samples: &Samples,
-    ) -> Result<BTreeMap<String, u64>, BuildError>;
+    ) -> Result<BTreeMap<String, u64>, BuildError> {
+        attribute::attribute(built, samples, attribute::linked)
+    }
+
+    /// The image of `built` that workloads see at `path`, if there is one.
+    fn linked(&self, built: &Built, path: &Path) -> Result<Option<Linked>, BuildError> {
+        built.image_at(path).map(attribute::linked).transpose()
+    }
+
+    /// How the baseline compiles a [`Unit::source`]: once as a rule, but a package has crates.
+    fn compilations(&self, unit: &str) -> Vec<Compilation>;
 }
 
 /// Builds the baseline.

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use flagtune_measure::Process;
+
 use super::invocation::{Invocation, Item, Source, value};
 use super::link_flags::lto;
 use super::store::{Digest, Key};
@@ -36,6 +38,15 @@ pub(super) struct Tool {
     pub cwd: PathBuf,
     /// A recorded environment, which may hold secrets and is never written down. `None` inherits.
     pub env: Option<Arc<Environment>>,
+}
+
+impl Tool {
+    /// A program with this tool's environment.
+    pub fn process(&self, program: OsString) -> Process {
+        let recorded = self.env.iter().flat_map(|env| env.iter());
+        let env = recorded.map(|(name, value)| (name.clone(), Some(value.clone()))).collect();
+        Process { clear_env: self.env.is_some(), env, ..Process::new(program) }
+    }
 }
 
 #[derive(Clone)]

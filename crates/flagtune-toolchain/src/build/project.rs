@@ -1,12 +1,9 @@
 //! Programs that the user's own build makes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use flagtune_measure::Samples;
-
-use super::attribute::attribute;
 use super::built::{Installer, Placed};
 use super::plan::Plan;
 use super::proof::{Proof, Prover};
@@ -15,8 +12,8 @@ use super::replay::image_store;
 use super::store::Store;
 use super::whole::{FirstBuild, Location, Order, Rebuilder};
 use super::{
-    BuildError, Built, Context, Exported, Facts, Installed, Method, Program, Recipe, Subject,
-    Train, Unit, substitute,
+    BuildError, Built, Compilation, Context, Exported, Facts, Installed, Method, Program, Recipe,
+    Subject, Train, Unit, substitute,
 };
 use crate::export::{Answer, Format, natural_format};
 use crate::level;
@@ -235,12 +232,9 @@ impl Program for Project {
         self.installer.install(built, fresh)
     }
 
-    fn attribute(
-        &self,
-        built: &Built,
-        samples: &Samples,
-    ) -> Result<BTreeMap<String, u64>, BuildError> {
-        attribute(built, samples)
+    fn compilations(&self, unit: &str) -> Vec<Compilation> {
+        let of = |plan: &Plan| plan.compilations(unit, &self.context, |_| None);
+        self.proof.as_ref().map_or_else(|| of(&self.recording.whole_plan()), |it| of(&it.plan))
     }
 }
 

@@ -6,9 +6,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fs};
 
-use flagtune_measure::Samples;
-
-use super::attribute::attribute;
 use super::built::Installer;
 use super::fortran::{Interface, compile_order};
 use super::invocation::{Invocation, Item, Source};
@@ -17,7 +14,8 @@ use super::replay::{Replayer, image_store};
 use super::substitute::{quote, quote_all, substitute_word};
 use super::whole::{Order, Rebuilder};
 use super::{
-    BuildError, Built, Context, Doing, Exported, Facts, Installed, Method, Program, Recipe, Train,
+    BuildError, Built, Compilation, Context, Doing, Exported, Facts, Installed, Method, Program,
+    Recipe, Train,
 };
 use crate::export::{Answer, Format};
 use crate::{Compiler, Language, Workspace};
@@ -141,12 +139,8 @@ impl Program for Sources {
         self.installer.install(built, fresh)
     }
 
-    fn attribute(
-        &self,
-        built: &Built,
-        samples: &Samples,
-    ) -> Result<BTreeMap<String, u64>, BuildError> {
-        attribute(built, samples)
+    fn compilations(&self, unit: &str) -> Vec<Compilation> {
+        self.plan.compilations(unit, &self.line.context, |step| self.replayer.modules(step))
     }
 }
 

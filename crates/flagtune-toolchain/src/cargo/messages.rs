@@ -16,7 +16,7 @@ pub(super) struct Log {
 }
 
 /// A built target.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub(super) struct Artifact {
     package_id: String,
     pub manifest_path: PathBuf,
@@ -24,7 +24,7 @@ pub(super) struct Artifact {
     executable: Option<PathBuf>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 struct Target {
     kind: Vec<String>,
     name: String,
@@ -32,6 +32,7 @@ struct Target {
 }
 
 /// A run of rustc.
+#[derive(Clone)]
 pub(super) struct Invocation {
     pub crate_name: String,
     args: Vec<String>,
@@ -81,10 +82,12 @@ impl Artifact {
 
     pub fn is_made_by(&self, invocation: &Invocation) -> bool {
         self.target.name.replace('-', "_") == invocation.crate_name
-            && invocation
-                .args
-                .iter()
-                .any(|arg| arg.ends_with(".rs") && self.target.src_path.ends_with(arg))
+            && invocation.args.iter().any(|arg| self.has_root(arg))
+    }
+
+    /// Whether a word of a command names the crate's first source file.
+    pub fn has_root(&self, word: &str) -> bool {
+        word.ends_with(".rs") && self.target.src_path.ends_with(word)
     }
 }
 
@@ -103,6 +106,11 @@ impl Invocation {
         let args = shlex::split(line.trim_start().strip_prefix("Running `")?.strip_suffix('`')?)?;
         let crate_name = (*option_values(&args, "--crate-name").first()?).to_owned();
         Some(Self { crate_name, args })
+    }
+
+    /// The words after the program, and after any wrapper.
+    pub fn arguments(&self) -> &[String] {
+        &self.args[self.args.iter().position(|arg| arg == "--crate-name").unwrap_or(0)..]
     }
 
     /// Its `-C` flags, one word each.

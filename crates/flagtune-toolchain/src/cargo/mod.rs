@@ -5,6 +5,7 @@
 
 mod attribute;
 mod builder;
+mod compilation;
 mod messages;
 mod overrides;
 mod plan;
@@ -17,12 +18,12 @@ use std::time::Duration;
 
 use flagtune_measure::{Samples, Watch};
 
-use crate::build::Train;
 use crate::build::built::Installer;
+use crate::build::{self, Train};
 use crate::export::{self, Answer, Format};
 use crate::{
-    BuildError, Built, CargoTarget, Context, Exported, Facts, Installed, Method, Program, Recipe,
-    Subject,
+    BuildError, Built, CargoTarget, Compilation, Context, Exported, Facts, Installed, Linked,
+    Method, Program, Recipe, Subject,
 };
 use builder::Builder;
 use plan::Plan;
@@ -39,6 +40,7 @@ pub(crate) struct Cargo {
     installer: Installer,
     baseline: Built,
     units: Units,
+    workspace_root: PathBuf,
     facts: Facts,
 }
 
@@ -77,7 +79,8 @@ impl Cargo {
         let installer = Installer::new(workspace.clone(), Some(builder.exe().into()));
         // A watch on the workloads would take a program that arrives later for their own output.
         drop(installer.install(&baseline, false)?);
-        Ok(Self { context, unchanged, builder, installer, baseline, units, facts })
+        let workspace_root = project.workspace_root;
+        Ok(Self { context, unchanged, builder, installer, baseline, units, workspace_root, facts })
     }
 
     fn plan(&self, answer: &Answer) -> Result<Plan, BuildError> {
@@ -135,6 +138,22 @@ impl Program for Cargo {
         built: &Built,
         samples: &Samples,
     ) -> Result<BTreeMap<String, u64>, BuildError> {
-        attribute::attribute(built, samples, &self.units)
+        if self.units.has_lto {
+            return Ok(BTreeMap::new());
+        }
+        build::attribute::attribute(built, samples, |image| attribute::linked(image, &self.units))
+    }
+
+    fn linked(&self, built: &Built, path: &Path) -> Result<Option<Linked>, BuildError> {
+        built.image_at(path).map(|image| attribute::linked(image, &self.units)).transpose()
+    }
+
+    fn compilations(&self, unit: &str) -> Vec<Compilation> {
+        let crates = self.units.crates.iter().filter(|(_, artifact)| artifact.package() == unit);
+        let compilations = crates.filter_map(|(run, artifact)| {
+            let compiler = self.facts.compiler.as_ref()?;
+            compilation::compilation(run, artifact, compiler, &self.workspace_root, &self.context)
+        });
+        compilations.collect()
     }
 }

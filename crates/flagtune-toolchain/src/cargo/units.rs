@@ -18,6 +18,8 @@ pub(super) struct Units {
     flags: BTreeMap<String, Vec<String>>,
     /// The package of each crate.
     packages: HashMap<String, String>,
+    /// How each crate in the program was compiled, and what came of it.
+    pub crates: Vec<(Invocation, Artifact)>,
     /// The manifest and the dep-info file of each crate of the user's, build scripts included.
     local: Vec<(PathBuf, PathBuf)>,
     /// The target's own dep-info file.
@@ -42,6 +44,7 @@ impl Units {
         let mut units = Self {
             flags: BTreeMap::new(),
             packages: HashMap::new(),
+            crates: Vec::new(),
             local: Vec::new(),
             dep_info: root.dep_info(),
             has_lto: lto.as_ref().is_some_and(|flag| flag != "-Clto=off"),
@@ -53,7 +56,9 @@ impl Units {
         while let Some(run) = pending.pop() {
             let used = run.uses().filter_map(|library| unvisited.remove(&library));
             pending.extend(used.filter(|run| !run.is_macro()));
-            if let Some(package) = artifact_of(run).map(Artifact::package) {
+            if let Some(artifact) = artifact_of(run) {
+                let package = artifact.package();
+                units.crates.push((run.clone(), artifact.clone()));
                 units.packages.insert(run.crate_name.clone(), package.into());
                 units.flags.entry(package.into()).or_insert_with(|| flags(run, lto.as_ref()));
             }

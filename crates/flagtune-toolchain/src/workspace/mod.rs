@@ -181,8 +181,8 @@ impl Workspace {
         self.relative(seen).map_or_else(|| seen.into(), |relative| self.copy.join(relative))
     }
 
-    /// As [`locate`](Self::locate), but for reading: a shared entry is found in the original.
-    pub(crate) fn readable(&self, seen: &Path) -> PathBuf {
+    /// Where this process can read what others see at `seen`, a path without links or `..`.
+    pub fn readable(&self, seen: &Path) -> PathBuf {
         let located = self.locate(seen);
         // In this process, what is mounted for others is empty or missing.
         let is_hollow = located.metadata().map_or(true, |file| file.len() == 0);

@@ -63,6 +63,7 @@ impl Config {
     /// Checks `options`, whose paths and commands start from `folder`.
     pub fn new(options: Options, folder: &Path) -> Result<Self> {
         let root = folder.canonicalize().map_err(Error::io(folder.display().to_string()))?;
+        check_profiling(&options)?;
         let subject = subject::resolve(&options, &root)?;
         let objective = objective(&options, subject.is_some())?;
         let workloads = workloads(&options, subject.as_ref(), &objective)?;
@@ -131,6 +132,11 @@ impl Config {
 
     pub(crate) fn seed(&self) -> u64 {
         self.options.seed.unwrap_or(0)
+    }
+
+    /// The share of the time at which a function is hot.
+    pub(crate) fn threshold(&self) -> f64 {
+        self.options.threshold.map_or(0.1, |share| share.0)
     }
 
     /// The indices of the workloads that steer the search.
@@ -264,6 +270,24 @@ fn ignored_files(options: &Options) -> Result<Vec<Pattern>> {
         Pattern::new(glob).map_err(|error| Error::Usage(format!("--ignore-file {glob}: {error}")))
     };
     options.ignore_file.iter().map(pattern).collect()
+}
+
+fn check_profiling(options: &Options) -> Result<()> {
+    if let Some(Share(share)) = options.threshold.filter(|share| share.0 > 1.0) {
+        refuse!(
+            "--threshold {share} is more than all of the time; write a share, such as 5% or 0.05"
+        );
+    }
+    let peaks = [options.peak_gflops, options.peak_bandwidth];
+    if peaks[0].is_some() != peaks[1].is_some() {
+        refuse!("--peak-gflops and --peak-bandwidth describe a machine together; give both");
+    }
+    if !peaks.iter().flatten().all(|peak| (1e-9..=1e12).contains(peak)) {
+        refuse!(
+            "--peak-gflops and --peak-bandwidth must be from 1e-9 to 1e12, in Gflop/s and GB/s"
+        );
+    }
+    Ok(())
 }
 
 fn jobs(options: &Options) -> Result<usize> {

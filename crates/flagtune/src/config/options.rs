@@ -21,6 +21,7 @@ const WORKLOADS: &str = "Workloads";
 const OBJECTIVE: &str = "What is optimised";
 const OUTPUT: &str = "What counts as the same output";
 const SPACE: &str = "What may be tried";
+const PROFILE: &str = "Profiling";
 const MACHINES: &str = "Where trials run";
 const SEARCH: &str = "The search";
 
@@ -185,6 +186,19 @@ pub struct Options {
     /// How workers are started
     #[arg(skip)]
     pub cluster: Option<Cluster>,
+
+    /// The share of the time at which a function is hot [default: 10%]
+    #[arg(long, value_name = "SHARE", help_heading = PROFILE)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub threshold: Option<Share>,
+    /// Judge loops on another machine, with this peak in Gflop/s
+    #[arg(long, value_name = "GFLOPS", help_heading = PROFILE)]
+    #[serde(alias = "peak_gflops", skip_serializing_if = "Option::is_none")]
+    pub peak_gflops: Option<f64>,
+    /// That machine's memory bandwidth in GB/s
+    #[arg(long, value_name = "GB", help_heading = PROFILE)]
+    #[serde(alias = "peak_bandwidth", skip_serializing_if = "Option::is_none")]
+    pub peak_bandwidth: Option<f64>,
 
     /// Where the study is kept [default: .flagtune]
     #[arg(long, value_name = "DIR")]

@@ -45,7 +45,8 @@ pub(crate) struct Baseline {
 impl Baseline {
     pub fn measure(mut rig: Rig, note: &dyn Fn(String)) -> Result<Self> {
         let started = Instant::now();
-        let (first, opened) = explore(&mut rig)?;
+        let probes = Probes { peak_memory: true, ..probes_for(&rig.config.objective) };
+        let (first, opened) = explore(&mut rig, probes)?;
         adopt_metric(&mut rig, &first, note);
         scale_limits(&mut rig, &first);
 
@@ -71,9 +72,7 @@ impl Baseline {
             .map(|(workload, outputs)| Reference::new(outputs, workload, &rig.config))
             .collect::<Result<_>>()?;
 
-        let named: BTreeSet<PathBuf> = rig.config.images.iter().cloned().collect();
-        let used = [&named, &opened].into_iter().find(|files| !files.is_empty());
-        rig.narrow(used.or((!rig.config.workloads.is_empty()).then_some(&opened)))?;
+        narrow(&mut rig, &opened)?;
         let vetting = blame(rig.rehearse_release(), "the baseline fails the --check")?;
 
         // The first run also filled the caches.
@@ -87,12 +86,14 @@ impl Baseline {
 }
 
 /// The first run of each workload, which shows what it reads and writes.
-fn explore(rig: &mut Rig) -> Result<(Vec<Execution>, BTreeSet<PathBuf>)> {
+pub(super) fn explore(
+    rig: &mut Rig,
+    probes: Probes,
+) -> Result<(Vec<Execution>, BTreeSet<PathBuf>)> {
     let (copy, config) = (rig.workspace.copy().to_owned(), rig.config.clone());
     for path in &config.outputs {
         traces::remove(&copy.join(path)).map_err(Error::io(path.display().to_string()))?;
     }
-    let probes = Probes { peak_memory: true, ..probes_for(&config.objective) };
     let (mut runs, mut opened) = (Vec::new(), BTreeSet::new());
     for workload in 0..config.workloads.len() {
         let before = Snapshot::of(&copy);
@@ -115,6 +116,13 @@ fn explore(rig: &mut Rig) -> Result<(Vec<Execution>, BTreeSet<PathBuf>)> {
         refuse!("no workload writes the --output-file {}", path.display());
     }
     Ok((runs, opened))
+}
+
+/// Leaves out of later builds the images that were neither named nor `opened` by a workload.
+pub(super) fn narrow(rig: &mut Rig, opened: &BTreeSet<PathBuf>) -> Result<()> {
+    let named: BTreeSet<PathBuf> = rig.config.images.iter().cloned().collect();
+    let used = [&named, opened].into_iter().find(|files| !files.is_empty());
+    rig.narrow(used.or((!rig.config.workloads.is_empty()).then_some(opened)))
 }
 
 /// A file that nobody declared is compared only if the baseline's own repeats, and is the work of a

@@ -2,10 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use flagtune_measure::Probes;
-
-use super::rig::Conditions;
-use super::{Attempt, Bench, Contestant};
+use super::{Attempt, Bench, Contestant, Depth};
 use crate::objective::Quantity;
 
 /// Hot files together hold this share of the time in the program's own code.
@@ -28,18 +25,13 @@ impl Bench {
         let Some((program, built)) = rig.program.as_ref().zip(contestant.built.as_ref()) else {
             return Ok(times);
         };
-        let weight_of = |workload: usize| rig.config.workloads[workload].weight;
-        let weights: f64 = rig.config.tuning_workloads().map(weight_of).sum();
-        for workload in rig.config.tuning_workloads() {
-            let probes = Probes { sample: true, ..Probes::default() };
-            let conditions = Conditions { limits: rig.limits[workload], probes, fresh: false };
-            let run = rig.execute(contestant, workload, conditions)?.finished;
+        for run in rig.sample_pass(contestant, Depth::Shares)? {
             let usual =
-                self.scorer().baseline().runs[workload].1.get(Quantity::Time).unwrap_or(1.0);
+                self.scorer().baseline().runs[run.workload].1.get(Quantity::Time).unwrap_or(1.0);
             let seconds_a_sample = run.cpu.as_secs_f64() / run.samples.total().max(1) as f64;
             for (file, count) in program.attribute(built, &run.samples)? {
                 let share = count as f64 * seconds_a_sample / usual;
-                *times.entry(file).or_default() += share * weight_of(workload) / weights;
+                *times.entry(file).or_default() += share * run.weight;
             }
         }
         Ok(times)

@@ -11,10 +11,13 @@ mod confine;
 mod duel;
 mod guard;
 mod hot_files;
+#[allow(dead_code)]
+mod hot_functions;
 mod noise;
 mod prove;
 mod reference;
 mod rig;
+mod sampling;
 mod stop;
 mod traces;
 
@@ -23,7 +26,9 @@ pub(crate) use self::bench::{Bench, Pass, Workloads};
 pub(crate) use self::compare::{Comparison, Rounds};
 pub(crate) use self::duel::{Duel, Holder};
 pub(crate) use self::hot_files::{FileTimes, hottest};
+pub(crate) use self::hot_functions::{SampledFunction, hot};
 use self::noise::Noise;
 pub(crate) use self::rig::{Contestant, Rig};
+pub(crate) use self::sampling::{Depth, Sampled};
 pub(crate) use self::stop::{Attempt, Stop};
 pub use self::stop::{Cause, Rejection};

@@ -155,10 +155,10 @@ impl Rig {
     }
 
     /// Lends `work` a rig that belongs to no study.
-    pub fn with_temporary<T>(config: &Config, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+    pub fn with_temporary<T>(config: &Config, work: impl FnOnce(Self) -> Result<T>) -> Result<T> {
         let failed = || Error::io("cannot make a temporary folder");
         let home = tempfile::tempdir().map_err(failed())?;
-        work(&Self::new(
+        work(Self::new(
             config.clone(),
             config.supervisor()?,
             &home.path().canonicalize().map_err(failed())?,

@@ -17,6 +17,7 @@ pub use self::remeasure::Verification;
 pub use self::summary::{Outcome, Rejections, Summary, WorkerTrials};
 use crate::config::has_placeholder;
 use crate::error::{Result, refuse};
+use crate::profile::{Kept, Profile};
 use crate::space::Variant;
 use crate::store::{Campaign, Lock, Store};
 use crate::worker::{describe_changes, differing_files};
@@ -95,6 +96,12 @@ impl Study {
                 .then(|| format!("Changed since it was tuned: {}.", describe_changes(changed))),
         );
         Ok(caveats)
+    }
+
+    /// Where the baseline's time goes, if the very program that was tuned has been profiled.
+    pub fn profile(&self) -> Result<Option<Profile>> {
+        let Some(campaign) = self.store.current()? else { return Ok(None) };
+        Kept::load(self.store.folder(), &campaign)
     }
 
     fn campaign(&self) -> Result<Campaign> {

@@ -75,6 +75,7 @@ fn coordinate(
     let started = Instant::now();
     let survey = crew.assemble(started)?;
     let mut campaign = campaign::select(store, config, &survey, observer)?;
+    survey.profile.iter().try_for_each(|profile| profile.offer(store.folder(), &campaign))?;
     let trials = store.trial_count(campaign.id)?;
     if !campaign::renew(&mut campaign, config, &survey.costs, trials, observer) {
         return store.save(&mut campaign);

@@ -27,7 +27,10 @@ use flagtune_measure::Supervisor;
 use self::arena::Arena;
 pub(crate) use self::discover::discover;
 pub(crate) use self::protocol::{Job, Reply, Request, Survey};
-pub(crate) use self::provenance::{SPACE, changes, describe_changes, differing_files, provenance};
+pub(crate) use self::provenance::{
+    SPACE, agrees, changes, describe_changes, differing_files, digest, program_provenance,
+    provenance,
+};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::lab::{Attempt, Bench, Contestant, Stop};

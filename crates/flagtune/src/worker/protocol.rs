@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::Error;
 use crate::lab::Rejection;
 use crate::plan::{Costs, Plan};
+use crate::profile::Kept;
 use crate::record::{Conclusion, Leader, Setup, Standing, Verdict};
 
 #[derive(Serialize, Deserialize)]
@@ -83,6 +84,8 @@ pub(crate) struct Survey {
     pub costs: Costs,
     /// The baseline as a trial.
     pub verdict: Verdict,
+    /// Of the baseline, if that cost next to nothing.
+    pub profile: Option<Kept>,
 }
 
 #[derive(Serialize, Deserialize)]

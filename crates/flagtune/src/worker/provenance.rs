@@ -9,6 +9,7 @@ use std::time::SystemTime;
 use std::{env, io};
 
 use flagtune_measure::cpu_model;
+use flagtune_toolchain::Compiler;
 use serde::Serialize;
 
 use crate::lab::{Bench, Rig};
@@ -18,9 +19,23 @@ use crate::space::Branch;
 const LARGEST_HASHED: u64 = 64 << 20;
 
 /// Options that say how long and how hard to search, not what is measured.
-const SEARCH_KEYS: [&str; 13] = [
-    "budget", "trials", "strategy", "seed", "jobs", "search", "features", "study", "json",
-    "no-mount", "slurm", "ssh", "cluster",
+const SEARCH_KEYS: &[&str] = &[
+    "budget",
+    "trials",
+    "strategy",
+    "seed",
+    "jobs",
+    "search",
+    "features",
+    "study",
+    "json",
+    "no-mount",
+    "slurm",
+    "ssh",
+    "cluster",
+    "threshold",
+    "peak-gflops",
+    "peak-bandwidth",
 ];
 
 /// The name under which the space of options is kept.
@@ -28,6 +43,8 @@ pub(crate) const SPACE: &str = "the options that can be tried";
 
 /// Not every run has this, so it counts only where both do.
 const RESULTS: &str = "what the baseline prints";
+
+const THREADS: &str = "OMP_NUM_THREADS";
 
 const FILE: &str = "the file ";
 
@@ -47,16 +64,26 @@ pub(crate) fn provenance(
         options.iter().map(|(key, value)| (format!("the option `{key}`"), digest(value))).collect();
 
     facts.extend(bench.results_digest().map(|digest| (RESULTS.into(), digest)));
-    facts.insert("the CPU".into(), cpu_model());
-    for Branch { compiler, .. } in branches {
-        facts.insert(format!("the compiler {}", compiler.command), compiler.identity.clone());
-    }
+    facts.extend(branches.iter().map(|branch| identify(&branch.compiler)));
+    facts.extend(program_provenance(rig, opened, started));
+    facts
+}
+
+/// The part of the [`provenance`] that decides the baseline's code and where its time goes.
+pub(crate) fn program_provenance(
+    rig: &Rig,
+    opened: &BTreeSet<PathBuf>,
+    started: SystemTime,
+) -> BTreeMap<String, String> {
+    let config = &rig.config;
+    let mut facts = BTreeMap::from([("the CPU".into(), cpu_model())]);
+    facts.extend(rig.facts().and_then(|facts| facts.compiler.as_ref()).map(identify));
     let units = rig.facts().into_iter().flat_map(|facts| &facts.units);
     let units: BTreeSet<_> =
         units.map(|unit| (&unit.source, rig.as_the_user_sees(&unit.flags.join(" ")))).collect();
     facts.insert("the build's files or flags".into(), digest(&units));
-    if let Some(threads) = env::var_os("OMP_NUM_THREADS") {
-        facts.insert("OMP_NUM_THREADS".into(), digest(&threads));
+    if let Some(threads) = env::var_os(THREADS) {
+        facts.insert(THREADS.into(), digest(&threads));
     }
 
     for path in files_read(rig, opened) {
@@ -71,6 +98,19 @@ pub(crate) fn provenance(
         }
     }
     facts
+}
+
+fn identify(compiler: &Compiler) -> (String, String) {
+    (format!("the compiler {}", compiler.command), compiler.identity.clone())
+}
+
+/// Whether a [`program_provenance`] is part of a whole one. As in [`changes`], a file that only one
+/// of them read does not count.
+pub(crate) fn agrees(part: &BTreeMap<String, String>, whole: &BTreeMap<String, String>) -> bool {
+    let holds = |(name, digest): (&String, &String)| {
+        whole.get(name).map_or(name.starts_with(FILE), |theirs| theirs == digest)
+    };
+    part.iter().all(holds) && part.contains_key(THREADS) == whole.contains_key(THREADS)
 }
 
 /// The names of what differs. A file that is only now read does not count: whatever made the
@@ -114,7 +154,7 @@ pub(crate) fn describe_changes(mut changes: Vec<String>) -> String {
     changes.join(", ")
 }
 
-pub(super) fn digest(value: &impl Serialize) -> String {
+pub(crate) fn digest(value: &impl Serialize) -> String {
     let json = serde_json::to_vec(value).expect("plain data");
     blake3::hash(&json).to_hex()[..32].into()
 }

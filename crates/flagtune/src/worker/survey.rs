@@ -15,6 +15,7 @@ use crate::error::{Error, Result, refuse};
 use crate::lab::{Baseline, Bench, Rig, Stop, hottest};
 use crate::objective::Quantity;
 use crate::plan::{Costs, FRONT_SIZE, TUNED_BUILD};
+use crate::profile::Kept;
 use crate::record::{Setup, Standing, Verdict};
 use crate::space::TuningSpace;
 use crate::units::count;
@@ -49,10 +50,12 @@ pub(super) fn survey(
 
     let objective = bench.scorer().objective();
     let score = bench.scorer().score(bench.scorer().baseline());
+    let costs = costs(&bench, &space, &hot_files, vetting);
     let survey = Survey {
+        profile: Kept::in_passing(rig, &costs, &opened, started),
         provenance,
         levers: space.levers.clone(),
-        costs: costs(&bench, &space, &hot_files, vetting),
+        costs,
         verdict: Verdict::new(Some(rig.baseline.key), Standing::Measured(score)),
         setup: Setup {
             subject: rig.config.subject.clone(),

@@ -140,12 +140,7 @@ impl<'a> Variation<'a> {
         let args = shortened(args, folder).doing("write in", folder)?;
 
         let replacement = step.tool.compiler.as_ref().and(self.drivers.get(&step.tool.driver));
-        let mut process = Process::new(replacement.map_or(step.tool.program.clone(), Into::into));
-        if let Some(env) = &step.tool.env {
-            process.clear_env = true;
-            process.env =
-                env.iter().map(|(name, value)| (name.clone(), Some(value.clone()))).collect();
-        }
+        let process = step.tool.process(replacement.map_or(step.tool.program.clone(), Into::into));
         let process = tool::reproducible(workspace.enter(process.args(args)))
             .cwd(&step.tool.cwd)
             .env("PWD", &step.tool.cwd)

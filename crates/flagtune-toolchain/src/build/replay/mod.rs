@@ -15,7 +15,7 @@ use super::built::{Object, Placed};
 use super::ledger::Ledger;
 use super::plan::{Action, Arg, Plan};
 use super::profile::{self, Phase};
-use super::store::{Digest, Entry, Store};
+use super::store::{Digest, Entry, MODULES, Store};
 use super::{BuildError, Built, Context, Recipe, Train, Unit, tool};
 use crate::Compiler;
 
@@ -85,6 +85,11 @@ impl Replayer {
     /// The units of the baseline's plan, and the time of its other steps.
     pub fn costs(&self, plan: &Plan) -> (Vec<Unit>, Duration) {
         plan.costs(self.baseline.iter().map(|entry| entry.took))
+    }
+
+    /// The folder of the Fortran modules that a step of the baseline made.
+    pub fn modules(&self, step: usize) -> Option<PathBuf> {
+        Some(self.baseline.get(step)?.folder().join(MODULES))
     }
 
     /// Builds a candidate. The plan has the baseline's steps, though their words may differ.

@@ -101,6 +101,12 @@ pub enum Command {
     /// Print the JSON schema of flagtune.toml, for editors
     #[command(after_help = "Example:\n  flagtune schema > flagtune.schema.json")]
     Schema,
+    /// Show the hot functions and their loops on this machine's roofline, with advice
+    #[command(after_help = "Examples:
+  flagtune profile a.c b.c -- -lm
+  flagtune profile --build make --run './bench input.txt' --threshold 5%
+  flagtune profile a.c --peak-gflops 166.4 --peak-bandwidth 170.6")]
+    Profile(Options),
     /// Serve trials over stdin and stdout; `tune` starts this on other machines
     #[command(hide = true)]
     Worker,

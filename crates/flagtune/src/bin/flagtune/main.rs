@@ -59,6 +59,12 @@ fn run(command: Command) -> Result<u8> {
             let json = options.json;
             show(&Listing::of(&Config::new(options, here)?)?, json)?;
         }
+        Command::Profile(options) => {
+            let options = options.or(Options::read(here)?);
+            let json = options.json;
+            let profile = flagtune::Profile::of(&Config::new(options, here)?, &Terminal::new())?;
+            show(&profile, json)?;
+        }
         Command::Status(place) => {
             let (study, json) = open(place, here)?;
             show(&study.summary()?, json)?;

@@ -1,0 +1,173 @@
+//! Where the time goes, by function.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use flagtune_measure::{Place, Stack, callers, demangle, function_at, functions, original_symbol};
+use flagtune_toolchain::{Compilation, Linked};
+
+use super::{Contestant, Rig, Sampled};
+use crate::error::Result;
+
+/// A function that has samples, together with the compiler's clones of it.
+#[derive(Clone, Debug)]
+pub(crate) struct SampledFunction {
+    /// Demangled; or the name of its file in brackets, for all the code there that has no symbol.
+    pub name: String,
+    /// Mangled, without a clone's suffix; empty for code that has none.
+    pub symbol: String,
+    /// Of the CPU time in user space.
+    pub share: f64,
+    /// The [`Unit::source`](flagtune_toolchain::Unit::source) that it was compiled in, if known.
+    pub unit: Option<String>,
+    /// Its program or library, as the workloads see it.
+    pub image: PathBuf,
+    /// Where this process can read that, if the build made it.
+    pub built_file: Option<PathBuf>,
+    /// The share of each sampled offset in the image.
+    pub offsets: BTreeMap<u64, f64>,
+    /// The share of its own time under each caller that could be found, largest first.
+    pub callers: Vec<(String, f64)>,
+}
+
+/// Those at or above the threshold, and at least the hottest.
+pub(crate) fn hot(mut functions: Vec<SampledFunction>, threshold: f64) -> Vec<SampledFunction> {
+    functions.truncate(functions.partition_point(|function| function.share >= threshold).max(1));
+    functions
+}
+
+/// A file that was sampled in or called from.
+struct Symbols {
+    linked: Linked,
+    is_built: bool,
+}
+
+/// What tells functions in one image apart: a symbol, a unit, and a static function's source.
+type Identity<'a> = (&'a str, Option<&'a str>, Option<&'a str>);
+
+impl Symbols {
+    fn identity(&self, offset: u64) -> Identity<'_> {
+        let Some(index) = function_at(&self.linked.functions, offset) else {
+            return Identity::default();
+        };
+        let (function, unit) = (&self.linked.functions[index], self.linked.units[index].as_deref());
+        let symbol = original_symbol(&function.name);
+        // A global function's clones are local.
+        let is_static = unit.is_none() && symbol == function.name;
+        (symbol, unit, function.source.as_deref().filter(|_| is_static))
+    }
+}
+
+impl Rig {
+    /// Every function that has samples, hottest first.
+    pub fn functions(
+        &self,
+        contestant: &Contestant,
+        sampled: &Sampled,
+    ) -> Result<Vec<SampledFunction>> {
+        let files: BTreeSet<&Path> =
+            sampled.runs.iter().flat_map(|it| it.samples.files()).collect();
+        let mut found = Vec::new();
+        let mut tables = HashMap::new();
+        let mut calls = Vec::new();
+        for path in files {
+            let symbols = self.symbols(contestant, path)?;
+            let mut by_identity = BTreeMap::<Identity, SampledFunction>::new();
+            for (samples, weight) in sampled.weighted() {
+                for (offset, count) in samples.in_file(path) {
+                    let identity @ (symbol, unit, _) = symbols.identity(offset);
+                    let function = (by_identity.entry(identity))
+                        .or_insert_with(|| self.function(path, &symbols, symbol, unit));
+                    function.share += weight * count as f64;
+                    *function.offsets.entry(offset).or_default() += weight * count as f64;
+                }
+            }
+            let stacks = sampled.runs.iter().flat_map(|run| run.samples.stacks());
+            let stacks: Vec<&Stack> = stacks.filter(|it| *it.place.file == *path).collect();
+            let mut sites = BTreeMap::<Identity, Vec<Option<Place>>>::new();
+            // A library that has gone since the run has no callers to show.
+            let unwound = callers(&symbols.linked.file, &stacks).unwrap_or_default();
+            for (stack, site) in stacks.iter().zip(unwound) {
+                sites.entry(symbols.identity(stack.place.offset)).or_default().push(site);
+            }
+            calls.extend(by_identity.keys().map(|it| sites.remove(it).unwrap_or_default()));
+            found.extend(by_identity.into_values());
+            tables.insert(path.to_owned(), symbols);
+        }
+        for (function, sites) in found.iter_mut().zip(calls) {
+            function.callers = self.name_callers(contestant, &sites, &mut tables)?;
+        }
+        found.sort_by(|a, b| b.share.total_cmp(&a.share));
+        Ok(found)
+    }
+
+    /// How the baseline compiles a unit.
+    pub fn compilations(&self, unit: &str) -> Vec<Compilation> {
+        self.program.as_ref().map_or_else(Vec::new, |program| program.compilations(unit))
+    }
+
+    fn symbols(&self, contestant: &Contestant, path: &Path) -> Result<Symbols> {
+        let program = self.program.as_ref().zip(contestant.built.as_ref());
+        if let Some(linked) = program.and_then(|(it, built)| it.linked(built, path).transpose()) {
+            return Ok(Symbols { linked: linked?, is_built: true });
+        }
+        let file = self.workspace.readable(path);
+        let functions = functions(&file).unwrap_or_default();
+        let linked = Linked { file, units: vec![None; functions.len()], functions };
+        Ok(Symbols { linked, is_built: false })
+    }
+
+    fn function(
+        &self,
+        path: &Path,
+        symbols: &Symbols,
+        symbol: &str,
+        unit: Option<&str>,
+    ) -> SampledFunction {
+        // LTO hides a function's object, but with one source there is no doubt.
+        let only_unit = self.facts().map(|facts| &facts.units[..]).and_then(|units| match units {
+            [only] if symbols.is_built && !symbol.is_empty() => Some(only.source.as_str()),
+            _ => None,
+        });
+        SampledFunction {
+            name: name(path, symbol),
+            symbol: symbol.into(),
+            share: 0.0,
+            unit: unit.or(only_unit).map(String::from),
+            image: path.into(),
+            built_file: symbols.is_built.then(|| symbols.linked.file.clone()),
+            offsets: BTreeMap::new(),
+            callers: Vec::new(),
+        }
+    }
+
+    /// `sites` has an entry for each of a function's stacks.
+    fn name_callers(
+        &self,
+        contestant: &Contestant,
+        sites: &[Option<Place>],
+        tables: &mut HashMap<PathBuf, Symbols>,
+    ) -> Result<Vec<(String, f64)>> {
+        let mut counts = BTreeMap::<(&Path, String), usize>::new();
+        for Place { file, offset } in sites.iter().flatten() {
+            if !tables.contains_key(&**file) {
+                tables.insert(file.to_path_buf(), self.symbols(contestant, file)?);
+            }
+            *counts.entry((file, tables[&**file].identity(*offset).0.into())).or_default() += 1;
+        }
+        let share = |count: usize| count as f64 / sites.len() as f64;
+        let mut named: Vec<_> = counts
+            .iter()
+            .map(|((file, symbol), &count)| (name(file, symbol), share(count)))
+            .collect();
+        named.sort_by(|(_, a), (_, b)| b.total_cmp(a));
+        Ok(named)
+    }
+}
+
+fn name(file: &Path, symbol: &str) -> String {
+    match symbol {
+        "" => format!("[{}]", file.file_name().unwrap_or_default().display()),
+        _ => demangle(symbol),
+    }
+}

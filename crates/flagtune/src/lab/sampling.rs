@@ -1,0 +1,146 @@
+//! Running the workloads under the sampler.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use flagtune_measure::{Finished, Probes, Samples};
+
+use super::baseline::{explore, narrow};
+use super::rig::Conditions;
+use super::{Attempt, Contestant, Rig, blame};
+use crate::error::Result;
+
+/// With this many samples a share is known to about a point.
+const ENOUGH_SAMPLES: u64 = 2000;
+
+/// A short workload is repeated for no longer than this to get them.
+const REPEATING_TIME: Duration = Duration::from_secs(3);
+
+/// How much is to be learnt from the samples.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Depth {
+    /// The functions' shares, from one run of each workload.
+    Shares,
+    /// Their callers too, from as many runs as give steady shares.
+    Callers,
+}
+
+/// Runs of the workloads that steer the search.
+#[derive(Default)]
+pub(crate) struct Sampled {
+    pub runs: Vec<Run>,
+    passes: usize,
+    /// The files in the user's folder that they read, if they were the rig's first.
+    pub opened: BTreeSet<PathBuf>,
+}
+
+pub(crate) struct Run {
+    pub workload: usize,
+    pub samples: Samples,
+    /// The workload's share of the weights.
+    pub weight: f64,
+    pub cpu: Duration,
+    pub wall: Duration,
+}
+
+impl Sampled {
+    pub fn samples(&self) -> u64 {
+        self.runs.iter().map(|run| run.samples.total()).sum()
+    }
+
+    /// The CPU time of one pass over the workloads.
+    pub fn seconds(&self) -> f64 {
+        self.each_pass(|run| run.cpu)
+    }
+
+    /// The part of that which was sampled.
+    pub fn sampled_seconds(&self) -> f64 {
+        self.each_pass(|run| run.samples.time())
+    }
+
+    pub fn wall_seconds(&self) -> f64 {
+        self.each_pass(|run| run.wall)
+    }
+
+    fn each_pass(&self, time: impl Fn(&Run) -> Duration) -> f64 {
+        self.runs.iter().map(time).sum::<Duration>().as_secs_f64() / self.passes as f64
+    }
+
+    /// Each run's samples, with the share of the whole that one of them stands for. A workload
+    /// counts by its weight however long it runs, as it does in tuning.
+    pub fn weighted(&self) -> impl Iterator<Item = (&Samples, f64)> {
+        let total = |workload| {
+            let runs = self.runs.iter().filter(|run| run.workload == workload);
+            runs.map(|run| run.samples.total()).sum::<u64>().max(1) as f64
+        };
+        let totals: Vec<f64> =
+            (0..=self.runs.iter().map(|run| run.workload).max().unwrap_or(0)).map(total).collect();
+        self.runs.iter().map(move |run| (&run.samples, run.weight / totals[run.workload]))
+    }
+}
+
+impl Depth {
+    fn probes(self) -> Probes {
+        Probes { sample: true, stacks: self == Self::Callers, ..Probes::default() }
+    }
+}
+
+impl Rig {
+    /// Samples a new rig's first runs, and settles how it builds, as measuring its baseline would.
+    pub fn sample_baseline(&mut self, depth: Depth) -> Result<Sampled> {
+        let started = Instant::now();
+        let (first, opened) = explore(self, depth.probes())?;
+        let mut sampled = Sampled { passes: 1, ..Sampled::default() };
+        for (workload, execution) in first.into_iter().enumerate() {
+            if !self.config.workloads[workload].held_out {
+                sampled.runs.push(self.sampled_run(workload, execution.finished));
+            }
+        }
+        self.repeat(&self.baseline, depth, started, &mut sampled)?;
+        narrow(self, &opened)?;
+        Ok(Sampled { opened, ..sampled })
+    }
+
+    pub fn sample(&self, contestant: &Contestant, depth: Depth) -> Result<Sampled> {
+        let mut sampled = Sampled::default();
+        self.repeat(contestant, depth, Instant::now(), &mut sampled)?;
+        Ok(sampled)
+    }
+
+    /// One sampled run of each workload that steers the search.
+    pub(super) fn sample_pass(&self, contestant: &Contestant, depth: Depth) -> Attempt<Vec<Run>> {
+        let run = |workload: usize| {
+            let conditions =
+                Conditions { limits: self.limits[workload], probes: depth.probes(), fresh: false };
+            Ok(self.sampled_run(workload, self.execute(contestant, workload, conditions)?.finished))
+        };
+        self.config.tuning_workloads().map(run).collect()
+    }
+
+    fn repeat(
+        &self,
+        contestant: &Contestant,
+        depth: Depth,
+        started: Instant,
+        sampled: &mut Sampled,
+    ) -> Result<()> {
+        while sampled.passes == 0
+            || depth == Depth::Callers
+                && sampled.samples() < ENOUGH_SAMPLES
+                && started.elapsed() < REPEATING_TIME
+        {
+            let runs = blame(self.sample_pass(contestant, depth), "the program fails to run")?;
+            sampled.runs.extend(runs);
+            sampled.passes += 1;
+        }
+        Ok(())
+    }
+
+    fn sampled_run(&self, workload: usize, finished: Finished) -> Run {
+        let weight_of = |workload: usize| self.config.workloads[workload].weight;
+        let weight =
+            weight_of(workload) / self.config.tuning_workloads().map(weight_of).sum::<f64>();
+        Run { workload, samples: finished.samples, weight, cpu: finished.cpu, wall: finished.wall }
+    }
+}

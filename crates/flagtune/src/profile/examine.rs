@@ -1,0 +1,69 @@
+//! From samples to a profile.
+
+use super::{Caller, HotFunction, Profile, machine};
+use crate::error::Result;
+use crate::lab::{Rig, Sampled, SampledFunction, hot};
+
+/// Callers with less of a function's time are left out.
+const LEAST_CALLER_SHARE: f64 = 0.01;
+
+/// With fewer samples a share may be off by 5 points.
+const FEW_SAMPLES: u64 = 400;
+
+/// The hot functions, with their loops. `stage` is told what is being done.
+pub(super) fn in_full(rig: &Rig, sampled: &Sampled, stage: &dyn Fn(&str)) -> Result<Profile> {
+    let mut profile = shares(rig, sampled)?;
+    profile.roofline = machine::roofline(&rig.config.options, stage, &mut profile.notes);
+    Ok(profile)
+}
+
+/// The hot functions alone, which needs no compiler.
+pub(super) fn shares(rig: &Rig, sampled: &Sampled) -> Result<Profile> {
+    let functions = hot(rig.functions(&rig.baseline, sampled)?, rig.config.threshold());
+    Ok(outline(rig, sampled, &functions))
+}
+
+fn outline(rig: &Rig, sampled: &Sampled, functions: &[SampledFunction]) -> Profile {
+    let threshold = rig.config.threshold();
+    let mut notes = Vec::new();
+    match sampled.samples() {
+        0 => notes.push("No sample was taken: give the program more work.".into()),
+        1..FEW_SAMPLES => notes.push("With so few samples the shares are rough.".into()),
+        _ => {}
+    }
+    let seen = sampled.sampled_seconds() / sampled.wall_seconds();
+    if seen < 0.5 && sampled.samples() > 0 {
+        notes.push(format!(
+            "The samples cover {:.0}% of the run's time. In the rest it was starting, waiting, in \
+             the kernel, or in processes that a daemon started.",
+            100.0 * seen
+        ));
+    }
+    if functions.first().is_some_and(|hottest| hottest.share < threshold) {
+        notes.push("No function reaches the threshold; lower --threshold to see more.".into());
+    }
+    Profile {
+        functions: functions.iter().map(without_loops).collect(),
+        threshold,
+        samples: sampled.samples(),
+        cpu_seconds: sampled.seconds(),
+        cores: ((sampled.seconds() / sampled.wall_seconds()).round() as usize).max(1),
+        roofline: None,
+        notes,
+    }
+}
+
+fn without_loops(function: &SampledFunction) -> HotFunction {
+    let callers = function.callers.iter().filter(|(_, share)| *share >= LEAST_CALLER_SHARE);
+    HotFunction {
+        name: function.name.clone(),
+        // Rounding can take a sum of shares past 1.
+        share: function.share.min(1.0),
+        unit: function.unit.clone(),
+        image: function.image.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        callers: callers
+            .map(|(name, share)| Caller { name: name.clone(), share: *share })
+            .collect(),
+        loops: Vec::new(),
+    }
+}
