@@ -58,6 +58,7 @@ impl Catalogue {
             knobs: drafts.iter().map(Draft::knob).collect(),
             levers: Levers::new(&table, &survey, &drafts, &left_out).arrange(&inclusions),
             companions: Companions::new(&drafts, baseline, compiler.family),
+            idle_exclusions: edits::idle_exclusions(&table, &survey),
             left_out,
         })
     }

@@ -10,20 +10,36 @@ use super::{CatalogueError, Class};
 /// High, since the user expects it to matter.
 const INCLUDED_WEIGHT: f64 = 3.0;
 
+/// Whether the globs match `flag` in any of its spellings.
+fn names(globs: &Globs, flag: &str) -> bool {
+    let name = spelling::split(flag).0;
+    let mut spellings = spelling::words([flag, name]);
+    spellings.extend([flag.into(), name.into()].into_iter().chain(spelling::opposite(name)));
+    // Params and LLVM's options are also known by their bare names.
+    let bare = ["--param=", "-Cllvm-args="].map(|prefix| name.strip_prefix(prefix));
+    spellings.iter().map(String::as_str).chain(bare.into_iter().flatten()).any(|s| globs.matches(s))
+}
+
+/// The patterns of `--exclude` that match nothing that the compiler has, as a mistyped one does.
+pub(super) fn idle_exclusions(table: &Table, survey: &Survey) -> Vec<String> {
+    let is_idle = |pattern: &&String| {
+        let globs = Globs::from(vec![pattern.to_string()]);
+        let mut listed = survey.baseline.help().into_iter().flat_map(|help| help.values());
+        let changes = |mut draft: Draft| {
+            let choices = draft.choices().len();
+            let has_values = choices > 0 || matches!(draft.shape, Shape::Range(_));
+            names(&globs, &draft.name)
+                || has_values && !(exclude(&mut draft, &globs) && draft.choices().len() == choices)
+        };
+        !listed.any(|option| names(&globs, &option.name))
+            && !table.entries.iter().map(|entry| survey.draft(entry)).any(changes)
+    };
+    survey.request.exclude.iter().filter(is_idle).cloned().collect()
+}
+
 /// Removes the values that the globs match. Returns whether any are left.
 pub(super) fn exclude(draft: &mut Draft, globs: &Globs) -> bool {
-    let matches = |flag: &String| {
-        let name = spelling::split(flag).0;
-        let mut spellings = spelling::words([flag.as_str(), name]);
-        spellings.extend([flag.clone(), name.into()].into_iter().chain(spelling::opposite(name)));
-        // Params and LLVM's options are also known by their bare names.
-        let bare = ["--param=", "-Cllvm-args="].map(|prefix| name.strip_prefix(prefix));
-        spellings
-            .iter()
-            .map(String::as_str)
-            .chain(bare.into_iter().flatten())
-            .any(|s| globs.matches(s))
-    };
+    let matches = |flag: &String| names(globs, flag);
     if matches(&draft.name) || draft.needs.iter().any(matches) {
         return false;
     }

@@ -87,6 +87,8 @@ pub struct Catalogue {
     pub left_out: Vec<LeftOut>,
     /// Known strong moves, most promising first.
     pub levers: Vec<Lever>,
+    /// The patterns of [`Request::exclude`] that match none of the compiler's options.
+    pub idle_exclusions: Vec<String>,
     companions: flags::Companions,
 }
 

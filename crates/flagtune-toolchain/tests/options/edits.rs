@@ -79,3 +79,10 @@ fn an_inclusion_outranks_an_exclusion() {
     assert_eq!(words(&catalogue, &[(0, 1), (1, 1)]), ["-O1", "-funroll-loops"]);
     assert_eq!(catalogue.knobs.len(), 2);
 }
+
+#[test]
+fn an_exclusion_that_matches_nothing_is_named() {
+    let Some(gcc) = gcc() else { return };
+    let exclude = vec!["-funrol-loops", "-fno-unroll-*", "-falign-loops=32", "-ffast-math", "-O3"];
+    assert_eq!(Ask { exclude, ..Ask::default() }.of(&gcc).idle_exclusions, ["-funrol-loops"]);
+}

@@ -43,6 +43,12 @@ pub(super) fn survey(
             "there is nothing to tune: no compiler option is left, and there is no [[parameter]]"
         );
     }
+    let matches_nothing = |pattern: &&String| {
+        space.branches.iter().all(|branch| branch.catalogue.idle_exclusions.contains(pattern))
+    };
+    for pattern in rig.config.options.exclude.iter().filter(matches_nothing) {
+        note(format!("--exclude {pattern} matches no option; `flagtune space` lists them."));
+    }
     let hot_files = find_hot_files(&bench, &note)?;
     let axes = space.axes();
     let mut provenance = provenance(&bench, &space.branches, &opened, started);
