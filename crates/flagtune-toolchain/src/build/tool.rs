@@ -24,10 +24,17 @@ pub(crate) fn limits(baseline: Duration, memory: Option<u64>) -> Limits {
 
 /// Makes a build's result depend on nothing but its inputs.
 pub(crate) fn reproducible(process: Process) -> Process {
-    let name = "SOURCE_DATE_EPOCH";
-    let has_epoch = env::var_os(name).is_some() || process.env.iter().any(|(set, _)| set == name);
-    let process = process.env("CCACHE_DISABLE", "1");
-    if has_epoch { process } else { process.env(name, EPOCH) }
+    with_default(process.env("CCACHE_DISABLE", "1"), "SOURCE_DATE_EPOCH", EPOCH)
+}
+
+/// Has glibc give a tool its heap in huge pages, which saves a large link a third of its time.
+pub(crate) fn with_huge_pages(process: Process) -> Process {
+    with_default(process, "GLIBC_TUNABLES", "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=4194304")
+}
+
+fn with_default(process: Process, name: &str, value: &str) -> Process {
+    let is_set = env::var_os(name).is_some() || process.env.iter().any(|(set, _)| set == name);
+    if is_set { process } else { process.env(name, value) }
 }
 
 /// Runs a process that must succeed. `what` names it, as in "compiling a.c".

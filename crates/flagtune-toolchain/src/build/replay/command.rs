@@ -141,7 +141,8 @@ impl<'a> Variation<'a> {
 
         let replacement = step.tool.compiler.as_ref().and(self.drivers.get(&step.tool.driver));
         let process = step.tool.process(replacement.map_or(step.tool.program.clone(), Into::into));
-        let process = tool::reproducible(workspace.enter(process.args(args)))
+        let process = tool::with_huge_pages(process.args(args));
+        let process = tool::reproducible(workspace.enter(process))
             .cwd(&step.tool.cwd)
             .env("PWD", &step.tool.cwd)
             // It is removed if the step fails, so a compiler that is killed leaves nothing.
@@ -159,6 +160,11 @@ impl<'a> Variation<'a> {
         if self.compiler.family == Family::Clang {
             flags.push(QUIET_CLANG.into());
         } else if step.flags().any(|flag| flag.starts_with("-g")) {
+            // GCC's code is the same without debug information, and compiles a quarter faster. It
+            // goes first, so that a recipe can still ask for it.
+            if !flags.is_empty() && matches!(step.action, Action::Compile { .. }) {
+                flags.insert(0, "-g0".into());
+            }
             // Debug information would otherwise make equal code into different objects.
             flags.push("-gno-record-gcc-switches".into());
         }
