@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::{env, fs};
 
-use flagtune_measure::{Image, functions};
+use flagtune_measure::{Image, Landmarks, functions};
 use flagtune_testkit::{clang, folder, installed, skip};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -172,4 +172,16 @@ fn a_damaged_image_is_read_or_refused_without_a_panic() {
         Ok(())
     });
     result.unwrap();
+}
+
+#[test]
+fn firmware_whose_own_handler_gave_way_to_the_weak_default_lacks_a_landmark() {
+    let start = "__attribute__((weak)) void tick(void) { for (;;); } void _start(void) { tick(); }";
+    let folder = folder(&[("start.c", start), ("own.c", "void tick(void) {}")]);
+    let link = "cc -nostdlib -static start.c";
+    succeed(&shell_in(&folder, &format!("{link} own.c -o whole && {link} -o default")));
+    let landmarks = Landmarks::of(&folder.path().join("whole"), []).unwrap();
+    let missing = |name| landmarks.missing_from(&folder.path().join(name)).unwrap();
+    assert_eq!(missing("whole"), None);
+    assert_eq!(missing("default").unwrap(), "the program's own `tick`");
 }
