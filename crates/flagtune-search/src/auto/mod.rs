@@ -48,6 +48,7 @@ const HEAVY: f64 = 8.0;
 /// In a space of at most this many dimensions, so is every one.
 const FEW: usize = 16;
 /// The trials in which a Gaussian process has enough to go on, and still takes only milliseconds.
+/// Those that are still out count towards the end: hundreds of workers would queue behind it.
 const BAYES_TRIALS: Range<usize> = 8..256;
 /// The most dimensions that a general technique may change at once.
 const REACH: usize = 8;
@@ -169,7 +170,7 @@ impl Method for Auto {
                 1 => history.first_new(ATTEMPTS, || breeder.recombine(rng)),
                 2 => history.first_new(ATTEMPTS, || breeder.split(rng)),
                 3 => self.scorer.propose(history, branch, rng),
-                4 if BAYES_TRIALS.contains(&history.told()) => {
+                4 if BAYES_TRIALS.start <= history.told() && history.known() < BAYES_TRIALS.end => {
                     self.bayes.as_mut()?.suggest(&scope, false, rng)
                 }
                 4 => None,

@@ -77,7 +77,7 @@ fn serve(config: Config, hearing: Receiver<Heard>, outbox: &Sender<String>) -> R
     thread::spawn(move || relay(&hearing, mailbox, &theirs, patience));
     // Only a coordinator that has gone does not listen.
     let reply = |reply| drop(outbox.send(wire::encode(&reply)));
-    worker::serve(config, &supervisor, scratch.path(), &inbox, &reply);
+    worker::serve(config, &supervisor, scratch.path(), inbox, &reply);
     Ok(())
 }
 

@@ -76,7 +76,7 @@ impl Store {
         if campaign.id == 0 {
             campaign.id = self.connection.last_insert_rowid();
         }
-        Ok(())
+        self.commit()
     }
 }
 

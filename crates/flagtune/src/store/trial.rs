@@ -40,11 +40,13 @@ pub(crate) struct Trial {
 }
 
 impl Store {
-    /// Adds a trial and the time spent up to it, both or neither.
+    /// Adds a trial and the time spent up to it. They are on disk after the next [`Store::commit`].
     pub fn add(&self, campaign: i64, trial: &Trial) -> Result<()> {
         let Verdict { key, standing, samples, features, win } = &trial.verdict;
         self.sql(|db| {
-            let transaction = db.unchecked_transaction()?;
+            if db.is_autocommit() {
+                db.execute_batch("BEGIN")?;
+            }
             let insert = "INSERT INTO trial VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
             db.prepare_cached(insert)?.execute(params![
                 campaign,
@@ -60,9 +62,13 @@ impl Store {
                 win.as_ref().map(to_json),
             ])?;
             let update = "UPDATE campaign SET spent = ? WHERE id = ?";
-            db.prepare_cached(update)?.execute(params![trial.ended, campaign])?;
-            transaction.commit()
+            db.prepare_cached(update)?.execute(params![trial.ended, campaign]).map(drop)
         })
+    }
+
+    /// Writes the trials that were added since the last commit, all or none.
+    pub fn commit(&self) -> Result<()> {
+        self.sql(|db| if db.is_autocommit() { Ok(()) } else { db.execute_batch("COMMIT") })
     }
 
     /// Rejects `point`, and every trial with its code, after all.
@@ -71,7 +77,8 @@ impl Store {
             WHERE campaign = ?1 AND stage != 'baseline'
             AND (point = ?2 OR code IN (SELECT code FROM trial WHERE campaign = ?1 AND point = ?2))";
         let standing = to_json(&Standing::Rejected(rejection.clone()));
-        self.sql(|db| db.execute(update, params![campaign, to_json(point), standing]).map(drop))
+        self.sql(|db| db.execute(update, params![campaign, to_json(point), standing]))?;
+        self.commit()
     }
 
     /// Visits the campaign's trials in the order that they finished.
@@ -102,13 +109,16 @@ impl Store {
         Ok(self.rows(query, [campaign], |row| from_json(row, "win"))?.pop())
     }
 
-    /// Up to `count` points with distinct code, best first: the shortest point for each code.
-    pub fn best_points(&self, campaign: i64, count: usize) -> Result<Vec<Point>> {
+    /// Up to `count` points with distinct code, best first, each with its total score: the shortest
+    /// point for each code.
+    pub fn best_points(&self, campaign: i64, count: usize) -> Result<Vec<(Point, f64)>> {
         let query = "SELECT point, min(length(point)),
                 standing ->> '$.measured.excess' AS excess, standing ->> '$.measured.total' AS total
             FROM trial WHERE campaign = ? AND excess NOT NULL
             GROUP BY code ORDER BY excess, total LIMIT ?";
-        self.rows(query, params![campaign, count as i64], |row| from_json(row, "point"))
+        self.rows(query, params![campaign, count as i64], |row| {
+            Ok((from_json(row, "point")?, row.get("total")?))
+        })
     }
 
     /// How many trials the search has run.

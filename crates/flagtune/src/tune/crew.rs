@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::mpsc::{Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use super::member::{Member, RESTARTS};
+use super::post::{Event, Post};
 use crate::cluster::{Launch, News, Site};
 use crate::config::Config;
 use crate::error::{Error, Result, refuse};
@@ -14,15 +14,10 @@ use crate::units::span;
 use crate::worker::{Reply, Request, Survey, changes, describe_changes, differing_files};
 
 /// How often progress is shown, and silent workers are looked for.
-const TICK: Duration = Duration::from_secs(1);
+pub(super) const TICK: Duration = Duration::from_secs(1);
 
 /// How long workers get to clean up at the end.
 const GRACE: Duration = Duration::from_secs(10);
-
-pub(super) enum Event {
-    News(usize, News),
-    Interrupt,
-}
 
 /// What the coordinator must act on.
 pub(super) enum Happening {
@@ -40,8 +35,7 @@ pub(super) struct Crew<'a> {
     /// What every worker must have in common, once the first have reported.
     provenance: BTreeMap<String, String>,
     last_roll_call: Instant,
-    sender: Sender<Event>,
-    events: Receiver<Event>,
+    post: Post,
     config: &'a Config,
     observer: &'a dyn Observer,
     /// Dropped after the members, which run on it.
@@ -53,18 +47,17 @@ impl<'a> Crew<'a> {
     pub fn start(
         config: &'a Config,
         study: &Path,
-        (sender, events): (Sender<Event>, Receiver<Event>),
+        mut post: Post,
         observer: &'a dyn Observer,
     ) -> Result<Self> {
         let site = Site::reach(config, study, &mut |said| {
             said.into_iter().for_each(|line| observer.note(line));
             observer.progress(&Progress::at("waiting for Slurm to give the nodes"));
-            events.recv_timeout(TICK / 20).map_or(Ok(()), |_| Err(Error::Interrupted))
+            post.next(TICK / 20).map_or(Ok(()), |_| Err(Error::Interrupted))
         })?;
         let launches = site.as_ref().map(|site| site.launches.clone());
         let (members, provenance, last_roll_call) = (Vec::new(), BTreeMap::new(), Instant::now());
-        let mut crew =
-            Self { members, provenance, last_roll_call, sender, events, config, observer, site };
+        let mut crew = Self { members, provenance, last_roll_call, post, config, observer, site };
         match launches {
             Some(launches) => {
                 launches.into_iter().try_for_each(|launch| crew.launch(launch, RESTARTS))?
@@ -160,9 +153,9 @@ impl<'a> Crew<'a> {
         Ok(chosen)
     }
 
-    /// The next happening, or `None` after a moment without one.
-    pub fn receive(&mut self) -> Result<Option<Happening>> {
-        Ok(match self.next(TICK)? {
+    /// The next happening, or `None` after `patience` without one.
+    pub fn receive(&mut self, patience: Duration) -> Result<Option<Happening>> {
+        Ok(match self.next(patience)? {
             Some(Happening::Reply(worker, Reply::Ready(survey))) => {
                 self.admit(worker, &survey)?.then_some(Happening::Joined(worker))
             }
@@ -180,19 +173,21 @@ impl<'a> Crew<'a> {
             }
             self.last_roll_call = Instant::now();
         }
-        match self.events.recv_timeout(patience) {
-            Ok(Event::Interrupt) => Err(Error::Interrupted),
-            Ok(Event::News(worker, _)) if self.members[worker].is_gone() => Ok(None),
-            Ok(Event::News(worker, News::Ended(why))) => self.lose(worker, &why).map(Some),
-            Ok(Event::News(worker, News::Reply(Reply::Failed(failure)))) => match failure.into() {
-                // It was signalled, as when its node is drained.
-                Error::Interrupted => self.lose(worker, "it was told to stop").map(Some),
-                error => self.dismiss(worker, error).map(|()| Some(Happening::Lost(worker))),
-            },
-            Ok(Event::News(worker, News::Reply(reply))) => {
+        match self.post.next(patience) {
+            Some(Event::Interrupt) => Err(Error::Interrupted),
+            Some(Event::News(worker, _)) if self.members[worker].is_gone() => Ok(None),
+            Some(Event::News(worker, News::Ended(why))) => self.lose(worker, &why).map(Some),
+            Some(Event::News(worker, News::Reply(Reply::Failed(failure)))) => {
+                match failure.into() {
+                    // It was signalled, as when its node is drained.
+                    Error::Interrupted => self.lose(worker, "it was told to stop").map(Some),
+                    error => self.dismiss(worker, error).map(|()| Some(Happening::Lost(worker))),
+                }
+            }
+            Some(Event::News(worker, News::Reply(reply))) => {
                 Ok(Some(Happening::Reply(worker, reply)))
             }
-            Err(_) => Ok(None),
+            None => Ok(None),
         }
     }
 
@@ -241,8 +236,8 @@ impl<'a> Crew<'a> {
     }
 
     /// Delivers the news of the next member.
-    fn postman(&self) -> impl Fn(News) + Send + use<> {
-        let (worker, sender) = (self.members.len(), self.sender.clone());
+    fn postman(&self) -> impl Fn(News) + Send + Sync + use<> {
+        let (worker, sender) = (self.members.len(), self.post.sender());
         // Only a coordinator that has ended does not listen.
         move |news| drop(sender.send(Event::News(worker, news)))
     }

@@ -31,7 +31,13 @@ impl Session<'_> {
             let is_complete = self.ask_one(request, |session, worker, reply| {
                 match reply {
                     Reply::Tested { point, verdict } => {
-                        session.record(Stage::Shorten, "shorten".into(), worker, point, verdict)?;
+                        session.record(
+                            Stage::Shorten,
+                            Stage::Shorten.name().into(),
+                            worker,
+                            point,
+                            verdict,
+                        )?;
                     }
                     Reply::LeaderFailed { .. } => leader_failed = true,
                     Reply::Shortened { is_complete } => return Ok(Some(is_complete)),
@@ -47,9 +53,11 @@ impl Session<'_> {
     }
 
     pub(super) fn conclude(&mut self, answer: Point) -> Result<()> {
-        let mut finalists = self.store.best_points(self.campaign.id, FINALISTS)?;
+        let best = self.store.best_points(self.campaign.id, FINALISTS)?;
+        let looks_better = best.first().is_some_and(|(_, total)| *total < -WORTH_CONFIRMING);
+        let mut finalists: Vec<Point> = best.into_iter().map(|(point, _)| point).collect();
         // If nothing won a race, the best that lost one still gets the fresh runs that are kept anyway.
-        if answer != Point::default() || !self.looks_better_than_baseline(finalists.first())? {
+        if answer != Point::default() || !looks_better {
             finalists.retain(|point| *point != answer);
             finalists.insert(0, answer);
         }
@@ -72,16 +80,6 @@ impl Session<'_> {
         }
         self.campaign.conclusion = Some(conclusion);
         Ok(())
-    }
-
-    fn looks_better_than_baseline(&self, point: Option<&Point>) -> Result<bool> {
-        let mut looks_better = false;
-        self.store.each_trial(self.campaign.id, |trial| {
-            looks_better |= Some(&trial.point) == point
-                && matches!(trial.verdict.standing, Standing::Measured(score) if score.total < -WORTH_CONFIRMING);
-            Ok(())
-        })?;
-        Ok(looks_better)
     }
 
     /// Gives one worker a request, and its replies to `listen` until that has an answer. If the worker

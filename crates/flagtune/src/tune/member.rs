@@ -32,14 +32,14 @@ impl Member {
     pub fn local(
         config: &Config,
         home: &Path,
-        deliver: impl Fn(News) + Send + 'static,
+        deliver: impl Fn(News) + Send + Sync + 'static,
     ) -> Result<Self> {
         let supervisor = config.supervisor()?;
         let (mailbox, inbox) = Mailbox::new();
         let (config, home, theirs) = (config.clone(), home.to_owned(), supervisor.clone());
         let thread = thread::spawn(move || {
             let serve = || {
-                worker::serve(config, &theirs, &home, &inbox, &|reply| deliver(News::Reply(reply)))
+                worker::serve(config, &theirs, &home, inbox, &|reply| deliver(News::Reply(reply)))
             };
             if panic::catch_unwind(AssertUnwindSafe(serve)).is_err() {
                 deliver(News::Ended("it crashed".into()));

@@ -6,14 +6,16 @@ mod crew;
 mod dispatch;
 mod finish;
 mod member;
+mod post;
 mod search;
 mod session;
 
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::Sender;
 use std::time::Instant;
 
 use self::clock::Clock;
-use self::crew::{Crew, Event};
+use self::crew::Crew;
+use self::post::{Event, Post};
 use self::session::Session;
 use crate::config::Config;
 use crate::error::Result;
@@ -25,7 +27,7 @@ use crate::study::{Outcome, Study, Summary};
 /// Tunes one program. See the [crate's example](crate).
 pub struct Tuner {
     config: Config,
-    channel: (Sender<Event>, Receiver<Event>),
+    post: Post,
 }
 
 /// Interrupts a [`Tuner`] from another thread.
@@ -43,19 +45,19 @@ impl Stopper {
 impl Tuner {
     /// Nothing happens until [`run`](Self::run).
     pub fn new(config: Config) -> Self {
-        Self { config, channel: mpsc::channel() }
+        Self { config, post: Post::new() }
     }
 
     /// A way to interrupt [`run`](Self::run).
     pub fn stopper(&self) -> Stopper {
-        Stopper(self.channel.0.clone())
+        Stopper(self.post.sender())
     }
 
     /// Starts the study, or carries on with it, until its budget or its trials are spent.
     pub fn run(self, observer: &dyn Observer) -> Result<Summary> {
         let lock = Lock::take(&self.config.study_folder(), &self.config.root)?;
         let store = Store::create(&lock)?;
-        let crew = Crew::start(&self.config, lock.folder(), self.channel, observer)?;
+        let crew = Crew::start(&self.config, lock.folder(), self.post, observer)?;
         coordinate(&self.config, &store, crew, observer)?;
         let summary = Summary { running: false, ..Study::from(store).summary()? };
         if summary.outcome != Outcome::Unfinished {

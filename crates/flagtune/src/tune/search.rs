@@ -83,6 +83,7 @@ impl Session<'_> {
         let earlier = std::mem::replace(&mut self.effort.report, strategy.report());
         self.effort.report.skipped += earlier.skipped;
         self.effort.report.skipped_cost += earlier.skipped_cost;
+        self.effort.report.techniques.retain(|share| share.technique != Stage::Shorten.name());
         searched
     }
 

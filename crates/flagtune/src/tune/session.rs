@@ -1,13 +1,13 @@
 //! One run of `tune` on one campaign: its leader, its trials, and what the workers are told.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use flagtune_measure::{CodeHash, EnergyMeter, own_usage};
 use flagtune_search::{Domain, Point, Report, Space};
 
 use super::clock::Clock;
-use super::crew::{Crew, Happening};
+use super::crew::{Crew, Happening, TICK};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::objective::Quantity;
@@ -17,6 +17,9 @@ use crate::record::{Effort, Leader, Standing, Verdict};
 use crate::store::{Campaign, Stage, Store, Trial};
 use crate::units::{count, seconds, span};
 use crate::worker::{Reply, Request, Survey};
+
+/// How long a burst of results may put off writing them.
+const LONGEST_UNWRITTEN: Duration = Duration::from_millis(100);
 
 pub(super) struct Session<'a> {
     pub config: &'a Config,
@@ -36,6 +39,7 @@ pub(super) struct Session<'a> {
     pub observer: &'a dyn Observer,
     /// What any worker has found of each distinct program.
     known: HashMap<CodeHash, Standing>,
+    last_commit: Instant,
 }
 
 impl<'a> Session<'a> {
@@ -58,6 +62,7 @@ impl<'a> Session<'a> {
             effort: Effort::default(),
             stage: String::new(),
             known: HashMap::new(),
+            last_commit: Instant::now(),
             config,
             store,
             campaign,
@@ -77,7 +82,11 @@ impl<'a> Session<'a> {
             Ok(()) => self.campaign.spent = self.clock.spent(),
             // What an unfinished finish took is not charged, or it could never be repeated.
             Err(Error::Interrupted) => {}
-            Err(error) => return Err(error),
+            Err(error) => {
+                // The first fault is the one to report.
+                let _ = self.store.commit();
+                return Err(error);
+            }
         }
         self.store.save(&mut self.campaign)
     }
@@ -203,7 +212,7 @@ impl<'a> Session<'a> {
             speedup: self.leader.score.speedup(),
             time_left: self.clock.left(),
         });
-        let happening = self.crew.receive()?;
+        let happening = self.await_happening()?;
         match &happening {
             Some(Happening::Joined(worker)) => self.brief(*worker),
             Some(Happening::Reply(_, Reply::Note(text))) => self.observer.note(text),
@@ -223,6 +232,18 @@ impl<'a> Session<'a> {
             _ => {}
         }
         Ok(happening)
+    }
+
+    /// Trials are written whenever nothing else waits, so that a burst of them shares one sync.
+    fn await_happening(&mut self) -> Result<Option<Happening>> {
+        if self.last_commit.elapsed() < LONGEST_UNWRITTEN
+            && let Some(happening) = self.crew.receive(Duration::ZERO)?
+        {
+            return Ok(Some(happening));
+        }
+        self.store.commit()?;
+        self.last_commit = Instant::now();
+        self.crew.receive(TICK)
     }
 
     fn account(&mut self, meter: Option<EnergyMeter>) {

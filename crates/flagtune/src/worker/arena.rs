@@ -246,7 +246,7 @@ impl Worker<'_> {
             if let Some(champion) = &self.arena.champion {
                 return Ok(champion.clone());
             }
-            match self.enter(Candidate::within(&self.hot_files, self.arena.leader.point.clone())) {
+            match self.enter(Candidate::within(self.hot_files, self.arena.leader.point.clone())) {
                 Ok(entry) => self.arena.champion = Some(entry.contestant),
                 Err(stop) => self.depose(self.examine(stop))?,
             }

@@ -9,6 +9,7 @@ mod asides;
 mod conclude;
 mod discover;
 mod health;
+mod intake;
 mod polish;
 mod protocol;
 mod provenance;
@@ -18,14 +19,15 @@ mod survey;
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread;
+use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use flagtune_measure::Supervisor;
 
 use self::arena::Arena;
 pub(crate) use self::discover::discover;
+pub(crate) use self::intake::{Inbox, Mailbox};
+use self::intake::{Intake, Task};
 pub(crate) use self::protocol::{Job, Reply, Request, Survey};
 pub(crate) use self::provenance::{
     SPACE, agrees, changes, describe_changes, differing_files, digest, program_provenance,
@@ -38,57 +40,23 @@ use crate::plan::Plan;
 use crate::record::{Standing, Verdict};
 use crate::space::{Candidate, TuningSpace};
 
-/// The way to send a worker its requests. Dropping it ends the worker.
-pub(crate) struct Mailbox(Sender<Message>);
-
-/// The receiving end of a [`Mailbox`].
-pub(crate) struct Inbox {
-    messages: Receiver<Message>,
-    /// For the worker's own build threads.
-    sender: Sender<Message>,
-}
-
-enum Message {
-    Request(Request),
-    Built(Job, Box<Attempt<Contestant>>),
-    Closed,
-}
-
-impl Mailbox {
-    pub fn new() -> (Self, Inbox) {
-        let (sender, messages) = mpsc::channel();
-        (Self(sender.clone()), Inbox { messages, sender })
-    }
-
-    /// A worker that has ended has said why, so a request that it misses is of no account.
-    pub fn send(&self, request: Request) {
-        let _ = self.0.send(Message::Request(request));
-    }
-}
-
-impl Drop for Mailbox {
-    fn drop(&mut self) {
-        let _ = self.0.send(Message::Closed);
-    }
-}
-
 /// Serves `inbox` until it closes. Private files go in `home`, and are removed at the end.
 pub(crate) fn serve(
     config: Config,
     supervisor: &Supervisor,
     home: &Path,
-    inbox: &Inbox,
-    reply: &dyn Fn(Reply),
+    inbox: Inbox,
+    reply: &(dyn Fn(Reply) + Sync),
 ) {
     let session = || {
         let (bench, space, survey) = survey::survey(config, supervisor, home, reply)?;
         reply(Reply::Ready(Box::new(survey)));
-        let Ok(Message::Request(Request::Begin { hot_files, plan })) = inbox.messages.recv() else {
-            return Ok(());
-        };
-        let arena = Arena::new(&bench);
-        Worker { bench, space, hot_files, plan: *plan, arena, built: HashMap::new(), reply }
-            .serve(inbox)
+        let Some(Request::Begin { hot_files, plan }) = inbox.receive() else { return Ok(()) };
+        let (space, hot_files, arena) = (&space, &hot_files[..], Arena::new(&bench));
+        let intake = Intake { rig: Arc::clone(bench.rig()), space, hot_files, reply };
+        let mut worker =
+            Worker { bench, space, hot_files, plan: *plan, arena, built: HashMap::new(), reply };
+        intake.feed(inbox, |tasks| worker.serve(tasks))
     };
     if let Err(error) = session() {
         reply(Reply::Failed(error.into()));
@@ -97,9 +65,9 @@ pub(crate) fn serve(
 
 struct Worker<'a> {
     bench: Bench,
-    space: TuningSpace,
+    space: &'a TuningSpace,
     /// The files that trials rebuild; empty for all of them.
-    hot_files: Vec<String>,
+    hot_files: &'a [String],
     plan: Plan,
     arena: Arena,
     /// Jobs that wait to be screened, by id.
@@ -115,33 +83,17 @@ struct Entry {
 }
 
 impl Worker<'_> {
-    fn serve(&mut self, inbox: &Inbox) -> Result<()> {
-        thread::scope(|scope| {
-            let served = inbox.messages.iter().try_for_each(|message| match message {
-                Message::Request(Request::Try(job)) => {
-                    self.end_after(job.time);
-                    let variant =
-                        self.space.variant(&Candidate::within(&self.hot_files, job.point.clone()));
-                    let (rig, sender) = (Arc::clone(self.bench.rig()), inbox.sender.clone());
-                    scope.spawn(move || {
-                        sender.send(Message::Built(job, Box::new(rig.build(variant)))).is_ok()
-                    });
+    fn serve(&mut self, tasks: Receiver<Task>) -> Result<()> {
+        tasks.iter().try_for_each(|task| match task {
+            Task::Answer(request) => self.answer(request),
+            Task::Keep(job, built) => match *built {
+                Ok(contestant) => {
+                    self.built.insert(job.id, (job, contestant));
                     Ok(())
                 }
-                Message::Request(request) => self.answer(request),
-                Message::Built(job, built) => match *built {
-                    Ok(contestant) => {
-                        (self.reply)(Reply::Built { job: job.id, key: contestant.key });
-                        self.built.insert(job.id, (job, contestant));
-                        Ok(())
-                    }
-                    Err(stop) => self.report(&job, Err(self.examine(stop))),
-                },
-                Message::Closed => Err(Error::Interrupted),
-            });
-            // The scope waits for builds that are still going.
-            self.bench.rig().supervisor.cancel();
-            served
+                Err(stop) => self.report(&job, Err(self.examine(stop))),
+            },
+            Task::End => Err(Error::Interrupted),
         })
     }
 

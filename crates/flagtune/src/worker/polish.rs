@@ -21,7 +21,7 @@ impl Worker<'_> {
         let leader = answers[0].candidate.point.clone();
         if !self.hot_files.is_empty() && !leader.settings().is_empty() {
             // Flags on cold files move the hot code, which now and then costs more than they gain.
-            let hot_only = Candidate::within(&self.hot_files, leader.clone());
+            let hot_only = Candidate::within(self.hot_files, leader.clone());
             self.challenge(answers, hot_only, WORTH_PER_FILE_FLAGS)?;
         }
         if self.plan.per_file > 0.0 {
@@ -102,7 +102,7 @@ impl Worker<'_> {
             }
         }
         let candidates =
-            donors.iter().map(|donor| Candidate::within(&self.hot_files, donor.clone()));
+            donors.iter().map(|donor| Candidate::within(self.hot_files, donor.clone()));
         let builds = self.bench.rig().build_all(candidates.map(|c| self.space.variant(&c)));
 
         let mut timed: Vec<(Point, FileTimes)> = Vec::new();

@@ -54,7 +54,7 @@ impl Worker<'_> {
             (worker.reply)(Reply::Tested { point: candidate.point.clone(), verdict });
         };
         let shortened = self.champion().and_then(|contestant| {
-            let candidate = Candidate::within(&self.hot_files, self.arena.leader.point.clone());
+            let candidate = Candidate::within(self.hot_files, self.arena.leader.point.clone());
             self.shorten(&mut Entry { candidate, contestant }, gain, gaps, report)
         });
         match shortened.or_else(|stop| self.depose(stop)) {
