@@ -4,6 +4,7 @@
 use std::collections::HashMap;
 use std::thread;
 
+use crate::chosen;
 use crate::folder::{Folder, figure};
 
 const PARAMETERS: usize = 12;
@@ -19,9 +20,18 @@ const LAUNCHER: &str = "exec unshare --map-root-user --pid --fork --mount-proc {
 
 pub fn scaling() {
     // The small ones hardly use the processor, so they go on beside each other and the large.
+    let all = [&SMALL[..], &LARGE].concat();
+    let (small, large): (Vec<_>, Vec<_>) =
+        chosen(&all, |(workers, trials)| format!("{workers}x{trials}"))
+            .partition(|row| SMALL.contains(row));
     let mut rows: Vec<String> = thread::scope(|scope| {
-        let small = SMALL.map(|(workers, trials)| scope.spawn(move || simulate(workers, trials)));
-        let large = LARGE.map(|(workers, trials)| simulate(workers, trials));
+        let small = Vec::from_iter(
+            small
+                .into_iter()
+                .map(|&(workers, trials)| scope.spawn(move || simulate(workers, trials))),
+        );
+        let large =
+            Vec::from_iter(large.into_iter().map(|&(workers, trials)| simulate(workers, trials)));
         small.into_iter().map(|row| row.join().unwrap()).chain(large).collect()
     });
     rows.insert(
@@ -54,12 +64,7 @@ fn simulate(workers: usize, trials: usize) -> String {
     );
     folder.write("flagtune.toml", config);
     // The finish is one worker's job, and is no part of this.
-    let summary = folder.shell(
-        "flagtune tune --json 2> .flagtune.log & tuner=$!
-        until grep -qe ^dropping -e '^building the answer' -e ^flagtune: .flagtune.log; do sleep 2; done
-        kill $tuner; wait $tuner; [ $? = 130 ] || { cat .flagtune.log >&2; false; }",
-    );
-    let summary: serde_json::Value = serde_json::from_str(&summary).unwrap();
+    let summary = folder.search("");
     assert_eq!(
         (&summary["trials"], summary["workers"].as_array().unwrap().len()),
         (&trials.into(), workers)

@@ -69,6 +69,17 @@ impl Folder {
         summary["cpu"] = (childrens_cpu() - cpu_before).into();
         summary
     }
+
+    /// Runs a new study, and interrupts it when its search ends.
+    pub fn search(&self, arguments: &str) -> Value {
+        let summary = self.shell(&format!(
+            "flagtune tune --json {arguments} 2> .flagtune.log & tuner=$!
+            until grep -qse ^dropping -e '^building the answer' -e ^flagtune: .flagtune.log
+            do kill -0 $tuner || break; sleep 1; done
+            kill $tuner; wait $tuner || [ $? = 130 ] || {{ cat .flagtune.log >&2; false; }}"
+        ));
+        serde_json::from_str(&summary).unwrap()
+    }
 }
 
 fn childrens_cpu() -> f64 {

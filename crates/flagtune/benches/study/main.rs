@@ -7,6 +7,7 @@ mod folder;
 mod programs;
 mod projects;
 mod sources;
+mod trial_cost;
 
 const BENCHMARKS: [(&str, fn()); 8] = [
     ("examples", sources::examples),
@@ -14,8 +15,8 @@ const BENCHMARKS: [(&str, fn()); 8] = [
     ("sleep", sources::sleep),
     ("memory", sources::memory),
     ("projects", projects::real_projects),
-    ("throughput", projects::throughput),
-    ("scale", projects::scale),
+    ("throughput", trial_cost::throughput),
+    ("scale", trial_cost::scale),
     ("cluster", cluster::scaling),
 ];
 
@@ -28,4 +29,11 @@ fn main() {
             run();
         }
     }
+}
+
+/// The items that the command line names, or all of them.
+fn chosen<T>(items: &[T], name: fn(&T) -> String) -> impl Iterator<Item = &T> {
+    let is_named = move |item: &T| std::env::args().any(|word| word == name(item));
+    let any = items.iter().any(is_named);
+    items.iter().filter(move |item| !any || is_named(item))
 }
