@@ -147,7 +147,7 @@ mod tests {
         let outcomes = measured.into_iter().chain([Outcome::Failed, Outcome::AtLeast(2.0)]);
         assert_eq!(targets(10, outcomes), [1.0, 1.25, 1.5, 1.5, 2.5, 2.5, 2.5]);
         assert_eq!(targets(10, [Outcome::Measured(1.0), Outcome::Failed]), [1.0, 1.1]);
-        assert_eq!(targets(10, [Outcome::Failed]), []);
+        assert!(targets(10, [Outcome::Failed]).is_empty());
     }
 
     #[test]

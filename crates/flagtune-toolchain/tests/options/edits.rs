@@ -83,6 +83,6 @@ fn an_inclusion_outranks_an_exclusion() {
 #[test]
 fn an_exclusion_that_matches_nothing_is_named() {
     let Some(gcc) = gcc() else { return };
-    let exclude = vec!["-funrol-loops", "-fno-unroll-*", "-falign-loops=32", "-ffast-math", "-O3"];
+    let exclude = vec!["-funrol-loops", "-fno-unroll-*", "-falign-loops=32", "-ffast-math", "-O2"];
     assert_eq!(Ask { exclude, ..Ask::default() }.of(&gcc).idle_exclusions, ["-funrol-loops"]);
 }
