@@ -10,7 +10,7 @@ use crate::graph::{
     BlockId, Callee, Instruction, Kind, Location, Operand, Operation, Operator, Type,
 };
 use crate::nest::LoopId;
-use crate::polynomial::Polynomial;
+use crate::polynomial::{Polynomial, Symbol};
 use crate::roofline::Counts;
 
 pub const CACHE_LINE: u64 = 64;
@@ -33,8 +33,9 @@ pub enum Uncounted {
     Trips(Option<Location>),
     /// Only the path with the most work is counted.
     OtherPaths,
-    /// The dump does not give the size of the access here, so its stride or a word is assumed.
-    Size(Option<Location>),
+    /// GCC's dump hides the type here. Its size is inferred from the address, and its arithmetic
+    /// is taken to be on integers.
+    Type(Option<Location>),
     /// The code uses vectors, so an iteration may cover several elements.
     Vectors,
     /// The statement here is inline assembly, or was not understood.
@@ -57,7 +58,7 @@ impl fmt::Display for Uncounted {
                 write!(f, "the trips of the loop{} (counted once)", at(location))
             }
             Self::OtherPaths => f.write_str("branches off the path with the most work"),
-            Self::Size(location) => write!(f, "the exact size of the access{}", at(location)),
+            Self::Type(location) => write!(f, "the exact type of the data{}", at(location)),
             Self::Vectors => f.write_str("single elements (an iteration works on vectors)"),
             Self::Statement(location) => {
                 write!(f, "the assembly or unknown statement{}", at(location))
@@ -174,6 +175,7 @@ fn loop_tally<'a>(
         Uncounted::Call { callee, .. } => {
             seen.insert(Uncounted::Call { callee: callee.clone(), location: None })
         }
+        Uncounted::Type(_) => seen.insert(Uncounted::Type(None)),
         _ => seen.insert(it.clone()),
     });
     total
@@ -231,10 +233,34 @@ fn block_tally<'a>(evolution: &Evolution<'a>, block: BlockId) -> Tally<'a> {
             Operation::Binary(_) | Operation::MultiplyAdd if ty.lanes.is_some() => {
                 Some(Uncounted::Vectors)
             }
+
+            Operation::Binary(
+                Operator::Multiply | Operator::Divide | Operator::Add | Operator::Subtract,
+            ) if ty.kind == Kind::Other
+                && instruction.operands.iter().all(|it| may_be_real(evolution, *it)) =>
+            {
+                Some(Uncounted::Type(location))
+            }
             _ => None,
         });
     }
     tally
+}
+
+fn may_be_real(evolution: &Evolution, operand: Operand) -> bool {
+    operand.value().is_some() && evolution.type_of(operand).kind == Kind::Other
+}
+
+/// The size of the elements that an address steps over, or a word if they look like records.
+fn element_size(evolution: &Evolution, access: &Access) -> u64 {
+    let base = evolution.base(&access.address).map(Symbol::Value);
+    let offsets = access
+        .address
+        .terms()
+        .filter(|(product, _)| !product.is_empty() && *product != base.as_slice());
+    let widest = if access.ty.kind == Kind::Other { CACHE_LINE } else { 8 };
+    let smallest = offsets.map(|(_, scale)| scale.unsigned_abs()).min();
+    smallest.filter(|&bytes| bytes <= widest).unwrap_or(8)
 }
 
 fn flops(instruction: &Instruction, result: Type) -> u64 {
@@ -264,11 +290,8 @@ impl<'a> Tally<'a> {
                 continue;
             }
             let bytes = access.ty.bytes.unwrap_or_else(|| {
-                self.uncounted.push(Uncounted::Size(access.location.cloned()));
-                let stride =
-                    evolution.stride(&access.address, id).and_then(|stride| stride.constant());
-                let widest = if access.ty.kind == Kind::Other { CACHE_LINE } else { 8 };
-                stride.map(i64::unsigned_abs).filter(|&stride| stride <= widest).unwrap_or(8)
+                self.uncounted.push(Uncounted::Type(access.location.cloned()));
+                element_size(evolution, &access)
             });
             let (bytes_read, bytes_written) = if access.writes { (0, bytes) } else { (bytes, 0) };
             let moves_floats = access.ty.kind == Kind::Float;

@@ -43,12 +43,15 @@ const GCC_SOURCE: &[&str] = &[
     "-fno-store-merging",
     "-fno-math-errno",
 ];
-const CLANG_SOURCE: &[&str] =
-    &["-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops", "-fno-math-errno"];
+/// The pipeline before a thin link stops short of the vectoriser and the partial unroller, which
+/// no flag keeps from a loop that has a pragma.
+const CLANG_SOURCE: &[&str] = &["-flto=thin", "-fno-unroll-loops", "-fno-math-errno"];
 const RUSTC_SOURCE: &[&str] = &["-Cno-vectorize-loops", "-Cno-vectorize-slp"];
 const LLVM_SOURCE: &[&str] = &[
     "-disable-loop-idiom-all",
     "-enable-load-pre=false",
+    // Loop load elimination has no switch, but does nothing without recorded dependences.
+    "-max-dependences=0",
     "-pragma-unroll-threshold=0",
     "-unroll-threshold=0",
     "-unroll-max-count=1",
@@ -96,7 +99,7 @@ fn source_flags(family: Family, arguments: &[impl AsRef<str>]) -> Vec<String> {
         Family::Clang => ("-O2", CLANG_SOURCE, &["-gline-tables-only", "-fno-discard-value-names"]),
         Family::Rustc => ("-Copt-level=2", RUSTC_SOURCE, &["-Cdebuginfo=line-tables-only"]),
     };
-    // The level comes first, since Clang lets it undo an earlier `-fno-vectorize`.
+
     let level = (!highest).then_some(&level_two);
     let mut flags: Vec<String> =
         level.into_iter().chain(own).chain(lines).map(|&flag| flag.into()).collect();

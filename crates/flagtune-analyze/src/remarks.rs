@@ -11,7 +11,7 @@ use crate::graph::Location;
 /// They go after the build's own flags, without [`dump_flags`](crate::dump_flags), in the C locale.
 pub fn remark_flags(family: Family) -> &'static [&'static str] {
     match family {
-        Family::Gcc => &["-fno-lto", "-w", "-fopt-info-vec-loop-optimized-missed"],
+        Family::Gcc => &["-fno-lto", "-w", "-fopt-info-vec-loop-optimized-missed-internals"],
         Family::Clang => &[
             "-fno-lto",
             "-w",
@@ -49,46 +49,61 @@ impl Remarks {
     pub fn parse(family: Family, stderr: &str) -> Self {
         let mut remarks = Self::default();
         let messages = stderr.lines().filter_map(|line| message(family, line));
-        // GCC names a loop and then gives the reason. LLVM does the reverse.
-        let mut failed_loop = None;
-        let mut reason = None;
-        for (location, text) in messages {
-            let because =
-                text.split_once("not vectorized: ").map(|(_, reason)| plain_reason(reason));
-            if text.starts_with("loop vectorized")
-                || text.starts_with("vectorized loop")
-                || text.contains("split to 0 loops")
-            {
-                (failed_loop, reason) = (None, None);
-                remarks.add(location, Remark::Improved);
-            } else if text.starts_with("loops interchanged") {
-                remarks.add(location, Remark::Interchanged);
-            } else if text.starts_with("couldn't vectorize loop") {
-                failed_loop = Some(location);
-            } else if text.starts_with("the cost-model indicates that vectorization") {
-                reason = None;
-                remarks.add(location.clone(), Remark::Missed(text.into(), location));
-            } else if family == Family::Gcc {
-                let clobbers = text
-                    .strip_prefix("statement clobbers memory")
-                    .map(|_| "a call or assembly may change memory".into());
-                if let Some(start) = failed_loop.take() {
-                    let why = because.or(clobbers).unwrap_or_else(|| plain_reason(text));
-                    remarks.add(start, Remark::Missed(why, location));
-                }
-            } else if let Some(because) = because {
-                reason.get_or_insert((because, location));
-            } else if text.starts_with("loop not vectorized")
-                && let Some((because, statement)) = reason.take()
-            {
-                // rustc places a `for` loop inside its iterator, which every such loop shares.
-                if family == Family::Rustc && !statement.file.starts_with("/rustc/") {
-                    remarks.add(statement.clone(), Remark::Obstacle(because.clone()));
-                }
-                remarks.add(location, Remark::Missed(because, statement));
-            }
+        match family {
+            Family::Gcc => remarks.read_gcc(messages),
+            Family::Clang | Family::Rustc => remarks.read_llvm(messages, family),
         }
         remarks
+    }
+
+    /// GCC tries each vector size in turn, names the loop, and then gives the reason for the last
+    /// size. That is often only that the size is too small for the type, so the first is kept.
+    fn read_gcc<'a>(&mut self, messages: impl Iterator<Item = (Location, &'a str)>) {
+        let mut first_reasons = HashMap::new();
+        let mut failed_loop: Option<Location> = None;
+        for (location, text) in messages {
+            if let Some(start) = failed_loop.take() {
+                let last = gcc_reason(text).unwrap_or_else(|| plain_reason(text));
+                let reason = first_reasons.remove(&start).unwrap_or_else(|| last.clone());
+                let statement = if reason == last { location } else { start.clone() };
+                self.add(start, Remark::Missed(reason, statement));
+            } else if text.starts_with("couldn't vectorize loop") {
+                failed_loop = Some(location);
+            } else if text.starts_with("loop vectorized") || text.contains("split to 0 loops") {
+                self.add(location, Remark::Improved);
+            } else if text.starts_with("loops interchanged") {
+                self.add(location, Remark::Interchanged);
+            } else if let Some(reason) = gcc_reason(text).filter(|it| !it.contains("basic block")) {
+                first_reasons.entry(location).or_insert(reason);
+            }
+        }
+    }
+
+    /// LLVM gives its reasons, the most particular first, and then names the loop.
+    fn read_llvm<'a>(
+        &mut self,
+        messages: impl Iterator<Item = (Location, &'a str)>,
+        family: Family,
+    ) {
+        let mut first_reason = None;
+        for (location, text) in messages {
+            if let Some(reason) = text.strip_prefix("loop not vectorized: ") {
+                first_reason.get_or_insert((plain_reason(reason), location));
+                continue;
+            }
+            let reason = first_reason.take();
+            if text.starts_with("vectorized loop") {
+                self.add(location, Remark::Improved);
+            } else if text.starts_with("the cost-model indicates that vectorization") {
+                self.add(location.clone(), Remark::Missed(text.into(), location));
+            } else if let Some((reason, statement)) = reason {
+                // rustc places a `for` loop inside its iterator, which every such loop shares.
+                if family == Family::Rustc && !statement.file.starts_with("/rustc/") {
+                    self.add(statement.clone(), Remark::Obstacle(reason.clone()));
+                }
+                self.add(location, Remark::Missed(reason, statement));
+            }
+        }
     }
 
     fn add(&mut self, location: Location, remark: Remark) {
@@ -155,6 +170,21 @@ fn message(family: Family, line: &str) -> Option<(Location, &str)> {
     Some((location, text.split(" [-Rpass").next()?.trim()))
 }
 
+/// The reason in a message by which GCC gives up on a vector size.
+fn gcc_reason(text: &str) -> Option<String> {
+    let too_dear =
+        ["would need a runtime alias check", "some scalar iterations would need to be peeled"];
+    if too_dear.contains(&text) {
+        Some(format!("{text}, which -fvect-cost-model=very-cheap (the default at -O2) rules out"))
+    } else if text.starts_with("statement clobbers memory") {
+        Some("a call or assembly may change memory".into())
+    } else if text.starts_with("Loop costings") {
+        Some(plain_reason(text))
+    } else {
+        Some(plain_reason(text.strip_prefix("not vectorized")?.trim_start_matches([':', ',', ' '])))
+    }
+}
+
 /// A reason without the GIMPLE that GCC appends to it.
 fn plain_reason(reason: &str) -> String {
     let is_code = |word: &&str| {
@@ -164,5 +194,9 @@ fn plain_reason(reason: &str) -> String {
         numbered || word.starts_with(['*', '=']) || word.contains(['[', '{']) || *word == "MEM"
     };
     let words: Vec<_> = reason.split(' ').take_while(|word| !is_code(word)).collect();
-    words.join(" ").trim_end_matches([':', '.', ' ']).trim_end_matches(" between data-refs").into()
+    let text = words.join(" ");
+    text.trim_end_matches([':', '.', ' '])
+        .trim_end_matches(" data-refs")
+        .trim_end_matches(" between")
+        .into()
 }

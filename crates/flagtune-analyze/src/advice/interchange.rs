@@ -2,12 +2,15 @@
 
 use super::{Advice, Adviser, Change, touches_one_element};
 use crate::count::{Access, CACHE_LINE};
+use crate::exit::Exits;
 use crate::graph::{Operand, Operation, Operator, Phi};
 use crate::nest::LoopId;
 use crate::polynomial::Symbol;
 
 /// Fewer rows than this are few enough streams for the cache and the prefetcher.
 const MIN_ROWS: u64 = 32;
+/// How many loops of a nest are considered.
+const MAX_DEPTH: usize = 4;
 
 /// How an access moves as one loop advances.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,15 +24,22 @@ enum Walk {
 
 impl Adviser<'_> {
     pub(super) fn interchange(&self, inner: LoopId) -> Option<Advice> {
-        let outer = self.evolution.nest.loops[inner].parent?;
+        let around: Vec<_> = self.evolution.nest.outwards(Some(inner)).take(MAX_DEPTH).collect();
+        (1..around.len()).find_map(|last| self.interchange_ends(&around[..=last]))
+    }
+
+    /// Advice to swap the first loop of `chain`, which is the innermost, with the last.
+    fn interchange_ends(&self, chain: &[LoopId]) -> Option<Advice> {
+        let &[inner, .., outer] = chain else { return None };
         let outer_location = self.exits[outer].location.clone()?;
-        let trips = self.exits[inner].trips.as_ref()?;
-        let rectangular = self.exits[outer].trips.is_some() && !trips.varies(self.evolution, outer);
-        let done = [inner, outer]
-            .iter()
-            .flat_map(|&id| &self.exits[id].location)
-            .any(|it| self.remarks.interchanged(it));
-        if !rectangular || done || trips.constant().is_some_and(|rows| rows < MIN_ROWS) {
+        let suits = |&id: &LoopId| {
+            let Exits { trips, location, .. } = &self.exits[id];
+            self.evolution.nest.loops[id].children.len() <= 1
+                && trips.as_ref().is_some_and(|trips| !trips.varies(self.evolution, outer))
+                && !location.as_ref().is_some_and(|it| self.remarks.interchanged(it))
+        };
+        let few_rows = self.exits[inner].constant_trips().is_some_and(|rows| rows < MIN_ROWS);
+        if few_rows || !chain.iter().all(suits) {
             return None;
         }
         let accesses = self.accesses(inner);
@@ -41,7 +51,7 @@ impl Adviser<'_> {
         if crossing(outer).next().is_some() {
             return None;
         }
-        let sums = self.may_interchange(inner, outer)?;
+        let sums = self.may_interchange(chain)?;
         let (array, stride) = (self.array_name(culprit), self.constant_stride(culprit, inner));
         self.at(
             inner,
@@ -74,13 +84,13 @@ impl Adviser<'_> {
 
     /// Whether the nest keeps a running sum, or `None` if swapping the loops might change more
     /// than that sum's rounding.
-    fn may_interchange(&self, inner: LoopId, outer: LoopId) -> Option<bool> {
+    fn may_interchange(&self, chain: &[LoopId]) -> Option<bool> {
         let (function, nest) = (self.evolution.function, self.evolution.nest);
-        if self.evolution.is_opaque(outer) || nest.loops[outer].children.len() > 1 {
+        let &[inner, ref middle @ .., outer] = chain else { return None };
+        if self.evolution.is_opaque(outer) {
             return None;
         }
-        let mut accesses = self.accesses(inner);
-        accesses.extend(self.accesses(outer));
+        let accesses: Vec<_> = chain.iter().flat_map(|&id| self.accesses(id)).collect();
         for accesses in
             self.by_array(&accesses)?.values().filter(|all| all.iter().any(|it| it.writes))
         {
@@ -89,18 +99,19 @@ impl Adviser<'_> {
                 | (Walk::Along(bytes), Walk::Still) => bytes,
                 _ => return None,
             };
-            if !touches_one_element(accesses, element) {
+            let revisits = middle.iter().any(|&id| self.walk(accesses[0], id) != Walk::Across);
+            if revisits || !touches_one_element(accesses, element) {
                 return None;
             }
         }
         let mut sums = false;
-        for id in [inner, outer] {
+        for &id in chain {
             for phi in &function.blocks[nest.loops[id].header].phis {
                 let counts = self
                     .evolution
                     .stride(&self.evolution.form(Operand::Value(phi.result)), id)
                     .is_some();
-                if !counts && !self.only_accumulates(phi, inner, outer) {
+                if !(counts || (middle.is_empty() && self.only_accumulates(phi, inner, outer))) {
                     return None;
                 }
                 sums |= !counts;

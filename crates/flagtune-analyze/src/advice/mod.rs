@@ -31,13 +31,13 @@ pub struct Advice {
 /// What to do to a loop. An array is named where the dump has the source's name for it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
-    /// Swap it with the loop around it.
+    /// Swap it with a loop around it.
     Interchange {
         /// The array that it walks across.
         array: Option<String>,
         /// In bytes, if constant.
         stride: Option<u64>,
-        /// The loop around it.
+        /// That loop.
         outer: Location,
         /// Whether it keeps a running sum, which would have to be kept differently.
         sums: bool,
@@ -153,7 +153,8 @@ impl<'a> Adviser<'a> {
 
     fn vectorization(&self, id: LoopId, lines: &[Location]) -> Option<Advice> {
         // That a parser's or an interpreter's loop is not vectorised goes without saying.
-        if self.exits[id].trips.is_none() && self.tallies[id].counts.flops == 0 {
+        let counts = self.tallies[id].counts;
+        if counts.flops == 0 && (self.exits[id].trips.is_none() || counts.bytes() == 0) {
             return None;
         }
         let (reason, location) =

@@ -12,7 +12,7 @@ use location::Files;
 use types::Types;
 
 pub fn parse(dump: &str) -> Vec<Function> {
-    let mut functions = Vec::new();
+    let mut read = Vec::new();
     let mut files = Files::default();
     let mut lines = dump.lines();
     let (mut symbol, mut signature) = ("", "");
@@ -22,10 +22,12 @@ pub fn parse(dump: &str) -> Vec<Function> {
             symbol = names.rsplit('(').next().unwrap_or(names).trim_start_matches('*');
         } else if line == "{" {
             let body = lines.by_ref().take_while(|&line| line != "}");
-            functions.push(function(symbol, signature, body, &mut files));
+            read.push(function(symbol, signature, body, &mut files));
         }
         signature = line;
     }
+    let (mut functions, types): (Vec<_>, Vec<_>) = read.into_iter().unzip();
+    types::infer(&mut functions, &types);
     functions
 }
 
@@ -40,7 +42,7 @@ fn function<'a>(
     signature: &'a str,
     body: impl Iterator<Item = &'a str>,
     files: &mut Files,
-) -> Function {
+) -> (Function, Types<'a>) {
     let mut reader = Reader { builder: Builder::new(symbol), types: Types::default() };
     let parameters = trailing_parentheses(signature).map(|(_, list)| fields(list));
     for parameter in parameters.unwrap_or_default() {
@@ -63,8 +65,7 @@ fn function<'a>(
             reader.statement(&statement, location);
         }
     }
-    reader.types.infer(&mut reader.builder.function.values);
-    reader.builder.finish()
+    (reader.builder.finish(), reader.types)
 }
 
 impl Reader<'_> {

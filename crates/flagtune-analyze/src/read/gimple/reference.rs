@@ -188,7 +188,7 @@ fn split_name(text: &str) -> Option<(&str, &str)> {
         return Some(("<retval>", path));
     }
     let ends = |&(at, character): &(usize, char)| match character {
-        '.' => !text[at + 1..].starts_with(|next: char| next.is_ascii_digit()),
+        '.' => at > 0 && !text[at + 1..].starts_with(|next: char| next.is_ascii_digit()),
         _ => !character.is_alphanumeric() && !"_$()".contains(character),
     };
     let end = text.char_indices().find(ends).map_or(text.len(), |(at, _)| at);

@@ -72,7 +72,11 @@ impl Reader<'_> {
         Some(match keyword {
             "if" => {
                 let (left, relation, right) = split_at_word(leading_group(rest, '(')?.0, relation)?;
-                (Operation::Branch(Some(relation)), vec![self.operand(left), self.operand(right)])
+                let operands = self.operands([left, right]);
+                if let Some(left) = operands[0].value() {
+                    self.same_type(left, operands[1]);
+                }
+                (Operation::Branch(Some(relation)), operands)
             }
             "switch" => (Operation::Switch, vec![self.operand(leading_group(rest, '(')?.0)]),
             "goto" => (Operation::Switch, vec![self.operand(rest)]),
@@ -96,15 +100,7 @@ impl Reader<'_> {
     fn expression(&mut self, result: ValueId, text: &str, volatile: bool) -> Option<Action> {
         if let Some((left, operator, right)) = split_at_word(text, operator) {
             let operands = self.operands([left, right]);
-            // Pointers are added to integers and shifts take any count, but the rest is uniform.
-            if operator != Operator::Subtract || !self.is_pointer(operands[0]) {
-                self.same_type(result, operands[0]);
-            }
-            if matches!(operator, Operator::Multiply | Operator::Divide)
-                || self.is_float(operands[1])
-            {
-                self.same_type(result, operands[1]);
-            }
+            self.relate_types(result, operator, [operands[0], operands[1]]);
             return Some((Operation::Binary(operator), operands));
         }
         if let Some((left, relation, right)) = split_at_word(text, relation) {
@@ -193,22 +189,28 @@ impl Reader<'_> {
         texts.into_iter().map(|text| self.operand(text)).collect()
     }
 
+    /// Records what a binary operation says of types that are hidden by typedefs.
+    fn relate_types(&mut self, result: ValueId, operator: Operator, [left, right]: [Operand; 2]) {
+        let kind =
+            |operand: Operand| operand.value().map(|it| self.builder.function.values[it].ty.kind);
+        let [result_kind, left_kind, right_kind] = [Operand::Value(result), left, right].map(kind);
+        // An integer may be the difference of two pointers.
+        let of_pointers = result_kind == Some(Kind::Integer) && left_kind != Some(Kind::Integer);
+        if operator != Operator::Subtract || !of_pointers {
+            self.same_type(result, left);
+        }
+        // An offset or a shift count need not have the type of the result.
+        if matches!(operator, Operator::Multiply | Operator::Divide)
+            || right_kind == Some(Kind::Float)
+        {
+            self.same_type(result, right);
+        }
+    }
+
     fn same_type(&mut self, value: ValueId, operand: Operand) {
         if let Some(other) = operand.value() {
             self.types.link(value, other);
         }
-    }
-
-    fn kind(&self, operand: Operand) -> Option<Kind> {
-        Some(self.builder.function.values[operand.value()?].ty.kind)
-    }
-
-    fn is_pointer(&self, operand: Operand) -> bool {
-        self.kind(operand) == Some(Kind::Pointer)
-    }
-
-    fn is_float(&self, operand: Operand) -> bool {
-        self.kind(operand) == Some(Kind::Float)
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use crate::graph::{Kind, Type, Value, ValueId};
+use crate::graph::{Function, Kind, Type, Value, ValueId};
 
 #[derive(Default)]
 pub struct Types<'a> {
@@ -53,33 +53,67 @@ impl<'a> Types<'a> {
         self.spellings.push((value, spelling.trim_start_matches("const ").into()));
     }
 
-    /// Gives a type to each value that has none and can be tied to one that has.
-    pub fn infer(&self, values: &mut [Value]) {
+    /// Gives types to values from this function's own code.
+    fn infer_locally(&self, values: &mut [Value]) {
+        self.apply(values, spelled);
+        // Names come after links, since `value_type` may mean two things in one function.
+        let meanings = meanings(self.known(values));
+        self.apply(values, |spelling| meanings.get(spelling).copied().unwrap_or_default());
+    }
+
+    fn known<'s>(&'s self, values: &[Value]) -> impl Iterator<Item = (&'s str, Type)> {
+        let typed =
+            self.spellings.iter().map(|(value, spelling)| (spelling.as_str(), values[*value].ty));
+        typed.filter(|(_, ty)| ty.bytes.is_some())
+    }
+
+    /// Gives each value the type of its spelling, and spreads that along the links.
+    fn apply(&self, values: &mut [Value], meaning: impl Fn(&str) -> Type) {
+        for (value, spelling) in &self.spellings {
+            if values[*value].ty.bytes.is_none() {
+                refine(&mut values[*value].ty, meaning(spelling));
+            }
+        }
         let mut neighbours = vec![Vec::new(); values.len()];
         for &(a, b) in &self.links {
             neighbours[a].push(b);
             neighbours[b].push(a);
         }
-        for (value, spelling) in &self.spellings {
-            refine(&mut values[*value].ty, spelled(spelling));
+        let mut pending: Vec<ValueId> = (0..values.len()).collect();
+        while let Some(value) = pending.pop() {
+            let ty = values[value].ty;
+            pending.extend(neighbours[value].iter().filter(|&&it| refine(&mut values[it].ty, ty)));
         }
-        spread(&neighbours, values);
-        // Names come last, since `value_type` may mean two things in one function.
-        let mut meanings = HashMap::new();
-        for (value, spelling) in &self.spellings {
-            let ty = values[*value].ty;
-            if ty.bytes.is_some() {
-                let meaning = meanings.entry(spelling).or_insert(ty);
-                if *meaning != ty {
-                    *meaning = Type::default();
-                }
-            }
-        }
-        for (value, spelling) in &self.spellings {
-            refine(&mut values[*value].ty, meanings.get(spelling).copied().unwrap_or_default());
-        }
-        spread(&neighbours, values);
     }
+}
+
+/// Gives a type to each value that has none and can be tied to one that has.
+pub fn infer(functions: &mut [Function], types: &[Types]) {
+    for (function, types) in functions.iter_mut().zip(types) {
+        types.infer_locally(&mut function.values);
+    }
+    // A typedef or a global means the same throughout a unit. A field or a member type need not.
+    let is_global = |name: &str| !name.starts_with('.') && !name.ends_with("type");
+    let known =
+        types.iter().zip(&*functions).flat_map(|(types, function)| types.known(&function.values));
+    let meanings = meanings(known.filter(|(name, _)| is_global(name)));
+    for (function, types) in functions.iter_mut().zip(types) {
+        types.apply(&mut function.values, |spelling| {
+            meanings.get(spelling).copied().unwrap_or_default()
+        });
+    }
+}
+
+/// The type for each spelling, which is unknown where the evidence conflicts.
+fn meanings<'s>(evidence: impl Iterator<Item = (&'s str, Type)>) -> HashMap<&'s str, Type> {
+    let mut meanings = HashMap::new();
+    for (spelling, ty) in evidence {
+        let meaning = meanings.entry(spelling).or_insert(ty);
+        if *meaning != ty {
+            *meaning = Type::default();
+        }
+    }
+    meanings
 }
 
 /// Whether `evidence` added to what was known.
@@ -90,14 +124,6 @@ fn refine(ty: &mut Type, evidence: Type) -> bool {
         *ty = evidence;
     }
     adds
-}
-
-fn spread(neighbours: &[Vec<ValueId>], values: &mut [Value]) {
-    let mut pending: Vec<ValueId> = (0..values.len()).collect();
-    while let Some(value) = pending.pop() {
-        let ty = values[value].ty;
-        pending.extend(neighbours[value].iter().filter(|&&it| refine(&mut values[it].ty, ty)));
-    }
 }
 
 /// The type with this name in C, C++ or Fortran.
