@@ -27,6 +27,8 @@ pub struct Exec {
     /// The path given to exec, made absolute, with no links resolved. For a script it is the
     /// script's, not the interpreter's.
     pub program: PathBuf,
+    /// Whether the command gave a folder for it, so that it was not looked for on `PATH`.
+    pub is_named_by_path: bool,
     /// The arguments after the program's name, with `@file` ones expanded as they were then.
     pub args: Vec<OsString>,
     /// The working folder, as the process saw it.
@@ -60,14 +62,24 @@ impl Exec {
         let mut start = [0; 2];
         let has_start = open(&program).and_then(|mut file| file.read_exact(&mut start)).is_ok();
         let command_line = fs::read(process.join("cmdline"))?;
-        let mut words = strings(&command_line).skip(1);
+        let mut words = strings(&command_line);
+        let is_named_by_path = words.next().is_some_and(|name| name.as_bytes().contains(&b'/'));
         if has_start && start == *b"#!" {
             // The kernel has put the interpreter, and perhaps its option, before the script's path.
             words.find(|&word| word == given);
         }
         let args = expand_with(words.map(OsStr::to_owned).collect(), open);
         let env = strings(&fs::read(process.join("environ"))?).filter_map(variable).collect();
-        Ok(Some(Self { program, args, cwd, env, parent, succeeded: false, wall: Duration::ZERO }))
+        Ok(Some(Self {
+            program,
+            is_named_by_path,
+            args,
+            cwd,
+            env,
+            parent,
+            succeeded: false,
+            wall: Duration::ZERO,
+        }))
     }
 }
 

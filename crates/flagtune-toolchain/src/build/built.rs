@@ -58,6 +58,14 @@ impl Built {
         &self.0.merged
     }
 
+    /// The images at some paths below the root, as one; `None` if it has none of them.
+    pub fn images_at(&self, paths: &[PathBuf], workspace: &Workspace) -> Option<Image> {
+        let seen = |path| workspace.resolve(&workspace.seen_root().join(path));
+        let paths: Vec<_> = paths.iter().map(seen).collect();
+        let named = self.images().iter().filter(|image| paths.contains(&image.path));
+        merge(&named.filter_map(|image| image.entry.image().ok()).collect::<Vec<_>>())
+    }
+
     /// The time that compilers spent on it, not counting what came from the cache.
     pub fn work(&self) -> Duration {
         self.0.work

@@ -10,6 +10,7 @@ use regex::Regex;
 
 use super::invocation::Invocation;
 use crate::Language;
+use crate::export::WRAPPER_NAME;
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a valid pattern")
@@ -41,6 +42,10 @@ pub(super) fn is_archiver(program: &Path) -> bool {
 
 /// Whether to record a program: a compiler, under its own name or through a link, or an archiver.
 pub(super) fn is_recorded(program: &Path) -> bool {
+    // The wrapper has a compiler's name, but may be running the whole build.
+    if program.ends_with(WRAPPER_NAME) {
+        return false;
+    }
     is_compiler(program)
         || is_archiver(program)
         || program.canonicalize().is_ok_and(|target| is_compiler(&target))
@@ -84,6 +89,11 @@ pub(super) fn essential(execs: &[Exec]) -> impl Iterator<Item = &Exec> {
             && !is_trial(exec)
     };
     execs.iter().enumerate().filter(essential).map(|(_, exec)| exec)
+}
+
+/// The essential commands that compile a source.
+pub(super) fn compiles(execs: &[Exec]) -> impl Iterator<Item = &Exec> {
+    essential(execs).filter(|exec| Invocation::parse(&exec.args).sources().next().is_some())
 }
 
 /// A command that adds members to an archive.

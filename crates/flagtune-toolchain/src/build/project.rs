@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::built::{Installer, Placed};
+use super::commands;
 use super::plan::Plan;
 use super::proof::{Proof, Prover};
 use super::record::Recording;
@@ -15,8 +16,8 @@ use super::{
     BuildError, Built, Compilation, Context, Exported, Facts, Installed, Method, Program, Recipe,
     Subject, Train, Unit, substitute,
 };
-use crate::export::{Answer, Format, natural_format};
-use crate::level;
+use crate::export::{Answer, Format, meson_commands, natural_format};
+use crate::{Compiler, level};
 
 /// A flag that changes no code, to see whether flags reach the compiler at all.
 const HARMLESS_FLAG: &str = "-DFLAGTUNE_PROBE";
@@ -28,6 +29,8 @@ pub(super) struct Project {
     /// How flags get into a whole build.
     format: Format,
     recording: Recording,
+    /// Whether the build may be out of that format's reach.
+    may_evade_export: bool,
     /// The files that the baseline's build wrote, as processes see them.
     written: BTreeSet<PathBuf>,
     store: Arc<Store>,
@@ -53,7 +56,7 @@ impl Project {
         let first = FirstBuild::run(&context, format, &answer, &line)?;
         let recording = Recording::new(&first.execs, &first.written, &context)?;
         let plan = recording.whole_plan();
-        let compiler = plan.compiler();
+        let compiler = compiler_of(&plan, &context);
         if compiler.is_none() {
             refuse_without_compiler(command, &context)?;
         }
@@ -78,6 +81,11 @@ impl Project {
                 format
             },
             recording,
+            may_evade_export: matches!(
+                answer.format(&workspace.layout().root),
+                Format::Make | Format::Wrapper
+            ) && !has_parameters(command, &context)
+                && commands::compiles(&first.execs).all(|exec| exec.is_named_by_path),
             rebuilder: Rebuilder::new(&context, store.clone(), first.wall),
             store,
             proof: None,
@@ -150,7 +158,7 @@ impl Project {
     }
 
     fn describe(&mut self, plan: &Plan) -> Result<(), BuildError> {
-        self.facts.compiler = plan.compiler();
+        self.facts.compiler = compiler_of(plan, &self.context);
         (self.facts.units, self.facts.link_time) = plan.costs(plan.steps.iter().map(|it| it.took));
         if self.facts.compiler.is_none() {
             refuse_without_compiler(&self.command, &self.context)?;
@@ -194,13 +202,11 @@ impl Program for Project {
                 self.baseline = proof.baseline.clone();
                 self.proof = Some(proof);
             }
-            Err(reason) => {
-                self.facts.method = Method::WholeBuild { reason };
-                if self.facts.compiler.is_some() {
-                    let recipe = Recipe { flags: vec![HARMLESS_FLAG.into()], ..Recipe::default() };
-                    self.build(&recipe, &|_| Ok(()))?;
-                }
-            }
+            Err(reason) => self.facts.method = Method::WholeBuild { reason },
+        }
+        if self.facts.compiler.is_some() && (self.proof.is_none() || self.may_evade_export) {
+            let recipe = Recipe { flags: vec![HARMLESS_FLAG.into()], ..Recipe::default() };
+            self.build_exported(self.format, &self.answer(&recipe), &|_| Ok(()))?;
         }
         Ok(())
     }
@@ -236,6 +242,10 @@ impl Program for Project {
         let of = |plan: &Plan| plan.compilations(unit, &self.context, |_| None);
         self.proof.as_ref().map_or_else(|| of(&self.recording.whole_plan()), |it| of(&it.plan))
     }
+}
+
+fn compiler_of(plan: &Plan, context: &Context) -> Option<Compiler> {
+    Some(Compiler { meson_commands: meson_commands(&context.workspace), ..plan.compiler()? })
 }
 
 fn is_optimised(unit: &Unit) -> bool {

@@ -67,6 +67,7 @@ impl Recording {
             tool.compiler = compilers[&exec.program].clone();
             recorder.invoke(tool, exec);
         }
+        recorder.refuse_outside_outputs()?;
         Ok(recorder.recording)
     }
 
@@ -115,6 +116,24 @@ struct Recorder<'a> {
 }
 
 impl Recorder<'_> {
+    /// Only the project's folder is copied, so a tuned build would replace such files for real.
+    fn refuse_outside_outputs(&self) -> Result<(), BuildError> {
+        let (workspace, layout) = (self.workspace, self.workspace.layout());
+        let is_outside = |path: &&PathBuf| {
+            workspace.relative(path).is_none() && !path.starts_with(&layout.study) && path.is_file()
+        };
+        match self.outputs.iter().find(is_outside) {
+            None => Ok(()),
+            Some(path) => Err(BuildError::Refused(format!(
+                "the build writes {}, outside {}, so tuning would leave a candidate's code there: \
+                 run flagtune from a folder that holds all that is built, with a --build such as \
+                 'make -C app'",
+                path.display(),
+                layout.root.display(),
+            ))),
+        }
+    }
+
     fn invoke(&mut self, tool: Tool, exec: &Exec) {
         let invocation = Invocation::parse(&exec.args);
         let workspace = self.workspace;

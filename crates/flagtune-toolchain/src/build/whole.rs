@@ -42,7 +42,8 @@ impl FirstBuild {
         let process = traced(workspace, &set_up(workspace, context, format, answer)?, command)?;
         let stamp = |file: &Path| file.metadata().ok().map(|it| (it.ctime(), it.ctime_nsec()));
         let before: HashMap<_, _> = workspace.files().map(|it| (it.clone(), stamp(&it))).collect();
-        let (finished, opened) = workspace.watching(|| run(context, &process, answer, command));
+        let (finished, opened) =
+            workspace.watching(|| run(context, &process, format, answer, command));
         let Finished { execs, wall, .. } = finished?;
         let changed = workspace.files().filter(|file| before.get(file) != Some(&stamp(file)));
         let seen = |file: PathBuf| {
@@ -124,7 +125,7 @@ impl Rebuilder {
         in_force.env.push((FOLDER_VARIABLE.into(), profile.map(Into::into)));
         in_force.env.push((TRAIN_VARIABLE.into(), instrument.then(|| "1".into())));
         let process = traced(&copy, &in_force, order.command)?.limits(self.limits);
-        let finished = run(&self.context, &process, order.answer, order.command)?;
+        let finished = run(&self.context, &process, order.format, order.answer, order.command)?;
 
         let take = |(relative, path): &Location| {
             let file = copy.locate(&copy.resolve(&copy.seen_root().join(relative)));
@@ -158,6 +159,7 @@ fn set_up(
     format: Format,
     answer: &Answer,
 ) -> Result<InForce, BuildError> {
+    export::switch_off(workspace)?;
     // A tree that is built already would otherwise have nothing to do.
     let now = SystemTime::now();
     for source in workspace.files().filter(|file| is_source(file)) {
@@ -181,19 +183,18 @@ fn traced(copy: &Workspace, in_force: &InForce, command: &str) -> Result<Process
 fn run(
     context: &Context,
     process: &Process,
+    format: Format,
     answer: &Answer,
     command: &str,
 ) -> Result<Finished, BuildError> {
     let finished = tool::run(&context.supervisor, process, &format!("`{command}`"))?;
     let Some(flag) = answer.flags().pop() else { return Ok(finished) };
-    let compiles: Vec<_> = commands::essential(&finished.execs)
-        .filter(|exec| !commands::is_archiver(&exec.program))
-        .collect();
+    let compiles: Vec<_> = commands::compiles(&finished.execs).collect();
     match compiles.first() {
         Some(first) if !compiles.iter().any(|exec| exec.args.iter().any(|arg| *arg == *flag)) => {
             Err(BuildError::Refused(format!(
-                "`{command}` runs {} by its full path, so no flags can be added to it: have the \
-                 build take its compiler from PATH, or from the variable CC",
+                "the {format} export does not reach {}, which `{command}` compiles with: use the \
+                 export for its build system, or have it name its compiler without a folder",
                 first.program.display()
             )))
         }

@@ -67,6 +67,13 @@ impl Builder {
         );
         if workspace.relative(&project.workspace_root).is_none() {
             // The lock file is outside the copy, and so the user's own.
+            if !project.workspace_root.join("Cargo.lock").exists() {
+                return Err(BuildError::Refused(format!(
+                    "the workspace in {} has no Cargo.lock, and flagtune writes nothing there: run \
+                     `cargo generate-lockfile` first",
+                    project.workspace_root.display()
+                )));
+            }
             args.push("--locked".into());
         }
         let mut builder = Self {

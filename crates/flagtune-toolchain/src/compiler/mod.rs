@@ -64,6 +64,9 @@ pub struct Compiler {
     /// What a Cargo project adds to each use of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) rustflags: Option<Rustflags>,
+    /// The command by which a Meson project calls it, by Meson's name for each language.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) meson_commands: BTreeMap<String, Vec<String>>,
 }
 
 /// Why a command cannot serve as the compiler.
@@ -129,6 +132,7 @@ impl Compiler {
             version: description.version,
             target: description.target,
             rustflags: None,
+            meson_commands: BTreeMap::new(),
         })
     }
 

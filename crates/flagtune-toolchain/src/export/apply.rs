@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use flagtune_measure::{Process, Supervisor};
 use regex::Regex;
@@ -12,7 +12,7 @@ use super::{Answer, Format, cmake, make, meson, render, wrapper};
 use crate::Workspace;
 use crate::build::substitute::quote;
 use crate::build::{BuildError, Doing, Subject, tool};
-use crate::workspace::{Generator, configured_folders, files_below};
+use crate::workspace::{Generator, files_below};
 
 /// Adds the machine file to a `meson setup`, wherever in the build that is run.
 const MESON_SHIM: &str = r#"#!/bin/sh
@@ -130,7 +130,7 @@ fn with_cmake(export: &Path, answer: &Answer, copy: &Workspace) -> Result<InForc
         name.starts_with("CMake") && name.ends_with("Compiler.cmake")
     };
     if answer.recipe.compiler.is_some() {
-        for folder in folders_of(Generator::Cmake, copy) {
+        for folder in copy.folders_of(Generator::Cmake) {
             for file in files_below(&folder.join("CMakeFiles")).filter(|file| is_detected(file)) {
                 fs::remove_file(&file).doing("remove", &file)?;
             }
@@ -144,7 +144,7 @@ fn with_meson(
     copy: &Workspace,
     supervisor: &Supervisor,
 ) -> Result<InForce, BuildError> {
-    for folder in folders_of(Generator::Meson, copy) {
+    for folder in copy.folders_of(Generator::Meson) {
         set_up_again(&folder, export, copy, supervisor)?;
     }
     Ok(InForce::shim("meson", MESON_SHIM, copy)?.with("FLAGTUNE_MACHINE_FILE", export))
@@ -177,13 +177,8 @@ fn set_up_again(
     tool::run(supervisor, &tool::reproducible(setup), "`meson setup --wipe`").map(drop)
 }
 
-fn folders_of(generator: Generator, copy: &Workspace) -> impl Iterator<Item = PathBuf> {
-    let folders = configured_folders(copy.copy()).into_iter();
-    folders.filter(move |(its, _)| *its == generator).map(|(_, folder)| copy.copy().join(folder))
-}
-
 /// Puts a new, executable file in place of whatever is there, even a link to the user's files.
-fn replace(path: &Path, text: &[u8]) -> Result<(), BuildError> {
+pub(super) fn replace(path: &Path, text: &[u8]) -> Result<(), BuildError> {
     let write = || {
         if path.symlink_metadata().is_ok() {
             fs::remove_file(path)?;

@@ -70,8 +70,10 @@ fn profile(family: Family) -> String {
 option({TRAIN_VARIABLE} "Build a program that writes a profile" "$ENV{{{TRAIN_VARIABLE}}}")
 set(flagtune_profile "$ENV{{{FOLDER_VARIABLE}}}")
 if(NOT flagtune_profile)
-  set(flagtune_profile "${{CMAKE_CURRENT_LIST_DIR}}/{DEFAULT_FOLDER}")
+  set(flagtune_profile "{DEFAULT_FOLDER}")
 endif()
+get_filename_component(flagtune_profile "${{flagtune_profile}}" ABSOLUTE
+  BASE_DIR "${{CMAKE_CURRENT_LIST_DIR}}")
 file(GLOB flagtune_counts "${{flagtune_profile}}/*")
 if({TRAIN_VARIABLE})
   {}

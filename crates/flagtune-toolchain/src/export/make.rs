@@ -13,6 +13,7 @@ pub(super) const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 const USAGE: &str = "\
 Save this as flagtune.mk in the project's top folder. Then, from clean, with GNU make 4 or later:
     make -f Makefile -f flagtune.mk     or end the Makefile with: include flagtune.mk
+    MAKEFILES=$PWD/flagtune.mk make -C src      where the Makefile is in another folder
 It wraps the compiler, in the folder .flagtune-bin, so the flags win even if CFLAGS is ignored.";
 
 const SETUP: &str = r"ifndef FLAGTUNE_BIN
@@ -21,6 +22,10 @@ $(shell mkdir -p '$(FLAGTUNE_BIN)')
 $(file >$(FLAGTUNE_BIN)/flagtune-cc,$(value flagtune_wrapper))
 $(shell chmod +x '$(FLAGTUNE_BIN)/flagtune-cc')
 export PATH := $(shell '$(FLAGTUNE_BIN)/flagtune-cc' printenv PATH)
+# Makes that this one starts read it too. The list is split at spaces.
+ifeq ($(words $(CURDIR) $(MAKEFILES)),1)
+export MAKEFILES := $(abspath $(lastword $(MAKEFILE_LIST)))
+endif
 endif
 
 # A compiler that is named by its full path is not looked for on PATH.

@@ -3,12 +3,18 @@
 //! Setting `c_args` there would replace a cross file's, come before a target's own, and could not
 //! tell one file from another.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
 
 use super::{Answer, header, shell_profile};
-use crate::Language;
 use crate::build::BuildError;
+use crate::build::commands::is_compiler;
 use crate::build::substitute::{double_quote, quote};
+use crate::workspace::Generator;
+use crate::{Language, Workspace};
 
 pub(super) const FILE_NAME: &str = "flagtune.ini";
 
@@ -43,16 +49,84 @@ pub(super) fn render(answer: &Answer) -> Result<String, BuildError> {
     let mut text = header(USAGE, "FLAGTUNE_TRAIN=1", answer);
     text += &format!("\n[constants]\nflagtune = '{}'\n\n[binaries]\n", lines.join("; "));
     let languages = [(Language::C, "c"), (Language::Cxx, "cpp"), (Language::Fortran, "fortran")];
-    let drivers = languages.map(|(language, name)| Some((name, answer.driver(language)?)));
-    if drivers.iter().flatten().all(|(_, driver)| driver.contains('\'')) {
-        return Err(BuildError::Refused(
-            "a machine file cannot name this compiler: use --format wrapper".into(),
-        ));
-    }
-    for (name, driver) in drivers.into_iter().flatten() {
-        text += &format!("{name} = ['sh', '-c', flagtune, 'flagtune', '{driver}']\n");
+    for (language, name) in languages {
+        let Some(command) = command(answer, language, name)? else { continue };
+        text +=
+            &format!("{name} = ['sh', '-c', flagtune, 'flagtune', '{}']\n", command.join("', '"));
     }
     Ok(text)
+}
+
+/// The export replaces the project's own entry, which may be `mpicc` or hold flags.
+fn command(
+    answer: &Answer,
+    language: Language,
+    name: &str,
+) -> Result<Option<Vec<String>>, BuildError> {
+    let own = answer.baseline_compiler.as_ref().and_then(|it| it.meson_commands.get(name));
+    let Some(driver) = answer.driver(language) else { return Ok(None) };
+    let mut command = own.cloned().unwrap_or_else(|| vec![driver.clone()]);
+    let refuse = |why: &str| {
+        Err(BuildError::Refused(format!("a machine file cannot {why}: use --format wrapper")))
+    };
+    if answer.recipe.compiler.is_some() {
+        match command.iter_mut().find(|word| is_compiler(word.as_ref())) {
+            Some(word) => *word = driver,
+            None if own.is_none() => {}
+            None => return refuse(&format!("change the compiler behind {}", command[0])),
+        }
+    }
+    if command.iter().any(|word| word.contains(['\'', '\n'])) {
+        return refuse("name this compiler");
+    }
+    Ok(Some(command))
+}
+
+/// The compiler commands of the Meson folders that a build has set up, by language.
+pub(crate) fn commands(copy: &Workspace) -> BTreeMap<String, Vec<String>> {
+    #[derive(Deserialize)]
+    struct Target {
+        target_sources: Vec<Sources>,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Sources {
+        language: String,
+        compiler: Vec<String>,
+        sources: Vec<String>,
+    }
+    let read = |folder: PathBuf| {
+        let targets = fs::read(folder.join("meson-info/intro-targets.json")).ok()?;
+        let built = fs::metadata(folder.join(".ninja_log")).ok()?.modified().ok()?;
+        Some((built, serde_json::from_slice::<Vec<Target>>(&targets).ok()?))
+    };
+    let latest = copy.folders_of(Generator::Meson).filter_map(read).max_by_key(|(built, _)| *built);
+    let targets = latest.into_iter().flat_map(|(_, targets)| targets);
+    let mut uses = BTreeMap::<_, usize>::new();
+    for Sources { language, compiler, sources } in targets.flat_map(|it| it.target_sources) {
+        *uses.entry((language, without_additions(&compiler))).or_default() += sources.len();
+    }
+    // A cross build also has a compiler for its generators. The last, and most used, is kept.
+    let mut uses: Vec<_> = uses.into_iter().filter(|((_, words), _)| !words.is_empty()).collect();
+    uses.sort_by_key(|(_, sources)| *sources);
+    uses.into_iter().map(|(command, _)| command).collect()
+}
+
+/// Meson puts a cache in front of a command by itself, and a saved export puts its shell there.
+fn without_additions(command: &[String]) -> Vec<String> {
+    let added = command.iter().rposition(|word| {
+        ["ccache", "sccache", "flagtune"].iter().any(|name| Path::new(word).ends_with(name))
+    });
+    command[added.map_or(0, |last| last + 1)..].to_vec()
+}
+
+/// A saved export that adds nothing.
+pub(super) fn switched_off(text: &str) -> String {
+    let line = |line: &str| {
+        if line.starts_with("flagtune = ") { r#"flagtune = 'exec "$@"'"# } else { line }.to_owned()
+            + "\n"
+    };
+    text.lines().map(line).collect()
 }
 
 /// A word for the shell with no `'` in it, which a string in a machine file cannot hold.

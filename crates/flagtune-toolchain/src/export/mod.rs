@@ -4,6 +4,7 @@ mod apply;
 mod cmake;
 mod make;
 mod meson;
+mod saved;
 mod wrapper;
 
 use std::fmt;
@@ -19,6 +20,13 @@ use crate::workspace::Generator;
 use crate::{Compiler, Family, Language};
 
 pub(crate) use apply::{InForce, apply};
+pub(crate) use meson::commands as meson_commands;
+pub use saved::saved_in;
+pub(crate) use saved::switch_off;
+pub(crate) use wrapper::FILE_NAME as WRAPPER_NAME;
+
+/// The first words of every exported file.
+const OPENING: &str = "Compiler options found by flagtune";
 
 /// A form in which an answer can be given to a build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -212,7 +220,7 @@ pub fn natural_format(subject: &Subject, root: &Path) -> Format {
 /// The comment that opens an export. `training` is how the build is told to instrument.
 fn header(usage: &str, training: &str, answer: &Answer) -> String {
     let compiler = answer.compiler().map(|it| format!(" for {it}")).unwrap_or_default();
-    let mut text = format!("Compiler options found by flagtune{compiler}.\n\n{usage}\n");
+    let mut text = format!("{OPENING}{compiler}.\n\n{usage}\n");
     if !answer.recipe.parameters.is_empty() {
         text += "\nGive the build these parameters too:\n";
         text.extend(
@@ -230,7 +238,11 @@ fn header(usage: &str, training: &str, answer: &Answer) -> String {
                 "    llvm-profdata merge -o {DEFAULT_FOLDER}/{MERGED} {DEFAULT_FOLDER}/*.profraw\n"
             );
         }
-        text += "Then build from clean without it, in the same folder.\n";
+        // CMake remembers an option that is left out.
+        let off = training
+            .strip_suffix("=ON")
+            .map_or("without it".into(), |name| format!("with {name}=OFF"));
+        text += &format!("Then build from clean {off}, in the same folder.\n");
     }
     text.split_terminator(['\n', '\r'])
         .map(|line| format!("# {line}").trim_end().to_owned() + "\n")
@@ -246,7 +258,8 @@ fn shell_profile(answer: &Answer) -> Option<String> {
         format!("flags=\"$flags \"{}", double_quote(flags.trim_end()))
     };
     Some(format!(
-        "profile=${{{FOLDER_VARIABLE}:-$root/{DEFAULT_FOLDER}}}; \
+        "profile=${{{FOLDER_VARIABLE}:-{DEFAULT_FOLDER}}}; \
+         case $profile in /*) ;; *) profile=$root/$profile;; esac; \
          if [ \"${{{TRAIN_VARIABLE}-}}\" ]; then {}; \
          elif [ \"$(ls -A \"$profile\" 2>/dev/null)\" ]; then {}; \
          else echo \"flagtune: there is no profile in $profile\" >&2; exit 1; fi",

@@ -10,7 +10,7 @@ use crate::build::invocation::TAKES_VALUE;
 use crate::build::substitute::{quote, quote_all};
 use crate::{Family, Language};
 
-pub(super) const FILE_NAME: &str = "flagtune-cc";
+pub(crate) const FILE_NAME: &str = "flagtune-cc";
 
 const USAGE: &str = "\
 Save this as flagtune-cc in the project's top folder and make it executable. Then, from clean:

@@ -21,7 +21,8 @@ use tempfile::TempDir;
 
 use crate::build::{BuildError, Doing};
 
-pub(crate) use configured::{Generator, configured_folders};
+pub(crate) use configured::Generator;
+use configured::configured_folders;
 
 /// Each mount slows the next, so shared entries past this many become links.
 const MAX_BINDS: usize = 200;
@@ -232,6 +233,12 @@ impl Workspace {
         let outcome = action();
         let opened = watch.and_then(Watch::finish).unwrap_or_default();
         (outcome, opened.iter().map(|file| self.seen_root().join(file)).collect())
+    }
+
+    /// The build folders in the copy that a generator has set up.
+    pub(crate) fn folders_of(&self, generator: Generator) -> impl Iterator<Item = PathBuf> {
+        let folders = configured_folders(&self.copy).into_iter();
+        folders.filter(move |(its, _)| *its == generator).map(|(_, folder)| self.copy.join(folder))
     }
 
     /// Every regular file in the copy, where this process finds it.

@@ -187,7 +187,10 @@ fn a_member_of_a_larger_workspace_never_writes_the_lock_file() {
         let rig =
             project(&[("../Cargo.toml", "[workspace]\nmembers = [\"my app's\"]")]).mounting(mount);
         let error = Tuning::new(&bin(""), rig.context()).err().unwrap().to_string();
-        assert!(error.contains("--locked") && !rig.path("../Cargo.lock").exists(), "{error}");
+        assert!(
+            error.contains("generate-lockfile") && !rig.path("../Cargo.lock").exists(),
+            "{error}"
+        );
         rig.by_hand("cargo generate-lockfile --offline");
         let tuning = tune(&rig);
         assert!(

@@ -213,7 +213,7 @@ fn builds_that_cannot_be_tuned_are_refused_with_the_fix() {
         ("cc -O2 -O0 show.c level.c -o app && cc -O2 -c level.c", "./app", "compiled with -O0"),
         (good, "true", "never executes what the build makes (./app)"),
         (good, &format!("{good} && ./app"), "not rebuild it"),
-        (by_path, "./app", "from PATH"),
+        (by_path, "./app", "without a folder"),
         (&in_original, "./app", "relative paths"),
     ] {
         let refusal = rig.refusal(build, run);

@@ -55,7 +55,10 @@ fn only_changed_units_compile_and_only_changed_objects_link() {
     assert_eq!(steps(), "program sum.o");
     assert_eq!(tuning.build(&one_file).work(), Duration::ZERO);
 
+    // The first candidate's objects differ from the baseline's in having no debug information.
     tuning.build(&flags("-fno-math-errno"));
+    assert_eq!(steps(), "main.o program sum.o");
+    tuning.build(&flags("-fno-trapping-math"));
     assert_eq!(steps(), "main.o sum.o");
     tuning.build(&flags("-Wl,-z,now"));
     assert_eq!(steps(), "main.o program sum.o");

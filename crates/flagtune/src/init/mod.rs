@@ -17,7 +17,7 @@ use crate::observer::{Observer, Progress};
 /// What each key that `init` may set is for. Keys are written in this order.
 const EXPLAINED: [(&str, &str); 7] = [
     ("sources", "The program's source files. Globs work."),
-    ("flags", "The baseline's flags. -O3 is added if they name no level."),
+    ("flags", "Flags for the compiler, with -O3 added if they name no level; or for Cargo."),
     ("build", "Your release build, as a shell command. It runs in a private copy of this folder."),
     ("bin", "The Cargo target to tune, with the release profile as the baseline."),
     ("bench", "The Cargo target to tune, with the bench profile as the baseline."),
@@ -109,7 +109,11 @@ fn programs(options: &Options, folder: &Path) -> Result<Option<Vec<String>>> {
         if rig.baseline.image().is_some_and(|image| !image.runs_here) {
             return Ok(None);
         }
-        let images = rig.images().into_iter().map(|path| format!("./{}", path.display()));
+        // Libtool's script, one folder up, finds the libraries that were just built.
+        let command = |path: PathBuf| {
+            format!("./{}", path.display()).replace("/.libs/lt-", "/").replace("/.libs/", "/")
+        };
+        let images = rig.images().into_iter().map(command);
         let mut programs: Vec<String> =
             images.filter(|path| !path.ends_with(".so") && !path.contains(".so.")).collect();
         programs.sort_by_key(|path| (!path.contains("bench"), path.contains("test"), path.len()));

@@ -50,16 +50,28 @@ fn cargo(folder: &Path) -> Result<Options> {
         );
     };
     let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
-    let targets: Vec<Value> =
-        list(&workspace["packages"]).iter().flat_map(|package| list(&package["targets"])).collect();
-    let first = |kind: &str| {
-        let target = targets.iter().find(|target| target["kind"][0] == kind)?;
-        target["name"].as_str().map(String::from)
+    let default_members = list(&workspace["workspace_default_members"]);
+    let is_default = |package: &Value| default_members.contains(&package["id"]);
+    let mut packages = list(&workspace["packages"]);
+    packages.sort_by_key(|package| !is_default(package));
+    let options = |package: &Value, kind: &str| {
+        let mut targets = list(&package["targets"]);
+        targets.retain(|target| target["kind"][0] == kind);
+        let main = [&package["default_run"], &package["name"]];
+        targets.sort_by_key(|target| main.map(|name| target["name"] != *name));
+        let name = targets.first()?["name"].as_str().map(String::from);
+        let flags = match is_default(package) {
+            true => Vec::new(),
+            false => vec!["--package".into(), package["name"].as_str()?.into()],
+        };
+        let (bin, bench) = if kind == "bin" { (name, None) } else { (None, name) };
+        Some(Options { bin, bench, flags, ..Options::default() })
     };
-    match (first("bin"), first("bench")) {
-        (None, None) => refuse!("the Cargo project has no binary or benchmark to run; add one"),
-        (None, bench) => Ok(Options { bench, ..Options::default() }),
-        (bin, _) => Ok(Options { bin, ..Options::default() }),
+    let mut groups = packages.chunk_by(|a, b| is_default(a) == is_default(b));
+    let first = |group: &[Value], kind| group.iter().find_map(|package| options(package, kind));
+    match groups.find_map(|group| first(group, "bin").or_else(|| first(group, "bench"))) {
+        Some(options) => Ok(options),
+        None => refuse!("the Cargo project has no binary or benchmark to run; add one"),
     }
 }
 

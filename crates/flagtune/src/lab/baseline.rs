@@ -13,6 +13,7 @@ use super::reference::Reference;
 use super::rig::{Conditions, Execution};
 use super::traces::{self, Snapshot, Traces};
 use super::{Attempt, Bench, Noise, Rig, Stop};
+use crate::config::Workload;
 use crate::error::{Error, Result, refuse};
 use crate::objective::{Metric, Quantity, Sample, Scorer};
 
@@ -78,7 +79,8 @@ impl Baseline {
         // The first run also filled the caches.
         let steady = &samples[usize::from(samples.len() > FEWEST_RUNS)..];
         let weights = rig.config.workloads.iter().map(|workload| workload.weight).collect();
-        let typical = Sample { program: sizes(&rig.baseline), ..Sample::typical(steady) };
+        let typical =
+            Sample { program: sizes(rig.footprint(&rig.baseline)), ..Sample::typical(steady) };
         let scorer = Scorer::new(rig.config.objective.clone(), weights, typical);
         let noise = guess_noise(&scorer, steady);
         Ok(Self { bench: Bench::new(rig, scorer, references, noise), opened, vetting })
@@ -102,7 +104,14 @@ pub(super) fn explore(
             Conditions { limits: rig.limits[workload], probes: probes.clone(), fresh: false };
         let mut run =
             blame(rig.execute(&rig.baseline, workload, conditions), "the baseline fails to run")?;
-        opened.extend(watch.finish().map_err(Error::io("cannot watch the copy"))?);
+        let read = Vec::from_iter(watch.finish().map_err(Error::io("cannot watch the copy"))?);
+        let Workload { run: command, held_out, .. } = &config.workloads[workload];
+        if *held_out && !rig.is_built(&read) {
+            refuse!(
+                "the held-out `{command}` never executes what the build makes, so it checks nothing"
+            );
+        }
+        opened.extend(read);
         let traces = Traces::since(&before, &copy, &config.root, &config.outputs);
         run.output
             .streams
@@ -120,9 +129,18 @@ pub(super) fn explore(
 
 /// Leaves out of later builds the images that were neither named nor `opened` by a workload.
 pub(super) fn narrow(rig: &mut Rig, opened: &BTreeSet<PathBuf>) -> Result<()> {
-    let named: BTreeSet<PathBuf> = rig.config.images.iter().cloned().collect();
-    let used = [&named, opened].into_iter().find(|files| !files.is_empty());
-    rig.narrow(used.or((!rig.config.workloads.is_empty()).then_some(opened)))
+    let is_built = |name: &PathBuf| rig.is_built(std::slice::from_ref(name));
+    if let Some(name) = rig.config.images.iter().find(|name| !is_built(name)) {
+        let built: Vec<_> =
+            rig.images().iter().take(10).map(|it| it.display().to_string()).collect();
+        refuse!(
+            "the build does not make the --image {}, only {}",
+            name.display(),
+            built.join(", ")
+        );
+    }
+    let used = opened.iter().chain(&rig.config.images).cloned().collect::<BTreeSet<_>>();
+    rig.narrow(Some(&used).filter(|used| !used.is_empty() || !rig.config.workloads.is_empty()))
 }
 
 /// A file that nobody declared is compared only if the baseline's own repeats, and is the work of a

@@ -14,6 +14,7 @@ use super::{Attempt, Cause, Contestant, Noise, Rig, Stop};
 use crate::config::Reach;
 use crate::error::Error;
 use crate::objective::{Objective, Quantity, Reading, Sample, Scorer};
+use crate::record::Footprint;
 
 /// Starting a process can take this long on a busy machine, however fast the program.
 const START_UP_ALLOWANCE: Duration = Duration::from_millis(30);
@@ -130,7 +131,8 @@ impl Bench {
             Workloads::Tuning => self.rig.config.tuning_workloads().collect(),
             Workloads::All => (0..self.references.len()).collect(),
         };
-        let mut sample = Sample { program: sizes(contestant), ..Sample::default() };
+        let mut sample =
+            Sample { program: sizes(self.rig.footprint(contestant)), ..Sample::default() };
         for workload in workloads {
             let (reading, features) = self.run_fairly(contestant, workload, pass)?;
             sample.runs.push((workload, reading));
@@ -274,10 +276,9 @@ impl Bench {
     }
 }
 
-pub(super) fn sizes(contestant: &Contestant) -> Reading {
-    let sizes = contestant
-        .image()
-        .map(|image| vec![(Quantity::Size, image.flash as f64), (Quantity::Ram, image.ram as f64)]);
+pub(super) fn sizes(footprint: Option<Footprint>) -> Reading {
+    let sizes =
+        footprint.map(|it| vec![(Quantity::Size, it.flash as f64), (Quantity::Ram, it.ram as f64)]);
     Reading(sizes.unwrap_or_default())
 }
 

@@ -1,11 +1,10 @@
 //! The final measurement of an answer against the baseline.
 
 use flagtune_learn::estimate::Estimate;
-use flagtune_measure::Image;
 
 use super::{Attempt, Bench, Cause, Comparison, Contestant, Rounds, Workloads};
 use crate::objective::{Sample, Scorer};
-use crate::record::{Footprint, Gain, Proof, WorkloadGain};
+use crate::record::{Gain, Proof, WorkloadGain};
 
 /// Without `--max-regression`, a held-out workload may lose no more than this.
 const HELD_OUT_LOSS: f64 = 0.01;
@@ -28,7 +27,6 @@ impl Bench {
         // Limits are judged against the baseline as it runs now, not as it ran before the search.
         let scorer = self.scorer().rebased(&comparison.reference);
         let (baseline_excess, excess) = comparison.excesses(&scorer);
-        let footprint = |image: &Image| Footprint { flash: image.flash, ram: image.ram };
         let proof = Proof {
             variant: answer.variant.clone(),
             code: answer.image().map(|image| image.code),
@@ -36,10 +34,11 @@ impl Bench {
             gain: comparison.gain(&scorer).into(),
             rounds: comparison.reference.len(),
             workloads: self.by_workload(&comparison, &scorer),
-            footprints: baseline
-                .image()
-                .zip(answer.image())
-                .map(|(a, b)| [footprint(a), footprint(b)]),
+            footprints: self
+                .rig()
+                .footprint(&baseline)
+                .zip(self.rig().footprint(answer))
+                .map(Into::into),
             ablations: Vec::new(),
         };
         let holds =

@@ -22,6 +22,7 @@ use super::traces::Traces;
 use super::{Attempt, Cause, Rejection, Stop};
 use crate::config::{Config, Reach, Workload};
 use crate::error::{Error, Result, refuse};
+use crate::record::Footprint;
 use crate::space::Variant;
 
 /// The object cache, which outlives a rig so that a study that was stopped resumes quickly.
@@ -172,6 +173,20 @@ impl Rig {
     /// The programs and shared libraries that a project's build leaves.
     pub fn images(&self) -> Vec<PathBuf> {
         self.program.as_ref().map_or_else(Vec::new, |program| program.images())
+    }
+
+    /// Whether any of these paths is among a project's [images](Self::images). With no project, all are.
+    pub(super) fn is_built(&self, paths: &[PathBuf]) -> bool {
+        let built = self.baseline.built.as_ref().filter(|_| !self.images().is_empty());
+        built.is_none_or(|built| built.images_at(paths, &self.workspace).is_some())
+    }
+
+    /// The sizes of the images that the user named, or else of all that are built.
+    pub fn footprint(&self, contestant: &Contestant) -> Option<Footprint> {
+        let built = contestant.built.as_ref()?;
+        let named = built.images_at(&self.config.images, &self.workspace);
+        let image = named.as_ref().unwrap_or(built.image());
+        Some(Footprint { flash: image.flash, ram: image.ram })
     }
 
     /// `text` with the user's folder in place of this private copy, whose path is each worker's own.

@@ -40,7 +40,9 @@ impl Summary {
         };
         match self.outcome {
             Outcome::Improved if low > 1.0 => {
-                format!("{speedup:.3}x {better} the baseline{evidence}")
+                // A few bytes of a large program would otherwise read as 1.000x.
+                let digits = 3.max(-(speedup - 1.0).log10().floor() as usize);
+                format!("{speedup:.digits$}x {better} the baseline{evidence}")
             }
             Outcome::Improved => {
                 format!(

@@ -28,14 +28,21 @@ impl Worker<'_> {
     }
 
     /// Measures the search's front again, since single runs put some there by luck.
-    pub(super) fn front(&mut self, points: &[Point]) -> Attempt<Vec<TradeOff>> {
+    pub(super) fn front(
+        &mut self,
+        points: &[Point],
+        answer: &Contestant,
+    ) -> Attempt<Vec<TradeOff>> {
         self.stage("measuring the trade-off front");
         let baseline = self.bench.rig().baseline.clone();
         let variants = points.iter().map(|point| {
             let variant = self.space.variant(&Candidate::everywhere(point.clone()));
             (variant.settings(), variant)
         });
-        let variants: Vec<_> = variants.collect();
+        let mut variants: Vec<_> = variants.collect();
+        if variants.iter().all(|(_, variant)| *variant != answer.variant) {
+            variants.push((answer.variant.settings(), answer.variant.clone()));
+        }
         let measured = self.bench.compare_variants(&baseline, variants, self.aside_rounds())?;
         let scorer = self.bench.scorer();
         let trade_offs = measured.into_iter().map(|(settings, comparison)| {

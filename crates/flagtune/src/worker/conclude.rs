@@ -160,7 +160,7 @@ impl Worker<'_> {
         let until = end.less(if is_baseline { 0.0 } else { 0.6 * plan.confirmation() });
         if plan.front > 0.0 {
             self.if_time(until, |worker| {
-                worker.front(front).map(|front| conclusion.front = front)
+                worker.front(front, &answer.contestant).map(|front| conclusion.front = front)
             })?;
         }
         // What the plan had no room for may use time that turns out to be spare.

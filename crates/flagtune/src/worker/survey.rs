@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use flagtune_measure::{Supervisor, cpu_model};
-use flagtune_toolchain::{Class, Facts, Family, Method};
+use flagtune_toolchain::{Class, Facts, Family, Method, Subject, export};
 
 use super::discover::{other_compiler, probed_classes};
 use super::provenance::digest;
@@ -35,6 +35,14 @@ pub(super) fn survey(
     let rig = bench.rig();
     if let Some(Facts { method: Method::WholeBuild { reason }, .. }) = rig.facts() {
         note(format!("Every trial runs the whole build, because {reason}."));
+    }
+
+    if let Some(Subject::Project { .. }) = rig.config.subject {
+        for name in export::saved_in(&rig.config.root) {
+            note(format!(
+                "The baseline is built without {name}, which a new answer would replace."
+            ));
+        }
     }
 
     let space = TuningSpace::new(discover(rig)?, rig.config.parameters.clone())?;

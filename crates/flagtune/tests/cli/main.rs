@@ -4,6 +4,7 @@ mod bad_input;
 mod explain;
 mod firmware;
 mod formats;
+mod handover;
 mod objectives;
 mod output;
 mod parameters;
