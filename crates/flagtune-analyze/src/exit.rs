@@ -20,6 +20,8 @@ pub struct Exits {
 pub struct Trips {
     distance: Polynomial,
     step: Polynomial,
+    /// The number of the iteration that leaves the loop, if that needs no division.
+    leaving: Option<Polynomial>,
 }
 
 impl Trips {
@@ -62,10 +64,17 @@ impl Exits {
             edges.retain(|(from, edge)| {
                 if usual { !fails(function, edge.to) } else { is_last(evolution, id, *from) }
             });
-            let trips = if let [exit] = edges[..] { trips(evolution, id, exit) } else { None };
-            Self { location: location(evolution, id, &edges), edges, trips }
+            Self { location: location(evolution, id, &edges), edges, trips: None }
         });
-        exits.collect()
+        let mut exits: Vec<_> = exits.collect();
+
+        // In the order of their tests, since one may use the counter of a loop that has ended.
+        let mut ids: Vec<_> = (0..exits.len()).filter(|&id| exits[id].edges.len() == 1).collect();
+        ids.sort_by_key(|&id| nest.position[exits[id].edges[0].0]);
+        for id in ids {
+            exits[id].trips = trips(evolution, id, &exits);
+        }
+        exits
     }
 
     pub fn constant_trips(&self) -> Option<u64> {
@@ -118,15 +127,24 @@ pub fn test(evolution: &Evolution, block: BlockId) -> Option<(Relation, [Operand
     Some((relation, branch.operands[..].try_into().ok()?))
 }
 
-fn trips(evolution: &Evolution, id: LoopId, (block, edge): (BlockId, Edge)) -> Option<Trips> {
+fn trips(evolution: &Evolution, id: LoopId, exits: &[Exits]) -> Option<Trips> {
     use Relation::{AtLeast, AtMost, Equal, Greater, Less, Unequal};
+    let (block, edge) = exits[id].edges[0];
     let tested_last = is_last(evolution, id, block);
     if !tested_last && block != evolution.nest.loops[id].header {
         return None;
     }
     let (relation, [left, right]) = test(evolution, block)?;
-    let (start, step) =
-        (&evolution.form(left) - &evolution.form(right)).linear_in(Symbol::Iteration(id))?;
+    // Where two loops have one bound, GCC tests the second against the first one's counter.
+    let after_its_loop = |symbol| match symbol {
+        Symbol::Iteration(other) if !evolution.nest.contains(other, block) => {
+            exits[other].trips.as_ref()?.leaving.clone()
+        }
+        _ => None,
+    };
+    let (start, step) = (&evolution.form(left) - &evolution.form(right))
+        .substitute(|symbol| after_its_loop(symbol).unwrap_or_else(|| symbol.into()))?
+        .linear_in(Symbol::Iteration(id))?;
     if evolution.varies(&start, id) || evolution.varies(&step, id) || step.is_zero() {
         return None;
     }
@@ -147,10 +165,11 @@ fn trips(evolution: &Evolution, id: LoopId, (block, edge): (BlockId, Edge)) -> O
     {
         distance = constant.rem_euclid(1 << (8 * bytes)).into();
     }
+    let leaving = (step.constant() == Some(1)).then(|| distance.clone());
     if tested_last {
         distance = &distance + &step;
     }
-    step.constant().is_none_or(|step| step > 0).then_some(Trips { distance, step })
+    step.constant().is_none_or(|step| step > 0).then_some(Trips { distance, step, leaving })
 }
 
 /// Where the compiler says that the loop starts, or else where it is tested.

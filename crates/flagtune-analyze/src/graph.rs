@@ -82,6 +82,13 @@ impl Location {
     }
 }
 
+/// Whether a source file is a standard library's, whose lines a user cannot act on.
+pub fn is_library(path: &str) -> bool {
+    ["/rustc/", "/lib/rustlib/", "/include/c++/", "/usr/include/", "/lib/clang/"]
+        .iter()
+        .any(|library| path.contains(library))
+}
+
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.file, self.line)

@@ -49,7 +49,7 @@ pub use advice::{Advice, Change};
 pub use count::Uncounted;
 pub use dump::{Stage, dump_flags};
 pub use features::{FEATURE_NAMES, features};
-pub use graph::{Function, Location, find};
+pub use graph::{Function, Location, find, is_library};
 pub use read::parse;
 pub use remarks::{Remarks, remark_flags};
 pub use report::{LoopReport, loops};

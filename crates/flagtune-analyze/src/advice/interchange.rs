@@ -94,13 +94,19 @@ impl Adviser<'_> {
         for accesses in
             self.by_array(&accesses)?.values().filter(|all| all.iter().any(|it| it.writes))
         {
-            let element = match (self.walk(accesses[0], inner), self.walk(accesses[0], outer)) {
+            let ends = (self.walk(accesses[0], inner), self.walk(accesses[0], outer));
+            let element = match ends {
                 (Walk::Across | Walk::Still, Walk::Along(bytes))
                 | (Walk::Along(bytes), Walk::Still) => bytes,
                 _ => return None,
             };
-            let revisits = middle.iter().any(|&id| self.walk(accesses[0], id) != Walk::Across);
-            if revisits || !touches_one_element(accesses, element) {
+            // An element's updates keep their order if only one of the loops comes back to it.
+            let reorders = middle.iter().any(|&id| match self.walk(accesses[0], id) {
+                Walk::Across => false,
+                Walk::Still => ends.0 != Walk::Across || middle.len() > 1,
+                Walk::Along(_) | Walk::Irregular => true,
+            });
+            if reorders || !touches_one_element(accesses, element) {
                 return None;
             }
         }

@@ -111,7 +111,7 @@ impl fmt::Display for Advice {
             Change::StreamStores { array, if_larger_than } => {
                 write!(f, "The loop overwrites {} in order without reading it", named(array))?;
                 match if_larger_than {
-                    Some(bytes) => write!(f, ". If it is larger than the cache ({} KiB),", bytes / 1024)?,
+                    Some(bytes) => write!(f, ". If it is larger than the cache ({} MiB),", bytes.div_ceil(1 << 20))?,
                     None => f.write_str(", and it is larger than the cache, so")?,
                 }
                 f.write_str(" non-temporal stores would save fetching each line before it is written.")

@@ -42,7 +42,9 @@ fn a_walk_down_columns_is_told_to_interchange() {
             };
             assert_eq!((array.as_deref(), stride), (Some("b"), None));
         }
-        unit.assert_advice("by_planes", &["interchange"]);
+        for function in ["by_planes", "square", "product_jki"] {
+            unit.assert_advice(function, &["interchange"]);
+        }
         assert!(only_advice(unit, "product").to_string().contains("rounding"));
     }
 }
@@ -50,7 +52,7 @@ fn a_walk_down_columns_is_told_to_interchange() {
 #[test]
 fn interchange_is_not_advised_where_it_gains_nothing_or_changes_the_result() {
     assert_silent_on(&["by_rows", "transpose", "few_rows"]);
-    assert_silent_on(&["skewed", "triangle", "random_fill", "prefix_sums", "traced"]);
+    assert_silent_on(&["skewed", "triangle", "random_fill", "prefix_sums", "traced", "smears"]);
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod binaries;
 mod files;
 mod limits;
 mod probes;
+mod roofline;
 mod running;
 mod scheduling;
 mod support;

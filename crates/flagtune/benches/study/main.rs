@@ -4,12 +4,13 @@
 
 mod cluster;
 mod folder;
+mod profile;
 mod programs;
 mod projects;
 mod sources;
 mod trial_cost;
 
-const BENCHMARKS: [(&str, fn()); 8] = [
+const BENCHMARKS: [(&str, fn()); 10] = [
     ("examples", sources::examples),
     ("by-hand", sources::by_hand),
     ("sleep", sources::sleep),
@@ -17,6 +18,8 @@ const BENCHMARKS: [(&str, fn()); 8] = [
     ("projects", projects::real_projects),
     ("throughput", trial_cost::throughput),
     ("scale", trial_cost::scale),
+    ("shares", profile::shares),
+    ("peaks", profile::peaks),
     ("cluster", cluster::scaling),
 ];
 

@@ -11,7 +11,6 @@ mod confine;
 mod duel;
 mod guard;
 mod hot_files;
-#[allow(dead_code)]
 mod hot_functions;
 mod noise;
 mod prove;

@@ -1,8 +1,8 @@
 //! From samples to a profile.
 
-use super::{Caller, HotFunction, Profile, machine};
+use super::{Caller, HotFunction, Profile, lines, loops, machine};
 use crate::error::Result;
-use crate::lab::{Rig, Sampled, SampledFunction, hot};
+use crate::lab::{Depth, Rig, Sampled, SampledFunction, hot};
 
 /// Callers with less of a function's time are left out.
 const LEAST_CALLER_SHARE: f64 = 0.01;
@@ -12,8 +12,24 @@ const FEW_SAMPLES: u64 = 400;
 
 /// The hot functions, with their loops. `stage` is told what is being done.
 pub(super) fn in_full(rig: &Rig, sampled: &Sampled, stage: &dyn Fn(&str)) -> Result<Profile> {
-    let mut profile = shares(rig, sampled)?;
+    let threshold = rig.config.threshold();
+    // Sampling again may lift a function over the threshold.
+    let warm = hot(rig.functions(&rig.baseline, sampled)?, threshold / 2.0);
+    stage("finding the hot lines");
+    let with_lines = lines::build_with_lines(rig, &warm)?;
+    let program = with_lines.as_ref().unwrap_or(&rig.baseline);
+    let has_other_code = program.key != rig.baseline.key;
+    let again = has_other_code.then(|| rig.sample(program, Depth::Callers)).transpose()?;
+    let sampled = again.as_ref().unwrap_or(sampled);
+    let functions = hot(rig.functions(program, sampled)?, threshold);
+
+    let mut profile = outline(rig, sampled, &functions);
     profile.roofline = machine::roofline(&rig.config.options, stage, &mut profile.notes);
+    if let Some(peaks) = profile.peaks().cloned() {
+        stage("examining the loops");
+        let loops = loops::hot_loops(rig, &functions, &peaks, &mut profile.notes)?;
+        profile.functions.iter_mut().zip(loops).for_each(|(it, loops)| it.loops = loops);
+    }
     Ok(profile)
 }
 

@@ -2,7 +2,10 @@
 
 mod examine;
 mod kept;
+mod lines;
+mod loops;
 mod machine;
+mod matching;
 mod text;
 
 use std::time::SystemTime;
@@ -93,7 +96,7 @@ pub struct HotLoop {
     pub compute_bound_in: Option<u8>,
     /// What the counts leave out.
     pub uncounted: Vec<String>,
-    /// What to change in it, or in the loops around it.
+    /// What to change. Only an innermost loop has any.
     pub advice: Vec<Advice>,
 }
 

@@ -5,12 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::unescape;
-use crate::graph::Location;
+use crate::graph::{Location, is_library};
 use crate::read::text::{fields, leading_group};
 
-/// Parts of the paths of standard libraries, whose lines a user cannot act on.
-const LIBRARIES: &[&str] =
-    &["/rustc/", "/lib/rustlib/", "/include/c++/", "/usr/include/", "/lib/clang/"];
 const MAX_INLINED_FRAMES: usize = 256;
 
 pub struct Metadata<'a> {
@@ -58,7 +55,7 @@ impl<'a> Metadata<'a> {
             let quoted = |key| Some(unescape(node.split_once(key)?.1.split('"').next()?));
             let path = Path::new(&quoted("directory: \"")?).join(quoted("filename: \"")?);
             let path = path.to_str()?;
-            Some((path.into(), LIBRARIES.iter().any(|library| path.contains(library))))
+            Some((path.into(), is_library(path)))
         });
         file.clone()
     }

@@ -11,6 +11,9 @@ void by_columns(void) {
             wide[i][j] += 1; /* across */
 }
 void by_planes(float a[][64][64]) { FOR(k, 64) FOR(j, 64) FOR(i, 64) a[i][j][k] += 1; }
+void square(int n, double *a) { for (int j = 0; j < n; j++) for (int i = 0; i < n; i++) a[i * n + j] += 1; }
+void product_jki(long n) { FOR(j, n) FOR(k, n) FOR(i, n) wide[i][j] += other[i][k] * other[k][j]; }
+void smears(long n) { FOR(j, n) FOR(k, n) FOR(i, n) wide[i][j + k] = wide[i][j + k] / 2 + other[i + k][j]; }
 void by_rows(void) { FOR(i, 512) FOR(j, 512) wide[i][j] += 1; }
 void product(long n, double *c, const double *a, const double *b) {
     FOR(i, n) FOR(j, n) { double sum = 0; FOR(k, n) sum += a[i * n + k] * b[k * n + j]; c[i * n + j] = sum; }
