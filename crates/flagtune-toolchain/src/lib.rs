@@ -5,15 +5,18 @@ mod cargo;
 mod compiler;
 pub mod export;
 mod options;
+mod passes;
 mod workspace;
 
 pub use build::{
-    BuildError, Built, CargoTarget, Compilation, Context, Exported, Facts, Installed, Linked,
-    Method, Program, Recipe, Subject, Train, Unit, prepare, substitute,
+    BuildError, Built, CargoTarget, Compilation, Compiled, Context, Exported, Facts, Installed,
+    Linked, Method, Orderable, Program, Recipe, Subject, Train, Unit, prepare, substitute,
 };
 pub use compiler::{Compiler, CompilerError, Family, Language};
+pub use flagtune_pipeline::Edit;
 pub use options::{
     Catalogue, CatalogueError, Class, Flags, Goal, Knob, LeftOut, Lever, Request, UnknownClass,
     Values, level,
 };
+pub use passes::{Passes, find_opt, repertoire, rules_out_ordering};
 pub use workspace::{Layout, Workspace};

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::config::{Config, Value};
 use crate::error::Result;
 use crate::lab::Rig;
-use crate::space::Branch;
+use crate::space::{Branch, PassChoice};
 use crate::worker::discover;
 
 /// What `flagtune space` prints.
@@ -71,7 +71,7 @@ impl Listing {
         Ok(listing)
     }
 
-    fn add(&mut self, Branch { compiler, catalogue }: Branch) {
+    fn add(&mut self, Branch { compiler, catalogue, passes }: Branch) {
         let compiler = compiler.command;
         self.levers.extend(catalogue.levers.iter().map(|lever| {
             let flags = catalogue.flags(&lever.settings);
@@ -91,7 +91,18 @@ impl Listing {
                 }
             },
         }));
-        self.left_out.extend(catalogue.left_out.into_iter().map(|option| LeftOut {
+        self.options.extend(passes.iter().flat_map(PassChoice::tried).map(|(name, values)| {
+            Tried {
+                name,
+                compiler: Some(compiler.clone()),
+                group: "pass order".into(),
+                class: Class::Safe,
+                values,
+            }
+        }));
+        let left_out =
+            catalogue.left_out.into_iter().chain(passes.iter().flat_map(PassChoice::left_out));
+        self.left_out.extend(left_out.map(|option| LeftOut {
             name: option.name,
             compiler: compiler.clone(),
             reason: option.reason,

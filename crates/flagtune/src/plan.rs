@@ -19,6 +19,9 @@ pub(crate) const FEWEST_ROUNDS: usize = 3;
 /// A candidate that fails one run in five survives this many with a chance of 1 in 7,500.
 const MOST_PLANNED_ROUNDS: usize = 40;
 
+/// The order of passes is left alone unless its time would fit this many trials.
+const FEWEST_ORDERINGS: f64 = 8.0;
+
 /// The most points of a trade-off front that are measured again and shown.
 pub(crate) const FRONT_SIZE: usize = 6;
 
@@ -51,6 +54,8 @@ pub(crate) struct Costs {
     pub probes: usize,
     /// How many candidates from a trade-off front are measured again.
     pub front: usize,
+    /// The share of the search's time that goes to the order of passes; 1 if there is nothing else.
+    pub order_share: f64,
 }
 
 impl Costs {
@@ -105,6 +110,7 @@ pub(crate) struct Plan {
     pub levels: f64,
     pub probes: f64,
     pub front: f64,
+    pub ordering: f64,
 }
 
 impl Plan {
@@ -138,7 +144,8 @@ impl Plan {
         let front = grant(0.3, asides(costs.front, TUNED_BUILD));
         let widening = grant(0.15, costs.widening);
         let can_polish = if widening == costs.widening { 1.0 } else { 0.0 };
-        Self {
+        let plan = Self {
+            ordering: 0.0,
             front,
             widening,
             late_levers: grant(0.35, can_polish * costs.late_builds as f64 * late_build),
@@ -153,6 +160,13 @@ impl Plan {
             race_pairs,
             confirm_rounds,
             aside_rounds,
+        };
+        // A limit on trials is one on the search for flags, if there are any to search.
+        let ordering = costs.order_share * (horizon - plan.finish()).max(0.0);
+        let is_worth_it = trials.is_none() && ordering >= FEWEST_ORDERINGS * costs.trial();
+        Self {
+            ordering: if is_worth_it || costs.order_share == 1.0 { ordering } else { 0.0 },
+            ..plan
         }
     }
 
@@ -175,7 +189,7 @@ impl Plan {
     pub fn finish(&self) -> f64 {
         let asides = self.levels + self.probes + self.front;
         let polishing = self.widening + self.per_file + self.late_levers;
-        self.costs.proof(self.confirm_rounds) + polishing + asides
+        self.costs.proof(self.confirm_rounds) + self.ordering + polishing + asides
     }
 
     /// The time kept for finding which of a leader's `settings` matter. It allows for a few more,

@@ -5,6 +5,7 @@ use std::fmt;
 
 use flagtune_learn::estimate::Estimate;
 use flagtune_measure::CodeHash;
+use flagtune_pipeline::Memory;
 use flagtune_search::{Dimension, Lever, Point, Report, Space};
 use flagtune_toolchain::export::Answer;
 use flagtune_toolchain::{Compiler, Subject};
@@ -113,6 +114,20 @@ pub(crate) struct Win {
     pub leader: Leader,
     /// How to build it, for showing the best so far.
     pub variant: Variant,
+}
+
+/// How far the search for an order of passes has got.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Ordering {
+    /// The flags that it is for.
+    pub point: Point,
+    /// Those flags with the best order so far, which has been linked and run.
+    pub variant: Variant,
+    /// Its score less that of the flags alone.
+    pub difference: f64,
+    pub memory: Memory,
+    /// Whether the run that it was last part of went on to the finish.
+    pub is_finished: bool,
 }
 
 /// A measured speedup; above 1 is better, for any objective.

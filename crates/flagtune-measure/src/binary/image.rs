@@ -38,14 +38,24 @@ impl Image {
     ///
     /// `InvalidData` if it is not a linked ELF file.
     pub fn read(path: &Path) -> io::Result<Self> {
+        with_elf(path, |file| match file.kind() {
+            ObjectKind::Executable | ObjectKind::Dynamic => summarise(file),
+            _ => Err("it is not a linked program or shared library".into()),
+        })
+    }
+
+    /// Reads what an object file would bring to an image. Its hash leaves out what the linker fills
+    /// in.
+    ///
+    /// # Errors
+    ///
+    /// `InvalidData` if it is not an ELF file.
+    pub fn read_object(path: &Path) -> io::Result<Self> {
         with_elf(path, summarise)
     }
 }
 
 fn summarise(file: &object::File<'_>) -> Result<Image, Malformed> {
-    if !matches!(file.kind(), ObjectKind::Executable | ObjectKind::Dynamic) {
-        return Err("it is not a linked program or shared library".into());
-    }
     let mut hasher = blake3::Hasher::new();
     hasher.update(&file.entry().to_le_bytes());
     let mut sections = BTreeMap::<String, u64>::new();

@@ -48,6 +48,7 @@ pub use exported::Exported;
 pub use recipe::Recipe;
 pub(crate) use recipe::{QUIET_CLANG, overriding};
 pub(crate) use replay::image_store;
+pub use replay::{Compiled, Orderable};
 pub use substitute::substitute;
 
 /// What is tuned.
@@ -171,6 +172,14 @@ pub trait Program: Send + Sync {
 
     /// Builds a candidate, in parallel and under time limits scaled from the baseline's.
     fn build(&self, recipe: &Recipe, train: Train) -> Result<Built, BuildError>;
+
+    /// Readies a [`Unit::source`] for compiling with the recipe's flags and edited pass pipelines.
+    ///
+    /// [Refuses](BuildError::Refused), with a phrase that says why, unless it is Clang's to compile
+    /// and its unedited pipeline gives plain Clang's code.
+    fn orderable(&self, _recipe: &Recipe, _source: &str) -> Result<Orderable<'_>, BuildError> {
+        Err(BuildError::Refused("it is not compiled by Clang".into()))
+    }
 
     /// Builds afresh from the rendered export alone, with the project's own tools.
     fn build_exported(

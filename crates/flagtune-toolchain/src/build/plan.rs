@@ -218,6 +218,7 @@ pub(super) struct Target {
 }
 
 /// The steps that lead to some targets, each after its inputs.
+#[derive(Clone)]
 pub(super) struct Plan {
     pub steps: Vec<Step>,
     pub digests: Vec<Digest>,

@@ -1,5 +1,6 @@
 //! Programs that the user's own build makes.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,8 +14,8 @@ use super::replay::image_store;
 use super::store::Store;
 use super::whole::{FirstBuild, Location, Order, Rebuilder};
 use super::{
-    BuildError, Built, Compilation, Context, Exported, Facts, Installed, Method, Program, Recipe,
-    Subject, Train, Unit, substitute,
+    BuildError, Built, Compilation, Context, Exported, Facts, Installed, Method, Orderable,
+    Program, Recipe, Subject, Train, Unit, substitute,
 };
 use crate::export::{Answer, Format, meson_commands, natural_format};
 use crate::{Compiler, level};
@@ -216,6 +217,13 @@ impl Program for Project {
             Some(proof) => proof.replayer.build(&proof.plan, recipe, train),
             None => Ok(self.build_exported(self.format, &self.answer(recipe), train)?.built),
         }
+    }
+
+    fn orderable(&self, recipe: &Recipe, source: &str) -> Result<Orderable<'_>, BuildError> {
+        let proof = self.proof.as_ref().filter(|_| self.can_replay(recipe));
+        let proof = proof
+            .ok_or_else(|| BuildError::Refused("only the whole build can compile it".into()))?;
+        Orderable::open(&proof.replayer, Cow::Borrowed(&proof.plan), recipe, source)
     }
 
     fn build_exported(

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Compiler;
+use crate::{Compiler, Passes};
 
 /// Compiles and links get the same flags, and this keeps Clang from warning of the other's.
 pub(crate) const QUIET_CLANG: &str = "-Qunused-arguments";
@@ -18,6 +18,9 @@ pub struct Recipe {
     pub flags: Vec<String>,
     /// Flags after those, by [`Unit::source`](super::Unit::source).
     pub files: BTreeMap<String, Vec<String>>,
+    /// The order of LLVM's passes, where it is not Clang's own, by source.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub passes: BTreeMap<String, Passes>,
     /// Whether to optimise with a profile of the workloads.
     pub pgo: bool,
     /// Values for `{name}` in the build command or the sources' flags.

@@ -1,5 +1,6 @@
 //! Programs given as source files: what `cc SOURCES FLAGS` would build.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -14,8 +15,8 @@ use super::replay::{Replayer, image_store};
 use super::substitute::{quote, quote_all, substitute_word};
 use super::whole::{Order, Rebuilder};
 use super::{
-    BuildError, Built, Compilation, Context, Doing, Exported, Facts, Installed, Method, Program,
-    Recipe, Train,
+    BuildError, Built, Compilation, Context, Doing, Exported, Facts, Installed, Method, Orderable,
+    Program, Recipe, Train,
 };
 use crate::export::{Answer, Format};
 use crate::{Compiler, Language, Workspace};
@@ -91,6 +92,14 @@ impl Sources {
         let installer = Installer::new(workspace.clone(), Some(line.exe.clone()));
         Ok(Self { line, plan, replayer, rebuilder, installer, baseline, facts })
     }
+
+    fn plan_for(&self, recipe: &Recipe) -> Result<Cow<'_, Plan>, BuildError> {
+        let parameters = recipe.parameters_over(&self.line.context.parameters);
+        if parameters == self.line.context.parameters {
+            return Ok(Cow::Borrowed(&self.plan));
+        }
+        self.line.plan(&parameters).map(Cow::Owned)
+    }
 }
 
 impl Program for Sources {
@@ -107,12 +116,11 @@ impl Program for Sources {
     }
 
     fn build(&self, recipe: &Recipe, train: Train) -> Result<Built, BuildError> {
-        let parameters = recipe.parameters_over(&self.line.context.parameters);
-        if parameters == self.line.context.parameters {
-            self.replayer.build(&self.plan, recipe, train)
-        } else {
-            self.replayer.build(&self.line.plan(&parameters)?, recipe, train)
-        }
+        self.replayer.build(self.plan_for(recipe)?.as_ref(), recipe, train)
+    }
+
+    fn orderable(&self, recipe: &Recipe, source: &str) -> Result<Orderable<'_>, BuildError> {
+        Orderable::open(&self.replayer, self.plan_for(recipe)?, recipe, source)
     }
 
     fn build_exported(

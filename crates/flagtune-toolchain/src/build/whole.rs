@@ -19,6 +19,7 @@ use super::store::Store;
 use super::{BuildError, Built, Context, Doing, Exported, Train, commands, tool};
 use crate::Workspace;
 use crate::export::{self, Answer, Format, InForce};
+use crate::passes::NO_PASSES;
 
 /// The first run of a build, in the workspace where the workloads will run.
 pub(super) struct FirstBuild {
@@ -188,7 +189,8 @@ fn run(
     command: &str,
 ) -> Result<Finished, BuildError> {
     let finished = tool::run(&context.supervisor, process, &format!("`{command}`"))?;
-    let Some(flag) = answer.flags().pop() else { return Ok(finished) };
+    let ordered = (!answer.recipe.passes.is_empty()).then(|| NO_PASSES[1].into());
+    let Some(flag) = ordered.or(answer.flags().pop()) else { return Ok(finished) };
     let compiles: Vec<_> = commands::compiles(&finished.execs).collect();
     match compiles.first() {
         Some(first) if !compiles.iter().any(|exec| exec.args.iter().any(|arg| *arg == *flag)) => {

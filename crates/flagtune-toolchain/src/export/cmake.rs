@@ -1,6 +1,6 @@
 //! A CMake file that adds the flags to every target, once the project has set its own.
 
-use super::{Answer, header};
+use super::{Answer, header, passes};
 use crate::build::BuildError;
 use crate::build::profile::{DEFAULT_FOLDER, FOLDER_VARIABLE, Phase, TRAIN_VARIABLE};
 use crate::{Family, Language};
@@ -21,6 +21,9 @@ function(flagtune_file source)
   set_property(GLOBAL PROPERTY "flagtune ${source}" ${ARGN})
 endfunction()
 "#;
+
+/// CMake ends a compile with `-c SOURCE`.
+const LAUNCH: &str = "for source; do :; done\ncompile \"$source\" \"$@\"\n";
 
 /// What CMake's lists and generators would give a meaning of their own.
 const UNSAYABLE: [&str; 6] = [";", "[", "]", "\\", "$<", "$("];
@@ -55,7 +58,26 @@ pub(super) fn render(answer: &Answer) -> Result<String, BuildError> {
     if let Some(compiler) = answer.compiler().filter(|_| answer.recipe.pgo) {
         text += &profile(compiler.family);
     }
+    if !answer.recipe.passes.is_empty() {
+        text += &launcher(answer);
+    }
     Ok(text + "\n" + include_str!("apply.cmake"))
+}
+
+/// Puts a script in front of every compile, since no option of Clang's gives a pass order.
+fn launcher(answer: &Answer) -> String {
+    let script = format!("root=$1\nshift\n\n{}\n{LAUNCH}", passes::functions(answer));
+    // A bracket argument is taken as it is, up to the first bracket of its own length.
+    let mut equals = String::from("=");
+    while script.contains(&format!("]{equals}]")) {
+        equals.push('=');
+    }
+    format!(
+        "\nset(flagtune_script \"${{CMAKE_BINARY_DIR}}/flagtune-passes.sh\")\n\
+         file(WRITE \"${{flagtune_script}}\" [{equals}[\n{script}]{equals}])\n\
+         set_property(GLOBAL PROPERTY flagtune_launcher\n  \
+         sh \"${{flagtune_script}}\" \"${{CMAKE_CURRENT_LIST_DIR}}\")\n"
+    )
 }
 
 fn profile(family: Family) -> String {

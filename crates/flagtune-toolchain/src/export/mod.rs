@@ -4,6 +4,7 @@ mod apply;
 mod cmake;
 mod make;
 mod meson;
+mod passes;
 mod saved;
 mod wrapper;
 
@@ -99,10 +100,11 @@ pub struct Answer {
 }
 
 impl Answer {
-    /// The [natural format](natural_format), or the wrapper where flags alone cannot say it.
+    /// The [natural format](natural_format), or the wrapper where that cannot say it.
     pub fn format(&self, root: &Path) -> Format {
         match natural_format(&self.subject, root) {
             Format::Flags if self.beyond_flags().is_some() => Format::Wrapper,
+            Format::Meson if !self.recipe.passes.is_empty() => Format::Wrapper,
             format => format,
         }
     }
@@ -158,7 +160,9 @@ impl Answer {
 
     /// What one list of flags cannot say, if anything.
     fn beyond_flags(&self) -> Option<&'static str> {
-        if self.files().next().is_some() {
+        if !self.recipe.passes.is_empty() {
+            Some("changes the order of LLVM's passes")
+        } else if self.files().next().is_some() {
             Some("gives some files flags of their own")
         } else {
             self.recipe.pgo.then_some("needs a profile")
@@ -170,7 +174,7 @@ impl Answer {
 pub fn render(format: Format, answer: &Answer) -> Result<String, BuildError> {
     let refuse = |message: String| Err(BuildError::Refused(message));
     let own = answer.files().flat_map(|(source, flags)| flags.into_iter().chain([source.into()]));
-    let mut texts = own.chain(answer.flags());
+    let mut texts = own.chain(answer.flags()).chain(answer.recipe.passes.keys().cloned());
     if let Some(text) = texts.find(|text| text.contains(char::is_control)) {
         return refuse(format!("{text:?} has a control character, which no build file can hold"));
     }
@@ -180,6 +184,12 @@ pub fn render(format: Format, answer: &Answer) -> Result<String, BuildError> {
         _ if matches!(answer.subject, Subject::Cargo { .. }) => refuse(format!(
             "--format {format} cannot say this for a Cargo project: use --format cargo"
         )),
+        (Format::Flags | Format::Meson, Some(reason)) if !answer.recipe.passes.is_empty() => {
+            refuse(format!(
+                "the answer {reason}, which --format {format} cannot say: use --format wrapper, make \
+                 or cmake, or tune with --exclude passes"
+            ))
+        }
         (Format::Flags, Some(reason)) => refuse(format!(
             "the answer {reason}, which one list of flags cannot say: use --format wrapper, make, \
              cmake or meson"
@@ -226,6 +236,9 @@ fn header(usage: &str, training: &str, answer: &Answer) -> String {
         text.extend(
             answer.recipe.parameters.iter().map(|(name, it)| format!("    {name} = {it}\n")),
         );
+    }
+    if !answer.recipe.passes.is_empty() {
+        text += "\nThe build needs the `opt` that goes with this Clang.\n";
     }
     if let Some(compiler) = answer.compiler().filter(|_| answer.recipe.pgo) {
         text += &format!(

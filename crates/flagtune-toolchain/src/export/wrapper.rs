@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::{env, fs};
 
-use super::{Answer, header, shell_profile};
+use super::{Answer, header, passes, shell_profile};
 use crate::build::commands::{driver_language, is_compiler};
 use crate::build::invocation::TAKES_VALUE;
 use crate::build::substitute::{quote, quote_all};
@@ -28,19 +28,19 @@ pub(super) fn body(answer: &Answer) -> String {
     let list = |flags: &[String]| quote(&quote_all(flags));
     let mut own_flags = String::new();
     for (source, flags) in answer.files() {
-        let root = if Path::new(source).is_absolute() { "" } else { "\"$root\"/" };
-        own_flags +=
-            &format!("    [ \"$1\" -ef {root}{} ] && own={}\n", quote(source), list(&flags));
+        own_flags += &format!("    {} && own={}\n", is_file(source), list(&flags));
     }
     let driver = |language| quote(&answer.driver(language).unwrap_or_default());
     let profile = shell_profile(answer).unwrap_or(":".into());
     format!(
         "flags={flags}\n\n\
          own_flags() {{\n    own=\n{own_flags}}}\n\n\
+         {passes}\n\
          add_profile() {{\n    {profile}\n}}\n\n\
          names={names}\n\
          c={c} cxx={cxx} fortran={fortran} linker={linker} replace={replace}\n\n{rest}",
         flags = list(&answer.flags_for_any_step()),
+        passes = passes::functions(answer),
         names = quote(&Vec::from_iter(names(answer)).join(" ")),
         c = driver(Language::C),
         cxx = driver(Language::Cxx),
@@ -49,6 +49,12 @@ pub(super) fn body(answer: &Answer) -> String {
         replace = if answer.recipe.compiler.is_some() { "yes" } else { "''" },
         rest = include_str!("wrapper.sh").replace("@TAKES_VALUE@", &TAKES_VALUE.join(" | ")),
     )
+}
+
+/// A shell test of whether `$1` is this source of the project in `$root`.
+pub(super) fn is_file(source: &str) -> String {
+    let root = if Path::new(source).is_absolute() { "" } else { "\"$root\"/" };
+    format!("[ \"$1\" -ef {root}{} ]", quote(source))
 }
 
 /// The driver for a command that names only objects.

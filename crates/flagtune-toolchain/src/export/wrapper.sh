@@ -51,7 +51,8 @@ survey() {
         elif is_source "$word"; then
             sources=$((sources + 1)) source=$word inputs=yes
             own_flags "$word"
-            [ "$own" ] && split=yes
+            own_passes "$word"
+            [ "$own$passes" ] && split=yes
         elif is_input "$word"; then
             inputs=yes
         else
@@ -78,7 +79,7 @@ compile_alone() (
         set -- "$@" "$word"
     done
     own_flags "$only"
-    eval "exec \"\$compiler\" \"\$@\" $more $flags $own"
+    eval "compile \"\$only\" \"\$compiler\" \"\$@\" $more $flags $own"
 )
 
 # One command cannot give its sources different flags, so each is compiled first.
@@ -152,7 +153,7 @@ add_profile
 
 if [ -z "$split" ] || { [ "$sources" = 1 ] && [ -z "$links" ]; }; then
     own_flags "$source"
-    eval "exec \"\$compiler\" \"\$@\" $flags $own"
+    eval "compile \"\$source\" \"\$compiler\" \"\$@\" $flags $own"
 fi
 compile_apart "$@"
 status=$?

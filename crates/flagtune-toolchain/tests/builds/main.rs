@@ -2,6 +2,7 @@
 
 mod cargo;
 mod exports;
+mod passes;
 mod profiles;
 mod projects;
 mod rig;

@@ -4,13 +4,14 @@
 
 mod cluster;
 mod folder;
+mod passes;
 mod profile;
 mod programs;
 mod projects;
 mod sources;
 mod trial_cost;
 
-const BENCHMARKS: [(&str, fn()); 10] = [
+const BENCHMARKS: [(&str, fn()); 11] = [
     ("examples", sources::examples),
     ("by-hand", sources::by_hand),
     ("sleep", sources::sleep),
@@ -18,6 +19,7 @@ const BENCHMARKS: [(&str, fn()); 10] = [
     ("projects", projects::real_projects),
     ("throughput", trial_cost::throughput),
     ("scale", trial_cost::scale),
+    ("passes", passes::size),
     ("shares", profile::shares),
     ("peaks", profile::peaks),
     ("cluster", cluster::scaling),

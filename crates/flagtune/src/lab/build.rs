@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use flagtune_measure::Limits;
 use flagtune_toolchain::export::Format;
-use flagtune_toolchain::{BuildError, Built, Exported, Subject};
+use flagtune_toolchain::{BuildError, Built, Exported, Orderable, Subject};
 
 use super::rig::{Conditions, contestant};
 use super::{Attempt, Cause, Contestant, Rig, Stop};
@@ -26,6 +26,13 @@ impl Rig {
         let train = |built: &Built| self.train(&variant, built);
         let built = self.program.as_ref().map(|program| program.build(&variant.recipe, &train));
         Ok(contestant(variant.clone(), built.transpose()?, &self.config.workloads))
+    }
+
+    /// Readies a source for compiling with the variant's flags and another order of passes.
+    pub fn orderable(&self, variant: &Variant, source: &str) -> Result<Orderable<'_>, BuildError> {
+        let program =
+            self.program.as_ref().ok_or(BuildError::Refused("nothing is built".into()))?;
+        program.orderable(&variant.recipe, source)
     }
 
     /// Builds several at once.

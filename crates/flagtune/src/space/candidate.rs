@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use flagtune_search::Point;
+use flagtune_toolchain::Passes;
 
 use super::{Meaning, TuningSpace, Variant};
 
@@ -12,6 +13,8 @@ pub(crate) struct Candidate {
     /// If not empty, options that can differ between files come from here instead of from `point`,
     /// and files that are not named keep the baseline's.
     pub files: BTreeMap<String, Point>,
+    /// The files with a pass order of their own, which was found for these very flags.
+    pub passes: BTreeMap<String, Passes>,
     pub pgo: bool,
 }
 
@@ -24,13 +27,14 @@ impl Candidate {
     /// `point` on `files` only, which saves rebuilding the others; on every file if there are none.
     pub fn within(files: &[String], point: Point) -> Self {
         let files = files.iter().map(|file| (file.clone(), point.clone())).collect();
-        Self { point, files, pgo: false }
+        Self { point, files, ..Self::default() }
     }
 
     /// Whether it does everything that `other` does.
     pub fn includes(&self, other: &Self) -> bool {
         other.point.settings().iter().all(|setting| self.point.settings().contains(setting))
             && (other.files.is_empty() || other.files == self.files)
+            && (other.passes.is_empty() || other.passes == self.passes)
             && (self.pgo || !other.pgo)
     }
 }
@@ -70,11 +74,17 @@ impl TuningSpace {
         };
         let files =
             candidate.files.iter().map(|(file, own)| (file.clone(), reset(own, Some(file))));
-        Candidate {
+        let mut shorter = Candidate {
             point: reset(&candidate.point, None),
             files: files.collect(),
-            pgo: candidate.pgo,
+            ..candidate.clone()
+        };
+        // `opt` has its own copy of each `-mllvm` option.
+        let [before, after] = [candidate, &shorter].map(|it| self.variant(it).recipe.flags);
+        for passes in shorter.passes.values_mut() {
+            passes.options.retain(|option| !before.contains(option) || after.contains(option));
         }
+        shorter
     }
 
     /// Whether the setting is one that usually matters when a winner has it.
@@ -95,6 +105,10 @@ impl TuningSpace {
         });
         let pgo =
             candidate.pgo.then(|| ("pgo".into(), Candidate { pgo: false, ..candidate.clone() }));
-        settings.chain(pgo).map(|(name, shorter)| (name, self.variant(&shorter))).collect()
+        let passes = (!candidate.passes.is_empty()).then(|| {
+            ("the pass order".into(), Candidate { passes: BTreeMap::new(), ..candidate.clone() })
+        });
+        let shorter = settings.chain(pgo).chain(passes);
+        shorter.map(|(name, shorter)| (name, self.variant(&shorter))).collect()
     }
 }

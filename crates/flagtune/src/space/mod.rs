@@ -2,12 +2,14 @@
 //! the way back from a point to something that can be built.
 
 mod candidate;
+mod passes;
 mod variant;
 
 use flagtune_search::{Dimension, Domain, Lever, Point, Space};
 use flagtune_toolchain::{Catalogue, Compiler, Flags, Knob, Values};
 
 pub(crate) use self::candidate::{Atom, Candidate};
+pub(crate) use self::passes::{PASSES, PassChoice};
 pub(crate) use self::variant::Variant;
 use crate::config::{Parameter, Value};
 use crate::error::{Error, Result};
@@ -20,6 +22,8 @@ const COMPILER: usize = 0;
 pub(crate) struct Branch {
     pub compiler: Compiler,
     pub catalogue: Catalogue,
+    /// `None` unless it is Clang.
+    pub passes: Option<PassChoice>,
 }
 
 /// What a dimension stands for.
@@ -53,7 +57,7 @@ impl TuningSpace {
         }
 
         let (mut ranked_levers, mut late_levers) = (Vec::new(), Vec::new());
-        for (index, Branch { compiler, catalogue }) in branches.iter().enumerate() {
+        for (index, Branch { compiler, catalogue, .. }) in branches.iter().enumerate() {
             let chosen = several.then_some((COMPILER, index as f64));
             let prefix = if index == 0 { String::new() } else { format!("{}: ", compiler.command) };
             for (rank, lever) in catalogue.levers.iter().enumerate() {
@@ -84,7 +88,8 @@ impl TuningSpace {
         Ok(Self { space, levers, late_levers, branches, parameters, meanings })
     }
 
-    /// `candidate` with a late lever pulled; `None` if the lever is another compiler's.
+    /// `candidate` with a late lever pulled, and so with Clang's own pass order; `None` if the lever
+    /// is another compiler's.
     pub fn pull(&self, candidate: &Candidate, lever: &Lever) -> Option<Candidate> {
         let pulled = |point| self.space.with(point, lever.settings.iter().copied());
         let point = pulled(&candidate.point);
@@ -93,6 +98,7 @@ impl TuningSpace {
             point,
             files,
             pgo: candidate.pgo,
+            ..Candidate::default()
         })
     }
 
@@ -103,16 +109,16 @@ impl TuningSpace {
     }
 
     /// The compiler that `point` chooses; `None` when only parameters are tuned.
-    fn branch(&self, point: &Point) -> Option<&Branch> {
+    pub fn branch(&self, point: &Point) -> Option<&Branch> {
         self.branches.get(self.branch_index(point))
     }
 
     pub fn variant(&self, candidate: &Candidate) -> Variant {
-        let Candidate { point, files, pgo } = candidate;
+        let Candidate { point, files, passes, pgo } = candidate;
         let mut variant = Variant::default();
         let recipe = &mut variant.recipe;
-        recipe.pgo = *pgo;
-        if let Some(Branch { compiler, catalogue }) = self.branch(point) {
+        (recipe.passes, recipe.pgo) = (passes.clone(), *pgo);
+        if let Some(Branch { compiler, catalogue, .. }) = self.branch(point) {
             recipe.compiler = (self.branch_index(point) != 0).then(|| compiler.clone());
             let Flags { program, unit } = catalogue.flags(&self.knob_settings(point));
             recipe.flags = program;

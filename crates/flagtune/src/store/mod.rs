@@ -2,16 +2,18 @@
 
 mod campaign;
 mod lock;
+mod ordering;
 mod trial;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, OpenFlags, Row};
+use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, Row};
 use rusqlite_migration::{M, Migrations};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tempfile::NamedTempFile;
 
 pub(crate) use self::campaign::{Allowance, Campaign};
 pub(crate) use self::lock::Lock;
@@ -21,7 +23,7 @@ use crate::error::{Error, Result, refuse};
 const FILE_NAME: &str = "study.db";
 
 /// The format's version is the number of these. Released ones never change.
-const MIGRATIONS: &[M] = &[M::up(include_str!("schema.sql"))];
+const MIGRATIONS: &[M] = &[M::up(include_str!("schema.sql")), M::up(include_str!("ordering.sql"))];
 
 /// As `schema.sql` sets it.
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"flgt");
@@ -80,13 +82,35 @@ impl Store {
         if application != APPLICATION_ID && tables > 0 {
             return Err(damaged(folder, "it is some other program's database"));
         }
-        Migrations::from_slice(MIGRATIONS).to_latest(&mut store.connection).map_err(|error| {
-            match error {
-                rusqlite_migration::Error::RusqliteError { err, .. } => explain(folder, &err),
-                other => damaged(folder, &other.to_string()),
-            }
-        })?;
+        let is_old = (1..MIGRATIONS.len()).contains(&(version as usize));
+        if is_old && store.sql(|db| db.is_readonly(MAIN_DB))? {
+            store.migrate_a_copy()?;
+        } else {
+            store.migrate()?;
+        }
         Ok(store)
+    }
+
+    fn migrate(&mut self) -> Result<()> {
+        let migrated = Migrations::from_slice(MIGRATIONS).to_latest(&mut self.connection);
+        migrated.map_err(|error| match error {
+            rusqlite_migration::Error::RusqliteError { err, .. } => explain(&self.folder, &err),
+            other => damaged(&self.folder, &other.to_string()),
+        })
+    }
+
+    /// Lets a study that cannot be written be read. The copy refuses writes too, since they would
+    /// be lost with it.
+    fn migrate_a_copy(&mut self) -> Result<()> {
+        let copy = NamedTempFile::new().map_err(|error| {
+            Error::Failed(format!("cannot copy the study in {}: {error}", self.folder.display()))
+        })?;
+        self.connection = self.sql(|db| {
+            db.execute("VACUUM INTO ?", [copy.path().to_string_lossy()])?;
+            Connection::open(copy.path())
+        })?;
+        self.migrate()?;
+        self.sql(|db| db.pragma_update(None, "query_only", true))
     }
 
     pub fn folder(&self) -> &Path {
@@ -130,4 +154,26 @@ fn from_json<T: DeserializeOwned>(row: &Row, column: &str) -> rusqlite::Result<T
     serde_json::from_str(value.as_str_or_null()?.unwrap_or("null")).map_err(|error| {
         rusqlite::Error::FromSqlConversionFailure(0, value.data_type(), error.into())
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Permissions would not stop root, so the connection itself is read-only.
+    #[test]
+    fn a_read_only_study_of_format_1_is_read_and_left_as_it_is() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join(FILE_NAME);
+        let dump = include_str!("../../tests/studies/format-1.sql");
+        Connection::open(&file).unwrap().execute_batch(dump).unwrap();
+        let before = fs::read(&file).unwrap();
+
+        let store = Store::connect(folder.path(), OpenFlags::SQLITE_OPEN_READ_ONLY).unwrap();
+        let campaign = store.current().unwrap().unwrap();
+        assert!(campaign.conclusion.is_some() && store.ordering(campaign.id).unwrap().is_none());
+        let refusal = store.sql(|db| db.execute("DELETE FROM trial", [])).unwrap_err();
+        assert!(refusal.to_string().contains("check its permissions"), "{refusal}");
+        assert_eq!(fs::read(&file).unwrap(), before);
+    }
 }

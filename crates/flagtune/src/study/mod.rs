@@ -9,6 +9,7 @@ mod text;
 
 use std::path::Path;
 
+use flagtune_learn::estimate::Estimate;
 use flagtune_toolchain::export::{self, Format};
 
 pub(crate) use self::aim::Aim;
@@ -18,6 +19,7 @@ pub use self::summary::{Outcome, Rejections, Summary, WorkerTrials};
 use crate::config::has_placeholder;
 use crate::error::{Result, refuse};
 use crate::profile::{Kept, Profile};
+use crate::record::Leader;
 use crate::space::Variant;
 use crate::store::{Campaign, Lock, Store};
 use crate::worker::{describe_changes, differing_files};
@@ -112,11 +114,23 @@ impl Study {
     }
 }
 
+/// The leader, with its order of passes if it has one, and the logarithm of its speedup.
+fn best_so_far(store: &Store, campaign: i64) -> Result<Option<(Variant, Estimate)>> {
+    let (leader, variant) =
+        store.latest_win(campaign)?.map(|win| (win.leader, win.variant)).unzip();
+    let Leader { point, score, margin } = leader.unwrap_or_default();
+    let gain = |difference: f64| Estimate { centre: -(score.total + difference), margin };
+    Ok(match store.ordering(campaign)?.filter(|ordering| ordering.point == point) {
+        Some(ordering) => Some((ordering.variant, gain(ordering.difference))),
+        None => variant.map(|variant| (variant, gain(0.0))),
+    })
+}
+
 /// The proved answer, or the leader of an unfinished campaign, or else the baseline.
 fn best_variant(store: &Store, campaign: &Campaign) -> Result<Variant> {
     let best = match &campaign.conclusion {
         Some(conclusion) => conclusion.proof.as_ref().map(|proof| proof.variant.clone()),
-        None => store.latest_win(campaign.id)?.map(|win| win.variant),
+        None => best_so_far(store, campaign.id)?.map(|(variant, _)| variant),
     };
     Ok(best.unwrap_or_else(|| campaign.setup.baseline.clone()))
 }

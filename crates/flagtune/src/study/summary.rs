@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use flagtune_learn::estimate::Estimate;
-use flagtune_toolchain::Subject;
+use flagtune_toolchain::{Passes, Subject};
 use serde::Serialize;
 
-use super::best_variant;
+use super::{best_so_far, best_variant};
 use crate::config::Value;
 use crate::error::Result;
 use crate::lab::Rejection;
@@ -46,6 +45,10 @@ pub struct Summary {
     pub files: BTreeMap<String, Vec<String>>,
     /// LLVM pass pipelines for some sources.
     pub passes: BTreeMap<String, String>,
+    /// How each of those differs from Clang's own.
+    pub pass_edits: BTreeMap<String, Vec<String>>,
+    /// How many orders of passes have been tried, each on one source.
+    pub pass_trials: usize,
     /// Whether the answer is built with a profile.
     pub pgo: bool,
     /// The value of each of the user's parameters.
@@ -118,7 +121,12 @@ impl Summary {
         let workers = store.trials_by_worker(campaign.id)?;
         let rejections = store.rejections(campaign.id)?;
         let setup = campaign.setup;
+        let passes = variant.recipe.passes.iter();
+        let edits = |passes: &Passes| passes.edits.iter().map(ToString::to_string).collect();
         let mut summary = Self {
+            passes: passes.clone().map(|(file, it)| (file.clone(), it.pipeline.clone())).collect(),
+            pass_edits: passes.map(|(file, it)| (file.clone(), edits(it))).collect(),
+            pass_trials: store.ordering(campaign.id)?.map_or(0, |it| it.memory.tries()),
             baseline_compiler: setup.compiler.as_ref().map(|compiler| compiler.command.clone()),
             compiler: variant.recipe.compiler.or(setup.compiler).map(|compiler| compiler.command),
             flags: variant.recipe.flags,
@@ -149,9 +157,8 @@ impl Summary {
         };
 
         let Some(conclusion) = campaign.conclusion else {
-            if let Some(win) = store.latest_win(campaign.id)? {
-                summary.gain =
-                    Estimate { centre: -win.leader.score.total, margin: win.leader.margin }.into();
+            if let Some((_, gain)) = best_so_far(store, campaign.id)? {
+                summary.gain = gain.into();
             }
             return Ok(summary);
         };

@@ -13,6 +13,9 @@ use crate::units::{count, shell_words, span};
 
 const LABEL_WIDTH: usize = 12;
 
+/// How many files' edits to the order of passes are shown.
+const ORDERS_SHOWN: usize = 8;
+
 impl Display for Summary {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         writeln!(out, "{}\n", self.headline())?;
@@ -84,6 +87,13 @@ impl Summary {
         let files =
             self.files.iter().map(|(file, flags)| format!("{file}: {}", shell_words(flags)));
         field(out, "then, on", files)?;
+        let orders = self.pass_edits.iter().take(ORDERS_SHOWN);
+        let orders = orders.map(|(file, edits)| format!("{file}: {}", edits.join(", ")));
+        let others = self.pass_edits.len().saturating_sub(ORDERS_SHOWN);
+        let others = (others > 0).then(|| format!("and {}, in --json", count(others, "more file")));
+        let how =
+            (!self.passes.is_empty()).then(|| "`flagtune export --format wrapper` runs it".into());
+        field(out, "pass order", orders.chain(others).chain(how))?;
         field(
             out,
             "profile",
@@ -154,6 +164,10 @@ impl Summary {
             vec![format!("{} in {}{budget}", count(self.trials, "trial"), time(self.spent))];
         if self.workers.len() > 1 {
             lines[0] += &format!(" on {} workers", self.workers.len());
+        }
+        if self.pass_trials > 0 {
+            lines
+                .push(format!("{} tried, each on one file", count(self.pass_trials, "pass order")));
         }
         if !self.search.report.techniques.is_empty() {
             lines.push(self.search.report.to_string());

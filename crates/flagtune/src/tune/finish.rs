@@ -52,7 +52,7 @@ impl Session<'_> {
         Ok(true)
     }
 
-    pub(super) fn conclude(&mut self, answer: Point) -> Result<()> {
+    pub(super) fn conclude(&mut self, answer: Point, notes: Vec<String>) -> Result<()> {
         let best = self.store.best_points(self.campaign.id, FINALISTS)?;
         let looks_better = best.first().is_some_and(|(_, total)| *total < -WORTH_CONFIRMING);
         let mut finalists: Vec<Point> = best.into_iter().map(|(point, _)| point).collect();
@@ -64,12 +64,13 @@ impl Session<'_> {
         let front = self.front()?;
         let request = |session: &Self| {
             Ok(Request::Conclude {
+                ordering: session.store.ordering(session.campaign.id)?.map(Box::new),
                 finalists: finalists.clone(),
                 front: front.clone(),
                 time: session.clock.left(),
             })
         };
-        let conclusion = self.ask_one(request, |_, _, reply| match reply {
+        let mut conclusion = self.ask_one(request, |_, _, reply| match reply {
             Reply::Concluded(conclusion) => Ok(Some(*conclusion)),
             _ => Ok(None),
         })?;
@@ -78,13 +79,14 @@ impl Session<'_> {
                 .iter()
                 .try_for_each(|point| self.store.reject(self.campaign.id, point, rejection))?;
         }
+        conclusion.notes.extend(notes);
         self.campaign.conclusion = Some(conclusion);
         Ok(())
     }
 
     /// Gives one worker a request, and its replies to `listen` until that has an answer. If the worker
     /// is lost, another is asked.
-    fn ask_one<T>(
+    pub(super) fn ask_one<T>(
         &mut self,
         request: impl Fn(&Self) -> Result<Request>,
         mut listen: impl FnMut(&mut Self, usize, Reply) -> Result<Option<T>>,

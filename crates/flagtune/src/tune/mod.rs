@@ -6,6 +6,7 @@ mod crew;
 mod dispatch;
 mod finish;
 mod member;
+mod order;
 mod post;
 mod search;
 mod session;

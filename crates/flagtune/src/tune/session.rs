@@ -32,6 +32,8 @@ pub(super) struct Session<'a> {
     pub leader: Leader,
     /// The search's trials so far, earlier runs included.
     pub trials: usize,
+    /// For the progress line: the orders of passes tried, and what the best adds to the leader's score.
+    pub ordered: (usize, f64),
     /// Whether time ran out for a trial.
     pub was_cut_off: bool,
     pub effort: Effort,
@@ -58,6 +60,7 @@ impl<'a> Session<'a> {
             space: campaign.setup.space(survey.levers.clone())?,
             plan: Plan::new(survey.costs, clock.left(), campaign.allowance.trials.map(share)),
             leader: Leader::default(),
+            ordered: (0, 0.0),
             was_cut_off: false,
             effort: Effort::default(),
             stage: String::new(),
@@ -76,7 +79,8 @@ impl<'a> Session<'a> {
     pub fn run(mut self, baseline: Verdict) -> Result<()> {
         let meter = EnergyMeter::start();
         self.begin(baseline)?;
-        let concluded = self.search_and_shorten().and_then(|answer| self.conclude(answer));
+        let concluded =
+            self.search_and_order().and_then(|(answer, notes)| self.conclude(answer, notes));
         self.account(meter);
         match concluded {
             Ok(()) => self.campaign.spent = self.clock.spent(),
@@ -161,8 +165,15 @@ impl<'a> Session<'a> {
         plan.extend(
             self.crew.site().map(|_| format!(" on {}", count(self.crew.ready().count(), "worker"))),
         );
+        if self.space.dimensions().is_empty() {
+            plan = "the order of LLVM's passes".into();
+        } else if self.plan.ordering > 0.0 {
+            let ordering = span(Duration::from_secs_f64(self.plan.ordering));
+            plan += &format!(", then {ordering} on the order of LLVM's passes,");
+        }
         plan.extend(allowance.budget.map(|budget| format!(" in a budget of {}", span(budget))));
-        let finish = span(Duration::from_secs_f64(self.plan.finish() + self.plan.shortening(0)));
+        let finish = self.plan.finish() - self.plan.ordering + self.plan.shortening(0);
+        let finish = span(Duration::from_secs_f64(finish));
         self.observer.note(&format!(
             "Plan: {plan}, keeping {finish} to shorten the answer and confirm it on {confirm_rounds} pairs of runs."
         ));
@@ -207,9 +218,9 @@ impl<'a> Session<'a> {
     pub fn receive(&mut self) -> Result<Option<Happening>> {
         self.observer.progress(&Progress {
             stage: &self.stage,
-            trials: self.trials,
+            trials: self.trials + self.ordered.0,
             most_trials: self.campaign.allowance.trials,
-            speedup: self.leader.score.speedup(),
+            speedup: self.leader.score.speedup() / self.ordered.1.exp(),
             time_left: self.clock.left(),
         });
         let happening = self.await_happening()?;

@@ -93,6 +93,7 @@ impl Worker<'_> {
         let mut variant = answer.clone();
         if class == Class::Pgo {
             variant.recipe.pgo = true;
+            variant.recipe.passes.clear();
             return Some(variant);
         }
         let compiler =

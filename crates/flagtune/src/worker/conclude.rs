@@ -37,13 +37,18 @@ impl Worker<'_> {
     /// `finalists` are in order of merit. If the baseline still leads, it is the first of them.
     pub(super) fn conclude(
         &mut self,
+        ordered: Option<Candidate>,
         finalists: &[Point],
         front: &[Point],
         time: Option<Duration>,
     ) -> Result<Conclusion> {
         let end = End(time.map(|time| Instant::now() + time));
         let mut conclusion = Conclusion::default();
-        let mut queue = self.candidates(finalists, end)?;
+        conclusion
+            .notes
+            .extend(self.why_unordered(finalists.first()).filter(|_| ordered.is_none()));
+        let ordered = ordered.filter(|candidate| !candidate.passes.is_empty());
+        let mut queue = self.candidates(ordered, finalists, end)?;
         let mut asides_are_due = true;
 
         while let Some(candidate) = queue.pop_front() {
@@ -68,6 +73,7 @@ impl Worker<'_> {
                     queue.retain(|other| !other.includes(&candidate));
                     conclusion.probes.clear();
                     let is_plain = candidate.files.is_empty()
+                        && candidate.passes.is_empty()
                         && finalists.contains(&candidate.point)
                         && !candidate.pgo;
                     conclusion.rejected.push((is_plain.then_some(candidate.point), rejection));
@@ -83,12 +89,17 @@ impl Worker<'_> {
     }
 
     /// What to try to prove, best first. The baseline is last, and ends the search for an answer.
-    fn candidates(&mut self, finalists: &[Point], end: End) -> Result<VecDeque<Candidate>> {
+    fn candidates(
+        &mut self,
+        ordered: Option<Candidate>,
+        finalists: &[Point],
+        end: End,
+    ) -> Result<VecDeque<Candidate>> {
         let plain = finalists.iter().cloned().map(Candidate::everywhere);
         let plain = plain.chain([Candidate::default()]);
         self.end_after(None);
         if !self.plan.polishes() {
-            return Ok(plain.collect());
+            return Ok(ordered.into_iter().chain(plain).collect());
         }
         let mut answers = Vec::new();
         self.stage("building the answer in full");
@@ -96,6 +107,9 @@ impl Worker<'_> {
         let rest = self.plan.after_polishing();
         let polished = self.enter(leader).and_then(|entry| {
             answers.push(entry);
+            if let Some(ordered) = ordered {
+                self.challenge(&mut answers, ordered, self.worth_of_an_order())?;
+            }
             let late = self.plan.late_levers;
             self.if_time(end.less(rest + late), |worker| worker.polish(&mut answers, finalists))?;
             if late > 0.0 {

@@ -8,7 +8,7 @@ use flagtune_toolchain::{
 
 use crate::error::{Error, Result, refuse};
 use crate::lab::Rig;
-use crate::space::Branch;
+use crate::space::{Branch, PASSES, PassChoice};
 
 /// Each compiler that the user named, or else the build's own, with its options.
 pub(crate) fn discover(rig: &Rig) -> Result<Vec<Branch>> {
@@ -32,9 +32,10 @@ pub(crate) fn discover(rig: &Rig) -> Result<Vec<Branch>> {
             compilers.push(compiler);
         }
     }
-    let branches = compilers
-        .into_iter()
-        .map(|compiler| Ok(Branch { catalogue: catalogue(&compiler, rig, None)?, compiler }));
+    let branches = compilers.into_iter().map(|compiler| {
+        let passes = PassChoice::of(&compiler, rig)?;
+        Ok(Branch { catalogue: catalogue(&compiler, rig, None)?, passes, compiler })
+    });
     branches.collect()
 }
 
@@ -48,12 +49,13 @@ pub(super) fn catalogue(compiler: &Compiler, rig: &Rig, also: Option<Class>) -> 
         _ if config.objective.is_static() => Goal::Size,
         _ => Goal::Both,
     };
+    let flags = config.options.include.iter().filter(|name| !name.starts_with(PASSES));
     let request = Request {
         baselines: &baselines.into_iter().cloned().collect::<Vec<_>>(),
         languages: &languages(rig),
         allow: &config.allow.iter().copied().chain(also).collect(),
         portable: config.options.portable,
-        include: &config.options.include,
+        include: &flags.cloned().collect::<Vec<_>>(),
         exclude: &config.options.exclude,
         goal,
         cache: cache.as_deref(),

@@ -10,6 +10,7 @@ mod conclude;
 mod discover;
 mod health;
 mod intake;
+mod order;
 mod polish;
 mod protocol;
 mod provenance;
@@ -113,8 +114,14 @@ impl Worker<'_> {
                 self.fail_if_stopped()?;
                 (self.reply)(Reply::Shortened { is_complete });
             }
-            Request::Conclude { finalists, front, time } => {
-                let conclusion = self.conclude(&finalists, &front, time)?;
+            Request::Order { point, earlier, time, most_tries } => {
+                let ended = self.order(point, earlier.map(|it| *it), time, most_tries)?;
+                self.fail_if_stopped()?;
+                (self.reply)(ended);
+            }
+            Request::Conclude { ordering, finalists, front, time } => {
+                let conclusion =
+                    self.conclude(ordering.map(|it| it.candidate()), &finalists, &front, time)?;
                 (self.reply)(Reply::Concluded(Box::new(conclusion)));
             }
             Request::Begin { .. } | Request::Try(_) => unreachable!("handled by the callers"),

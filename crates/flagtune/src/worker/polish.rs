@@ -64,7 +64,7 @@ impl Worker<'_> {
     }
 
     /// Pushes `candidate` if it beats the last of `answers` by more than `least_gain`.
-    fn challenge(
+    pub(super) fn challenge(
         &mut self,
         answers: &mut Vec<Entry>,
         candidate: Candidate,
@@ -122,6 +122,6 @@ impl Worker<'_> {
             (file.clone(), best.map_or(leader, |(donor, _)| donor).clone())
         };
         let files = self.hot_files.iter().map(best_for).collect();
-        Ok(Candidate { point: leader.clone(), files, pgo: false })
+        Ok(Candidate { point: leader.clone(), files, ..Candidate::default() })
     }
 }

@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::lab::Rejection;
 use crate::plan::{Costs, Plan};
 use crate::profile::Kept;
-use crate::record::{Conclusion, Leader, Setup, Standing, Verdict};
+use crate::record::{Conclusion, Leader, Ordering, Setup, Standing, Verdict};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
@@ -32,8 +32,22 @@ pub(crate) enum Request {
         gaps: BTreeMap<usize, f64>,
         time: Option<Duration>,
     },
-    /// Prove the first of `finalists` that holds up. Answered by [`Reply::Concluded`].
-    Conclude { finalists: Vec<Point>, front: Vec<Point>, time: Option<Duration> },
+    /// Search for an order of passes to go with `point`, carrying on from an `earlier` search.
+    /// Answered by [`Reply::Reordered`]s and [`Reply::Ordered`].
+    Order {
+        point: Point,
+        earlier: Option<Box<Ordering>>,
+        time: Option<Duration>,
+        most_tries: Option<usize>,
+    },
+    /// Prove the `ordering`, or else the first of `finalists` that holds up. Answered by
+    /// [`Reply::Concluded`].
+    Conclude {
+        ordering: Option<Box<Ordering>>,
+        finalists: Vec<Point>,
+        front: Vec<Point>,
+        time: Option<Duration>,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,6 +82,13 @@ pub(crate) enum Reply {
     },
     Shortened {
         is_complete: bool,
+    },
+    /// A state to keep.
+    Reordered(Box<Ordering>),
+    Ordered {
+        /// Whether there was nothing to try, so that the time is still to be had.
+        was_skipped: bool,
+        notes: Vec<String>,
     },
     Concluded(Box<Conclusion>),
     /// The last reply of a worker that cannot go on.

@@ -9,7 +9,7 @@ use flagtune_toolchain::{Class, Facts, Family, Method, Subject, export};
 
 use super::discover::{other_compiler, probed_classes};
 use super::provenance::digest;
-use super::{Reply, Survey, discover, provenance};
+use super::{Reply, Survey, discover, order, provenance};
 use crate::config::Config;
 use crate::error::{Error, Result, refuse};
 use crate::lab::{Baseline, Bench, Rig, Stop, hottest};
@@ -17,7 +17,7 @@ use crate::objective::Quantity;
 use crate::plan::{Costs, FRONT_SIZE, TUNED_BUILD};
 use crate::profile::Kept;
 use crate::record::{Setup, Standing, Verdict};
-use crate::space::TuningSpace;
+use crate::space::{PassChoice, TuningSpace};
 use crate::units::count;
 
 pub(super) fn survey(
@@ -46,13 +46,20 @@ pub(super) fn survey(
     }
 
     let space = TuningSpace::new(discover(rig)?, rig.config.parameters.clone())?;
-    if space.space.dimensions().is_empty() {
+    let order_share = order::claim(&bench, &space);
+    if space.space.dimensions().is_empty() && order_share == 0.0 {
         refuse!(
-            "there is nothing to tune: no compiler option is left, and there is no [[parameter]]"
+            "there is nothing to tune: no compiler option is left, and there is no [[parameter]]{}",
+            order::obstacle(rig, space.branches.first())
+                .map(|why| format!(". {why}"))
+                .unwrap_or_default()
         );
     }
     let matches_nothing = |pattern: &&String| {
-        space.branches.iter().all(|branch| branch.catalogue.idle_exclusions.contains(pattern))
+        space.branches.iter().all(|branch| {
+            branch.catalogue.idle_exclusions.contains(pattern)
+                && !(branch.passes.is_some() && PassChoice::is_named_by(pattern))
+        })
     };
     for pattern in rig.config.options.exclude.iter().filter(matches_nothing) {
         note(format!("--exclude {pattern} matches no option; `flagtune space` lists them."));
@@ -64,7 +71,7 @@ pub(super) fn survey(
 
     let objective = bench.scorer().objective();
     let score = bench.scorer().score(bench.scorer().baseline());
-    let costs = costs(&bench, &space, &hot_files, vetting);
+    let costs = Costs { order_share, ..costs(&bench, &space, &hot_files, vetting) };
     let survey = Survey {
         profile: Kept::in_passing(rig, &costs, &opened, started),
         provenance,

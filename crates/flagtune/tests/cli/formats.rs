@@ -1,16 +1,27 @@
 //! A study of each released format still opens whole. The files in `tests/studies` never change.
 
+use rusqlite::Connection;
+use rusqlite::types::Value;
 use serde_json::json;
 
 use crate::support::Project;
 
 fn restored(dump: &str) -> Project {
     let project = Project::new(&[(".flagtune/.gitignore", "*")]);
-    rusqlite::Connection::open(project.path(".flagtune/study.db"))
-        .unwrap()
-        .execute_batch(dump)
-        .unwrap();
+    database(&project).execute_batch(dump).unwrap();
     project
+}
+
+fn database(project: &Project) -> Connection {
+    Connection::open(project.path(".flagtune/study.db")).unwrap()
+}
+
+fn rows(project: &Project, table: &str) -> Vec<Vec<Value>> {
+    let database = database(project);
+    let mut query = database.prepare(&format!("SELECT * FROM {table}")).unwrap();
+    let columns = query.column_count();
+    let rows = query.query_map([], |row| (0..columns).map(|column| row.get(column)).collect());
+    rows.unwrap().map(Result::unwrap).collect()
 }
 
 #[test]
@@ -24,4 +35,30 @@ fn a_study_of_format_1_gives_its_answer_trials_and_explanation() {
     project.shell("flagtune export").succeeds().says("-DTILE=16").says("-DQUICK");
     project.shell("flagtune export --format wrapper").succeeds().says("-DQUICK");
     project.shell("flagtune explain").succeeds().says("2.000x").says("tile=16");
+}
+
+#[test]
+fn a_study_of_format_1_keeps_every_row_as_it_becomes_format_2() {
+    let project = restored(include_str!("../studies/format-1.sql"));
+    let contents = || ["campaign", "trial"].map(|table| rows(&project, table));
+    let before = contents();
+    let summary = project.shell("flagtune status --json").succeeds().json();
+    assert_eq!((&summary["passes"], &summary["pass_trials"]), (&json!({}), &json!(0)));
+    assert_eq!(rows(&project, "pragma_user_version"), [[Value::Integer(2)]]);
+    assert_eq!(contents(), before);
+}
+
+#[test]
+fn a_study_of_format_2_gives_its_order_of_passes_finished_or_not() {
+    let project = restored(include_str!("../studies/format-2.sql"));
+    for outcome in ["improved", "unfinished"] {
+        let summary = project.shell("flagtune status --json").succeeds().json();
+        assert_eq!(summary["outcome"], outcome);
+        assert_eq!(summary["pass_edits"], json!({ "mix.c": ["drop instcombine"] }));
+        assert_eq!(summary["pass_trials"], 8);
+        let pipeline = summary["passes"]["mix.c"].as_str().unwrap();
+        project.shell("flagtune export --format wrapper").succeeds().says(pipeline);
+        // The answer then comes from the state of the search.
+        database(&project).execute("UPDATE campaign SET conclusion = NULL", []).unwrap();
+    }
 }

@@ -8,6 +8,7 @@ mod handover;
 mod objectives;
 mod output;
 mod parameters;
+mod passes;
 mod profile;
 mod projects;
 mod resuming;

@@ -14,7 +14,8 @@ use crate::build::plan::{Action, Arg, Plan, Step, joined};
 use crate::build::profile::Phase;
 use crate::build::store::{Digest, Key, MODULES};
 use crate::build::{BuildError, Doing, QUIET_CLANG, Recipe, depfile, link_flags, overriding, tool};
-use crate::{Compiler, Family, Language, Workspace};
+use crate::passes::{NO_PASSES, PRINT_PIPELINE, TO_BITCODE};
+use crate::{Compiler, Family, Language, Passes, Workspace};
 
 /// Where, beside an object, the compiler lists the files that it read.
 const INCLUDED: &str = ".included";
@@ -27,13 +28,25 @@ pub(super) fn profile_folder(folder: &Path) -> PathBuf {
     folder.join("data")
 }
 
+/// How much of a step one command does.
+#[derive(Clone, Copy)]
+pub(super) enum Part<'a> {
+    Whole,
+    /// From the source to unoptimised bitcode.
+    Front,
+    /// From this optimised bitcode to the object.
+    Back(&'a Path),
+    /// Nothing: Clang only prints its pipeline, and the options of its compiler proper.
+    Pipeline,
+}
+
 /// A plan with a recipe applied.
 pub(super) struct Variation<'a> {
     pub plan: &'a Plan,
     /// Whether any object may be left for the link to compile.
     pub lto: bool,
     recipe: &'a Recipe,
-    compiler: &'a Compiler,
+    pub compiler: &'a Compiler,
     /// The programs that replace the plan's, if the recipe has its own compiler.
     drivers: BTreeMap<Language, String>,
     /// The flags for every compile and link.
@@ -73,6 +86,12 @@ impl<'a> Variation<'a> {
         }
         let asks_for_lto = |flags| link_flags::lto(flags) == Some(true);
         let lto = plan.lto || asks_for_lto(&flags) || recipe.files.values().any(asks_for_lto);
+        if !recipe.passes.is_empty() && (lto || recipe.pgo) {
+            return Err(BuildError::Refused(
+                "a pass order cannot be combined with link-time or profile-guided optimisation"
+                    .into(),
+            ));
+        }
         let key = |flags: Vec<&String>| {
             let mut key = Key::default();
             key.text(&compiler.identity);
@@ -90,6 +109,11 @@ impl<'a> Variation<'a> {
 
     fn own_flags(&self, step: &Step) -> &[String] {
         step.unit().and_then(|unit| self.recipe.files.get(&**unit)).map_or(&[], Vec::as_slice)
+    }
+
+    /// The step's own pass order, if it has one.
+    pub fn passes(&self, index: usize) -> Option<&'a Passes> {
+        self.recipe.passes.get(&**self.plan.steps[index].unit()?)
     }
 
     /// Covers a step's command and the contents of the results that it reads.
@@ -111,10 +135,10 @@ impl<'a> Variation<'a> {
         key.finish()
     }
 
-    /// The command that makes a step's result in `folder`.
+    /// The command that makes a step's result, or that of a `part` of a compile, in `folder`.
     pub fn command(
         &self,
-        index: usize,
+        (index, part): (usize, Part),
         results: &Results,
         folder: &Path,
         workspace: &Workspace,
@@ -131,7 +155,7 @@ impl<'a> Variation<'a> {
         args.extend(self.tuned_flags(step).into_iter().map(OsString::from));
         match &step.action {
             Action::Compile { source, .. } => {
-                args.extend(compile_args(source, folder).doing("write in", folder)?);
+                args.extend(part.args(source, folder).doing("write in", folder)?);
                 args.extend(["-o".into(), written.clone().into()]);
             }
             Action::Archive => args = [vec!["qcsD".into(), written.clone().into()], args].concat(),
@@ -152,7 +176,7 @@ impl<'a> Variation<'a> {
         Ok(Command { process, written, result })
     }
 
-    fn tuned_flags(&self, step: &Step) -> Vec<String> {
+    pub fn tuned_flags(&self, step: &Step) -> Vec<String> {
         if step.tool.compiler.is_none() {
             return Vec::new();
         }
@@ -194,6 +218,23 @@ fn word(arg: &Arg, results: &Results) -> OsString {
         Arg::Output(step) => made_by(results, *step).file.clone().into(),
         Arg::LibraryFolder(step) => joined("-L", made_by(results, *step).folder()),
         Arg::Modules(step) => joined("-I", made_by(results, *step).folder().join(MODULES)),
+    }
+}
+
+impl Part<'_> {
+    fn args(self, source: &Source, folder: &Path) -> io::Result<Vec<OsString>> {
+        let words = |words: &[&str]| words.iter().map(OsString::from).collect::<Vec<_>>();
+        Ok(match self {
+            Self::Whole => compile_args(source, folder)?,
+            Self::Front => {
+                [words(&NO_PASSES), words(&TO_BITCODE), compile_args(source, folder)?].concat()
+            }
+            Self::Back(bitcode) => {
+                let options = words(&["-fno-crash-diagnostics", "-c", "-x", "ir"]);
+                [words(&NO_PASSES), options, vec![bitcode.into()]].concat()
+            }
+            Self::Pipeline => words(&PRINT_PIPELINE),
+        })
     }
 }
 

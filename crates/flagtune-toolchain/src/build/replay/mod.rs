@@ -1,6 +1,8 @@
 //! Runs a plan with a recipe's flags, skipping the steps whose results are known.
 
 mod command;
+mod orderable;
+mod ordered;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -10,7 +12,8 @@ use std::{panic, thread};
 
 use flagtune_measure::Limits;
 
-use self::command::Variation;
+use self::command::{Part, Variation};
+pub use self::orderable::{Compiled, Orderable};
 use super::built::{Object, Placed};
 use super::ledger::Ledger;
 use super::plan::{Action, Arg, Plan};
@@ -40,6 +43,8 @@ pub(super) struct Replayer {
     ledger: Ledger,
     /// The baseline's results, held so that they are never evicted.
     baseline: Vec<Arc<Entry>>,
+    /// The `opt` of each compiler that has needed one, by the compiler's identity.
+    optimisers: Mutex<BTreeMap<String, PathBuf>>,
 }
 
 impl Replayer {
@@ -61,6 +66,7 @@ impl Replayer {
             images,
             ledger,
             baseline: Vec::new(),
+            optimisers: Mutex::default(),
         };
         // The watch sees what `-MD` does not: `.incbin`, linker scripts, response files.
         let (outcome, opened) =
@@ -119,13 +125,19 @@ impl Replayer {
             let mut missing = Vec::new();
             for &step in wave {
                 let key = variation.key(step, &results);
-                results[step] = self.store(&variation, step).ready(&key);
+                if variation.passes(step).is_none() {
+                    results[step] = self.store(&variation, step).ready(&key);
+                }
                 missing.extend(results[step].is_none().then_some((step, key)));
             }
             // The longest are taken first, from the end, so that the cores finish together.
             missing.sort_by_key(|(step, _)| self.baseline.get(*step).map(|entry| entry.took));
             let made = in_parallel(missing, self.context.supervisor.slots(), |(step, key)| {
-                Ok((step, self.make(&variation, step, key, &results, &work)?))
+                let made = match variation.passes(step) {
+                    Some(passes) => self.make_in_order(&variation, step, passes, &work)?.object,
+                    None => self.make(&variation, (step, Part::Whole), key, &results, &work)?,
+                };
+                Ok((step, made))
             })?;
             made.into_iter().for_each(|(step, entry)| results[step] = Some(entry));
         }
@@ -141,14 +153,15 @@ impl Replayer {
     fn make(
         &self,
         variation: &Variation,
-        index: usize,
+        (index, part): (usize, Part),
         key: Digest,
         results: &Results,
         work: &Mutex<Duration>,
     ) -> Result<Arc<Entry>, BuildError> {
         let step = &variation.plan.steps[index];
         self.store(variation, index).get(key, &step.name, |folder| {
-            let command = variation.command(index, results, folder, &self.context.workspace)?;
+            let command =
+                variation.command((index, part), results, folder, &self.context.workspace)?;
             let process = command.process.clone().limits(self.limits(variation, index));
             let took = tool::run(&self.context.supervisor, &process, &step.describe())?.wall;
             *work.lock().unwrap_or_else(PoisonError::into_inner) += took;

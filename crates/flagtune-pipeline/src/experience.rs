@@ -1,0 +1,77 @@
+//! What each edit has done so far, in any file.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Edit, Seeds};
+
+/// A seed's expected gain counts as this many tries.
+const SEED_TRIES: f64 = 2.0;
+
+/// An edit that is no seed starts as if it had been tried this often in vain, since most that win
+/// once do so by luck.
+const DOUBT: f64 = 2.0;
+
+/// What a random edit is expected to gain before any has been tried, and the tries that this counts as.
+const FIRST_GUESS: Record = Record { gains: 0.005, losses: 0.0, tries: 20.0 };
+
+/// Sums over tries, as log ratios.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Record {
+    gains: f64,
+    losses: f64,
+    tries: f64,
+}
+
+impl Record {
+    fn add(&mut self, gain: f64) {
+        self.gains += gain.max(0.0);
+        self.losses -= gain.min(0.0);
+        self.tries += 1.0;
+    }
+}
+
+/// A try that loses is thrown away, so what it promises is the mean of its gains alone.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Experience {
+    /// The seeds, and every edit that has gained somewhere.
+    edits: BTreeMap<Edit, Record>,
+    random: Record,
+}
+
+impl Experience {
+    pub fn new(seeds: &Seeds) -> Self {
+        let seeded = |(edit, percent): (&Edit, &f64)| {
+            let gains = SEED_TRIES * percent / 100.0;
+            (edit.clone(), Record { gains, losses: gains, tries: SEED_TRIES })
+        };
+        Self { edits: seeds.gains.iter().map(seeded).collect(), random: FIRST_GUESS }
+    }
+
+    /// Notes what a file gained by having an edit.
+    pub fn learn(&mut self, edit: &Edit, gain: f64) {
+        if gain > 0.0 || self.edits.contains_key(edit) {
+            let new = Record { tries: DOUBT, ..Record::default() };
+            self.edits.entry(edit.clone()).or_insert(new).add(gain);
+        }
+    }
+
+    pub fn learn_of_random(&mut self, gain: f64) {
+        self.random.add(gain);
+    }
+
+    /// Each known edit, with what adding it to a file promises.
+    pub fn additions(&self) -> impl Iterator<Item = (&Edit, f64)> {
+        self.edits.iter().map(|(edit, record)| (edit, record.gains / record.tries))
+    }
+
+    /// What taking an edit from a file promises.
+    pub fn of_removal(&self, edit: &Edit) -> f64 {
+        self.edits.get(edit).map_or(0.0, |record| record.losses / record.tries)
+    }
+
+    pub fn of_random(&self) -> f64 {
+        self.random.gains / self.random.tries
+    }
+}

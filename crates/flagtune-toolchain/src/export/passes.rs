@@ -1,0 +1,27 @@
+//! Shell functions that compile a source with its own order of LLVM's passes.
+
+use super::Answer;
+use super::wrapper::is_file;
+use crate::build::substitute::{quote, quote_all};
+use crate::passes::{NO_PASSES, OWN_PASSES, TO_BITCODE};
+
+const WITHOUT_PASSES: &str = "own_passes() { passes=; }\n\ncompile() { shift && exec \"$@\"; }\n";
+
+/// Defines `own_passes SOURCE`, which sets `$passes`, and `compile SOURCE COMMAND...`, which ends
+/// the script.
+pub(super) fn functions(answer: &Answer) -> String {
+    if answer.recipe.passes.is_empty() {
+        return WITHOUT_PASSES.into();
+    }
+    let mut text = String::from("own_passes() {\n    passes=\n");
+    for (source, passes) in &answer.recipe.passes {
+        // Quoted twice, since the script keeps lists as text for `eval`.
+        let arguments = quote(&quote_all(&passes.arguments()));
+        text += &format!("    # {passes}\n    {} && passes={arguments}\n", is_file(source));
+    }
+    let compile = include_str!("passes.sh")
+        .replace("@OWN_PASSES@", &OWN_PASSES.map(|prefix| format!("{prefix}*")).join(" | "))
+        .replace("@NO_PASSES@", &NO_PASSES.join(" "))
+        .replace("@TO_BITCODE@", &TO_BITCODE.join(" "));
+    format!("{text}}}\n\n{compile}")
+}

@@ -1,0 +1,207 @@
+//! Which orders are kept.
+//!
+//! For speed, each order that gives new code is linked and raced. For size, files add up, so an order
+//! is judged by its object alone, and those that were kept are linked and run only now and then. A file
+//! whose order fails there goes back to its last good one, and from then on is checked at each step.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use flagtune_measure::CodeHash;
+use flagtune_pipeline::{Aim, Climb, Edit, Finding, Proposal};
+use flagtune_toolchain::{Compiled, Orderable};
+
+use crate::lab::{Attempt, Holder, Stop};
+use crate::record::Ordering;
+use crate::space::Variant;
+use crate::worker::{Entry, Reply, Worker};
+
+/// The files that have been opened.
+pub(super) type Units<'a> = BTreeMap<String, Arc<Orderable<'a>>>;
+
+/// The linked program with other edits in some files.
+struct Outcome {
+    entry: Entry,
+    /// Its score less the holder's.
+    difference: f64,
+    passed: bool,
+}
+
+pub(super) struct Judge<'a, 'w> {
+    worker: &'a mut Worker<'w>,
+    pub climb: Climb<'a>,
+    pub aim: Aim,
+    price: f64,
+    /// The best program that has been linked and run.
+    holder: Entry,
+    /// Its score less that of the flags alone.
+    difference: f64,
+    /// The files whose best edits the holder lacks, with their earlier ones and the costs of those,
+    /// from the holder's on.
+    unchecked: BTreeMap<String, Vec<(Vec<Edit>, f64)>>,
+    suspects: BTreeSet<String>,
+    /// The cost of each object that has been linked and run, if it passed.
+    known: HashMap<CodeHash, Option<f64>>,
+}
+
+impl<'a, 'w> Judge<'a, 'w> {
+    pub fn new(
+        worker: &'a mut Worker<'w>,
+        climb: Climb<'a>,
+        (aim, price): (Aim, f64),
+        (holder, difference): (Entry, f64),
+    ) -> Self {
+        let (unchecked, suspects, known) = Default::default();
+        Self { worker, climb, aim, price, holder, difference, unchecked, suspects, known }
+    }
+
+    pub fn variant(&self) -> Variant {
+        self.holder.contestant.variant.clone()
+    }
+
+    /// Tells the climb how a proposal came out. `compiled` is `None` if it did not compile.
+    pub fn judge(
+        &mut self,
+        units: &Units,
+        proposal: Proposal,
+        compiled: Option<Compiled>,
+        took: Duration,
+    ) -> Attempt<()> {
+        let (started, file) = (Instant::now(), proposal.file.clone());
+        let (edits, best) = self.climb.best(&file);
+        let before = (edits.to_vec(), best);
+        let (cost, linked) = match (compiled, self.aim) {
+            (None, _) => (None, None),
+            (Some(compiled), Aim::Size) => self.by_size(units, &proposal, &compiled)?,
+            (Some(compiled), Aim::Speed) => self.by_race(units, &proposal, &compiled)?,
+        };
+        let seconds = (took + started.elapsed()).as_secs_f64();
+        if self.climb.tell(proposal, Finding { cost, seconds }) {
+            match linked {
+                Some(outcome) => self.adopt(outcome),
+                None => self.unchecked.entry(file).or_default().push(before),
+            }
+        }
+        Ok(())
+    }
+
+    fn by_size(
+        &mut self,
+        units: &Units,
+        proposal: &Proposal,
+        compiled: &Compiled,
+    ) -> Attempt<(Option<f64>, Option<Outcome>)> {
+        let cost = (compiled.size.max(1) as f64 / units[&proposal.file].plain().size as f64).ln();
+        // A limit on time is kept only by what has been run.
+        let is_trusted = !self.suspects.contains(&proposal.file)
+            && self.worker.bench.scorer().objective().is_static();
+        if is_trusted || !self.climb.would_keep(proposal, cost) {
+            return Ok((Some(cost), None));
+        }
+        let linked = self.link(units, [(&proposal.file, &proposal.edits[..])], false)?;
+        let linked = linked.filter(|outcome| outcome.passed);
+        Ok((linked.as_ref().map(|_| cost), linked))
+    }
+
+    fn by_race(
+        &mut self,
+        units: &Units,
+        proposal: &Proposal,
+        compiled: &Compiled,
+    ) -> Attempt<(Option<f64>, Option<Outcome>)> {
+        if let Some(&cost) = self.known.get(&compiled.code)
+            && cost.is_none_or(|cost| !self.climb.would_keep(proposal, cost))
+        {
+            return Ok((cost, None));
+        }
+        let (edits, best) = self.climb.best(&proposal.file);
+        let must_win = proposal.edits.len() >= edits.len();
+        let linked = self.link(units, [(&proposal.file, &proposal.edits[..])], must_win)?;
+        // What a duel has not settled is noise, and must neither win nor teach the climb.
+        let cost = linked.as_ref().map(|outcome| match (must_win, outcome.passed) {
+            (true, true) => best + outcome.difference,
+            (true, false) => best + outcome.difference.max(0.0),
+            (false, true) => best,
+            (false, false) => best + outcome.difference.max(2.0 * self.price),
+        });
+        self.known.insert(compiled.code, cost);
+        Ok((cost, linked))
+    }
+
+    /// Runs the holder with other edits in some files. It passes if it beats the holder or, unless it
+    /// `must_win`, loses next to nothing. `None` if it is unfit.
+    fn link<'e>(
+        &mut self,
+        units: &Units,
+        changes: impl IntoIterator<Item = (&'e String, &'e [Edit])>,
+        must_win: bool,
+    ) -> Attempt<Option<Outcome>> {
+        let mut candidate = self.holder.candidate.clone();
+        for (file, edits) in changes {
+            candidate.passes.insert(file.clone(), units[file].passes(edits));
+        }
+        candidate.passes.retain(|_, passes| !passes.edits.is_empty());
+        let (holder, runs) = (&self.holder.contestant, self.worker.plan.race_pairs.max(1));
+        let outcome = self.worker.enter(candidate).and_then(|entry| {
+            if entry.contestant.key == holder.key {
+                return Ok(Outcome { entry, difference: 0.0, passed: true });
+            }
+            let (bench, challenger) = (&mut self.worker.bench, &entry.contestant);
+            let duel = match must_win {
+                true => bench.race(challenger, holder, runs)?,
+                false => bench.tolerate(
+                    challenger,
+                    &mut Holder::new(holder.clone()),
+                    self.price,
+                    runs,
+                )?,
+            };
+            Ok(Outcome { entry, difference: duel.difference.total, passed: duel.passed })
+        });
+        match outcome {
+            Err(Stop::Rejected(_, key)) if key != Some(holder.key) => Ok(None),
+            outcome => outcome.map(Some),
+        }
+    }
+
+    fn adopt(&mut self, outcome: Outcome) {
+        self.holder = outcome.entry;
+        self.difference += outcome.difference;
+    }
+
+    /// Undoes a file's latest change, and says whether its edits are still unchecked.
+    fn step_back(&mut self, file: &str) -> bool {
+        self.suspects.insert(file.into());
+        if let Some((edits, cost)) = self.unchecked.get_mut(file).and_then(Vec::pop) {
+            self.climb.fall_back(file, edits, cost);
+        }
+        self.unchecked.retain(|_, earlier| !earlier.is_empty());
+        self.unchecked.contains_key(file)
+    }
+
+    /// Brings the holder up to the climb's best edits, or those back to the holder's, and reports both.
+    pub fn save(&mut self, units: &Units) -> Attempt<()> {
+        let mut sets = vec![self.unchecked.keys().cloned().collect::<Vec<_>>()];
+        while let Some(mut files) = sets.pop().filter(|files| !files.is_empty()) {
+            let edits: Vec<_> = files.iter().map(|file| self.climb.best(file).0.to_vec()).collect();
+            let changes = files.iter().zip(edits.iter().map(Vec::as_slice));
+            match self.link(units, changes, false)?.filter(|outcome| outcome.passed) {
+                Some(outcome) => {
+                    self.adopt(outcome);
+                    self.unchecked.retain(|file, _| !files.contains(file));
+                }
+                None if files.len() > 1 => sets.extend([files.split_off(files.len() / 2), files]),
+                None => sets.extend(self.step_back(&files[0]).then_some(files)),
+            }
+        }
+        (self.worker.reply)(Reply::Reordered(Box::new(Ordering {
+            point: self.holder.candidate.point.clone(),
+            variant: self.variant(),
+            difference: self.difference,
+            memory: self.climb.memory().clone(),
+            is_finished: false,
+        })));
+        Ok(())
+    }
+}
