@@ -34,6 +34,7 @@ mod cluster;
 mod config;
 mod error;
 mod front;
+mod fuse;
 mod init;
 mod lab;
 mod listing;
@@ -59,6 +60,7 @@ pub use crate::config::{
     Bytes, Cluster, Config, FILE_NAME, Options, ParameterTable, Share, Span, Value, Workload,
 };
 pub use crate::error::{Error, Result};
+pub use crate::fuse::{Fused, FusionKind, Loops, ProvedFusion, RefusedFusion};
 pub use crate::init::{Initialised, init};
 pub use crate::lab::{Cause, Rejection};
 pub use crate::listing::{LeftOut, Listing, Tried};

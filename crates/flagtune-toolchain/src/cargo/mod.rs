@@ -58,6 +58,7 @@ impl Cargo {
             baseline_flags: context.baseline_flags.clone(),
             recipe: Recipe { parameters: context.parameters.clone(), ..Recipe::default() },
             training: Vec::new(),
+            sources: Default::default(),
         };
         // The watch sees what build scripts read.
         let watch = Watch::start(workspace.copy()).ok();

@@ -8,8 +8,9 @@ mod passes;
 mod saved;
 mod wrapper;
 
+use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -97,7 +98,12 @@ pub struct Answer {
     pub recipe: Recipe,
     /// The commands that train a profile.
     pub training: Vec<String>,
+    /// Files that a build of it has in place of the user's. No export holds them.
+    pub sources: Sources,
 }
+
+/// The text of some files, by their paths below the root.
+pub type Sources = BTreeMap<PathBuf, Vec<u8>>;
 
 impl Answer {
     /// The [natural format](natural_format), or the wrapper where that cannot say it.
@@ -117,6 +123,7 @@ impl Answer {
             baseline_flags: context.baseline_flags.clone(),
             recipe: Recipe::default(),
             training: Vec::new(),
+            sources: Sources::new(),
         }
     }
 

@@ -157,6 +157,20 @@ impl Workspace {
         tempfile::tempdir_in(&parent).doing("write in", &parent)
     }
 
+    /// Gives a file below the root other text, in the copy only.
+    pub(crate) fn replace(&self, path: &Path, text: &[u8]) -> Result<(), BuildError> {
+        let seen = self.resolve(&self.seen_root().join(path));
+        if self.relative(&seen).is_none() {
+            return Err(BuildError::Refused(format!(
+                "{} is shared with your folder and not copied, so it cannot be patched",
+                path.display()
+            )));
+        }
+        // It may be read-only.
+        let file = self.locate(&seen);
+        fs::remove_file(&file).and_then(|()| fs::write(&file, text)).doing("replace", &file)
+    }
+
     /// Refuses a build command that names the original, unless the copy covers that.
     pub(crate) fn refuse_escape(&self, command: &str) -> Result<(), BuildError> {
         let root = self.layout.root.to_string_lossy();

@@ -74,6 +74,7 @@ fn answer(tuning: &Tuning, recipe: &Recipe) -> Answer {
         baseline_flags: Vec::new(),
         recipe: recipe.clone(),
         training: vec!["cd src && {exe} 1000".into()],
+        sources: Default::default(),
     }
 }
 

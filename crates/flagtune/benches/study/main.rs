@@ -4,6 +4,7 @@
 
 mod cluster;
 mod folder;
+mod fusion;
 mod passes;
 mod profile;
 mod programs;
@@ -11,7 +12,7 @@ mod projects;
 mod sources;
 mod trial_cost;
 
-const BENCHMARKS: [(&str, fn()); 11] = [
+const BENCHMARKS: [(&str, fn()); 12] = [
     ("examples", sources::examples),
     ("by-hand", sources::by_hand),
     ("sleep", sources::sleep),
@@ -22,6 +23,7 @@ const BENCHMARKS: [(&str, fn()); 11] = [
     ("passes", passes::size),
     ("shares", profile::shares),
     ("peaks", profile::peaks),
+    ("fusion", fusion::particles),
     ("cluster", cluster::scaling),
 ];
 

@@ -22,6 +22,7 @@ const OBJECTIVE: &str = "What is optimised";
 const OUTPUT: &str = "What counts as the same output";
 const SPACE: &str = "What may be tried";
 const PROFILE: &str = "Profiling";
+const FUSION: &str = "Loop fusion";
 const MACHINES: &str = "Where trials run";
 const SEARCH: &str = "The search";
 
@@ -199,6 +200,11 @@ pub struct Options {
     #[arg(long, value_name = "GB", help_heading = PROFILE)]
     #[serde(alias = "peak_bandwidth", skip_serializing_if = "Option::is_none")]
     pub peak_bandwidth: Option<f64>,
+
+    /// Your word that a loop between two others visits no item twice, for a closer staged fusion
+    #[arg(long, help_heading = FUSION)]
+    #[serde(alias = "visited_once", skip_serializing_if = "std::ops::Not::not")]
+    pub visited_once: bool,
 
     /// Where the study is kept [default: .flagtune]
     #[arg(long, value_name = "DIR")]

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use flagtune_measure::Limits;
-use flagtune_toolchain::export::Format;
+use flagtune_toolchain::export::{Answer, Format, Sources};
 use flagtune_toolchain::{BuildError, Built, Exported, Orderable, Subject};
 
 use super::rig::{Conditions, contestant};
@@ -61,7 +61,21 @@ impl Rig {
         variant: Variant,
         format: Option<Format>,
     ) -> Attempt<Contestant> {
-        let Some(exported) = self.export(&variant, format)? else {
+        self.release(variant, format, Sources::new())
+    }
+
+    /// The same for the baseline, with other text in some of its files.
+    pub fn build_with_sources(&self, sources: Sources) -> Attempt<Contestant> {
+        self.release(self.baseline.variant.clone(), None, sources)
+    }
+
+    fn release(
+        &self,
+        variant: Variant,
+        format: Option<Format>,
+        sources: Sources,
+    ) -> Attempt<Contestant> {
+        let Some(exported) = self.export(&variant, format, sources)? else {
             let contestant = self.build(variant)?;
             return self.check(&contestant, None).map(|()| contestant);
         };
@@ -72,7 +86,12 @@ impl Rig {
     }
 
     /// `None` if there is nothing to build.
-    fn export(&self, variant: &Variant, format: Option<Format>) -> Attempt<Option<Exported>> {
+    fn export(
+        &self,
+        variant: &Variant,
+        format: Option<Format>,
+        sources: Sources,
+    ) -> Attempt<Option<Exported>> {
         let Some((program, subject)) = self.program.as_ref().zip(self.config.subject.clone())
         else {
             return Ok(None);
@@ -80,6 +99,7 @@ impl Rig {
         let compiler = program.facts().compiler.clone();
         let answer =
             variant.answer(subject, compiler, &self.baseline.variant, &self.config.workloads);
+        let answer = Answer { sources, ..answer };
         let format = format.unwrap_or_else(|| answer.format(&self.config.root));
         Ok(Some(program.build_exported(format, &answer, &|built| self.train(variant, built))?))
     }
@@ -96,7 +116,7 @@ impl Rig {
         };
         let mut checking = Duration::ZERO;
         if self.config.options.check.is_some() {
-            let exported = self.export(&self.baseline.variant, None)?;
+            let exported = self.export(&self.baseline.variant, None, Sources::new())?;
             let started = Instant::now();
             self.check(&self.baseline, exported.as_ref())?;
             checking = started.elapsed();

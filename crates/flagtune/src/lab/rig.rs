@@ -201,6 +201,12 @@ impl Rig {
         stamp(self.workspace.copy()).is_some_and(|copied| Some(copied) != stamp(&self.config.root))
     }
 
+    /// Whether the build has left the user's file at this relative path with the bytes that it had.
+    pub fn is_as_copied(&self, path: &Path) -> bool {
+        let bytes = |folder: &Path| fs::read(folder.join(path)).ok();
+        bytes(self.workspace.copy()) == bytes(&self.config.root)
+    }
+
     /// Leaves out of later builds whatever the workloads do not use.
     pub(super) fn narrow(&mut self, used: Option<&BTreeSet<PathBuf>>) -> Result<()> {
         if let Some(program) = &mut self.program {

@@ -55,6 +55,7 @@ impl Variant {
             baseline_compiler,
             baseline_flags: baseline.recipe.flags.clone(),
             recipe: self.recipe.clone(),
+            sources: Default::default(),
             training: tuning
                 .map(|workload| substitute(&workload.run, &self.substitutions()))
                 .collect(),

@@ -16,6 +16,7 @@ pub(crate) use self::aim::Aim;
 pub use self::explain::Explanation;
 pub use self::remeasure::Verification;
 pub use self::summary::{Outcome, Rejections, Summary, WorkerTrials};
+pub(crate) use self::text::field;
 use crate::config::has_placeholder;
 use crate::error::{Result, refuse};
 use crate::profile::{Kept, Profile};

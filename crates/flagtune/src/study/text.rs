@@ -197,7 +197,7 @@ impl Summary {
 }
 
 /// A label with its values beside it, one under the other; nothing if there are none.
-pub(super) fn field(
+pub(crate) fn field(
     out: &mut Formatter,
     label: &str,
     values: impl IntoIterator<Item: Display>,

@@ -86,15 +86,17 @@ pub(super) fn other_compiler(rig: &Rig) -> Option<String> {
     if is_choosing || !is_native || !matches!(facts.method, Method::Replay) {
         return None;
     }
-    let names: Vec<String> = match facts.compiler.as_ref()?.family {
-        Family::Gcc if !languages(rig).contains(&Language::Fortran) => {
-            let versioned = (14..=30).rev().map(|version| format!("clang-{version}"));
-            ["clang".into()].into_iter().chain(versioned).collect()
-        }
-        Family::Clang => vec!["gcc".into()],
-        Family::Gcc | Family::Rustc => return None,
-    };
-    names.into_iter().find(|name| which::which(name).is_ok())
+    match facts.compiler.as_ref()?.family {
+        Family::Gcc if !languages(rig).contains(&Language::Fortran) => installed_clang(),
+        Family::Clang => which::which("gcc").is_ok().then(|| "gcc".into()),
+        Family::Gcc | Family::Rustc => None,
+    }
+}
+
+/// The name of a Clang on `PATH`.
+pub(crate) fn installed_clang() -> Option<String> {
+    let versioned = (14..=30).rev().map(|version| format!("clang-{version}"));
+    ["clang".into()].into_iter().chain(versioned).find(|name| which::which(name).is_ok())
 }
 
 fn languages(rig: &Rig) -> BTreeSet<Language> {

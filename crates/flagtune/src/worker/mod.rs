@@ -26,7 +26,7 @@ use std::time::{Duration, Instant};
 use flagtune_measure::Supervisor;
 
 use self::arena::Arena;
-pub(crate) use self::discover::discover;
+pub(crate) use self::discover::{discover, installed_clang};
 pub(crate) use self::intake::{Inbox, Mailbox};
 use self::intake::{Intake, Task};
 pub(crate) use self::protocol::{Job, Reply, Request, Survey};

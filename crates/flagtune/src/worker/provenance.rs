@@ -33,6 +33,7 @@ const SEARCH_KEYS: &[&str] = &[
     "slurm",
     "ssh",
     "cluster",
+    "visited-once",
     "threshold",
     "peak-gflops",
     "peak-bandwidth",

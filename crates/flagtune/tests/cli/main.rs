@@ -4,6 +4,7 @@ mod bad_input;
 mod explain;
 mod firmware;
 mod formats;
+mod fuse;
 mod handover;
 mod objectives;
 mod output;

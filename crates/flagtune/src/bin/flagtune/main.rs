@@ -65,6 +65,7 @@ fn run(command: Command) -> Result<u8> {
             let profile = flagtune::Profile::of(&Config::new(options, here)?, &Terminal::new())?;
             show(&profile, json)?;
         }
+        Command::Fuse(options) => fuse(options.or(Options::read(here)?), here)?,
         Command::Status(place) => {
             let (study, json) = open(place, here)?;
             show(&study.summary()?, json)?;
@@ -97,6 +98,16 @@ fn tune(options: Options, folder: &Path) -> Result<u8> {
         _ if summary.breaks_limits => FAILED,
         _ => 0,
     })
+}
+
+fn fuse(options: Options, folder: &Path) -> Result<()> {
+    let json = options.json;
+    let fused = flagtune::Fused::of(&Config::new(options, folder)?, &Terminal::new())?;
+    if json {
+        return show(&fused, json);
+    }
+    Terminal::new().note(fused.to_string().trim_end());
+    print(&fused.patch)
 }
 
 fn submit(options: Options, folder: &Path) -> Result<()> {
@@ -153,8 +164,8 @@ fn show(result: &(impl Display + Serialize), json: bool) -> Result<()> {
     }
 }
 
-fn print(text: &str) -> Result<()> {
-    match io::stdout().write_all(text.as_bytes()) {
+fn print(text: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
+    match io::stdout().write_all(text.as_ref()) {
         // A closed pipe must not change the exit status, which may say that `verify` failed.
         Err(source) if source.kind() != io::ErrorKind::BrokenPipe => {
             Err(Error::Io { what: "cannot write to stdout".into(), source })

@@ -1,0 +1,15 @@
+//! What Clang saw, and the text that it saw it in.
+
+mod dump;
+mod index;
+mod node;
+mod source;
+mod tokens;
+mod types;
+mod usage;
+
+pub use self::dump::Unit;
+pub(crate) use self::index::Index;
+pub(crate) use self::node::{Id, Node};
+pub(crate) use self::source::{Source, Span};
+pub(crate) use self::types::Type;

@@ -1,0 +1,269 @@
+//! Walking expressions.
+
+use super::{Value, Walker};
+use crate::place::{Place, Root, Step};
+use crate::poly::{Atom, Poly};
+use crate::refusal::{Proved, refuse};
+use crate::syntax::{Id, Node, Type};
+
+impl<'u> Walker<'_, 'u> {
+    pub(super) fn evaluate(&mut self, node: &'u Node) -> Proved<Value> {
+        self.nested(|walker| walker.compute(node))
+    }
+
+    fn compute(&mut self, node: &'u Node) -> Proved<Value> {
+        if let Some(item) = self.bindings.get(&node.id) {
+            return Ok(Value::Address(item.place.clone()));
+        }
+        if node.is_floating_product() {
+            self.trace.product.get_or_insert(node);
+        }
+        match (&*node.kind, &*node.inner) {
+            ("IntegerLiteral", _) => Ok(Value::of(node.integer().map(Poly::from))),
+            (
+                "FloatingLiteral"
+                | "CharacterLiteral"
+                | "CXXBoolLiteralExpr"
+                | "CXXNullPtrLiteralExpr"
+                | "GNUNullExpr"
+                | "ImplicitValueInitExpr"
+                | "CXXScalarValueInitExpr",
+                _,
+            ) => Ok(Value::Unknown),
+            ("StringLiteral", _) => Ok(Value::Address(self.temporary())),
+            (
+                "ParenExpr" | "ConstantExpr" | "ExprWithCleanups" | "SubstNonTypeTemplateParmExpr",
+                [.., inner],
+            ) => self.evaluate(inner),
+            ("DeclRefExpr", _) if let Some(named) = node.named() => self.variable(named.id, node),
+            ("CXXThisExpr", _) => Ok(Value::Address(self.frame.this.clone())),
+            ("MemberExpr", [object]) => self.member(node, object),
+            ("ArraySubscriptExpr", [array, _]) if array.ty.is_pointer() => {
+                let array = self.evaluate(array)?.place();
+                self.subscript(array, node, 1)
+            }
+            (kind, [operand]) if kind.ends_with("CastExpr") => self.cast(node, operand),
+            ("UnaryOperator", [operand]) => self.unary(node, operand),
+            (_, [target, value]) if node.assigned().is_some() => {
+                self.evaluate(value)?;
+                self.assign(node, target)
+            }
+            ("BinaryOperator", [left, right]) => self.binary(node, left, right),
+            ("ConditionalOperator", [condition, branches @ ..]) => {
+                self.evaluate(condition)?;
+                // Whoever uses the result reads one of them, as the result is not known to be either.
+                self.perhaps(|walker| branches.iter().try_for_each(|it| walker.read(it)))?;
+                let is_only_read =
+                    node.is_object() && node.ty.is_const() && node.ty.is_arithmetic();
+                Ok(if is_only_read { Value::Address(self.temporary()) } else { Value::Unknown })
+            }
+            ("InitListExpr", parts)
+                if !node.is_object() && !self.index.may_need_destroying(&node.ty) =>
+            {
+                parts.iter().try_for_each(|part| self.read(part)).map(|()| Value::Unknown)
+            }
+            ("CompoundLiteralExpr" | "MaterializeTemporaryExpr", [.., initialiser]) => {
+                let (value, place) = (self.evaluate(initialiser)?, self.temporary());
+                if node.ty.is_const() {
+                    self.values.push((place.root.clone(), value));
+                }
+                Ok(Value::Address(place))
+            }
+            ("UnaryExprOrTypeTraitExpr", operand) => {
+                let ty = node.arg_type.as_deref().or(operand.first().map(|it| &it.ty));
+                let Some(ty) = ty.filter(|ty| !ty.has_variable_length()) else {
+                    return self.not_understood(node);
+                };
+                let operation = format!("{} {}", node.name, ty.full());
+                Ok(Value::Integer(Atom::Operation(operation, Vec::new()).into()))
+            }
+            ("CallExpr" | "CXXMemberCallExpr" | "CXXOperatorCallExpr", _) => self.call(node),
+            ("CXXConstructExpr" | "CXXTemporaryObjectExpr", _) => self.construct(node),
+            _ => self.not_understood(node),
+        }
+    }
+
+    /// Evaluates an expression, and reads the object that it names, if it names one.
+    pub(super) fn read(&mut self, node: &'u Node) -> Proved<()> {
+        let value = self.evaluate(node)?;
+        if node.is_object() { self.touch(&value.place(), node, false) } else { Ok(()) }
+    }
+
+    fn variable(&mut self, id: Id, node: &Node) -> Proved<Value> {
+        if let Some(binding) = self.bindings.get(&id) {
+            return Ok(Value::Address(binding.place.clone()));
+        }
+        let first = self.index.first(id);
+        let is_renamed =
+            |it: &Node| it.inner.iter().any(|it| it.is("AliasAttr") || it.is("AsmLabelAttr"));
+        let Some(variable) = self.index.declaration(id).filter(|it| !is_renamed(it)) else {
+            refuse!("{} belongs to a library", self.index.quote(node));
+        };
+        let place = Place::from(Root::Variable(first));
+        match &*variable.kind {
+            "EnumConstantDecl" => Ok(Value::Integer(Atom::Load(place).into())),
+            "VarDecl" | "ParmVarDecl" => Ok(Value::Address(through_reference(place, variable))),
+            _ => self.not_understood(node),
+        }
+    }
+
+    fn member(&mut self, node: &'u Node, object: &'u Node) -> Proved<Value> {
+        let id = node.referenced_member_decl;
+        let place = self.evaluate(object)?.place();
+        let Some(field) = self.index.declaration(id) else {
+            refuse!("{} is in a library's type", self.index.quote(node));
+        };
+        if !field.is("FieldDecl") {
+            return self.variable(id, node);
+        }
+        if self.index.owner(id).is_none_or(|record| &*record.keyword == "union") {
+            refuse!("{} is in a union", self.index.quote(node));
+        }
+        Ok(match node.is_object() {
+            true => Value::Address(through_reference(place.then(Step::Field(id)), field)),
+            false => Value::Unknown,
+        })
+    }
+
+    /// The element of `array` that the operand of `parent` at `position` picks.
+    pub(super) fn subscript(
+        &mut self,
+        mut array: Place,
+        parent: &'u Node,
+        position: usize,
+    ) -> Proved<Value> {
+        // `&matrix[0][0]` is often used to reach every row.
+        let is_direct = &*parent.inner[0].operation == "ArrayToPointerDecay";
+        if let [.., Step::Index { at: row, .. }, Step::Index { at: column, .. }] = &mut *array.steps
+            && row.as_ref().is_some_and(Poly::is_fixed)
+            && !is_direct
+        {
+            (*row, *column) = (None, None);
+        }
+        let start = self.trace.accesses.len();
+        let distance = self.evaluate(&parent.inner[position])?.integer();
+        let subscript = self.note_subscript(parent, position, start);
+        Ok(Value::Address(array.moved(distance, subscript)))
+    }
+
+    fn assign(&mut self, node: &Node, target: &'u Node) -> Proved<Value> {
+        let place = self.evaluate(target)?.place();
+        self.touch(&place, target, true)?;
+        Ok(if node.is_object() { Value::Address(place) } else { Value::Unknown })
+    }
+
+    fn cast(&mut self, node: &'u Node, operand: &'u Node) -> Proved<Value> {
+        let mut chosen = operand;
+        while let ("ParenExpr", [inner]) = (&*chosen.kind, &*chosen.inner) {
+            chosen = inner;
+        }
+        let value = self.evaluate(operand)?;
+        Ok(match &*node.operation {
+            // Both of its branches have been read.
+            "LValueToRValue" if chosen.is("ConditionalOperator") => Value::Unknown,
+            "LValueToRValue" => self.load(value.place(), operand)?,
+            "NoOp" | "ConstructorConversion" | "UserDefinedConversion" => value,
+            "ArrayToPointerDecay" => Value::Address(value.place().then(Step::index(0.into()))),
+            "IntegralCast" => {
+                Value::of(value.integer().and_then(|it| convert(it, &operand.ty, &node.ty)))
+            }
+            "DerivedToBase" | "UncheckedDerivedToBase"
+                if node.bases.iter().all(|it| !it.is_virtual) =>
+            {
+                let bases = node.bases.iter().map(|base| Step::Base(base.name.to_string()));
+                Value::Address(bases.fold(value.place(), Place::then))
+            }
+            "IntegralToFloating" | "FloatingToIntegral" | "FloatingCast" | "IntegralToBoolean"
+            | "FloatingToBoolean" | "PointerToBoolean" | "NullToPointer" | "ToVoid" => {
+                Value::Unknown
+            }
+            "BitCast"
+                if operand.descendants().any(|it| &*it.operation == "NullToPointer")
+                    && !operand.contains("DeclRefExpr") =>
+            {
+                Value::Unknown
+            }
+            _ => refuse!("{} is taken as another type", self.index.quote(node)),
+        })
+    }
+
+    fn unary(&mut self, node: &'u Node, operand: &'u Node) -> Proved<Value> {
+        if node.assigned().is_some() {
+            return self.assign(node, operand);
+        }
+        let value = self.evaluate(operand)?;
+        match &*node.operation {
+            "*" | "&" | "+" | "__extension__" => Ok(value),
+            "-" => Ok(Value::of(value.integer().and_then(|it| arithmetic(node, 0.into(), it)))),
+            "!" | "~" => Ok(Value::Unknown),
+            _ => self.not_understood(node),
+        }
+    }
+
+    fn binary(&mut self, node: &'u Node, left: &'u Node, right: &'u Node) -> Proved<Value> {
+        let first = self.evaluate(left)?;
+        match &*node.operation {
+            "&&" | "||" => self.perhaps(|walker| walker.evaluate(right)).map(|_| Value::Unknown),
+            "," => self.evaluate(right),
+            "+" if left.ty.is_pointer() => self.subscript(first.place(), node, 1),
+            ".*" | "->*" => self.not_understood(node),
+            operator => {
+                let second = self.evaluate(right)?.integer();
+                if operator == "-" && node.ty.is_pointer() {
+                    let back = second.map(|distance| Poly::default() - &distance);
+                    return Ok(Value::Address(first.place().moved(back, None)));
+                }
+                Ok(Value::of(first.integer().zip(second).and_then(|(a, b)| arithmetic(node, a, b))))
+            }
+        }
+    }
+}
+
+fn through_reference(place: Place, declaration: &Node) -> Place {
+    match declaration.ty.is_reference() {
+        true if place.is_fixed() => Root::Referent(place.plain().into()).into(),
+        true => Root::Unknown.into(),
+        false => place,
+    }
+}
+
+/// Signed arithmetic cannot overflow, and the widest unsigned wraps as addresses do. Narrower
+/// unsigned arithmetic is exact unless it adds a variable that may stand for a negative number.
+fn arithmetic(node: &Node, left: Poly, right: Poly) -> Option<Poly> {
+    let integer = node.ty.integer()?;
+    let opaque = (left.is_fixed() && right.is_fixed()).then(|| {
+        let name = format!("{} {}", node.operation, node.ty.plain());
+        Poly::from(Atom::Operation(name, vec![left.clone(), right.clone()]))
+    });
+    let exact = match (&*node.operation, left.constant(), right.constant()) {
+        ("+", ..) => left + &right,
+        ("-", ..) => left - &right,
+        ("*", ..) => left * &right,
+        ("<<", _, Some(shift @ 0..31)) => left * &Poly::from(1 << shift),
+        ("/", Some(left @ 0..), Some(right @ 1..)) => Poly::from(left / right),
+        _ => return opaque,
+    };
+    let is_offset =
+        |(atoms, _): (&[Atom], i128)| matches!(atoms, [one] if !matches!(one, Atom::Counter(_)));
+    let may_wrap = exact.constant().is_some_and(|constant| constant < 0)
+        || exact.terms().any(is_offset) && exact.atoms().count() > 1;
+    if !integer.is_signed && integer.bytes < 8 && may_wrap { opaque } else { Some(exact) }
+}
+
+fn convert(value: Poly, from: &Type, to: &Type) -> Option<Poly> {
+    let target = to.integer()?;
+    // An enumeration is at least as narrow as what it is promoted to.
+    let source = from.integer().unwrap_or(target);
+    let widens = target.bytes > source.bytes && (target.is_signed || !source.is_signed);
+    let is_counter = matches!(value.terms().collect::<Vec<_>>()[..], [([Atom::Counter(_)], 1)]);
+    let fits = |constant| (0..1 << (8 * target.bytes - 1)).contains(&constant);
+    let keeps = target == source && (from.integer().is_some() || target.bytes >= 4)
+        || target.bytes == 8
+        || widens
+        || value.constant().is_some_and(fits)
+        || is_counter && target.bytes == 4 && target.is_signed;
+    match keeps {
+        true => Some(value),
+        false => value.is_fixed().then(|| Atom::Cast(to.plain().into(), value).into()),
+    }
+}

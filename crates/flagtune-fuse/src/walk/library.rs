@@ -1,0 +1,61 @@
+//! The functions of the standard libraries whose effects are known.
+
+use super::call::Call;
+use super::{Value, Walker};
+use crate::place::Step;
+use crate::poly::Atom;
+use crate::refusal::Proved;
+use crate::syntax::{Id, Node};
+
+/// Functions of numbers that only compute, each also with an `f` or `l` after it.
+const PURE: &str = "abs acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc \
+    exp exp2 expm1 fabs fdim floor fma fmax fmin fmod hypot isfinite isinf isnan labs ldexp llabs \
+    llrint llround log log10 log1p log2 lrint lround nearbyint pow remainder rint round signbit sin \
+    sinh sqrt tan tanh trunc __builtin_clz __builtin_ctz __builtin_expect __builtin_popcount";
+
+/// C leaves these names to the user. Those of C++ return a reference, which no C function does.
+const CHOICES: [&str; 3] = ["clamp", "max", "min"];
+
+impl<'u> Walker<'_, 'u> {
+    /// `None` if the function is not one of those known.
+    pub(super) fn library_call(&mut self, call: &Call<'u>) -> Proved<Option<Value>> {
+        let Some(object) = call.object else { return self.mathematics(call) };
+        if !self.is_container_method(call.function, object) {
+            return Ok(None);
+        }
+        let container = self.evaluate(object)?.place();
+        let first = container.clone().then(Step::Elements).then(Step::index(0.into()));
+        Ok(match call.name {
+            "operator[]" => Some(self.subscript(first, call.node, call.node.inner.len() - 1)?),
+            "data" => Some(Value::Address(first)),
+            "size" if container.is_fixed() => {
+                Some(Value::Integer(Atom::Load(container.plain().then(Step::Size)).into()))
+            }
+            "size" | "empty" => Some(Value::Unknown),
+            _ => None,
+        })
+    }
+
+    pub(super) fn is_container_method(&self, method: Id, object: &Node) -> bool {
+        self.index.is_standard(method) && object.ty.is_container()
+    }
+
+    fn mathematics(&mut self, call: &Call<'u>) -> Proved<Option<Value>> {
+        let name = call.name.strip_prefix("__builtin_").unwrap_or(call.name);
+        let is_listed = |name: &str| {
+            PURE.split(' ').any(|it| matches!(name.strip_prefix(it), Some("" | "f" | "l")))
+        };
+        let is_pure = is_listed(name)
+            || is_listed(call.name)
+            || CHOICES.contains(&name) && call.node.is_object();
+        if !is_pure || !call.arguments.iter().all(|argument| argument.ty.is_arithmetic()) {
+            return Ok(None);
+        }
+        call.arguments.iter().try_for_each(|argument| self.read(argument))?;
+        Ok(Some(if call.node.is_object() {
+            Value::Address(self.temporary())
+        } else {
+            Value::Unknown
+        }))
+    }
+}

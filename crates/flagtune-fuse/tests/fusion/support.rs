@@ -1,0 +1,97 @@
+//! Parsing, patching and running one file.
+
+use std::fs;
+use std::io::BufReader;
+use std::process::{Command, Stdio};
+
+use flagtune_fuse::{Assumptions, DUMP_ARGUMENTS, Findings, Fusion, Unit, apply};
+use flagtune_testkit::{clang, folder, installed};
+use tempfile::TempDir;
+
+pub const USUAL: Assumptions =
+    Assumptions { strict_aliasing: true, visited_once: false, products_must_stay: false };
+
+pub struct Case {
+    folder: TempDir,
+    name: &'static str,
+    text: Vec<u8>,
+    pub findings: Findings,
+}
+
+impl Case {
+    /// `None` if the test is skipped.
+    pub fn new(
+        name: &'static str,
+        text: impl AsRef<[u8]>,
+        assumptions: Assumptions,
+    ) -> Option<Self> {
+        let clang = clang().filter(|_| name.ends_with(".c") || installed(&["c++"]))?;
+        let (folder, text) = (folder(&[]), text.as_ref().to_vec());
+        fs::write(folder.path().join(name), &text).unwrap();
+        let mut parser = Command::new(clang);
+        parser.args(DUMP_ARGUMENTS).arg(name).current_dir(&folder).stdout(Stdio::piped());
+        let mut parser = parser.spawn().unwrap();
+        let dump = BufReader::new(parser.stdout.take().unwrap());
+        let unit = Unit::read(dump, name, text.clone(), |_| None).unwrap();
+        assert!(parser.wait().unwrap().success());
+        Some(Self { findings: unit.fusions(assumptions), folder, name, text })
+    }
+
+    /// As many as can be applied together.
+    pub fn fusions(&self) -> Vec<&Fusion> {
+        let mut chosen: Vec<&Fusion> = Vec::new();
+        for fusion in &self.findings.fusions {
+            chosen.extend((!chosen.iter().any(|it| it.overlaps(fusion))).then_some(fusion));
+        }
+        chosen
+    }
+
+    pub fn patched(&self) -> Vec<u8> {
+        apply(&self.text, self.fusions())
+    }
+
+    pub fn patched_text(&self) -> String {
+        String::from_utf8(self.patched()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn fusion_in(&self, function: &str) -> &Fusion {
+        let found = self.findings.fusions.iter().find(|it| it.function == function);
+        found.unwrap_or_else(|| {
+            panic!("nothing is fused in {function}: {:#?}", self.findings.refusals)
+        })
+    }
+
+    #[track_caller]
+    pub fn refuses(&self, function: &str, reason: &str) {
+        assert!(
+            !self.findings.fusions.iter().any(|it| it.function == function),
+            "{function} is fused"
+        );
+        let refusals: Vec<_> =
+            self.findings.refusals.iter().filter(|it| it.function == function).collect();
+        assert!(refusals.iter().any(|it| it.reason.contains(reason)), "{function}: {refusals:#?}");
+    }
+
+    /// What the program prints before the patch, and after it.
+    pub fn outputs(&self, flags: &str) -> [String; 2] {
+        [self.text.clone(), self.patched()].map(|text| {
+            fs::write(self.folder.path().join(self.name), &text).unwrap();
+            let compiler = if self.name.ends_with(".c") { "cc" } else { "c++" };
+            let line = format!("{compiler} {} {flags} -lm && ./a.out", self.name);
+            let ran =
+                Command::new("sh").args(["-c", &line]).current_dir(&self.folder).output().unwrap();
+            let [stdout, stderr] = [&ran.stdout, &ran.stderr].map(|it| String::from_utf8_lossy(it));
+            assert!(ran.status.success(), "{}\n{stderr}", String::from_utf8_lossy(&text));
+            stdout.into_owned()
+        })
+    }
+
+    /// Also holds the patch to the warnings that a careful project turns on.
+    #[track_caller]
+    pub fn keeps_its_output(&self) {
+        let [before, after] = self.outputs("-O1 -Wall -Wextra -Werror -pthread");
+        assert!(!before.is_empty());
+        assert_eq!(before, after, "{}", String::from_utf8_lossy(&self.patched()));
+    }
+}

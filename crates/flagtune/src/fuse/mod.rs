@@ -1,0 +1,108 @@
+//! `flagtune fuse`: finding loops that can be fused, and keeping the patches that pay.
+
+mod clang;
+mod survey;
+mod text;
+mod trial;
+
+use std::path::PathBuf;
+
+pub use flagtune_fuse::Kind as FusionKind;
+use serde::{Serialize, Serializer};
+
+use crate::config::Config;
+use crate::error::{Result, refuse};
+use crate::lab::{Baseline, Rig};
+use crate::observer::{Observer, Progress};
+use crate::record::Gain;
+use crate::store::Lock;
+
+/// What `flagtune fuse` found. It displays as the account that goes with the patch.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Fused {
+    /// A unified diff (`-p1`) of the confirmed fusions; empty if there is none.
+    #[serde(serialize_with = "as_text")]
+    pub patch: Vec<u8>,
+    /// The speedup of the whole patch.
+    #[serde(flatten)]
+    pub gain: Gain,
+    /// Every fusion that was proved legal.
+    pub fusions: Vec<ProvedFusion>,
+    /// The loops that were not.
+    pub refusals: Vec<RefusedFusion>,
+    /// What every run was checked for.
+    pub checks: Vec<String>,
+    /// What was not looked at, and why.
+    pub notes: Vec<String>,
+}
+
+/// Where some loops are.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Loops {
+    /// Relative to the program's folder.
+    pub file: PathBuf,
+    /// Their function.
+    pub function: String,
+    /// The line of each.
+    pub lines: Vec<usize>,
+}
+
+/// A legal fusion, and how it fared.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ProvedFusion {
+    /// The loops that become one.
+    #[serde(flatten)]
+    pub loops: Loops,
+    /// How they do.
+    pub kind: FusionKind,
+    /// Whether the patch tests for overlapping arrays or unequal bounds at run time.
+    pub guarded: bool,
+    /// The share of the loops' memory traffic that it should save, if a middle loop visits none of
+    /// the items and if it visits all.
+    pub predicted: [f64; 2],
+    /// Its speedup alone, if it was timed.
+    pub measured: Option<Gain>,
+    /// Why it is not in the patch; `None` if it is.
+    pub left_out: Option<String>,
+}
+
+/// Loops that could not be proved safe to fuse.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct RefusedFusion {
+    /// The loops.
+    #[serde(flatten)]
+    pub loops: Loops,
+    /// What stands in the way.
+    pub reason: String,
+}
+
+impl Fused {
+    /// Builds, checks and times each legal fusion in a private copy. No file of the user's changes.
+    pub fn of(config: &Config, observer: &dyn Observer) -> Result<Self> {
+        if config.subject.is_none() {
+            refuse!("there is no program to fuse loops in; give sources, or --build and --run");
+        }
+        let stage = |stage: &str| observer.progress(&Progress::at(stage));
+        let deadline = trial::deadline(config);
+        let lock = Lock::take(&config.study_folder(), &config.root)?;
+        stage("building the baseline");
+        let rig = Rig::new(config.clone(), config.supervisor()?, lock.folder())?;
+        let clang = clang::find(&rig)?;
+        stage("running the baseline");
+        let Baseline { mut bench, .. } = Baseline::measure(rig, &|note| observer.note(&note))?;
+
+        stage("reading the loops");
+        let mut fused = Self { checks: bench.checks(), ..Self::default() };
+        let candidates = survey::candidates(bench.rig(), &clang, lock.folder(), &mut fused)?;
+        trial::keep_those_that_pay(&mut bench, &candidates, deadline, &stage, &mut fused)?;
+        Ok(fused)
+    }
+}
+
+fn as_text<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&String::from_utf8_lossy(bytes))
+}

@@ -1,0 +1,67 @@
+//! The account that goes with a patch.
+
+use std::fmt;
+
+use super::{Fused, FusionKind, Loops, ProvedFusion};
+use crate::study::field;
+use crate::units::count;
+
+/// More refusals than this are left to `--json`.
+const MOST_REFUSALS: usize = 20;
+
+impl fmt::Display for Loops {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let lines: Vec<_> = self.lines.iter().map(usize::to_string).collect();
+        write!(out, "{}:{} in {}", self.file.display(), lines.join(","), self.function)
+    }
+}
+
+impl fmt::Display for ProvedFusion {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let kind = match self.kind {
+            FusionKind::Adjacent => "ordinary fusion",
+            FusionKind::Staged => "staged fusion",
+            FusionKind::StagedOnce => "staged fusion, on your word that no item is visited twice",
+        };
+        let guard = if self.guarded { ", guarded at run time" } else { "" };
+        writeln!(out, "{}: {kind}{guard}", self.loops)?;
+        let [none, all] = self.predicted.map(|share| format!("{:.0}%", 100.0 * share));
+        let predicted = match self.kind {
+            FusionKind::Adjacent => format!("{all} of the loops' memory traffic saved"),
+            _ => format!(
+                "{none} of the loops' memory traffic saved if no item is visited, {all} if all are"
+            ),
+        };
+        field(out, "predicted", [predicted])?;
+        let saved = |speedup: f64| 100.0 * (1.0 - 1.0 / speedup);
+        field(
+            out,
+            "measured",
+            self.measured.map(|it| format!("{:.1}% saved, {it}", saved(it.speedup))),
+        )?;
+        field(out, "left out", &self.left_out)
+    }
+}
+
+impl fmt::Display for Fused {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.notes.iter().try_for_each(|note| writeln!(out, "{note}"))?;
+        for refusal in self.refusals.iter().take(MOST_REFUSALS) {
+            writeln!(out, "{}: not fused: {}", refusal.loops, refusal.reason)?;
+        }
+        if let Some(more @ 1..) = self.refusals.len().checked_sub(MOST_REFUSALS) {
+            writeln!(out, "--json lists {}.", count(more, "more refusal"))?;
+        }
+        self.fusions.iter().try_for_each(|fusion| write!(out, "{fusion}"))?;
+        match self.fusions.iter().filter(|fusion| fusion.left_out.is_none()).count() {
+            0 if self.fusions.is_empty() => {
+                writeln!(out, "No patch: no loops can be proved safe to fuse")
+            }
+            0 => writeln!(out, "No patch: no fusion has a confirmed gain"),
+            kept => {
+                writeln!(out, "The patch has {}: {}", count(kept, "fusion"), self.gain)?;
+                field(out, "checked", &self.checks)
+            }
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! Building, checking and timing patches.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use flagtune_fuse::{apply, unified_diff};
+
+use super::survey::{Candidate, File};
+use super::{Fused, Loops, ProvedFusion};
+use crate::config::Config;
+use crate::error::Result;
+use crate::lab::{Attempt, Bench, Rounds, Stop, Workloads, blame};
+use crate::plan::FEWEST_ROUNDS;
+use crate::record::Gain;
+
+/// Without a `--budget`, no patch is started after the first, and none is timed for longer than
+/// the second once it has had its fewest rounds.
+const USUAL_BUDGET: Duration = Duration::from_secs(300);
+const USUAL_CONFIRMATION: Duration = Duration::from_secs(20);
+
+const MOST_ROUNDS: usize = 40;
+
+pub(super) fn deadline(config: &Config) -> Option<Instant> {
+    Instant::now().checked_add(config.options.budget.map_or(USUAL_BUDGET, |budget| budget.0))
+}
+
+/// What became of one patch.
+struct Verdict {
+    measured: Option<Gain>,
+    /// `None` if its gain is confirmed.
+    left_out: Option<String>,
+}
+
+impl Verdict {
+    fn untimed(why: impl ToString) -> Self {
+        Self { measured: None, left_out: Some(why.to_string()) }
+    }
+
+    fn speedup(&self) -> f64 {
+        self.measured.unwrap_or_default().speedup
+    }
+}
+
+/// Times each candidate alone, and then together those that gain and do not overlap.
+pub(super) fn keep_those_that_pay(
+    bench: &mut Bench,
+    candidates: &[Candidate],
+    deadline: Option<Instant>,
+    stage: &dyn Fn(&str),
+    fused: &mut Fused,
+) -> Result<()> {
+    let has_budget = bench.rig().config.options.budget.is_some();
+    // What is left is shared among the patches still to time.
+    let time_for_one_of = |patches: usize| {
+        let left = deadline.map(|it| it.saturating_duration_since(Instant::now()) / patches as u32);
+        let left = left.unwrap_or(USUAL_CONFIRMATION);
+        if has_budget { left } else { left.min(USUAL_CONFIRMATION) }
+    };
+    let is_one_of_many = candidates.len() > 1;
+    let mut verdicts = Vec::new();
+    for (number, candidate) in candidates.iter().enumerate() {
+        let time = time_for_one_of(candidates.len() - number + usize::from(is_one_of_many));
+        verdicts.push(if time.is_zero() && number > 0 {
+            Verdict::untimed("the --budget ran out before its turn")
+        } else {
+            stage(&format!("timing the fusion at {}", loops(candidate)));
+            judge(bench, &[candidate], time, is_one_of_many)?
+        });
+    }
+
+    let mut gaining: Vec<usize> =
+        (0..candidates.len()).filter(|&it| verdicts[it].left_out.is_none()).collect();
+    gaining.sort_by(|&a, &b| verdicts[b].speedup().total_cmp(&verdicts[a].speedup()));
+    let mut chosen: Vec<&Candidate> = Vec::new();
+    for &number in &gaining {
+        let Candidate { file, fusion } = &candidates[number];
+        match chosen.iter().any(|it| it.file.path == file.path && it.fusion.overlaps(fusion)) {
+            true => {
+                verdicts[number].left_out = Some("a faster fusion changes the same loops".into())
+            }
+            false => chosen.push(&candidates[number]),
+        }
+    }
+    fused.gain = gaining.first().and_then(|&best| verdicts[best].measured).unwrap_or_default();
+    if chosen.len() > 1 {
+        stage("timing the fusions together");
+        match judge(bench, &chosen, time_for_one_of(1), false)? {
+            Verdict { measured: Some(gain), left_out: None } => fused.gain = gain,
+            Verdict { left_out, .. } => {
+                chosen.truncate(1);
+                let why = format!("together with the others: {}", left_out.unwrap_or_default());
+                for &number in &gaining[1..] {
+                    verdicts[number].left_out.get_or_insert_with(|| why.clone());
+                }
+            }
+        }
+    }
+
+    let diff = |(file, text): (&File, Vec<u8>)| {
+        unified_diff(&file.path.to_string_lossy(), &file.text, &text)
+    };
+    fused.patch = patched(&chosen).into_iter().flat_map(diff).collect();
+    fused.fusions = candidates.iter().zip(verdicts).map(account).collect();
+    Ok(())
+}
+
+/// The new text of each file that changes.
+fn patched<'a>(candidates: &[&'a Candidate]) -> Vec<(&'a File, Vec<u8>)> {
+    let files: BTreeMap<&PathBuf, &File> =
+        candidates.iter().map(|it| (&it.file.path, &*it.file)).collect();
+    let text = |file: &File| {
+        let own = candidates.iter().filter(|it| it.file.path == file.path);
+        apply(&file.text, own.map(|it| &it.fusion))
+    };
+    files.into_values().map(|file| (file, text(file))).collect()
+}
+
+fn judge(
+    bench: &mut Bench,
+    patch: &[&Candidate],
+    time: Duration,
+    screens: bool,
+) -> Result<Verdict> {
+    match measure(bench, patch, time, screens) {
+        Err(Stop::Rejected(rejection, _)) => {
+            Ok(Verdict::untimed(bench.rig().as_the_user_sees(&format!("it {rejection}"))))
+        }
+        other => blame(other, "the patch fails"),
+    }
+}
+
+/// If it `screens`, a few runs come first, and end it there unless they show some gain.
+fn measure(
+    bench: &mut Bench,
+    patch: &[&Candidate],
+    time: Duration,
+    screens: bool,
+) -> Attempt<Verdict> {
+    let until = Instant::now().checked_add(time);
+    let sources = patched(patch).into_iter().map(|(file, text)| (file.path.clone(), text));
+    let contestant = bench.rig().build_with_sources(sources.collect())?;
+    let baseline = bench.rig().baseline.clone();
+    if contestant.key == baseline.key {
+        return Ok(Verdict::untimed("it compiles to the same code"));
+    }
+    let no_gain = || Some("it is not measurably better".into());
+    if screens {
+        let rounds = Rounds::exactly(FEWEST_ROUNDS);
+        let gain =
+            bench.compare(&baseline, &contestant, Workloads::Tuning, rounds)?.gain(bench.scorer());
+        if gain.centre <= 0.0 {
+            return Ok(Verdict { measured: Some(gain.into()), left_out: no_gain() });
+        }
+    }
+    let evidence =
+        bench.prove(&contestant, Rounds { fewest: 2 * FEWEST_ROUNDS, most: MOST_ROUNDS, until })?;
+    let left_out = match evidence.holds {
+        true => None,
+        false if evidence.breaks_limits => Some("it breaks a --limit".into()),
+        false => no_gain(),
+    };
+    Ok(Verdict { measured: Some(evidence.proof.gain), left_out })
+}
+
+fn loops(Candidate { file, fusion }: &Candidate) -> Loops {
+    Loops {
+        file: file.path.clone(),
+        function: fusion.function.clone(),
+        lines: fusion.lines.clone(),
+    }
+}
+
+fn account((candidate, verdict): (&Candidate, Verdict)) -> ProvedFusion {
+    let fusion = &candidate.fusion;
+    ProvedFusion {
+        loops: loops(candidate),
+        kind: fusion.kind,
+        guarded: fusion.is_guarded,
+        predicted: [0.0, 1.0].map(|visited| fusion.traffic.saving(fusion.kind, visited)),
+        measured: verdict.measured,
+        left_out: verdict.left_out,
+    }
+}
