@@ -33,12 +33,11 @@ impl fmt::Display for ProvedFusion {
             ),
         };
         field(out, "predicted", [predicted])?;
-        let saved = |speedup: f64| 100.0 * (1.0 - 1.0 / speedup);
-        field(
-            out,
-            "measured",
-            self.measured.map(|it| format!("{:.1}% saved, {it}", saved(it.speedup))),
-        )?;
+        let measured = self.measured.map(|gain| {
+            let saved = 100.0 * (1.0 - 1.0 / gain.speedup);
+            format!("{:.1}% {}, {gain}", saved.abs(), if saved < 0.0 { "lost" } else { "saved" })
+        });
+        field(out, "measured", measured)?;
         field(out, "left out", &self.left_out)
     }
 }
