@@ -27,8 +27,9 @@ pub fn shares() {
         let profile: Value = serde_json::from_str(&folder.shell(&command)).unwrap();
         let repeats = (3.0 / figure(&profile, "/cpu_seconds")).ceil();
         let report = folder.shell(&format!(
-            "{build} >&2 && perf record -q -e cpu-clock:u sh -c \
-             'for i in $(seq {repeats}); do {run}; done >/dev/null' && perf report -q --sort symbol"
+            "{build} >&2 && perf record -q -o perf.data -e cpu-clock:u sh -c \
+             'for i in $(seq {repeats}); do {run}; done >/dev/null' \
+             && perf report -q -i perf.data --stdio --sort symbol"
         ));
         for function in profile["functions"].as_array().unwrap() {
             let symbol = function["name"].as_str().unwrap();
@@ -90,7 +91,7 @@ pub fn peaks() {
     }
 }
 
-/// The rate after `label`, in units a second, from a run of about a tenth of a second.
+/// The rate after `label`, in units a second, from a run over 4 GiB in all.
 fn likwid(kernel: &str, bytes: u64, cores: usize, label: &str) -> f64 {
     let passes = ((4 << 30) / bytes).max(4);
     let command = format!("likwid-bench -t {kernel} -i {passes} -W N:{bytes}B:{cores}");
