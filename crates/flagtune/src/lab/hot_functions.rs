@@ -9,6 +9,9 @@ use flagtune_toolchain::{Compilation, Linked};
 use super::{Contestant, Rig, Sampled};
 use crate::error::Result;
 
+/// Callers with less of a function's time are left out.
+const LEAST_CALLER_SHARE: f64 = 0.01;
+
 /// A function that has samples, together with the compiler's clones of it.
 #[derive(Clone, Debug)]
 pub(crate) struct SampledFunction {
@@ -26,8 +29,22 @@ pub(crate) struct SampledFunction {
     pub built_file: Option<PathBuf>,
     /// The share of each sampled offset in the image.
     pub offsets: BTreeMap<u64, f64>,
-    /// The share of its own time under each caller that could be found, largest first.
-    pub callers: Vec<(String, f64)>,
+    /// Those that could be found and that matter, largest first.
+    pub callers: Vec<SampledCaller>,
+}
+
+/// A function that called a sampled one.
+#[derive(Clone, Debug)]
+pub(crate) struct SampledCaller {
+    pub name: String,
+    /// Of the sampled function's time.
+    pub share: f64,
+    /// As [`SampledFunction::unit`].
+    pub unit: Option<String>,
+    /// Where this process can read its image.
+    pub file: PathBuf,
+    /// Of its call with the most samples.
+    pub offset: u64,
 }
 
 /// Those at or above the threshold, and at least the hottest.
@@ -124,20 +141,23 @@ impl Rig {
         symbol: &str,
         unit: Option<&str>,
     ) -> SampledFunction {
-        // LTO hides a function's object, but with one source there is no doubt.
-        let only_unit = self.facts().map(|facts| &facts.units[..]).and_then(|units| match units {
-            [only] if symbols.is_built && !symbol.is_empty() => Some(only.source.as_str()),
-            _ => None,
-        });
         SampledFunction {
             name: name(path, symbol),
             symbol: symbol.into(),
             share: 0.0,
-            unit: unit.or(only_unit).map(String::from),
+            unit: unit.or(self.only_unit(symbols, symbol)).map(String::from),
             image: path.into(),
             built_file: symbols.is_built.then(|| symbols.linked.file.clone()),
             offsets: BTreeMap::new(),
             callers: Vec::new(),
+        }
+    }
+
+    /// LTO hides a function's object, but with one source there is no doubt.
+    fn only_unit(&self, symbols: &Symbols, symbol: &str) -> Option<&str> {
+        match &self.facts()?.units[..] {
+            [only] if symbols.is_built && !symbol.is_empty() => Some(&only.source),
+            _ => None,
         }
     }
 
@@ -147,20 +167,29 @@ impl Rig {
         contestant: &Contestant,
         sites: &[Option<Place>],
         tables: &mut HashMap<PathBuf, Symbols>,
-    ) -> Result<Vec<(String, f64)>> {
-        let mut counts = BTreeMap::<(&Path, String), usize>::new();
+    ) -> Result<Vec<SampledCaller>> {
+        let mut calls = BTreeMap::<(&Path, String), BTreeMap<u64, usize>>::new();
         for Place { file, offset } in sites.iter().flatten() {
             if !tables.contains_key(&**file) {
                 tables.insert(file.to_path_buf(), self.symbols(contestant, file)?);
             }
-            *counts.entry((file, tables[&**file].identity(*offset).0.into())).or_default() += 1;
+            let symbol = tables[&**file].identity(*offset).0.into();
+            *calls.entry((file, symbol)).or_default().entry(*offset).or_default() += 1;
         }
-        let share = |count: usize| count as f64 / sites.len() as f64;
-        let mut named: Vec<_> = counts
-            .iter()
-            .map(|((file, symbol), &count)| (name(file, symbol), share(count)))
-            .collect();
-        named.sort_by(|(_, a), (_, b)| b.total_cmp(a));
+        let named = calls.iter().filter_map(|((file, symbol), counts)| {
+            let (&offset, _) = counts.iter().max_by_key(|(_, count)| **count)?;
+            let symbols = &tables[*file];
+            let unit = symbols.identity(offset).1.or(self.only_unit(symbols, symbol));
+            Some(SampledCaller {
+                name: name(file, symbol),
+                share: counts.values().sum::<usize>() as f64 / sites.len() as f64,
+                unit: unit.map(String::from),
+                file: symbols.linked.file.clone(),
+                offset,
+            })
+        });
+        let mut named: Vec<_> = named.filter(|it| it.share >= LEAST_CALLER_SHARE).collect();
+        named.sort_by(|a, b| b.share.total_cmp(&a.share));
         Ok(named)
     }
 }

@@ -25,7 +25,7 @@ pub(crate) use self::bench::{Bench, Pass, Workloads};
 pub(crate) use self::compare::{Comparison, Rounds};
 pub(crate) use self::duel::{Duel, Holder};
 pub(crate) use self::hot_files::{FileTimes, hottest};
-pub(crate) use self::hot_functions::{SampledFunction, hot};
+pub(crate) use self::hot_functions::{SampledCaller, SampledFunction, hot};
 use self::noise::Noise;
 pub(crate) use self::rig::{Contestant, Rig};
 pub(crate) use self::sampling::{Depth, Sampled};

@@ -4,9 +4,6 @@ use super::{Caller, HotFunction, Profile, lines, loops, machine};
 use crate::error::Result;
 use crate::lab::{Depth, Rig, Sampled, SampledFunction, hot};
 
-/// Callers with less of a function's time are left out.
-const LEAST_CALLER_SHARE: f64 = 0.01;
-
 /// With fewer samples a share may be off by 5 points.
 const FEW_SAMPLES: u64 = 400;
 
@@ -59,7 +56,7 @@ fn outline(rig: &Rig, sampled: &Sampled, functions: &[SampledFunction]) -> Profi
         notes.push("No function reaches the threshold; lower --threshold to see more.".into());
     }
     Profile {
-        functions: functions.iter().map(without_loops).collect(),
+        functions: functions.iter().map(|function| without_loops(rig, function)).collect(),
         threshold,
         samples: sampled.samples(),
         cpu_seconds: sampled.seconds(),
@@ -69,17 +66,18 @@ fn outline(rig: &Rig, sampled: &Sampled, functions: &[SampledFunction]) -> Profi
     }
 }
 
-fn without_loops(function: &SampledFunction) -> HotFunction {
-    let callers = function.callers.iter().filter(|(_, share)| *share >= LEAST_CALLER_SHARE);
+fn without_loops(rig: &Rig, function: &SampledFunction) -> HotFunction {
+    let callers = function.callers.iter().map(|caller| {
+        let (file, line) = lines::of_call(rig, caller).unzip();
+        Caller { name: caller.name.clone(), share: caller.share, file, line }
+    });
     HotFunction {
         name: function.name.clone(),
         // Rounding can take a sum of shares past 1.
         share: function.share.min(1.0),
         unit: function.unit.clone(),
         image: function.image.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-        callers: callers
-            .map(|(name, share)| Caller { name: name.clone(), share: *share })
-            .collect(),
+        callers: callers.collect(),
         loops: Vec::new(),
     }
 }

@@ -11,7 +11,7 @@ use flagtune_analyze::{
 use flagtune_measure::{Frame, Peaks, demangle};
 use flagtune_toolchain::{BuildError, Compilation};
 
-use super::lines::{Spot, spots};
+use super::lines::{Spot, shown_file, spots};
 use super::matching::{Candidate, Matcher, names, stem};
 use super::{Advice, Bound, HotLoop};
 use crate::error::{Error, Result};
@@ -123,7 +123,7 @@ impl Judge<'_> {
         spots: &[Spot],
         dumps: impl Iterator<Item = &'a Dump>,
     ) -> Vec<HotLoop> {
-        let callers: Vec<_> = function.callers.iter().map(|(name, _)| name.clone()).collect();
+        let callers: Vec<_> = function.callers.iter().map(|it| it.name.clone()).collect();
         let names = spots.iter().flat_map(|it| names(&function.name, &it.frames));
         let names: Vec<_> = names.chain(callers.iter().cloned()).collect();
         let (candidates, homes) = self.candidates(&names, dumps);
@@ -222,9 +222,7 @@ impl Judge<'_> {
     }
 
     fn file(&self, location: &Location, home: &Compilation) -> String {
-        let named = Path::new(&*location.file);
-        let file = home.user_file(named).unwrap_or_else(|| named.into());
-        file.strip_prefix(self.root).unwrap_or(&file).to_string_lossy().into_owned()
+        shown_file(Path::new(&*location.file), home, self.root)
     }
 }
 

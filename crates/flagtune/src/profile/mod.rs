@@ -66,6 +66,12 @@ pub struct Caller {
     pub name: String,
     /// Of the hot function's time.
     pub share: f64,
+    /// The file of its hottest call, as [`HotLoop::file`], if that is in the program's own code.
+    #[serde(default)]
+    pub file: Option<String>,
+    /// The line of that call.
+    #[serde(default)]
+    pub line: Option<u32>,
 }
 
 /// A loop in the source. Counts are for one iteration, with nested loops weighted by their trips.

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use flagtune_measure::{Peaks, Roofline};
 
-use super::{Advice, Bound, HotFunction, HotLoop, Profile};
+use super::{Advice, Bound, Caller, HotFunction, HotLoop, Profile};
 use crate::units::{count, seconds, significant};
 
 /// The callers that are named; the JSON has the others.
@@ -36,12 +36,21 @@ impl Display for HotFunction {
         let home = self.unit.as_ref().unwrap_or(&self.image);
         writeln!(out, "{:5.1}%  {}  in {home}", 100.0 * self.share, self.name)?;
         let callers = self.callers.iter().take(MOST_CALLERS);
-        let callers: Vec<_> =
-            callers.map(|it| format!("{} ({:.0}%)", it.name, 100.0 * it.share)).collect();
+        let callers: Vec<_> = callers.map(Caller::to_string).collect();
         if !callers.is_empty() {
             writeln!(out, "        called by {}", callers.join(", "))?;
         }
         self.loops.iter().try_for_each(|hot_loop| write!(out, "{hot_loop}"))
+    }
+}
+
+impl Display for Caller {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        write!(out, "{}", self.name)?;
+        if let (Some(file), Some(line)) = (&self.file, self.line) {
+            write!(out, " at {file}:{line}")?;
+        }
+        write!(out, " ({:.0}%)", 100.0 * self.share)
     }
 }
 

@@ -148,15 +148,29 @@ fn a_loop_is_found_in_a_crate_that_strips_its_program() {
                 *to = from * 3.0;
             }
         }
+        #[inline(never)]
+        pub fn row(c: &mut [Vec<f64>], a: &[Vec<f64>], b: &[Vec<f64>], n: usize) {
+            for j in 0..n {
+                for k in 0..n {
+                    c[1][j] += a[1][k] * b[k][j];
+                }
+            }
+        }
         pub const VERSION: &str = env!(\"CARGO_PKG_VERSION\");";
     let main = "fn main() {
             let (mut a, b) = (vec![0.0; 2000], vec![1.0; 2000]);
             (0..500_000).for_each(|_| app::scale(std::hint::black_box(&mut a), &b));
+            let [mut c, m] = [0.0, 1.0].map(|it| vec![vec![it; 100]; 100]);
+            (0..10_000).for_each(|_| app::row(&mut c, &m, &m, std::hint::black_box(100)));
         }";
     let manifest = "[package]\nname = 'app'\nedition = '2024'\n[profile.release]\nstrip = true\n";
     let files = [("Cargo.toml", manifest), ("src/lib.rs", library), ("src/main.rs", main)];
     let profile = profile(&Project::new(&files), "--bin app");
     assert_eq!(hottest_loop(&profile, "app::scale"), "src/lib.rs:3 1 16 memory");
+    // Most of these samples land on an instruction that has no line.
+    let row = function(&profile, "app::row");
+    let [whole, inner] = [row, &row["loops"][0]].map(|it| it["share"].as_f64().unwrap());
+    assert!(row["loops"][0]["line"] == 10 && inner > 0.8 * whole, "{row:#}");
 }
 
 #[test]
@@ -184,6 +198,23 @@ fn a_standard_algorithms_loop_is_at_the_line_that_calls_it() {
         return a[5] > 1; }";
     let profile = profile(&Project::new(&[("a.cpp", source)]), "a.cpp");
     assert_eq!(hottest_loop(&profile, "main"), "a.cpp:5 1 8 memory");
+}
+
+#[test]
+fn time_in_a_library_is_traced_to_the_line_that_calls_it() {
+    if !can_sample() {
+        return;
+    }
+    let source = "#include <string.h>\nchar text[1 << 16];\nint main(void) {
+        for (int i = 0; i < 400000; i++)
+            text[0] = memchr(text + 1, 1 + i % 2, sizeof text - 1) != 0;
+        return text[0]; }";
+    let profile = profile(&Project::new(&[("a.c", source)]), "a.c");
+    let caller = &profile["functions"][0]["callers"][0];
+    assert!(
+        caller["name"] == "main" && caller["file"] == "a.c" && caller["line"] == 5,
+        "{profile:#}"
+    );
 }
 
 #[test]
