@@ -16,6 +16,13 @@ const DOUBT: f64 = 2.0;
 /// What a random edit is expected to gain before any has been tried, and the tries that this counts as.
 const FIRST_GUESS: Record = Record { gains: 0.005, losses: 0.0, tries: 20.0 };
 
+/// What a file gained by having an edit, and the part of a try that this counts as.
+#[derive(Clone, Copy)]
+pub(crate) struct Lesson {
+    pub gain: f64,
+    pub weight: f64,
+}
+
 /// Sums over tries, as log ratios.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct Record {
@@ -25,10 +32,10 @@ struct Record {
 }
 
 impl Record {
-    fn add(&mut self, gain: f64) {
-        self.gains += gain.max(0.0);
-        self.losses -= gain.min(0.0);
-        self.tries += 1.0;
+    fn add(&mut self, Lesson { gain, weight }: Lesson) {
+        self.gains += weight * gain.max(0.0);
+        self.losses -= weight * gain.min(0.0);
+        self.tries += weight;
     }
 }
 
@@ -49,16 +56,15 @@ impl Experience {
         Self { edits: seeds.gains.iter().map(seeded).collect(), random: FIRST_GUESS }
     }
 
-    /// Notes what a file gained by having an edit.
-    pub fn learn(&mut self, edit: &Edit, gain: f64) {
-        if gain > 0.0 || self.edits.contains_key(edit) {
+    pub fn learn(&mut self, edit: &Edit, lesson: Lesson) {
+        if lesson.gain > 0.0 || self.edits.contains_key(edit) {
             let new = Record { tries: DOUBT, ..Record::default() };
-            self.edits.entry(edit.clone()).or_insert(new).add(gain);
+            self.edits.entry(edit.clone()).or_insert(new).add(lesson);
         }
     }
 
-    pub fn learn_of_random(&mut self, gain: f64) {
-        self.random.add(gain);
+    pub fn learn_of_random(&mut self, lesson: Lesson) {
+        self.random.add(lesson);
     }
 
     /// Each known edit, with what adding it to a file promises.

@@ -147,6 +147,25 @@ fn an_edit_that_wins_in_one_file_is_the_next_that_the_others_try() {
 }
 
 #[test]
+fn a_great_gain_in_a_tiny_file_does_not_reorder_the_tries_of_a_large_one() {
+    let seeds = "gains = { 'drop hoist' = 3, 'repeat fold' = 2, 'set fold b' = 1 }";
+    let (repertoire, large) = (repertoire(seeds), "l".repeat(1000));
+    let mut climb = climb(&repertoire, &[&large, "s"], None);
+    let mut tries = Vec::new();
+    while tries.len() < 2 {
+        let proposal = next(&mut climb, Climb::ask).unwrap();
+        // The tiny file takes no time, so it tries every seed before the other's second try.
+        let is_large = proposal.file == large;
+        let wins = !is_large && proposal.edits == edits("set fold b");
+        tries.extend(is_large.then(|| proposal.edits.clone()));
+        let (cost, seconds) = (if wins { -0.3 } else { 0.0 }, if is_large { 1.0 } else { 2e-4 });
+        climb.tell(proposal, Finding { cost: Some(cost), seconds });
+    }
+    assert_eq!(climb.best("s").0, edits("set fold b"));
+    assert_eq!(tries, [edits("drop hoist"), edits("repeat fold")]);
+}
+
+#[test]
 fn effort_follows_weight_and_a_file_without_any_gets_none() {
     let repertoire = repertoire("");
     let mut counts = BTreeMap::new();

@@ -12,7 +12,7 @@ use rand::rngs::SmallRng;
 use serde::{Deserialize, Serialize};
 
 use self::file::{Open, Standing, State};
-use crate::experience::Experience;
+use crate::experience::{Experience, Lesson};
 use crate::mutate::random_edit;
 use crate::{Aim, Edit, Pipeline, Repertoire};
 
@@ -206,7 +206,7 @@ impl<'a> Climb<'a> {
             open.out.retain(|edit| edit.as_ref() != change.edit());
         }
         let gain = cost.map_or(0.0, |cost| base_cost - cost);
-        self.learn(&change, gain);
+        self.learn(&change, Lesson { gain, weight: self.authority(&file) });
 
         let is_worth_its_price = gain > self.price;
         let standing = self.standing(&file);
@@ -239,16 +239,27 @@ impl<'a> Climb<'a> {
         kept.is_some()
     }
 
-    fn learn(&mut self, change: &Change, gain: f64) {
+    /// How much the other files should heed this one. A few bytes are a great gain to a tiny file.
+    fn authority(&self, file: &str) -> f64 {
+        let weight = |(_, state): &(String, State)| match state {
+            State::Open(open) => Some(open.weight),
+            _ => None,
+        };
+        let all: Vec<_> = self.files.iter().filter_map(weight).collect();
+        let own = self.files.iter().find(|(name, _)| name == file).and_then(weight);
+        own.map_or(0.0, |own| (own * all.len() as f64 / all.iter().sum::<f64>()).min(1.0))
+    }
+
+    fn learn(&mut self, change: &Change, lesson: Lesson) {
         self.memory.tries += 1;
         let experience = &mut self.memory.experience;
         match change {
             Change::Opening => {}
-            Change::Known(edit) => experience.learn(edit, gain),
-            Change::Removal(edit) => experience.learn(edit, -gain),
+            Change::Known(edit) => experience.learn(edit, lesson),
+            Change::Removal(edit) => experience.learn(edit, Lesson { gain: -lesson.gain, ..lesson }),
             Change::Random(edit) => {
-                experience.learn(edit, gain);
-                experience.learn_of_random(gain);
+                experience.learn(edit, lesson);
+                experience.learn_of_random(lesson);
             }
         }
     }

@@ -14,7 +14,7 @@ use crate::lab::{Attempt, Rig, Stop};
 use crate::worker::Reply;
 
 /// At most this share of the time is kept for dropping edits that do not matter.
-const SHORTENING: f64 = 0.25;
+const SHORTENING: f64 = 0.1;
 
 /// The state is checked and kept at most this often, and in at most this share of the time.
 const SAVE_EVERY: Duration = Duration::from_secs(1);
