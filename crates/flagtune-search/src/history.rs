@@ -82,8 +82,7 @@ impl History {
         }
         // The first result is the baseline's, which no technique proposed.
         if self.told > 0 {
-            let label = &observation.technique;
-            let technique = label.split_once(':').map_or(label.as_str(), |(family, _)| family);
+            let technique = Share::technique_of(&observation.technique);
             let (trials, wins) = self.shares.entry(technique.to_owned()).or_default();
             *trials += 1;
             *wins += usize::from(self.gained);
@@ -91,7 +90,7 @@ impl History {
         self.told += 1;
     }
 
-    /// Each technique's trials, most used first. `lever: x` and `lever: y` count as `lever`.
+    /// Each technique's trials, most used first.
     pub(crate) fn shares(&self) -> Vec<Share> {
         let mut shares: Vec<Share> = (self.shares.iter())
             .map(|(name, &(trials, wins))| Share { technique: name.clone(), trials, wins })

@@ -37,6 +37,13 @@ pub struct Share {
     pub wins: usize,
 }
 
+impl Share {
+    /// The technique that a trial's label counts towards: `lever: x` and `lever: y` are `lever`.
+    pub fn technique_of(label: &str) -> &str {
+        label.split_once(':').map_or(label, |(family, _)| family)
+    }
+}
+
 /// One round of pruning.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Round {

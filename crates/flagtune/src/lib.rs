@@ -50,6 +50,11 @@ mod tune;
 pub mod units;
 mod worker;
 
+/// Runs the manual's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+struct Manual;
+
 pub use flagtune_measure::{Cache, Peaks, Roofline};
 pub use flagtune_search as search;
 pub use flagtune_toolchain::Class;
@@ -69,6 +74,6 @@ pub use crate::observer::{Observer, Progress};
 pub use crate::profile::{Advice, Bound, Caller, HotFunction, HotLoop, Profile};
 pub use crate::record::{Aside, Effort, Footprint, Gain, TradeOff, WorkloadGain};
 pub use crate::study::{
-    Explanation, Outcome, Rejections, Study, Summary, Verification, WorkerTrials,
+    Explanation, Outcome, REPORT_NAME, Rejections, Study, Summary, Verification, WorkerTrials,
 };
 pub use crate::tune::{Stopper, Tuner};

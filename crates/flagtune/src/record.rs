@@ -174,6 +174,9 @@ pub struct Aside {
     pub gain: Gain,
     /// Whether its output differed from the baseline's.
     pub changes_output: bool,
+    /// The speedup of each of its runs, over the median run of what it was measured against.
+    #[serde(default)]
+    pub runs: Vec<f64>,
 }
 
 /// The answer's result on one workload.
@@ -223,6 +226,9 @@ pub(crate) struct Proof {
     pub baseline_code: Option<CodeHash>,
     pub gain: Gain,
     pub rounds: usize,
+    /// The speedup of each of the baseline's runs, then the answer's, over the baseline's median.
+    #[serde(default)]
+    pub runs: [Vec<f64>; 2],
     pub workloads: Vec<WorkloadGain>,
     /// The baseline's, then the answer's.
     pub footprints: Option<[Footprint; 2]>,

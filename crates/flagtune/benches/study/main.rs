@@ -9,14 +9,16 @@ mod passes;
 mod profile;
 mod programs;
 mod projects;
+mod report;
 mod sources;
 mod trial_cost;
 
-const BENCHMARKS: [(&str, fn()); 12] = [
+const BENCHMARKS: [(&str, fn()); 13] = [
     ("examples", sources::examples),
     ("by-hand", sources::by_hand),
     ("sleep", sources::sleep),
     ("memory", sources::memory),
+    ("report", report::long_studies),
     ("projects", projects::real_projects),
     ("throughput", trial_cost::throughput),
     ("scale", trial_cost::scale),

@@ -14,7 +14,7 @@ use crate::objective::{Limit, Quantity};
 impl Options {
     /// A JSON schema of `flagtune.toml`, for editors. It checks keys and types, not what they mean.
     pub fn schema() -> serde_json::Value {
-        // The newest draft that the common TOML language servers all read.
+        // An old draft with no references asks the least of an editor.
         let settings = SchemaSettings::draft07()
             .with(|settings| settings.inline_subschemas = true)
             .with_transform(RecursiveTransform(as_toml));

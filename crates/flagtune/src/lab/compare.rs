@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
-use flagtune_learn::estimate::Estimate;
+use flagtune_learn::estimate::{Estimate, median};
 use rand::Rng;
 use rand::seq::SliceRandom;
 
 use super::{Attempt, Bench, Contestant, Pass, Stop, Workloads};
 use crate::objective::{Sample, Score, Scorer};
-use crate::record::Aside;
+use crate::record::{Aside, Gain};
 use crate::space::Variant;
 
 /// A gain smaller than this, where there is noise, may be an accident of how the two programs were
@@ -55,7 +55,17 @@ impl Comparison {
     }
 
     pub fn aside(&self, name: String, scorer: &Scorer) -> Aside {
-        Aside { name, gain: self.gain(scorer).into(), changes_output: false }
+        let [_, runs] = self.runs(scorer);
+        Aside { name, gain: self.gain(scorer).into(), changes_output: false, runs }
+    }
+
+    /// The speedup of each of the reference's runs, then the contestant's, over the former's median.
+    pub fn runs(&self, scorer: &Scorer) -> [Vec<f64>; 2] {
+        let scores = [&self.reference, &self.contestant]
+            .map(|samples| samples.iter().map(|it| scorer.score(it).total).collect::<Vec<_>>());
+        let typical = median(&scores[0]);
+        let speedup = |score: f64| Gain::from(Estimate::exact(typical - score)).speedup;
+        scores.map(|scores| scores.into_iter().map(speedup).collect())
     }
 
     /// How far the reference and the contestant break the limits.

@@ -33,6 +33,7 @@ impl Bench {
             baseline_code: baseline.image().map(|image| image.code),
             gain: comparison.gain(&scorer).into(),
             rounds: comparison.reference.len(),
+            runs: comparison.runs(&scorer),
             workloads: self.by_workload(&comparison, &scorer),
             footprints: self
                 .rig()

@@ -13,7 +13,7 @@ use crate::lab::{Rounds, blame};
 use crate::observer::{Observer, Progress};
 use crate::plan::FEWEST_ROUNDS;
 use crate::record::{Aside, Conclusion, Proof};
-use crate::store::Campaign;
+use crate::store::{Campaign, Trial};
 use crate::units::count;
 use crate::worker::describe_changes;
 
@@ -49,15 +49,7 @@ impl Study {
     /// do the same thing as it likes.
     pub fn explain(&self, folder: &Path, observer: &dyn Observer) -> Result<Explanation> {
         let mut campaign = self.campaign()?;
-        let space = campaign.setup.space(Vec::new())?;
-        let (mut aim, mut observations) = (Aim::new(0.0), Vec::new());
-        self.store.each_trial(campaign.id, |trial| {
-            observations.push(aim.observe(trial));
-            Ok(())
-        })?;
-        let model =
-            flagtune_search::explain(&space, &observations, campaign.options.seed.unwrap_or(0));
-
+        let model = self.model(&campaign, |_| {})?;
         let mut notes = Vec::new();
         let effects = match self.effects(&mut campaign, folder, observer) {
             Err(Error::Usage(why) | Error::Failed(why)) => {
@@ -76,6 +68,22 @@ impl Study {
             }),
         );
         Ok(Explanation { model, effects, notes })
+    }
+
+    /// Fits a forest to the trials, showing each to `visit` on the way.
+    pub(super) fn model(
+        &self,
+        campaign: &Campaign,
+        mut visit: impl FnMut(&Trial),
+    ) -> Result<flagtune_search::Explanation> {
+        let space = campaign.setup.space(Vec::new())?;
+        let (mut aim, mut observations) = (Aim::new(0.0), Vec::new());
+        self.store.each_trial(campaign.id, |trial| {
+            visit(&trial);
+            observations.push(aim.observe(trial));
+            Ok(())
+        })?;
+        Ok(flagtune_search::explain(&space, &observations, campaign.options.seed.unwrap_or(0)))
     }
 
     fn effects(

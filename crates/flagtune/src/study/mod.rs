@@ -4,6 +4,7 @@ mod aim;
 mod csv;
 mod explain;
 mod remeasure;
+mod report;
 mod summary;
 mod text;
 
@@ -15,6 +16,8 @@ use flagtune_toolchain::export::{self, Format};
 pub(crate) use self::aim::Aim;
 pub use self::explain::Explanation;
 pub use self::remeasure::Verification;
+pub use self::report::REPORT_NAME;
+pub(crate) use self::report::reporting_time;
 pub use self::summary::{Outcome, Rejections, Summary, WorkerTrials};
 pub(crate) use self::text::field;
 use crate::config::has_placeholder;
@@ -40,6 +43,11 @@ impl Study {
     /// Opens the study in `folder`.
     pub fn open(folder: &Path) -> Result<Self> {
         Store::open(folder).map(Self::from)
+    }
+
+    /// The folder that holds it.
+    pub fn folder(&self) -> &Path {
+        self.store.folder()
     }
 
     /// The answer, or the best so far.
@@ -93,11 +101,7 @@ impl Study {
             .iter()
             .filter(|(name, _)| in_runs(name) && campaign.setup.subject.is_some());
         caveats.extend(of_runs.map(|(name, value)| format!("Run it with {name} = {value}.")));
-        let changed = differing_files(&campaign.provenance, folder);
-        caveats.extend(
-            (!changed.is_empty())
-                .then(|| format!("Changed since it was tuned: {}.", describe_changes(changed))),
-        );
+        caveats.extend(changed_since(&campaign, folder));
         Ok(caveats)
     }
 
@@ -125,6 +129,13 @@ fn best_so_far(store: &Store, campaign: i64) -> Result<Option<(Variant, Estimate
         Some(ordering) => Some((ordering.variant, gain(ordering.difference))),
         None => variant.map(|variant| (variant, gain(0.0))),
     })
+}
+
+/// A sentence that names the files in `folder` that are no longer those that were tuned.
+fn changed_since(campaign: &Campaign, folder: &Path) -> Option<String> {
+    let changed = differing_files(&campaign.provenance, folder);
+    (!changed.is_empty())
+        .then(|| format!("Changed since it was tuned: {}.", describe_changes(changed)))
 }
 
 /// The proved answer, or the leader of an unfinished campaign, or else the baseline.

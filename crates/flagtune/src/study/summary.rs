@@ -94,6 +94,9 @@ pub struct Summary {
     pub budget: Option<f64>,
     /// What the search did in the latest run.
     pub search: Effort,
+    /// Where `tune` wrote its HTML report, from the folder that was tuned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub report: Option<String>,
 }
 
 /// One worker's part in a study.

@@ -18,7 +18,8 @@ const ORDERS_SHOWN: usize = 8;
 
 impl Display for Summary {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        writeln!(out, "{}\n", self.headline())?;
+        let evidence = self.evidence().map(|evidence| format!(" ({evidence})"));
+        writeln!(out, "{}{}\n", self.claim(), evidence.unwrap_or_default())?;
         self.write_answer(out)?;
         self.write_evidence(out)?;
         self.write_search(out)?;
@@ -27,30 +28,31 @@ impl Display for Summary {
 }
 
 impl Summary {
-    fn headline(&self) -> String {
-        let (speedup, [low, high]) = (self.gain.speedup, self.gain.interval);
+    /// What the [claim](Self::claim) rests on, if that is runs that vary.
+    pub(super) fn evidence(&self) -> Option<String> {
+        let [low, high] = self.gain.interval;
+        let has_runs = self.outcome == Outcome::Improved && !self.objective?.is_static();
+        has_runs.then(|| {
+            format!("95% interval {low:.3} to {high:.3}, from {} fresh pairs of runs", self.rounds)
+        })
+    }
+
+    /// How the study stands, in a line.
+    pub(super) fn claim(&self) -> String {
+        let (speedup, [low, _]) = (self.gain.speedup, self.gain.interval);
         let better = match self.objective {
             Some(Quantity::Time) => "faster than",
             Some(Quantity::Size | Quantity::Ram | Quantity::Memory) => "smaller than",
             _ => "better than",
         };
-        let evidence = match self.objective {
-            Some(quantity) if quantity.is_static() => String::new(),
-            _ => format!(
-                " (95% interval {low:.3} to {high:.3}, from {} fresh pairs of runs)",
-                self.rounds
-            ),
-        };
         match self.outcome {
             Outcome::Improved if low > 1.0 => {
                 // A few bytes of a large program would otherwise read as 1.000x.
                 let digits = 3.max(-(speedup - 1.0).log10().floor() as usize);
-                format!("{speedup:.digits$}x {better} the baseline{evidence}")
+                format!("{speedup:.digits$}x {better} the baseline")
             }
             Outcome::Improved => {
-                format!(
-                    "Keeps the limits that the baseline breaks, at a speedup of {speedup:.3}x{evidence}"
-                )
+                format!("Keeps the limits that the baseline breaks, at a speedup of {speedup:.3}x")
             }
             Outcome::NoImprovement if self.breaks_limits => {
                 "Nothing that was tried keeps the limits, and neither does the baseline".into()
@@ -134,7 +136,7 @@ impl Summary {
             "levels",
             self.levels.iter().map(|level| format!("{} {}", level.name, level.gain)),
         )?;
-        let probe = |Aside { name, gain, changes_output }: &Aside| {
+        let probe = |Aside { name, gain, changes_output, .. }: &Aside| {
             format!(
                 "{name}: {gain}{}",
                 if *changes_output { ", but the output changes" } else { "" }
@@ -192,7 +194,8 @@ impl Summary {
                 detail.join("\n")
             )
         });
-        field(out, "rejected", rejections)
+        field(out, "rejected", rejections)?;
+        field(out, "report", &self.report)
     }
 }
 

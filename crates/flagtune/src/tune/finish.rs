@@ -11,6 +11,7 @@ use crate::front::{thinned, undominated};
 use crate::plan::FRONT_SIZE;
 use crate::record::{Leader, Standing};
 use crate::store::Stage;
+use crate::study::reporting_time;
 use crate::worker::{Reply, Request};
 
 /// How many of the best points the finish may fall back on.
@@ -67,7 +68,7 @@ impl Session<'_> {
                 ordering: session.store.ordering(session.campaign.id)?.map(Box::new),
                 finalists: finalists.clone(),
                 front: front.clone(),
-                time: session.clock.left(),
+                time: session.clock.left_before(reporting_time(session.trials)),
             })
         };
         let mut conclusion = self.ask_one(request, |_, _, reply| match reply {

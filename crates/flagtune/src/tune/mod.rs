@@ -23,7 +23,7 @@ use crate::error::Result;
 use crate::lab::Rig;
 use crate::observer::Observer;
 use crate::store::{Lock, Store};
-use crate::study::{Outcome, Study, Summary};
+use crate::study::{Outcome, REPORT_NAME, Study, Summary};
 
 /// Tunes one program. See the [crate's example](crate).
 pub struct Tuner {
@@ -54,17 +54,25 @@ impl Tuner {
         Stopper(self.post.sender())
     }
 
-    /// Starts the study, or carries on with it, until its budget or its trials are spent.
+    /// Starts the study, or carries on with it, until its budget or its trials are spent. Then
+    /// writes the report in the study's folder.
     pub fn run(self, observer: &dyn Observer) -> Result<Summary> {
         let lock = Lock::take(&self.config.study_folder(), &self.config.root)?;
         let store = Store::create(&lock)?;
         let crew = Crew::start(&self.config, lock.folder(), self.post, observer)?;
         coordinate(&self.config, &store, crew, observer)?;
-        let summary = Summary { running: false, ..Study::from(store).summary()? };
+        let study = Study::from(store);
+        let summary = Summary { running: false, ..study.summary()? };
         if summary.outcome != Outcome::Unfinished {
             Rig::forget_objects(lock.folder());
         }
-        Ok(summary)
+        // Or the report would say that tuning goes on.
+        drop(lock);
+        let (root, file) =
+            (&self.config.root, self.config.options.study_folder().join(REPORT_NAME));
+        let written = study.write_report(root, &root.join(&file));
+        let written = written.inspect_err(|error| observer.note(&format!("No report: {error}")));
+        Ok(Summary { report: written.ok().map(|()| file.display().to_string()), ..summary })
     }
 }
 

@@ -35,6 +35,7 @@ fn a_study_of_format_1_gives_its_answer_trials_and_explanation() {
     project.shell("flagtune export").succeeds().says("-DTILE=16").says("-DQUICK");
     project.shell("flagtune export --format wrapper").succeeds().says("-DQUICK");
     project.shell("flagtune explain").succeeds().says("2.000x").says("tile=16");
+    project.shell("flagtune report --output -").succeeds().says("<h1>4.000x").says("tile=16");
 }
 
 #[test]

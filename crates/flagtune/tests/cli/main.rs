@@ -1,17 +1,25 @@
 //! The `flagtune` command, run as a user would on real compilers and processes.
 
+#[path = "../../src/bin/flagtune/arguments.rs"]
+#[expect(dead_code, reason = "the tests parse commands, and do not act on them")]
+mod arguments;
 mod bad_input;
+mod browser;
 mod explain;
 mod firmware;
 mod formats;
 mod fuse;
 mod handover;
+mod help;
+mod manual;
 mod objectives;
 mod output;
+mod packages;
 mod parameters;
 mod passes;
 mod profile;
 mod projects;
+mod report;
 mod resuming;
 mod sources;
 mod support;

@@ -218,7 +218,7 @@ fn a_token_in_the_builds_environment_is_never_kept() {
         .with_variable("DEPLOY_TOKEN", TOKEN);
     let summary = project.tune("--build 'sh build.sh' --run ./app --objective size --trials 4");
     assert!(summary.to_string().contains("$DEPLOY_TOKEN"), "{summary}");
-    let everything = "cat .flagtune/study.db*; flagtune status --json; \
+    let everything = "cat .flagtune/study.db*; flagtune status --json; flagtune report -o -; \
         for format in csv make cmake meson wrapper; do flagtune export --format $format; done";
     assert!(!project.shell(everything).succeeds().stdout.contains(TOKEN));
 }

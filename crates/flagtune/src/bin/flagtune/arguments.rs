@@ -43,7 +43,7 @@ pub enum Command {
   flagtune tune a.c b.c --budget 60s -- -Iinc -lm
   flagtune tune --build make --run './bench input.txt'
   flagtune tune --bin server --run '{exe} --self-test'
-  flagtune tune            (everything from flagtune.toml)")]
+  flagtune tune            # everything from flagtune.toml")]
     Tune {
         #[command(flatten)]
         options: Options,
@@ -65,6 +65,15 @@ pub enum Command {
     /// Say which options matter and which interact, by a model and by measurement
     #[command(after_help = "Example:\n  flagtune explain --json")]
     Explain(Place),
+    /// Write the study as one HTML page, also while tuning runs
+    #[command(after_help = "Examples:\n  flagtune report\n  flagtune report --output tuning.html")]
+    Report {
+        /// Where to write it, or - for stdout [default: report.html in the study's folder]
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<PathBuf>,
+        #[command(flatten)]
+        place: Place,
+    },
     /// Print the answer in a form that a build system takes
     #[command(after_help = "Example:\n  flagtune export --format cmake > flagtune.cmake")]
     Export {

@@ -6,7 +6,7 @@ mod terminal;
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::thread;
 
@@ -75,6 +75,7 @@ fn run(command: Command) -> Result<u8> {
             let explanation = study.explain(here, &Terminal::new())?;
             show(&explanation, json)?;
         }
+        Command::Report { output, place } => report(output, place, here)?,
         Command::Export { format, place } => export(format, place, here)?,
         Command::Verify { format, place } => {
             let (study, json) = open(place, here)?;
@@ -118,6 +119,19 @@ fn submit(options: Options, folder: &Path) -> Result<()> {
     print(&match json {
         true => format!("{}\n", serde_json::json!({ "job": job })),
         false => format!("Submitted job {job}. Follow it with `flagtune status`.\n"),
+    })
+}
+
+fn report(output: Option<PathBuf>, place: Place, folder: &Path) -> Result<()> {
+    let (study, json) = open(place, folder)?;
+    let file = output.unwrap_or_else(|| study.folder().join(flagtune::REPORT_NAME));
+    if file == Path::new("-") {
+        return print(&study.report(folder)?);
+    }
+    study.write_report(folder, &file)?;
+    print(&match json {
+        true => format!("{}\n", serde_json::json!({ "report": file.display().to_string() })),
+        false => format!("{}\n", file.display()),
     })
 }
 

@@ -1,0 +1,80 @@
+//! Why the answer gains: what was measured, and what a model of the trials says.
+
+use maud::{Markup, html};
+
+use super::comparisons::{best, judged};
+use crate::plot::{Row, bars, matrix};
+use crate::words::{count, flags, percent, ratio};
+use crate::{Measured, Model};
+
+const MOST_OPTIONS: usize = 10;
+const MOST_PAIRED: usize = 8;
+
+/// A smaller share would print as nothing.
+const SMALLEST: f64 = 0.001;
+
+pub fn effects(effects: &[Measured]) -> Option<Markup> {
+    let best = best(effects)?;
+    Some(html! {
+        p {
+            (flags(&best.name)) " is worth the most, " (ratio(best.speedup)) "x. Each row is the \
+             answer's speedup over itself without that setting, from fresh runs."
+            @if effects.iter().any(|effect| effect.interval[0] <= 1.0) {
+                " A grey one may be chance, or another setting may stand in for it."
+            }
+        }
+        (judged(effects))
+    })
+}
+
+pub fn importance(model: &Model) -> Option<Markup> {
+    let options =
+        || model.options.iter().filter(|(_, share)| *share >= SMALLEST).take(MOST_OPTIONS);
+    let (first, largest) = options().next()?;
+    let rows = options().map(|(name, share)| {
+        Row::bar(flags(name), share / largest, 0.0, html! { (percent(*share)) })
+    });
+    Some(html! {
+        p {
+            "A random forest fitted to " (count(model.trials, "trial")) " finds that " (flags(first))
+            " moves the result the most, for better or worse. Each bar is an option's mean \
+             absolute SHAP value, as a share of the baseline's cost."
+            @if let Some(fit) = model.fit { " On held-out trials the forest's R² is " (format!("{fit:.2}")) "." }
+        }
+        (doubt(model))
+        (bars(if model.trustworthy { "good" } else { "plain" }, rows))
+    })
+}
+
+pub fn interactions(model: &Model) -> Option<Markup> {
+    let pairs = || model.interactions.iter().filter(|(_, share)| *share >= SMALLEST);
+    let ([a, b], strongest) = pairs().next()?;
+    let mut names: Vec<&str> = Vec::new();
+    for (pair, _) in pairs() {
+        let new: Vec<_> =
+            pair.iter().map(String::as_str).filter(|it| !names.contains(it)).collect();
+        if names.len() + new.len() <= MOST_PAIRED {
+            names.extend(new);
+        }
+    }
+    let share = |a: &str, b: &str| {
+        pairs().find(|(pair, _)| *pair == [a, b] || *pair == [b, a]).map(|(_, share)| *share)
+    };
+    Some(html! {
+        p {
+            "In the same forest, " (flags(a)) " and " (flags(b)) " depend on each other the most, by "
+            (percent(*strongest)) " of the baseline's cost. The stronger a cell's colour, the more \
+             its pair does beyond what each option does alone."
+        }
+        (doubt(model))
+        div class=(if model.trustworthy { "good" } else { "plain" }) { (matrix(&names, share)) }
+    })
+}
+
+fn doubt(model: &Model) -> Markup {
+    html! {
+        @if !model.trustworthy {
+            p.doubt { "The model is too poor to trust: take this as a hint, or run more trials." }
+        }
+    }
+}

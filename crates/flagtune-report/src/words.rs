@@ -1,0 +1,72 @@
+//! Numbers and users' text, as the page shows them.
+
+use maud::{Markup, html};
+
+use crate::Measured;
+
+/// At most `digits` significant digits, with no trailing zeros.
+pub fn rounded(value: f64, digits: usize) -> String {
+    let value: f64 = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
+    match value.abs() {
+        0.0 | 1e-4..1e6 => value.to_string(),
+        _ => format!("{value:e}"),
+    }
+}
+
+/// A speedup, to as many places as the command line prints.
+pub fn ratio(value: f64) -> String {
+    if (1e-2..1e3).contains(&value) { format!("{value:.3}") } else { rounded(value, 3) }
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{:.*}%", usize::from(share < 0.1), 100.0 * share)
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// A speedup, over its interval unless it is exact.
+pub fn gain(Measured { speedup, interval: [low, high], .. }: &Measured) -> Markup {
+    html! {
+        b { (ratio(*speedup)) "x" }
+        @if low != high { " " small { (ratio(*low)) " to " (ratio(*high)) } }
+    }
+}
+
+/// Flags, which a browser would otherwise break after any hyphen.
+pub fn flags(text: &str) -> Markup {
+    html! {
+        code.flags {
+            @for (index, word) in text.split(' ').enumerate() {
+                @if index > 0 { " " }
+                span { (word) }
+            }
+        }
+    }
+}
+
+/// A sentence with `code` between backticks.
+pub fn sentence(text: &str) -> Markup {
+    // With an odd number, one belongs to the user's own text.
+    if text.matches('`').count() % 2 == 1 {
+        return html! { (text) };
+    }
+    html! {
+        @for (index, part) in text.split('`').enumerate() {
+            @if index % 2 == 1 { code { (part) } } @else { (part) }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_leaves_no_binary_residue_and_no_long_number() {
+        let shown = [0.1 + 0.2, 1500.0, 0.0, 2.5e-9, f64::MAX].map(|value| rounded(value, 4));
+        assert_eq!(shown[..4], ["0.3", "1500", "0", "2.5e-9"]);
+        assert!(shown[4].len() < 12, "{shown:?}");
+    }
+}
