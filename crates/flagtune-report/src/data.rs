@@ -157,6 +157,8 @@ pub struct Profile {
     pub loops: Vec<Loop>,
     /// The limits that the loops were judged against.
     pub roof: Option<Roof>,
+    /// How far to trust it.
+    pub notes: Vec<String>,
 }
 
 /// A hot loop.
@@ -170,7 +172,7 @@ pub struct Loop {
     pub share: f64,
     /// Floating-point operations for each byte that it moves, if it has both.
     pub intensity: Option<f64>,
-    /// What limits it: `memory`, `compute` or `integer`.
+    /// What limits it, such as `memory-bound`.
     pub bound: String,
     /// What might make it faster.
     pub advice: Vec<String>,

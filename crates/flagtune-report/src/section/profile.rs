@@ -10,7 +10,7 @@ const MOST_SHARES: usize = 12;
 const MOST_LOOPS: usize = 12;
 const GIGA: f64 = 1e9;
 
-pub fn shares(Profile { shares, .. }: &Profile) -> Option<Markup> {
+pub fn shares(Profile { shares, notes, .. }: &Profile) -> Option<Markup> {
     let (hottest, largest) = shares.first()?;
     let rows = shares.iter().take(MOST_SHARES).map(|(name, share)| {
         Row::bar(html! { code { (name) } }, *share, 1.0, html! { (percent(*share)) })
@@ -18,6 +18,7 @@ pub fn shares(Profile { shares, .. }: &Profile) -> Option<Markup> {
     Some(html! {
         p { "The baseline spends " (percent(*largest)) " of its time in " code { (hottest) } "." }
         (bars("good", rows))
+        @for note in notes { p { small { (sentence(note)) } } }
     })
 }
 
@@ -40,7 +41,7 @@ pub fn loops(profile: &Profile) -> Option<Markup> {
                 li {
                     p {
                         span.key { (index + 1) } code { (hot.place) } " in " code { (hot.function) } ": "
-                        (percent(hot.share)) " of the time, " b { (hot.bound) "-bound" }
+                        (percent(hot.share)) " of the time, " b { (hot.bound) }
                         @if let Some(intensity) = hot.intensity { ", " (rounded(intensity, 2)) " flops a byte" }
                     }
                     ul { @for advice in &hot.advice { li { (sentence(advice)) } } }

@@ -183,6 +183,7 @@ fn with_everything(text: &str) -> page::Report {
         },
         front: Some(page::Front { versus: text(), points: vec![(measured(2.0), 1.3)] }),
         profile: page::Profile {
+            notes: vec![text()],
             shares: vec![(text(), 0.8)],
             loops: vec![page::Loop {
                 function: text(),

@@ -1,6 +1,7 @@
 //! A study as the data of an HTML report. Nothing is built or run.
 
 mod answer;
+mod profile;
 mod trials;
 
 use std::fs;
@@ -58,7 +59,10 @@ impl Study {
                 skipped: summary.search.report.skipped,
             },
             front: front(&summary),
-            profile: Profile { shares: campaign.setup.hot_files.clone(), ..Profile::default() },
+            profile: match self.profile()? {
+                Some(profile) => profile::shown(&profile),
+                None => Profile { shares: campaign.setup.hot_files.clone(), ..Profile::default() },
+            },
             failures: tally.failures(&summary.rejections, &campaign.setup.axes),
             setting: setting(&campaign, &summary),
             trials: tally.trials,
