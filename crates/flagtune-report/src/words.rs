@@ -48,12 +48,14 @@ pub fn flags(text: &str) -> Markup {
 
 /// A sentence with `code` between backticks.
 pub fn sentence(text: &str) -> Markup {
-    // With an odd number, one belongs to the user's own text.
-    if text.matches('`').count() % 2 == 1 {
+    let parts: Vec<&str> = text.split('`').collect();
+    // Backticks that do not pair around a word belong to the user's own text, such as a command.
+    let is_word = |code: &&str| !code.is_empty() && code.trim() == *code;
+    if parts.len().is_multiple_of(2) || !parts.iter().skip(1).step_by(2).all(is_word) {
         return html! { (text) };
     }
     html! {
-        @for (index, part) in text.split('`').enumerate() {
+        @for (index, part) in parts.iter().enumerate() {
             @if index % 2 == 1 { code { (part) } } @else { (part) }
         }
     }
@@ -62,6 +64,14 @@ pub fn sentence(text: &str) -> Markup {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_commands_own_backticks_are_kept() {
+        assert_eq!(sentence("run `a <b` now").into_string(), "run <code>a &lt;b</code> now");
+        for text in ["`./bench `nproc``", "`./bench `nproc` 2`", "`tr -d '`'`"] {
+            assert_eq!(sentence(text).into_string(), text);
+        }
+    }
 
     #[test]
     fn rounding_leaves_no_binary_residue_and_no_long_number() {

@@ -7,9 +7,8 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-/// Chromium reads commands from descriptor 3 and replies on 4. It can resolve no name, and its
-/// sandbox does not start as root, as in most containers.
-const LAUNCH: &str = "exec timeout 120 chromium --headless --no-sandbox --disable-gpu \
+/// Chromium reads commands from descriptor 3 and replies on 4. It can resolve no name.
+const LAUNCH: &str = "exec timeout 200 chromium --headless \"$@\" --disable-gpu \
     --disable-dev-shm-usage --disable-background-networking --host-resolver-rules='MAP * ~NOTFOUND' \
     --user-data-dir=\"$0\" --remote-debugging-pipe 3<&0 4>&1 </dev/null >/dev/null 2>&1";
 
@@ -28,6 +27,8 @@ impl Browser {
         let mut child = Command::new("sh")
             .args(["-c", LAUNCH])
             .arg(profile.path())
+            // The sandbox does not start as root, as in most containers.
+            .args(rustix::process::geteuid().is_root().then_some("--no-sandbox"))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()

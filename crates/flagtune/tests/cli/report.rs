@@ -127,6 +127,8 @@ fn a_report_gains_the_measured_effects_and_goes_where_it_is_told() {
         .shell("flagtune report -o no/such.html")
         .exits(1)
         .says("cannot write the report to no/");
+    project.shell("flagtune report -o work.sh").exits(2).says("would replace work.sh");
+    assert!(read(&project, "work.sh").starts_with("case"));
 }
 
 #[test]

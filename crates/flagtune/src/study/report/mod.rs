@@ -4,6 +4,7 @@ mod answer;
 mod profile;
 mod trials;
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
@@ -14,7 +15,7 @@ use flagtune_toolchain::{CargoTarget, Subject};
 
 use self::trials::Tally;
 use super::{Study, Summary};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse};
 use crate::record::{Aside, Gain, Setup, WorkloadGain};
 use crate::store::Campaign;
 use crate::units::{count, shell_words, span};
@@ -70,8 +71,17 @@ impl Study {
         Ok(report.to_html())
     }
 
-    /// Writes the [report](Self::report) to `file`.
+    /// Writes the [report](Self::report) to `file`. It replaces only a file that is named as a page.
     pub fn write_report(&self, folder: &Path, file: &Path) -> Result<()> {
+        let is_page =
+            |ending: &OsStr| ["html", "htm"].iter().any(|it| ending.eq_ignore_ascii_case(it));
+        let holds_data = fs::metadata(file).is_ok_and(|it| it.is_file() && it.len() > 0);
+        if holds_data && !file.extension().is_some_and(is_page) {
+            refuse!(
+                "the report would replace {}; give it a name that ends in .html",
+                file.display()
+            );
+        }
         let written = fs::write(file, self.report(folder)?);
         written.map_err(Error::io(format!("cannot write the report to {}", file.display())))
     }
