@@ -19,6 +19,7 @@
 //! holds the limits of the machine itself.
 
 mod binary;
+pub mod dynamic;
 mod energy;
 mod error;
 mod finished;

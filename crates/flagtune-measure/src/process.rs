@@ -103,6 +103,8 @@ pub struct Probes {
     pub sample: bool,
     /// Keep the samples' [stacks](crate::Samples::stacks), and so sample a quarter as often.
     pub stacks: bool,
+    /// Sample instead each time that a counter has risen by so much.
+    pub sample_every: Option<(Counter, u64)>,
     /// Record the executed programs that pass this filter. Uses ptrace.
     pub trace_execs: Option<ExecFilter>,
 }

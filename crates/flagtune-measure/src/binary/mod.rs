@@ -1,5 +1,6 @@
 //! Facts read from ELF files.
 
+mod code;
 mod elf;
 mod fma;
 mod functions;
@@ -10,6 +11,7 @@ mod lines;
 mod names;
 mod unwind;
 
+pub(crate) use code::{Code, Vector, with_code};
 pub use functions::{Function, function_at, functions};
 pub use hash::{CodeHash, InvalidCodeHash};
 pub use image::Image;

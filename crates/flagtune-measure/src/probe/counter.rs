@@ -23,7 +23,7 @@ macro_rules! counters {
                 match self { $(Self::$variant => $name),* }
             }
 
-            fn event(self) -> Builder<'static> {
+            pub(super) fn event(self) -> Builder<'static> {
                 match self { $(Self::$variant => Builder::new($event)),* }
             }
         }
@@ -40,6 +40,7 @@ counters! {
     StalledCyclesFrontend "stalled-cycles-frontend" Hardware::STALLED_CYCLES_FRONTEND;
     StalledCyclesBackend "stalled-cycles-backend" Hardware::STALLED_CYCLES_BACKEND;
     L1DataLoads "L1-dcache-loads" loads(CacheId::L1D, CacheResult::ACCESS);
+    L1DataStores "L1-dcache-stores" Cache { operation: CacheOp::WRITE, ..loads(CacheId::L1D, CacheResult::ACCESS) };
     L1DataLoadMisses "L1-dcache-load-misses" loads(CacheId::L1D, CacheResult::MISS);
     L1InstructionMisses "L1-icache-load-misses" loads(CacheId::L1I, CacheResult::MISS);
     LastLevelLoadMisses "LLC-load-misses" loads(CacheId::LL, CacheResult::MISS);

@@ -33,11 +33,11 @@ pub(crate) struct Instruments {
 impl Instruments {
     pub fn attach(probes: &Probes) -> io::Result<Self> {
         let is_traced = probes.peak_memory || probes.trace_execs.is_some();
+        let is_sampled = probes.sample || probes.sample_every.is_some();
         Ok(Self {
             tracer: is_traced.then(|| Tracer::start(probes)).transpose()?,
-            sampler: probes
-                .sample
-                .then(|| Listener::start(Sampler::open(probes.stacks)?))
+            sampler: is_sampled
+                .then(|| Listener::start(Sampler::open(probes.stacks, probes.sample_every)?))
                 .transpose()?,
             tallies: probes.counters.iter().map(|&counter| Tally::open(counter)).collect(),
         })

@@ -1,4 +1,4 @@
-//! Samples a run with the kernel's software CPU clock, which needs no hardware counters.
+//! Samples a run with the kernel's software CPU clock, which needs no hardware, or with a counter.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -14,7 +14,7 @@ use perf_event::data::Record;
 use perf_event::events::Software;
 use perf_event::{Builder, Clock, SampleFlag};
 
-use super::counter::follow_next_child;
+use super::counter::{Counter, follow_next_child};
 use super::samples::Samples;
 use super::stack::{COPIED_BYTES, Place, Snapshot, Stack, register_mask};
 use crate::error::failed;
@@ -64,13 +64,16 @@ struct Mapping {
 }
 
 impl Sampler {
-    pub fn open(stacks: bool) -> io::Result<Self> {
+    pub fn open(stacks: bool, every: Option<(Counter, u64)>) -> io::Result<Self> {
         let stacks = stacks && register_mask() != 0;
         let (period, buffer_bytes) = match stacks {
             true => (STACK_PERIOD_NANOSECONDS, STACK_BUFFER_BYTES),
             false => (PERIOD_NANOSECONDS, BUFFER_BYTES),
         };
-        let mut event = Builder::new(Software::CPU_CLOCK);
+        let (mut event, period) = match every {
+            Some((counter, period)) => (counter.event(), period),
+            None => (Builder::new(Software::CPU_CLOCK), period),
+        };
         follow_next_child(&mut event);
         event
             .sample_period(period)

@@ -9,8 +9,8 @@ use super::stack::{Place, Stack};
 /// When there are this many stacks, every other one is dropped.
 const MOST_STACKS: usize = 4096;
 
-/// Counts of samples, taken at a steady rate of user-space CPU time, by file and offset. Paths are
-/// as the process saw them, with links resolved.
+/// Counts of samples, taken at a steady rate of user-space CPU time or of a counter, by file and
+/// offset. Paths are as the process saw them, with links resolved.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Samples {
     total: u64,

@@ -1,6 +1,7 @@
 //! Tests on real processes and a real C compiler.
 
 mod binaries;
+mod dynamic;
 mod files;
 mod limits;
 mod probes;

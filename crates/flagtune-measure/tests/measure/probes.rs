@@ -128,6 +128,7 @@ fn every_probe_works_at_once_in_a_view_and_sees_its_paths() {
         peak_memory: true,
         counters,
         trace_execs: Some(|_| true),
+        ..Probes::default()
     };
     let finished = succeed(&Process { view, probes, ..Process::new(&seen_as) });
     assert!(samples_in(&finished.samples, &seen_as, &spin, "in_main") > 100.0);
