@@ -41,11 +41,13 @@ mod listing;
 mod objective;
 mod observer;
 mod plan;
+mod predict;
 mod profile;
 mod record;
 mod space;
 mod store;
 mod study;
+mod train;
 mod tune;
 pub mod units;
 mod worker;
@@ -56,6 +58,7 @@ mod worker;
 struct Manual;
 
 pub use flagtune_measure::{Cache, Peaks, Roofline};
+pub use flagtune_predict::{FeatureSet, Inputs, Learner, Score};
 pub use flagtune_search as search;
 pub use flagtune_toolchain::Class;
 pub use flagtune_toolchain::export::Format;
@@ -71,9 +74,11 @@ pub use crate::lab::{Cause, Rejection};
 pub use crate::listing::{LeftOut, Listing, Tried};
 pub use crate::objective::{Limit, Quantity};
 pub use crate::observer::{Observer, Progress};
+pub use crate::predict::{PredictOptions, PredictedFunction, Prediction, PredictionOutcome};
 pub use crate::profile::{Advice, Bound, Caller, HotFunction, HotLoop, Profile};
 pub use crate::record::{Aside, Effort, Footprint, Gain, TradeOff, WorkloadGain};
 pub use crate::study::{
     Explanation, Outcome, REPORT_NAME, Rejections, Study, Summary, Verification, WorkerTrials,
 };
+pub use crate::train::{TrainOptions, Training};
 pub use crate::tune::{Stopper, Tuner};

@@ -66,6 +66,11 @@ impl Built {
         merge(&named.filter_map(|image| image.entry.image().ok()).collect::<Vec<_>>())
     }
 
+    /// Each linked image: where workloads see it, and where this process can read it.
+    pub fn files(&self) -> impl Iterator<Item = (&Path, &Path)> {
+        self.images().iter().map(|image| (&*image.path, &*image.entry.file))
+    }
+
     /// The time that compilers spent on it, not counting what came from the cache.
     pub fn work(&self) -> Duration {
         self.0.work

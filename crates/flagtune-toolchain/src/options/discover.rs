@@ -59,6 +59,12 @@ impl Catalogue {
             levers: Levers::new(&table, &survey, &drafts, &left_out).arrange(&inclusions),
             companions: Companions::new(&drafts, baseline, compiler.family),
             idle_exclusions: edits::idle_exclusions(&table, &survey),
+            spelled: baseline
+                .flags()
+                .map(|flag| spelling::key(flag))
+                .filter(|key| key != "-O")
+                .collect(),
+            drafts,
             left_out,
         })
     }

@@ -4,6 +4,7 @@ use super::probe::Stage;
 use super::table::Entry;
 use super::{Class, Goal, Knob, Values, spelling};
 
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Draft {
     pub name: String,
     pub group: String,
@@ -18,13 +19,14 @@ pub(super) struct Draft {
     pub included: bool,
 }
 
+#[derive(Clone, Debug, PartialEq)]
 pub(super) enum Shape {
     /// The values besides the baseline's.
     Choices(Vec<Choice>),
     Range(Range),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Range {
     pub low: i64,
     pub high: i64,
@@ -32,7 +34,7 @@ pub(super) struct Range {
     pub log: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Choice {
     /// How levers and users name it: `-march=native` for whatever that comes to.
     pub label: String,

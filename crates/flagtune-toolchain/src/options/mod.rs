@@ -13,6 +13,7 @@ mod edits;
 mod flags;
 mod help;
 mod levers;
+mod naming;
 mod native;
 mod probe;
 mod screen;
@@ -90,6 +91,10 @@ pub struct Catalogue {
     /// The patterns of [`Request::exclude`] that match none of the compiler's options.
     pub idle_exclusions: Vec<String>,
     companions: flags::Companions,
+    /// What each knob was made from.
+    drafts: Vec<draft::Draft>,
+    /// The key of each flag that the baseline has, but for its level.
+    spelled: BTreeSet<String>,
 }
 
 /// One option and the values to try for it.

@@ -72,3 +72,16 @@ fn native_contracts_only_with_permission() {
         assert_eq!(kinds(Ask::under("-O3 -ffp-contract=fast")), [unfused].into());
     }
 }
+
+#[test]
+fn flags_are_read_as_settings_only_where_they_may_be_tried() {
+    let Some(gcc) = gcc() else { return };
+    let catalogue = Ask { portable: true, ..Ask::under("-O2 -fno-tracer") }.of(&gcc);
+    let read = |text| words(&catalogue, &Vec::from_iter(catalogue.settings(text)));
+    assert_eq!(
+        read("-O3 -march=native -ftracer -ffast-math -fno-gcse -fmade-up"),
+        ["-O3", "-fno-gcse"]
+    );
+    assert_eq!(read("-O3 --param max-unswitch-insns=99 -O2"), ["--param=max-unswitch-insns=99"]);
+    assert!(catalogue.baseline_names("-fgcse -ftracer") && !catalogue.baseline_names("-O2 -fgcse"));
+}

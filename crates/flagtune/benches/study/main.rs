@@ -6,6 +6,7 @@ mod cluster;
 mod folder;
 mod fusion;
 mod passes;
+mod prediction;
 mod profile;
 mod programs;
 mod projects;
@@ -13,7 +14,7 @@ mod report;
 mod sources;
 mod trial_cost;
 
-const BENCHMARKS: [(&str, fn()); 13] = [
+const BENCHMARKS: [(&str, fn()); 15] = [
     ("examples", sources::examples),
     ("by-hand", sources::by_hand),
     ("sleep", sources::sleep),
@@ -26,6 +27,8 @@ const BENCHMARKS: [(&str, fn()); 13] = [
     ("shares", profile::shares),
     ("peaks", profile::peaks),
     ("fusion", fusion::particles),
+    ("prediction", prediction::against_search),
+    ("head-start", prediction::head_start),
     ("cluster", cluster::scaling),
 ];
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::folder::{Folder, figure, gain, overhead, words};
 use crate::programs::{BZIP2_SOURCES, bzip2, lua};
 
-fn examples_folder() -> Folder {
+pub fn examples_folder() -> Folder {
     Folder::copy_of(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples"))
 }
 

@@ -169,6 +169,10 @@ pub struct Options {
     /// A command that prints numbers describing the last run, as LinUCB's context
     #[arg(long, value_name = "CMD", help_heading = SEARCH)]
     pub features: Option<String>,
+    /// Predict with this model from `flagtune train`, or `none` [default: the one that is shipped]
+    #[arg(long, value_name = "FILE", help_heading = SEARCH)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<PathBuf>,
     /// The strategies' constants
     #[arg(skip)]
     pub search: Option<Settings>,

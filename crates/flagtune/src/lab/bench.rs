@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use flagtune_check::Output;
 use flagtune_measure::{CodeHash, Counter, Limits, Probes};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
@@ -209,26 +210,26 @@ impl Bench {
                 .collect::<Option<_>>()
                 .unwrap_or_default(),
         };
-        self.compare_output(contestant, workload, execution)?;
+        self.compare_output(contestant, workload, execution.output)?;
         Ok((reading, features))
     }
 
-    fn compare_output(
+    pub(super) fn compare_output(
         &mut self,
         contestant: &Contestant,
         workload: usize,
-        execution: Execution,
+        output: Output,
     ) -> Attempt<()> {
         let reference = &mut self.references[workload];
-        let Err(mut mismatch) = reference.check(&execution.output) else { return Ok(()) };
+        let Err(mut mismatch) = reference.check(&output) else { return Ok(()) };
         if contestant.key == self.rig.baseline.key {
-            return Ok(reference.learn(execution.output)?);
+            return Ok(reference.learn(output)?);
         }
         // A date or a timing may vary more than the first few runs of the baseline showed.
         if reference.is_worth_another_look(&mismatch) {
             let baseline = self.rig.baseline.clone();
             self.run_fairly(&baseline, workload, Pass::default())?;
-            match self.references[workload].check(&execution.output) {
+            match self.references[workload].check(&output) {
                 Ok(()) => return Ok(()),
                 Err(still) => mismatch = still,
             }

@@ -157,7 +157,7 @@ impl Bench {
 
 /// Measures each of `count` things once a round, in a new random order each time, so that drift
 /// favours none of them. There are always at least two rounds: one gives no interval.
-fn interleave<T, E>(
+pub(super) fn interleave<T, E>(
     count: usize,
     rounds: Rounds,
     random: &mut impl Rng,

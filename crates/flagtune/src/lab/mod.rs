@@ -6,6 +6,7 @@
 mod baseline;
 mod bench;
 mod build;
+mod by_function;
 mod compare;
 mod confine;
 mod duel;
@@ -22,6 +23,7 @@ mod traces;
 
 pub(crate) use self::baseline::{Baseline, blame};
 pub(crate) use self::bench::{Bench, Pass, Workloads};
+pub(crate) use self::by_function::FunctionTimes;
 pub(crate) use self::compare::{Comparison, Rounds};
 pub(crate) use self::duel::{Duel, Holder};
 pub(crate) use self::hot_files::{FileTimes, hottest};

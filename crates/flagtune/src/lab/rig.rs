@@ -12,7 +12,7 @@ use flagtune_measure::{
     CodeHash, Ending, Finished, Image, Limits, Probes, Process, Supervisor, total_memory,
 };
 use flagtune_toolchain::{
-    Built, Context, Facts, Layout, Program, Subject, Workspace, prepare, substitute,
+    Built, Context, Facts, Installed, Layout, Program, Subject, Workspace, prepare, substitute,
 };
 
 use signal_hook::consts::{SIGKILL, SIGTERM};
@@ -246,8 +246,19 @@ impl Rig {
         command: &str,
         conditions: Conditions,
     ) -> Attempt<Finished> {
+        let (_installed, process) = self.prepare(contestant, command, conditions.fresh)?;
+        self.run(contestant, command, process, conditions)
+    }
+
+    /// The process for one of the user's commands, and what keeps `contestant` in place for it.
+    pub(super) fn prepare(
+        &self,
+        contestant: &Contestant,
+        command: &str,
+        fresh: bool,
+    ) -> Attempt<(Option<Installed<'_>>, Process)> {
         let program = self.program.as_ref().zip(contestant.built.as_ref());
-        let installed = program.map(|(p, built)| p.install(built, conditions.fresh)).transpose()?;
+        let installed = program.map(|(p, built)| p.install(built, fresh)).transpose()?;
         let mut values = contestant.variant.substitutions();
         match installed.as_ref().and_then(|installed| installed.exe()) {
             Some(exe) => drop(values.insert("exe".into(), exe.to_string_lossy().into_owned())),
@@ -264,7 +275,7 @@ impl Rig {
         process
             .env
             .push(("FLAGTUNE_MOUNTED".into(), self.workspace.is_mounted().then(|| "1".into())));
-        self.run(contestant, command, process, conditions)
+        Ok((installed, process))
     }
 
     /// Runs the `process` that was made from the user's `command`.

@@ -137,7 +137,7 @@ impl Rig {
         Ok(())
     }
 
-    fn sampled_run(&self, workload: usize, finished: Finished) -> Run {
+    pub(super) fn sampled_run(&self, workload: usize, finished: Finished) -> Run {
         let weight_of = |workload: usize| self.config.workloads[workload].weight;
         let weight =
             weight_of(workload) / self.config.tuning_workloads().map(weight_of).sum::<f64>();

@@ -102,6 +102,11 @@ impl TuningSpace {
         })
     }
 
+    /// The dimension of one of the baseline compiler's knobs.
+    pub fn dimension_of_knob(&self, knob: usize) -> usize {
+        usize::from(self.branches.len() > 1) + knob
+    }
+
     /// Whether files may differ in this dimension.
     pub fn is_per_file(&self, dimension: usize) -> bool {
         matches!(self.meanings[dimension], Meaning::Knob { branch, knob }

@@ -20,7 +20,7 @@ pub use self::report::REPORT_NAME;
 pub(crate) use self::report::reporting_time;
 pub use self::summary::{Outcome, Rejections, Summary, WorkerTrials};
 pub(crate) use self::text::field;
-use crate::config::has_placeholder;
+use crate::config::{Options, has_placeholder};
 use crate::error::{Result, refuse};
 use crate::profile::{Kept, Profile};
 use crate::record::Leader;
@@ -109,6 +109,20 @@ impl Study {
     pub fn profile(&self) -> Result<Option<Profile>> {
         let Some(campaign) = self.store.current()? else { return Ok(None) };
         Kept::load(self.store.folder(), &campaign)
+    }
+
+    /// What `train` can learn from: the program's options, and the answer's flags for its hottest
+    /// file, of which there are none if it is another compiler's. `None` until it is finished.
+    pub(crate) fn lesson(&self) -> Result<Option<(Options, Vec<String>)>> {
+        let Some(campaign) = self.store.current()?.filter(|it| it.conclusion.is_some()) else {
+            return Ok(None);
+        };
+        let mut recipe = best_variant(&self.store, &campaign)?.recipe;
+        let hottest = campaign.setup.hot_files.first();
+        let own = hottest.and_then(|(file, _)| recipe.files.remove(file)).unwrap_or_default();
+        let flags =
+            if recipe.compiler.is_none() { [recipe.flags, own].concat() } else { Vec::new() };
+        Ok(Some((campaign.options, flags)))
     }
 
     fn campaign(&self) -> Result<Campaign> {

@@ -1,6 +1,7 @@
 //! Which worker has which trial, and what becomes of the trials of one that is lost.
 
 use std::collections::{HashMap, VecDeque};
+use std::iter;
 
 use flagtune_search::Proposal;
 
@@ -17,13 +18,22 @@ pub(super) struct Dispatch {
     out: HashMap<usize, (usize, Ticket)>,
     retries: Vec<Ticket>,
     last_id: usize,
+    /// The jobs up to this id came from an earlier strategy.
+    last_inherited: usize,
 }
 
 impl Dispatch {
     pub fn new(workers: &[usize], jobs_at_once: usize) -> Self {
         // Every worker gets one job before any gets two.
         let vacancies = workers.repeat(jobs_at_once).into();
-        Self { jobs_at_once, vacancies, out: HashMap::new(), retries: Vec::new(), last_id: 0 }
+        Self {
+            jobs_at_once,
+            vacancies,
+            out: HashMap::new(),
+            retries: Vec::new(),
+            last_id: 0,
+            last_inherited: 0,
+        }
     }
 
     /// How many jobs are out.
@@ -34,15 +44,26 @@ impl Dispatch {
     /// Gives a free worker a lost trial, or else a new one; says who, under which id, and what.
     pub fn assign(
         &mut self,
-        propose: impl FnOnce() -> Option<Proposal>,
+        propose: impl FnMut() -> Option<Proposal>,
     ) -> Option<(usize, usize, Proposal)> {
         let worker = *self.vacancies.front()?;
-        let ticket = self.retries.pop().or_else(|| Some((propose()?, 0)))?;
+        let is_new = |new: &Proposal| {
+            let mut out = self.out.iter();
+            !out.any(|(id, (_, (old, _)))| *id <= self.last_inherited && old.point == new.point)
+        };
+        let ticket =
+            self.retries.pop().or_else(|| Some((iter::from_fn(propose).find(is_new)?, 0)))?;
         let proposal = ticket.0.clone();
         self.vacancies.pop_front();
         self.last_id += 1;
         self.out.insert(self.last_id, (worker, ticket));
         Some((worker, self.last_id, proposal))
+    }
+
+    /// A new strategy does not know of the jobs that are out. If it proposes one of them, it is
+    /// left to hear that job's result.
+    pub fn change_proposer(&mut self) {
+        self.last_inherited = self.last_id;
     }
 
     /// The proposal of a job that has ended; `None` if it was taken from its worker before.
@@ -83,6 +104,15 @@ mod tests {
         assert_eq!((worker, Some(retried)), (1, proposal("a")));
         assert_eq!(dispatch.assign(|| proposal("b")), None);
         assert_eq!((dispatch.finish(first_id), dispatch.finish(id)), (None, proposal("a")));
+    }
+
+    #[test]
+    fn a_new_strategy_does_not_repeat_a_trial_that_is_out() {
+        let mut dispatch = Dispatch::new(&[0], 3);
+        dispatch.assign(|| proposal("a")).unwrap();
+        dispatch.change_proposer();
+        let mut again = proposal("b");
+        assert_eq!((dispatch.assign(|| again.take()), dispatch.out()), (None, 1));
     }
 
     #[test]

@@ -15,7 +15,7 @@ use crate::worker::{self, Mailbox, Request};
 /// How many times a lost worker is started again on its machine.
 pub(super) const RESTARTS: usize = 2;
 
-pub(super) struct Member {
+pub(crate) struct Member {
     pub name: String,
     /// It has reported its baseline, been accepted, and not gone since.
     pub is_ready: bool,

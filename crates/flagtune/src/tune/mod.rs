@@ -8,6 +8,7 @@ mod finish;
 mod member;
 mod order;
 mod post;
+mod predictions;
 mod search;
 mod session;
 
@@ -16,6 +17,7 @@ use std::time::Instant;
 
 use self::clock::Clock;
 use self::crew::Crew;
+pub(crate) use self::member::Member;
 use self::post::{Event, Post};
 use self::session::Session;
 use crate::config::Config;

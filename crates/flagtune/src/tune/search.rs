@@ -101,11 +101,13 @@ impl Session<'_> {
                 self.clock.left_before(stretch.reserve.unwrap_or_else(|| self.usual_reserve()));
             let has_room = time != Some(Duration::ZERO)
                 && stretch.most_trials.is_none_or(|most| self.trials + dispatch.out() < most);
+            let is_waiting = has_room && self.waits_for_predictions();
             let propose = || match strategy.ask() {
                 Ask::Try(proposal) => Some(proposal),
                 Ask::Wait | Ask::Exhausted => None,
             };
             if has_room
+                && !is_waiting
                 && let Some((worker, id, Proposal { point, runs, technique })) =
                     dispatch.assign(propose)
             {
@@ -115,11 +117,12 @@ impl Session<'_> {
                     worker,
                     Request::Try(Job { id, point, runs, features, patient, careful, time }),
                 );
+                self.ask_for_predictions(worker);
                 self.effort.first_trial_after.get_or_insert(self.clock.elapsed().as_secs_f64());
                 continue;
             }
             let awaits_a_worker = has_room && self.crew.ready().next().is_none();
-            if dispatch.out() == 0 && !awaits_a_worker {
+            if dispatch.out() == 0 && !awaits_a_worker && !is_waiting {
                 return Ok(());
             }
 
@@ -131,6 +134,12 @@ impl Session<'_> {
                 }
                 Some(Happening::Reply(_, Reply::LeaderFailed { .. })) => {
                     (*strategy, *aim) = self.replay(stretch.blend)?;
+                }
+                Some(Happening::Reply(_, Reply::Predicted { levers, .. }))
+                    if !levers.is_empty() =>
+                {
+                    (*strategy, *aim) = self.replay(stretch.blend)?;
+                    dispatch.change_proposer();
                 }
                 Some(Happening::Reply(worker, Reply::Judged { job, verdict })) => {
                     let Some(Proposal { technique, point, .. }) = dispatch.finish(job) else {

@@ -8,6 +8,7 @@ use flagtune_search::{Domain, Point, Report, Space};
 
 use super::clock::Clock;
 use super::crew::{Crew, Happening, TICK};
+use super::predictions::Predictions;
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::objective::Quantity;
@@ -37,6 +38,7 @@ pub(super) struct Session<'a> {
     /// Whether time ran out for a trial.
     pub was_cut_off: bool,
     pub effort: Effort,
+    pub predictions: Predictions,
     pub stage: String,
     pub observer: &'a dyn Observer,
     /// What any worker has found of each distinct program.
@@ -63,6 +65,7 @@ impl<'a> Session<'a> {
             ordered: (0, 0.0),
             was_cut_off: false,
             effort: Effort::default(),
+            predictions: Predictions::Unasked,
             stage: String::new(),
             known: HashMap::new(),
             last_commit: Instant::now(),
@@ -233,6 +236,9 @@ impl<'a> Session<'a> {
                     *worker,
                     Request::Screen { job: *job, known: self.known.get(key).cloned() },
                 );
+            }
+            Some(Happening::Reply(_, Reply::Predicted { levers, prior })) => {
+                self.adopt_predictions(levers.clone(), prior)?;
             }
             Some(Happening::Reply(_, Reply::LeaderFailed { leader, rejection })) => {
                 self.observer.note(&format!("On a later run the best so far {rejection}"));

@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use super::{Job, Reply, Request};
 use crate::lab::{Attempt, Contestant, Rig};
+use crate::predict::Hot;
 use crate::space::{Candidate, TuningSpace};
 
 /// The way to send a worker its requests. Dropping it ends the worker.
@@ -24,6 +25,7 @@ pub(crate) struct Inbox {
 pub(super) enum Task {
     Answer(Request),
     Keep(Job, Box<Attempt<Contestant>>),
+    FindHotFunctions(Sender<Vec<Hot>>),
     End,
 }
 
@@ -71,6 +73,7 @@ impl Intake<'_> {
                     let tasks = tasks.clone();
                     match request {
                         Request::Try(job) => drop(scope.spawn(move || self.build(job, &tasks))),
+                        Request::Predict => drop(scope.spawn(move || self.foresee(&tasks))),
                         request => drop(tasks.send(Task::Answer(request))),
                     }
                 }

@@ -6,8 +6,10 @@
 
 mod arena;
 mod asides;
+mod collect;
 mod conclude;
 mod discover;
+mod foresee;
 mod health;
 mod intake;
 mod order;
@@ -29,10 +31,10 @@ use self::arena::Arena;
 pub(crate) use self::discover::{discover, installed_clang};
 pub(crate) use self::intake::{Inbox, Mailbox};
 use self::intake::{Intake, Task};
-pub(crate) use self::protocol::{Job, Reply, Request, Survey};
+pub(crate) use self::protocol::{Assignment, Job, Reply, Request, Survey};
 pub(crate) use self::provenance::{
-    SPACE, agrees, changes, describe_changes, differing_files, digest, program_provenance,
-    provenance,
+    SPACE, agrees, changes, describe_changes, differing_files, digest, own_files,
+    program_provenance, provenance,
 };
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -50,9 +52,17 @@ pub(crate) fn serve(
     reply: &(dyn Fn(Reply) + Sync),
 ) {
     let session = || {
-        let (bench, space, survey) = survey::survey(config, supervisor, home, reply)?;
+        let (mut bench, space, survey) = survey::survey(config, supervisor, home, reply)?;
         reply(Reply::Ready(Box::new(survey)));
-        let Some(Request::Begin { hot_files, plan }) = inbox.receive() else { return Ok(()) };
+        let (hot_files, plan) = match inbox.receive() {
+            Some(Request::Begin { hot_files, plan }) => (hot_files, plan),
+            Some(Request::Collect(assignment)) => {
+                let examples = collect::collect(&mut bench, &space.branches[0], &assignment)?;
+                reply(Reply::Collected(examples));
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
         let (space, hot_files, arena) = (&space, &hot_files[..], Arena::new(&bench));
         let intake = Intake { rig: Arc::clone(bench.rig()), space, hot_files, reply };
         let mut worker =
@@ -94,6 +104,11 @@ impl Worker<'_> {
                 }
                 Err(stop) => self.report(&job, Err(self.examine(stop))),
             },
+            Task::FindHotFunctions(asker) => {
+                // Only a worker that is ending does not listen.
+                let _ = asker.send(self.hot_functions());
+                Ok(())
+            }
             Task::End => Err(Error::Interrupted),
         })
     }
@@ -124,7 +139,9 @@ impl Worker<'_> {
                     self.conclude(ordering.map(|it| it.candidate()), &finalists, &front, time)?;
                 (self.reply)(Reply::Concluded(Box::new(conclusion)));
             }
-            Request::Begin { .. } | Request::Try(_) => unreachable!("handled by the callers"),
+            Request::Begin { .. } | Request::Collect(_) | Request::Try(_) | Request::Predict => {
+                unreachable!("handled by the callers")
+            }
         }
         Ok(())
     }

@@ -4,9 +4,11 @@
 //! baseline, so that nothing here depends on the two sharing a machine.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use flagtune_measure::CodeHash;
+use flagtune_predict::{Example, Tree};
 use flagtune_search::{Lever, Point};
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +22,10 @@ use crate::record::{Conclusion, Leader, Ordering, Setup, Standing, Verdict};
 pub(crate) enum Request {
     /// Comes once, before any other.
     Begin { hot_files: Vec<String>, plan: Box<Plan> },
+    /// Comes instead of all others, from `train`. Answered by [`Reply::Collected`].
+    Collect(Box<Assignment>),
+    /// Answered by [`Reply::Predicted`], while trials go on.
+    Predict,
     /// Race contenders against this from now on.
     Lead(Leader),
     /// Answered by [`Reply::Judged`] or [`Reply::Dropped`]. Several may be out at once.
@@ -91,6 +97,13 @@ pub(crate) enum Reply {
         notes: Vec<String>,
     },
     Concluded(Box<Conclusion>),
+    /// The model's candidates, and a factor on the weight of some dimensions.
+    Predicted {
+        levers: Vec<Lever>,
+        prior: Vec<(usize, f64)>,
+    },
+    /// Empty if nothing was to be timed.
+    Collected(Vec<Example>),
     /// The last reply of a worker that cannot go on.
     Failed(Failure),
 }
@@ -122,6 +135,16 @@ pub(crate) struct Job {
     pub careful: bool,
     /// When every job that is out must end.
     pub time: Option<Duration>,
+}
+
+/// What `train` wants to know of a program.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Assignment {
+    pub tree: Tree,
+    /// Where features are kept until the program has been timed.
+    pub cache: PathBuf,
+    /// Otherwise only the caches are filled.
+    pub is_timed: bool,
 }
 
 /// An [`Error`] that can be sent.

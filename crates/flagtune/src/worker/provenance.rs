@@ -27,6 +27,7 @@ const SEARCH_KEYS: &[&str] = &[
     "jobs",
     "search",
     "features",
+    "model",
     "study",
     "json",
     "no-mount",
@@ -131,16 +132,22 @@ pub(crate) fn changes(
 /// The files of the user's folder that are not, on this machine, what `provenance` says.
 pub(crate) fn differing_files(provenance: &BTreeMap<String, String>, root: &Path) -> Vec<String> {
     let differs = |(name, theirs): &(&String, &String)| {
-        let own = name
-            .strip_prefix(FILE)
-            .filter(|path| Path::new(path).is_relative())
-            .map(|path| root.join(path));
-        own.is_some_and(|path| {
+        own_file(name).map(|path| root.join(path)).is_some_and(|path| {
             fs::metadata(&path).and_then(|file| file_digest(&path, &file)).ok().as_ref()
                 != Some(theirs)
         })
     };
     provenance.iter().filter(differs).map(|(name, _)| name.clone()).collect()
+}
+
+/// The part of `provenance` that [`differing_files`] looks at.
+pub(crate) fn own_files(mut provenance: BTreeMap<String, String>) -> BTreeMap<String, String> {
+    provenance.retain(|name, _| own_file(name).is_some());
+    provenance
+}
+
+fn own_file(name: &str) -> Option<&Path> {
+    name.strip_prefix(FILE).map(Path::new).filter(|path| path.is_relative())
 }
 
 /// The changes that the user made, as a short list.

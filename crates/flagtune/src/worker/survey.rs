@@ -15,6 +15,7 @@ use crate::error::{Error, Result, refuse};
 use crate::lab::{Baseline, Bench, Rig, Stop, hottest};
 use crate::objective::Quantity;
 use crate::plan::{Costs, FRONT_SIZE, TUNED_BUILD};
+use crate::predict::model_for;
 use crate::profile::Kept;
 use crate::record::{Setup, Standing, Verdict};
 use crate::space::{PassChoice, TuningSpace};
@@ -54,6 +55,9 @@ pub(super) fn survey(
                 .map(|why| format!(". {why}"))
                 .unwrap_or_default()
         );
+    }
+    if let Some(branch) = space.branches.first().filter(|_| rig.config.options.model.is_some()) {
+        model_for(&rig.config, branch.compiler.family)?;
     }
     let matches_nothing = |pattern: &&String| {
         space.branches.iter().all(|branch| {

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Args, Parser, Subcommand};
 use clap_complete::Shell;
-use flagtune::{Format, Options};
+use flagtune::{Format, Options, PredictOptions, TrainOptions};
 
 /// Finds the compiler options that make a program fastest or smallest, and proves the gain
 #[derive(Parser)]
@@ -121,6 +121,22 @@ pub enum Command {
   flagtune fuse a.c b.c -- -lm > fused.patch
   flagtune fuse --build make --run './bench input.txt' | git apply")]
     Fuse(Options),
+    /// Print options for a program from a learned model, with no search
+    #[command(after_help = "Examples:
+  flagtune predict a.c b.c -- -lm
+  flagtune predict --build make --run ./bench --top 5 --verify
+  flagtune predict a.c --show-features")]
+    Predict {
+        #[command(flatten)]
+        options: Options,
+        #[command(flatten)]
+        how: PredictOptions,
+    },
+    /// Build a model for `predict` from a corpus of programs, or carry on with one
+    #[command(after_help = "Examples:
+  flagtune train kernels/ solver/ --output ours.json
+  flagtune train corpus/ --compiler clang-19 --slurm 8")]
+    Train(TrainOptions),
     /// Serve trials over stdin and stdout; `tune` starts this on other machines
     #[command(hide = true)]
     Worker,

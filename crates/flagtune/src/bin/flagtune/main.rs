@@ -10,7 +10,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::thread;
 
-use flagtune::{Config, Error, Listing, Observer, Options, Outcome, Result, Study, Tuner};
+use flagtune::{
+    Config, Error, Listing, Observer, Options, Outcome, PredictOptions, Prediction,
+    PredictionOutcome, Result, Study, Training, Tuner,
+};
 use serde::Serialize;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -66,6 +69,14 @@ fn run(command: Command) -> Result<u8> {
             show(&profile, json)?;
         }
         Command::Fuse(options) => fuse(options.or(Options::read(here)?), here)?,
+        Command::Predict { options, how } => {
+            return predict(options.or(Options::read(here)?), &how, here);
+        }
+        Command::Train(options) => match Training::of(&options, here, &Terminal::new())? {
+            Some(training) => show(&training, options.json)?,
+            None if options.json => print("{}\n")?,
+            None => print("Built, but not timed. Run it again without --untimed.\n")?,
+        },
         Command::Status(place) => {
             let (study, json) = open(place, here)?;
             show(&study.summary()?, json)?;
@@ -109,6 +120,19 @@ fn fuse(options: Options, folder: &Path) -> Result<()> {
     }
     Terminal::new().note(fused.to_string().trim_end());
     print(&fused.patch)
+}
+
+fn predict(options: Options, how: &PredictOptions, folder: &Path) -> Result<u8> {
+    let json = options.json;
+    let prediction = Prediction::of(&Config::new(options, folder)?, how, &Terminal::new())?;
+    match how.format {
+        Some(format) => {
+            Terminal::new().note(&prediction.headline());
+            print(&prediction.export(format)?)?;
+        }
+        None => show(&prediction, json)?,
+    }
+    Ok(if prediction.outcome == PredictionOutcome::Rejected { FAILED } else { 0 })
 }
 
 fn submit(options: Options, folder: &Path) -> Result<()> {

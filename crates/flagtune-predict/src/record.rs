@@ -1,0 +1,104 @@
+//! What is measured of one program for training.
+
+use std::collections::BTreeMap;
+
+use flagtune_toolchain::Family;
+use serde::{Deserialize, Serialize};
+
+use crate::features::{Dynamic, rounded};
+use crate::file::{self, FileError};
+use crate::statics::static_names;
+use crate::tree::{State, Tree};
+
+/// A state that does not build, or changes the output, counts as this speedup.
+const FAILURE: f64 = 0.5;
+
+/// One program's hot functions, measured at every state of a tree.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    /// The program's name in its corpus.
+    pub program: String,
+    /// The compiler's family.
+    pub family: Family,
+    /// Its version.
+    pub compiler: String,
+    /// The processor.
+    pub cpu: String,
+    /// A digest of each of the program's files and options, by name, to notice a change by.
+    pub provenance: BTreeMap<String, String>,
+    /// The states.
+    pub tree: Tree,
+    /// The hot functions.
+    pub examples: Vec<Example>,
+}
+
+/// One hot function.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Example {
+    /// Its name.
+    pub function: String,
+    /// Its static features at each of the tree's forks.
+    pub statics: Vec<Vec<f64>>,
+    /// Its dynamic features at the origin, where they could be had.
+    pub dynamic: Option<Dynamic>,
+    /// Its speedup over the origin at each state; `None` where the program was rejected.
+    pub speedups: Vec<Option<f64>>,
+}
+
+impl Record {
+    /// Reads what [`to_json`](Self::to_json) wrote.
+    pub fn from_json(text: &str) -> Result<Self, FileError> {
+        file::read(text, |record: &Self| fit_together(&record.tree, &record.examples))
+    }
+
+    /// The text of its file.
+    pub fn to_json(&self) -> String {
+        let mut record = self.clone();
+        let speedups = record.examples.iter_mut().flat_map(|example| &mut example.speedups);
+        speedups.flatten().for_each(|speedup| *speedup = rounded(*speedup).max(1e-3));
+        file::write(&record)
+    }
+
+    /// Whether it has every state of `tree`.
+    pub fn covers(&self, tree: &Tree) -> bool {
+        tree.states().all(|state| self.tree.find(tree, state).is_some())
+    }
+
+    /// Its examples, with the states of a tree that it covers.
+    pub(crate) fn examples_on(&self, tree: &Tree) -> Option<Vec<Example>> {
+        let own: Vec<State> =
+            tree.states().map(|state| self.tree.find(tree, state)).collect::<Option<_>>()?;
+        let own_forks = self.tree.forks();
+        let forks = tree.forks().into_iter().map(|fork| own_forks.binary_search(&own[fork]).ok());
+        let forks: Vec<usize> = forks.collect::<Option<_>>()?;
+        let examples = self.examples.iter().map(|example| Example {
+            statics: forks.iter().map(|&fork| example.statics[fork].clone()).collect(),
+            speedups: own.iter().map(|&state| example.speedups[state]).collect(),
+            ..example.clone()
+        });
+        Some(examples.collect())
+    }
+}
+
+impl Example {
+    /// The logarithm of its speedup at each state.
+    pub(crate) fn gains(&self) -> Vec<f64> {
+        self.speedups.iter().map(|speedup| speedup.unwrap_or(FAILURE).ln()).collect()
+    }
+}
+
+/// Whether examples that were read from a file can be used with the tree that came with them.
+pub(crate) fn fit_together(tree: &Tree, examples: &[Example]) -> bool {
+    if !tree.is_sound() {
+        return false;
+    }
+    let (forks, features) = (tree.forks().len(), static_names().len());
+    let are_counts = |row: &Vec<f64>| row.len() == features && row.iter().all(|&it| it >= 0.0);
+    examples.iter().all(|Example { statics, dynamic, speedups, .. }| {
+        statics.len() == forks
+            && statics.iter().all(are_counts)
+            && dynamic.iter().all(Dynamic::is_sound)
+            && speedups.len() == tree.states().len()
+            && speedups.iter().flatten().all(|&speedup| speedup > 0.0)
+    })
+}

@@ -1,0 +1,213 @@
+//! Learning from made-up measurements whose best actions are known.
+
+use flagtune_measure::dynamic::Kind;
+use flagtune_predict::{
+    Action, Dynamic, Example, FileError, FitError, Inputs, Learner, Model, ORIGIN, Policy, Record,
+    Score, State, Tree, static_names,
+};
+use flagtune_toolchain::Family;
+use proptest::prelude::*;
+
+/// The states of [`tree`]: a step that does nothing by itself, two that follow it, and one apart.
+const WIDEN: State = 1;
+const FOR_FLOATS: State = 2;
+const FOR_BRANCHES: State = 3;
+const ALIGN: State = 4;
+
+const ALL: &[bool] = &[true; 5];
+
+fn action(name: &str) -> Action {
+    Action { name: name.into(), flags: format!("-f{name}"), ..Action::default() }
+}
+
+fn tree() -> Tree {
+    let mut tree = Tree::new("-O3");
+    for (parent, name) in [(ORIGIN, "widen"), (WIDEN, "a"), (WIDEN, "b"), (ORIGIN, "align")] {
+        tree.add(parent, action(name));
+    }
+    tree
+}
+
+/// The features of a function that is all floating point, or else all branches.
+fn statics(has_floats: bool, size: usize) -> Vec<f64> {
+    let value = |name: &str| match name {
+        "instructions" => 100 + size,
+        _ if name.contains("float") => 60 * usize::from(has_floats),
+        _ if name.contains("blocks") => 30 * usize::from(!has_floats),
+        _ => 5,
+    };
+    static_names().into_iter().map(|name| value(name) as f64).collect()
+}
+
+fn dynamic(kind: Kind, has_floats: bool) -> Dynamic {
+    Dynamic::new(kind, &vec![f64::from(has_floats); kind.events().len()])
+}
+
+/// Each function doubles its speed in the state that suits it, and loses in the other.
+fn records(count: usize) -> Vec<Record> {
+    let example = |has_floats: bool, size| {
+        let [floats, branches] = if has_floats { [2.0, 0.7] } else { [0.7, 2.0] };
+        Example {
+            function: "f".into(),
+            statics: vec![statics(has_floats, size); 2],
+            dynamic: None,
+            speedups: [1.0, 0.99, floats, branches, 1.25].map(Some).into(),
+        }
+    };
+    let record = |index: usize| Record {
+        program: format!("p{index}"),
+        family: Family::Gcc,
+        compiler: "gcc".into(),
+        cpu: "any".into(),
+        provenance: [].into(),
+        tree: tree(),
+        examples: vec![example(true, index), example(false, index)],
+    };
+    (0..count).map(record).collect()
+}
+
+fn model() -> &'static Model {
+    static MODEL: std::sync::LazyLock<Model> =
+        std::sync::LazyLock::new(|| Model::fit(&records(12), 0).unwrap());
+    &MODEL
+}
+
+fn predictor(model: &Model, learner: Learner, inputs: Inputs) -> (&Score, Policy<'_>) {
+    model.policy(|score| (score.learner, score.inputs) == (learner, inputs)).unwrap()
+}
+
+fn end(policy: &Policy, statics: &[f64], allowed: &[bool]) -> State {
+    let mut state = ORIGIN;
+    while let Some(step) = policy.step(state, statics, None, allowed).filter(|it| it.next != state)
+    {
+        state = step.next;
+    }
+    state
+}
+
+#[test]
+fn every_learner_goes_through_a_step_that_loses_to_the_state_that_suits_the_function() {
+    for learner in [Learner::Nearest, Learner::Neat, Learner::Forest] {
+        let (score, policy) = predictor(model(), learner, Inputs::Static);
+        assert_eq!(end(&policy, &statics(true, 5), ALL), FOR_FLOATS, "{learner}");
+        assert_eq!(end(&policy, &statics(false, 5), ALL), FOR_BRANCHES, "{learner}");
+        assert!(score.speedup > 1.8 && score.over_fixed[0] > 1.3, "{score:?}");
+    }
+    let (score, policy) = predictor(model(), Learner::Fixed, Inputs::Static);
+    assert_eq!(end(&policy, &statics(true, 5), ALL), ALIGN);
+    assert!((score.speedup - 1.25).abs() < 1e-9);
+    assert_eq!(model().scores().last(), Some(score));
+}
+
+#[test]
+fn a_shortlist_covers_what_the_first_choice_does_not() {
+    let (_, policy) = predictor(model(), Learner::Fixed, Inputs::Static);
+    assert_eq!(policy.shortlist(None, &[], ALL, 5), [ALIGN, FOR_FLOATS, FOR_BRANCHES]);
+    assert_eq!(policy.shortlist(Some(FOR_FLOATS), &[], ALL, 2), [FOR_FLOATS, FOR_BRANCHES]);
+}
+
+#[test]
+fn a_predictor_is_never_fed_another_kind_of_features() {
+    let mut records = records(4);
+    for (index, example) in records.iter_mut().flat_map(|it| &mut it.examples).enumerate() {
+        example.dynamic = Some(dynamic(Kind::Simulated, index % 2 == 0));
+    }
+    let model = Model::fit(&records, 0).unwrap();
+    let (_, policy) = predictor(&model, Learner::Forest, Inputs::Combined(Kind::Simulated));
+    let step =
+        |dynamic: Option<Dynamic>| policy.step(WIDEN, &statics(true, 5), dynamic.as_ref(), ALL);
+    assert_eq!(step(Some(dynamic(Kind::Simulated, true))).unwrap().next, FOR_FLOATS);
+    assert!(step(Some(dynamic(Kind::Counted, true))).is_none());
+    assert!(step(None).is_none());
+}
+
+#[test]
+fn validation_gives_no_credit_for_remembering_a_program() {
+    // Each program's two functions are twins, and its neighbours in size want the opposite.
+    let mut records = records(12);
+    for (index, record) in records.iter_mut().enumerate() {
+        let statics = vec![statics(true, 10 * index); 2];
+        record.examples = vec![Example { statics, ..record.examples[index % 2].clone() }; 2];
+    }
+    let model = Model::fit(&records, 0).unwrap();
+    assert!(predictor(&model, Learner::Nearest, Inputs::Static).0.speedup < 0.8);
+}
+
+#[test]
+fn validation_does_not_give_a_program_the_answer_of_its_own_study() {
+    let mut records = records(2);
+    for record in &mut records {
+        record.tree.add(ORIGIN, Action { found_for: Some("p0".into()), ..action("answer") });
+        record.examples.iter_mut().for_each(|example| example.speedups.push(Some(5.0)));
+    }
+    let model = Model::fit(&records, 0).unwrap();
+    let speedup = predictor(&model, Learner::Fixed, Inputs::Static).0.speedup;
+    assert!((speedup - (5.0f64 * 1.25).sqrt()).abs() < 1e-9, "{speedup}");
+}
+
+#[test]
+fn records_of_different_trees_are_fitted_on_the_states_that_they_share() {
+    let mut records = records(2);
+    records[1].tree = Tree::new("-O3");
+    records[1].tree.add(ORIGIN, action("align"));
+    for example in &mut records[1].examples {
+        example.statics.truncate(1);
+        example.speedups = vec![Some(1.0), Some(1.25)];
+    }
+    let model = Model::fit(&records, 0).unwrap();
+    let (score, policy) = predictor(&model, Learner::Fixed, Inputs::Static);
+    assert_eq!((policy.tree(), score.slowed), (&records[1].tree, 0.0));
+    assert!((score.speedup - 1.25).abs() < 1e-9);
+
+    records[1].family = Family::Clang;
+    assert!(matches!(Model::fit(&records, 0), Err(FitError::Families(..))));
+    assert!(matches!(Model::fit(&records[..1], 0), Err(FitError::TooFew(1))));
+}
+
+#[test]
+fn the_prior_favours_the_actions_that_helped() {
+    let prior = model().prior();
+    let factor = |name: &str| prior.iter().find(|(action, _)| action.name == name).unwrap().1;
+    assert!(factor("widen") < 1.0 && factor("a") == 1.0 && factor("align") > 1.0, "{prior:?}");
+}
+
+#[test]
+fn a_file_reads_back_and_one_of_another_format_says_so() {
+    let text = model().to_json();
+    assert_eq!(&Model::from_json(&text).unwrap(), model());
+    for later in [text.replacen("\"format\":1", "\"format\":2", 1), r#"{"format":2}"#.into()] {
+        assert!(matches!(Model::from_json(&later), Err(FileError::Format(2))));
+    }
+    assert!(matches!(Record::from_json(&text), Err(FileError::Syntax(_))));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, ..flagtune_testkit::seeded() })]
+
+    #[test]
+    fn a_walk_ends_only_where_it_is_allowed_to(
+        allowed in prop::array::uniform5(any::<bool>()), has_floats: bool, size in 0..500usize,
+    ) {
+        prop_assume!(allowed.contains(&true));
+        for learner in [Learner::Fixed, Learner::Nearest, Learner::Neat, Learner::Forest] {
+            let (_, policy) = predictor(model(), learner, Inputs::Static);
+            prop_assert!(allowed[end(&policy, &statics(has_floats, size), &allowed)]);
+            prop_assert!(policy.shortlist(None, &[], &allowed, 5).iter().all(|&it| allowed[it]));
+        }
+    }
+
+    #[test]
+    fn a_damaged_model_is_refused_or_still_works(place in 0.0..1.0f64, digit in "[0-9]{1,2}|-1") {
+        let mut text = model().to_json();
+        let digits: Vec<usize> = text.match_indices(char::is_numeric).map(|(at, _)| at).collect();
+        // The cube favours the tree, which comes first and holds the indices.
+        let at = digits[(place.powi(3) * digits.len() as f64) as usize];
+        text.replace_range(at..=at, &digit);
+        if let Ok(model) = Model::from_json(&text) {
+            for wanted in model.scores() {
+                let (_, policy) = model.policy(|score| score == wanted).unwrap();
+                prop_assert!(end(&policy, &statics(true, 5), ALL) < ALL.len());
+            }
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Runs that say what each function did, for learning from.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use flagtune_measure::dynamic::{Event, Features, Kind, Profile};
+use flagtune_measure::{Probes, original_symbol};
+
+use super::compare::interleave;
+use super::rig::Conditions;
+use super::{Attempt, Bench, Contestant, Rig, Rounds, Sampled, SampledFunction, Stop, blame};
+use crate::error::{Error, Result};
+
+/// The samples in each function, by its unit and symbol.
+pub(crate) type FunctionTimes = BTreeMap<(String, String), f64>;
+
+impl Bench {
+    /// Samples and checks one run of each workload. Gives the functions and the count of samples.
+    pub fn sample_functions(
+        &mut self,
+        contestant: &Contestant,
+    ) -> Attempt<(Vec<SampledFunction>, f64)> {
+        let (rig, mut sampled) = (self.rig().clone(), Sampled::default());
+        for workload in rig.config.tuning_workloads() {
+            let probes = Probes { sample: true, ..Probes::default() };
+            let conditions = Conditions { limits: rig.limits[workload], probes, fresh: true };
+            let execution = rig.execute(contestant, workload, conditions)?;
+            self.compare_output(contestant, workload, execution.output)?;
+            sampled.runs.push(rig.sampled_run(workload, execution.finished));
+        }
+        Ok((rig.functions(contestant, &sampled)?, sampled.samples() as f64))
+    }
+
+    /// Each contestant's interleaved runs; `None` for a run that is rejected, and any after it.
+    pub fn time_by_function(
+        &mut self,
+        contestants: &[&Contestant],
+        rounds: usize,
+    ) -> Result<Vec<Vec<Option<FunctionTimes>>>> {
+        let _quiet = self.rig().supervisor.hold();
+        let (mut random, mut is_rejected) = (self.split_random(), vec![false; contestants.len()]);
+        let run = |index: usize| {
+            let sampled = (!is_rejected[index]).then(|| self.sample_functions(contestants[index]));
+            let (functions, samples) = match sampled {
+                None | Some(Err(Stop::Rejected(..))) => {
+                    is_rejected[index] = true;
+                    return Ok(None);
+                }
+                Some(sampled) => blame(sampled, "a run fails")?,
+            };
+            let times = functions.into_iter().map(|function| {
+                Some(((function.unit?, function.symbol), function.share * samples))
+            });
+            Ok(Some(times.flatten().collect()))
+        };
+        interleave(contestants.len(), Rounds::exactly(rounds), &mut random, run)
+    }
+}
+
+impl Rig {
+    /// What the baseline's functions do in the first workload, by symbol. A simulation is cut off
+    /// at `limit`.
+    pub fn events_by_function(
+        &self,
+        kind: Kind,
+        limit: Duration,
+    ) -> Result<BTreeMap<String, Features>> {
+        let failed = || Error::io(format!("cannot get {kind} features"));
+        let mut found = BTreeMap::<String, Features>::new();
+        let workload = self.config.tuning_workloads().next();
+        let Some((workload, built)) = workload.zip(self.baseline.built.as_ref()) else {
+            return Ok(found);
+        };
+        self.traces[workload].undo(self.workspace.copy(), &self.config.root).map_err(failed())?;
+        let prepared = self.prepare(&self.baseline, &self.config.workloads[workload].run, false);
+        let (_installed, mut process) = blame(prepared, "the baseline cannot be run")?;
+        process.limits = self.limits[workload];
+        if kind == Kind::Simulated {
+            process.limits.time = Some(limit);
+        }
+        let profile = Profile::record(kind, &self.supervisor, &process).map_err(failed())?;
+
+        let work = |features: &Features| features.counts.get(&Event::Instructions).copied();
+        for (seen_as, file) in built.files() {
+            for (function, features) in profile.functions(seen_as, file).map_err(failed())? {
+                // Of a function's clones, the busiest stands for it.
+                let symbol = original_symbol(&function.name);
+                if found.get(symbol).is_none_or(|known| work(known) < work(&features)) {
+                    found.insert(symbol.into(), features);
+                }
+            }
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,227 @@
+//! What `flagtune predict` prints.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display, Formatter};
+use std::time::Duration;
+
+use flagtune_predict::{FeatureSet, Learner, Model, Score, static_names};
+use flagtune_toolchain::export::{self, Answer, Format};
+use serde::Serialize;
+
+use super::walk::Walk;
+use super::{Course, Hot};
+use crate::error::Result;
+use crate::lab::{Rejection, Rig};
+use crate::record::Gain;
+use crate::space::Variant;
+use crate::study::field;
+use crate::units::{count, seconds, shell_words};
+
+/// Options for a program, from a model.
+#[derive(Clone, Serialize)]
+#[non_exhaustive]
+pub struct Prediction {
+    /// What is known of them.
+    pub outcome: PredictionOutcome,
+    /// Their speedup, if they were measured.
+    #[serde(flatten)]
+    pub gain: Option<Gain>,
+    /// Why they were withdrawn.
+    pub rejection: Option<Rejection>,
+    /// What was checked, if they were measured.
+    pub checked: Vec<String>,
+    /// The baseline's compiler.
+    pub compiler: String,
+    /// Flags for the whole program, after the baseline's.
+    pub flags: Vec<String>,
+    /// Flags after those, for hot files that differ.
+    pub files: BTreeMap<String, Vec<String>>,
+    /// An LLVM pipeline for each file that has its own.
+    pub passes: BTreeMap<String, String>,
+    /// The hot functions, hottest first.
+    pub functions: Vec<PredictedFunction>,
+    /// The other predictions of `--top`: the flags of each, and any edits of the pipeline.
+    pub alternatives: Vec<Vec<String>>,
+    /// The learner that was asked.
+    pub learner: Learner,
+    /// The features that it was given.
+    pub feature_set: FeatureSet,
+    /// How many hot functions it was trained on.
+    pub trained_functions: usize,
+    /// The time that it took to read the model and to ask it, without extracting features.
+    pub seconds: f64,
+    #[serde(skip)]
+    pub(super) answer: Option<Answer>,
+}
+
+/// What is known of a [`Prediction`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PredictionOutcome {
+    /// It builds, and has not been run.
+    Unmeasured,
+    /// It gives the same output, measurably faster.
+    Improved,
+    /// It gives the same output, and no measurable gain.
+    NoImprovement,
+    /// It failed, or changed the output, and is withdrawn.
+    Rejected,
+}
+
+/// What the model would do with one function.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PredictedFunction {
+    /// Its name.
+    pub name: String,
+    /// The source file that it is compiled in.
+    pub file: String,
+    /// Its share of the time, from 0 to 1.
+    pub share: f64,
+    /// The actions that were chosen, in order.
+    pub steps: Vec<String>,
+    /// Their flags, after the baseline's.
+    pub flags: Vec<String>,
+    /// With `--show-features`: each static feature's value before each choice, and each dynamic
+    /// feature's one value.
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_map")]
+    pub features: Vec<(String, Vec<f64>)>,
+}
+
+fn as_map<S: serde::Serializer>(pairs: &[(String, Vec<f64>)], out: S) -> Result<S::Ok, S::Error> {
+    out.collect_map(pairs.iter().map(|(name, values)| (name, values)))
+}
+
+impl Prediction {
+    /// The prediction in a form that a build system takes.
+    pub fn export(&self, format: Format) -> Result<String> {
+        let answer = self.answer.as_ref().expect("a prediction is for something that is built");
+        Ok(export::render(format, answer)?)
+    }
+
+    pub(super) fn new(rig: &Rig, model: &Model, score: &Score, thinking: Duration) -> Self {
+        let compiler = rig.facts().and_then(|facts| facts.compiler.as_ref());
+        Self {
+            outcome: PredictionOutcome::Unmeasured,
+            gain: None,
+            rejection: None,
+            checked: Vec::new(),
+            compiler: compiler.map(|compiler| compiler.command.clone()).unwrap_or_default(),
+            flags: Vec::new(),
+            files: BTreeMap::new(),
+            passes: BTreeMap::new(),
+            functions: Vec::new(),
+            alternatives: Vec::new(),
+            learner: score.learner,
+            feature_set: score.inputs.set(),
+            trained_functions: model.functions(),
+            seconds: thinking.as_secs_f64(),
+            answer: None,
+        }
+    }
+
+    pub(super) fn describe(&mut self, hot: &[Hot], walks: &[Walk], course: &Course, in_full: bool) {
+        let functions = hot.iter().zip(walks).map(|(function, walk)| PredictedFunction {
+            name: function.name.clone(),
+            file: function.unit.clone(),
+            share: function.share,
+            steps: course.steps(walk.end),
+            flags: course.flags(walk.end),
+            features: if in_full { named_features(function, walk) } else { Vec::new() },
+        });
+        self.functions = functions.collect();
+    }
+
+    /// Makes one of `variants` the answer, and the others its alternatives.
+    pub(super) fn adopt(&mut self, rig: &Rig, variants: &[Variant], chosen: usize) {
+        let (config, recipe) = (&rig.config, &variants[chosen].recipe);
+        (self.flags, self.files) = (recipe.flags.clone(), recipe.files.clone());
+        let passes = recipe.passes.iter();
+        self.passes = passes.map(|(file, own)| (file.clone(), own.pipeline.clone())).collect();
+        let others = variants.iter().enumerate().filter(|(index, _)| *index != chosen);
+        self.alternatives = others.map(|(_, other)| summary(other)).collect();
+        let compiler = rig.facts().and_then(|facts| facts.compiler.clone());
+        self.answer = config.subject.clone().map(|subject| {
+            variants[chosen].answer(subject, compiler, &rig.baseline.variant, &config.workloads)
+        });
+    }
+
+    /// What is known of the prediction, as a sentence.
+    pub fn headline(&self) -> String {
+        match (&self.rejection, self.gain) {
+            (Some(rejection), _) => format!("Keep the baseline: the prediction {rejection}"),
+            (None, None) => "Predicted, but unmeasured: these options have not been run. \
+                             --verify checks their output and speed"
+                .into(),
+            (None, Some(gain)) if self.outcome == PredictionOutcome::Improved => {
+                format!("Predicted and measured: the same output, at a speedup of {gain}")
+            }
+            (None, Some(gain)) => {
+                format!(
+                    "No measurable improvement: keep the baseline. The prediction measured {gain}"
+                )
+            }
+        }
+    }
+}
+
+fn named_features(function: &Hot, walk: &Walk) -> Vec<(String, Vec<f64>)> {
+    let statics = static_names().into_iter().enumerate().map(|(index, name)| {
+        (name.to_string(), walk.seen.iter().map(|(_, values)| values[index]).collect())
+    });
+    let dynamic = function.dynamic.iter().flat_map(|dynamic| {
+        let rates = dynamic.kind.events().iter().zip(&dynamic.rates);
+        rates.filter_map(|(event, rate)| {
+            Some((format!("{event}_per_1000"), vec![rate.as_ref()?.exp_m1()]))
+        })
+    });
+    statics.chain(dynamic).collect()
+}
+
+/// The flags of every file, and the edits of any pipeline, in one list.
+fn summary(Variant { recipe, .. }: &Variant) -> Vec<String> {
+    let own = recipe.files.iter().map(|(file, flags)| format!("{file}: {}", flags.join(" ")));
+    let edits = recipe.passes.values().take(1).flat_map(|passes| &passes.edits);
+    recipe.flags.iter().cloned().chain(own).chain(edits.map(ToString::to_string)).collect()
+}
+
+impl Display for Prediction {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        writeln!(out, "{}\n", self.headline())?;
+        field(out, "compiler", [&self.compiler])?;
+        let flags = if self.flags.is_empty() { "none".into() } else { shell_words(&self.flags) };
+        field(out, "add flags", [flags])?;
+        let files = self.files.iter().map(|(file, own)| format!("{file}: {}", shell_words(own)));
+        field(out, "then, on", files)?;
+        let reordered = |file| format!("{file} has its own; --format wrapper applies them");
+        field(out, "passes", self.passes.keys().map(reordered))?;
+        field(out, "or else", self.alternatives.iter().map(shell_words))?;
+        let functions = self.functions.iter().map(|function| {
+            let PredictedFunction { name, file, share, steps, .. } = function;
+            let steps = if steps.is_empty() { "no step".into() } else { steps.join(" > ") };
+            format!("{:3.0}% {name} in {file}: {steps}", 100.0 * share)
+        });
+        let is_general = self.functions.is_empty() && self.rejection.is_none();
+        let none = is_general.then(|| "none is hot, so this is what helps most programs".into());
+        field(out, "functions", functions.chain(none))?;
+        let model = format!(
+            "{} on {} features, trained on {}; it took {}",
+            self.learner,
+            self.feature_set,
+            count(self.trained_functions, "function"),
+            seconds(self.seconds),
+        );
+        field(out, "model", [model])?;
+        field(out, "checked", &self.checked)?;
+
+        for function in self.functions.iter().filter(|function| !function.features.is_empty()) {
+            writeln!(out, "\nFeatures of {}, before each choice\n", function.name)?;
+            for (name, values) in &function.features {
+                let rounded =
+                    values.iter().map(|it| format!(" {:>9}", (it * 100.0).round() / 100.0));
+                writeln!(out, "  {name:44}{}", rounded.collect::<String>())?;
+            }
+        }
+        Ok(())
+    }
+}

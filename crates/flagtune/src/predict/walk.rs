@@ -1,0 +1,111 @@
+//! Taking each hot function through the policy, one action at a time.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use flagtune_predict::{Dynamic, ORIGIN, Opinion, Policy, State};
+use serde::{Deserialize, Serialize};
+
+use super::{Course, Extractor};
+use crate::error::Result;
+use crate::lab::SampledFunction;
+
+/// A hot function that the build compiles.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Hot {
+    pub name: String,
+    pub symbol: String,
+    pub unit: String,
+    pub share: f64,
+    pub dynamic: Option<Dynamic>,
+}
+
+impl Hot {
+    /// `None` for code that no flag can reach, such as the C library's.
+    pub fn new(function: &SampledFunction) -> Option<Self> {
+        let SampledFunction { name, symbol, share, unit, .. } = function.clone();
+        Some(Self {
+            unit: unit.filter(|_| !symbol.is_empty())?,
+            name,
+            symbol,
+            share,
+            dynamic: None,
+        })
+    }
+}
+
+/// Where the policy took one function.
+pub(super) struct Walk {
+    pub end: State,
+    /// The static features at each state where the policy was asked.
+    pub seen: Vec<(State, Vec<f64>)>,
+    /// The policy's last.
+    opinion: Option<Opinion>,
+}
+
+/// What the policy makes of a program.
+pub(super) struct Advice {
+    /// One for each hot function, hottest first.
+    pub walks: Vec<Walk>,
+    /// Each file with the state of its hottest function.
+    pub files: BTreeMap<String, State>,
+    /// The hottest function's state, then others to try on the whole program.
+    pub shortlist: Vec<State>,
+    /// The time that the policy itself took.
+    pub thinking: Duration,
+}
+
+pub(super) struct Walker<'a> {
+    pub policy: &'a Policy<'a>,
+    pub course: &'a Course<'a>,
+    pub extractor: Extractor<'a>,
+}
+
+impl Walker<'_> {
+    /// `allowed` says of each state whether a function may end there, and holds for the origin.
+    pub fn advise(&mut self, functions: &[Hot], allowed: &[bool], count: usize) -> Result<Advice> {
+        let (started, extracted_before) = (Instant::now(), self.extractor.spent);
+        let (mut walks, mut files) = (Vec::<Walk>::new(), BTreeMap::new());
+        for function in functions {
+            // The hottest function settles whatever must be the same in every file.
+            let agrees = |state| {
+                walks.first().is_none_or(|lead| self.course.agree_on_the_program(lead.end, state))
+            };
+            let own: Vec<bool> =
+                allowed.iter().enumerate().map(|(state, &is)| is && agrees(state)).collect();
+            let walk = self.walk(function, &own)?;
+            files.entry(function.unit.clone()).or_insert(walk.end);
+            walks.push(walk);
+        }
+        let opinions = functions.iter().zip(&walks);
+        let opinions: Vec<_> =
+            opinions.filter_map(|(hot, walk)| Some((hot.share, walk.opinion.as_ref()?))).collect();
+        let lead = walks.first().map(|walk| walk.end);
+        let shortlist = self.policy.shortlist(lead, &opinions, allowed, count);
+        let thinking = started.elapsed().saturating_sub(self.extractor.spent - extracted_before);
+        Ok(Advice { walks, files, shortlist, thinking })
+    }
+
+    fn walk(&mut self, function: &Hot, allowed: &[bool]) -> Result<Walk> {
+        let mut walk = Walk { end: ORIGIN, seen: Vec::new(), opinion: None };
+        while self.policy.is_fork(walk.end) {
+            let state = walk.end;
+            let statics = self.extractor.features(function, self.course.flags(state))?;
+            let dynamic = function.dynamic.as_ref();
+            let step =
+                statics.as_ref().and_then(|it| self.policy.step(state, it, dynamic, allowed));
+            let Some(opinion) = step else {
+                // The function is gone, such as by inlining, so what is known of it must do.
+                let known: Vec<_> = walk.opinion.iter().map(|opinion| (1.0, opinion)).collect();
+                walk.end = self.policy.shortlist(None, &known, allowed, 1)[0];
+                break;
+            };
+            walk.seen.extend(statics.map(|statics| (state, statics)));
+            (walk.end, walk.opinion) = (opinion.next, Some(opinion));
+            if walk.end == state {
+                break;
+            }
+        }
+        Ok(walk)
+    }
+}

@@ -1,0 +1,222 @@
+//! `predict`, and `auto`'s use of it.
+
+use flagtune_predict::{Action, Example, ORIGIN, Record, Tree, static_names};
+use flagtune_testkit::{clang, installed};
+use flagtune_toolchain::Family;
+use serde_json::{Value, json};
+
+use crate::support::Project;
+
+pub const SCALE: &str = "
+__attribute__((noinline)) float scale(float *v, int n) {
+    for (int r = 0; r < 4000; r++) for (int i = 0; i < n; i++) v[i] = v[i] * 0.5f + 1.0f;
+    return v[n / 2];
+}";
+
+pub const STEPS: &str = "
+__attribute__((noinline)) long steps(long n) {
+    long total = 0;
+    for (long i = 1; i < n; i++) for (long x = i; x > 1; total++) x = x & 1 ? 3 * x + 1 : x / 2;
+    return total;
+}";
+
+const MAIN: &str = r#"
+#include <stdio.h>
+float scale(float *, int), v[8000];
+long steps(long);
+int main(void) { printf("%f %ld\n", scale(v, 8000), steps(20000)); }"#;
+
+fn program() -> Project {
+    Project::new(&[("scale.c", SCALE), ("steps.c", STEPS), ("main.c", MAIN)])
+}
+
+fn predict(project: &Project, arguments: &str) -> Value {
+    project.shell(&format!("flagtune predict --json *.c {arguments}")).succeeds().json()
+}
+
+fn flags(text: &str) -> Action {
+    Action { name: text.into(), flags: text.into(), ..Action::default() }
+}
+
+/// Trains `m.json` to give each function the actions beside it. A function without features stands
+/// for any.
+fn teach(project: &Project, family: Family, lessons: &[(&Value, &[Action])]) {
+    let mut tree = Tree::new("-O3");
+    let mut add =
+        |steps: &[Action]| steps.iter().fold(ORIGIN, |at, step| tree.add(at, step.clone()));
+    let states: Vec<_> = lessons.iter().map(|(_, steps)| add(steps)).collect();
+    let examples = lessons.iter().zip(states).map(|((function, _), best)| {
+        let value = |name: &str| function["features"][name][0].as_f64().unwrap_or(1.0);
+        Example {
+            function: "f".into(),
+            statics: vec![static_names().into_iter().map(value).collect(); tree.forks().len()],
+            dynamic: None,
+            speedups: tree.states().map(|it| Some(if it == best { 2.0 } else { 1.0 })).collect(),
+        }
+    });
+    let examples: Vec<_> = examples.collect();
+    for program in ["a", "b"] {
+        let (compiler, cpu, provenance) = Default::default();
+        let (tree, examples) = (tree.clone(), examples.clone());
+        let record =
+            Record { program: program.into(), family, compiler, cpu, provenance, tree, examples };
+        project.write(&format!("{program}.rows.json"), &record.to_json());
+    }
+    project.shell("flagtune train *.rows.json --output m.json").succeeds();
+}
+
+/// A prediction of these steps, with the features that GCC gives along them.
+fn features(project: &Project, steps: &[Action]) -> Value {
+    teach(project, Family::Gcc, &[(&Value::Null, steps)]);
+    predict(project, "--compiler gcc --model m.json --show-features --feature-set static")
+}
+
+fn function<'a>(prediction: &'a Value, name: &str) -> &'a Value {
+    let mut functions = prediction["functions"].as_array().unwrap().iter();
+    functions.find(|it| it["name"] == name).unwrap_or_else(|| panic!("no {name}: {prediction}"))
+}
+
+#[test]
+fn each_file_takes_its_functions_options_but_the_instruction_set_is_shared() {
+    if !installed(&["gcc"]) {
+        return;
+    }
+    let project = program();
+    let shown = features(&project, &[flags("-O2")]);
+    let [scale, steps] = ["scale", "steps"].map(|name| function(&shown, name));
+    assert_eq!(steps["features"]["float_operations"][0], 0.0);
+    assert!(scale["features"]["float_vectors"][0].as_f64() > Some(0.0));
+
+    teach(
+        &project,
+        Family::Gcc,
+        &[(scale, &[flags("-funroll-loops")]), (steps, &[flags("-ftracer")])],
+    );
+    let own = "--compiler gcc --model m.json --learner nearest";
+    let prediction = predict(&project, own);
+    assert_eq!(
+        prediction["files"],
+        json!({ "scale.c": ["-funroll-loops"], "steps.c": ["-ftracer"] })
+    );
+    assert_eq!(prediction["flags"], json!([]));
+
+    let line =
+        project.shell(&format!("flagtune predict *.c {own} --format flags")).succeeds().stdout;
+    assert_eq!(json!([line.trim()]), prediction["functions"][0]["flags"]);
+
+    let native = flags("-march=native -mcpu=native");
+    teach(&project, Family::Gcc, &[(scale, &[native]), (steps, &[flags("-ftracer")])]);
+    let prediction = predict(&project, own);
+    let is_native =
+        |it: &Value| ["-march", "-mcpu"].iter().any(|flag| it.to_string().contains(flag));
+    let leads = prediction["functions"][0]["name"] == "scale";
+    assert_eq!(is_native(&prediction["flags"]), leads, "{prediction}");
+    assert!(!is_native(&prediction["files"]), "{prediction}");
+}
+
+#[test]
+fn features_are_extracted_again_after_a_step() {
+    if !installed(&["gcc"]) || !cfg!(target_arch = "x86_64") {
+        return;
+    }
+    let prediction = features(&program(), &[flags("-march=native"), flags("-funroll-loops")]);
+    let scale = function(&prediction, "scale");
+    assert_eq!(scale["steps"], json!(["-march=native", "-funroll-loops"]));
+    let wide = &scale["features"]["wide_vectors"];
+    assert!(wide[0] == 0.0 && wide[1].as_f64() > Some(0.0), "{scale}");
+}
+
+#[test]
+fn an_allowed_class_is_used() {
+    if !installed(&["gcc"]) {
+        return;
+    }
+    let project = program();
+    teach(&project, Family::Gcc, &[(&Value::Null, &[flags("-O2")])]);
+    let prediction = predict(&project, "--compiler gcc --model m.json --allow fast-math");
+    assert!(prediction["flags"].to_string().contains("-fassociative-math"), "{prediction}");
+}
+
+#[test]
+fn verifying_proves_a_gain_and_withdraws_a_prediction_that_changes_the_output() {
+    if !installed(&["gcc"]) || !cfg!(target_arch = "x86_64") {
+        return;
+    }
+    let source = r#"
+        #include <stdio.h>
+        #include <unistd.h>
+        int main(void) {
+        #ifdef __SSE4_2__
+            puts(WHEN_NATIVE);
+        #else
+            puts("same"), usleep(20000);
+        #endif
+        }"#;
+    let project = Project::new(&[("a.c", source)]);
+    teach(&project, Family::Gcc, &[(&Value::Null, &[flags("-march=native")])]);
+    let run = |more: &str, word: &str| {
+        let line = "flagtune predict a.c --compiler gcc --model m.json";
+        project.shell(&format!("{line} {more} -- '-DWHEN_NATIVE=\"{word}\"'"))
+    };
+    run("", "same").succeeds().says("unmeasured").says("-march=");
+    let proved = run("--verify --json", "same").succeeds().json();
+    assert!(
+        proved["outcome"] == "improved" && proved["interval"][0].as_f64() > Some(1.0),
+        "{proved}"
+    );
+    let withdrawn = run("--verify --json", "other").exits(1).json();
+    assert_eq!((&withdrawn["outcome"], &withdrawn["flags"]), (&json!("rejected"), &json!([])));
+}
+
+#[test]
+fn a_prediction_of_passes_is_exported() {
+    let Some(clang) = clang() else { return };
+    let project = program();
+    let edit = Action { passes: vec!["drop slp-vectorizer".into()], ..Action::default() };
+    teach(&project, Family::Clang, &[(&Value::Null, &[edit])]);
+    let line = format!("--compiler {clang} --model m.json");
+    let pipeline = predict(&project, &line)["passes"]["scale.c"].as_str().unwrap().to_owned();
+    assert!(pipeline.contains("loop-vectorize") && !pipeline.contains("slp-vectorizer"));
+    assert_eq!(predict(&project, &format!("{line} --exclude passes"))["passes"], json!({}));
+    project
+        .shell(&format!("flagtune predict *.c {line} --format wrapper"))
+        .succeeds()
+        .says("loop-vectorize");
+}
+
+#[test]
+fn a_model_that_does_not_fit_is_refused_with_the_reason() {
+    if !installed(&["gcc"]) {
+        return;
+    }
+    let project = Project::new(&[("a.c", "int main(void) {}"), ("later.json", r#"{"format": 7}"#)]);
+    teach(&project, Family::Clang, &[(&Value::Null, &[flags("-O2")])]);
+    for (arguments, reason) in [
+        ("predict --model m.json", "was trained for"),
+        ("tune --unchecked --model m.json", "was trained for"),
+        ("predict --model later.json", "it has format 7"),
+        ("predict --model a.c", "not such a file"),
+        ("predict --model missing.json", "cannot be read"),
+        ("predict --objective size", "only of speed"),
+        ("predict --model none", "no model to predict with"),
+    ] {
+        project.shell(&format!("flagtune {arguments} a.c --compiler gcc")).exits(2).says(reason);
+    }
+}
+
+#[test]
+fn auto_tries_a_prediction_once_right_after_its_first_trial() {
+    if !installed(&["gcc"]) {
+        return;
+    }
+    let project = program();
+    teach(&project, Family::Gcc, &[(&Value::Null, &[flags("-fno-ivopts")])]);
+    for trials in [2, 4] {
+        project.tune(&format!("*.c --compiler gcc --model m.json --jobs 1 --trials {trials}"));
+    }
+    let csv = project.shell("flagtune export --format csv").succeeds().stdout;
+    let searched: Vec<_> = csv.lines().filter(|line| line.contains(",search,")).collect();
+    let predicted: Vec<_> = searched.iter().map(|line| line.contains("predicted")).collect();
+    assert_eq!(predicted, [false, true, false, false], "{csv}");
+    assert!(searched[1].contains("-fno-ivopts"));
+}
