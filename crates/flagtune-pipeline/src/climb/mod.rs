@@ -256,7 +256,9 @@ impl<'a> Climb<'a> {
         match change {
             Change::Opening => {}
             Change::Known(edit) => experience.learn(edit, lesson),
-            Change::Removal(edit) => experience.learn(edit, Lesson { gain: -lesson.gain, ..lesson }),
+            Change::Removal(edit) => {
+                experience.learn(edit, Lesson { gain: -lesson.gain, ..lesson })
+            }
             Change::Random(edit) => {
                 experience.learn(edit, lesson);
                 experience.learn_of_random(lesson);

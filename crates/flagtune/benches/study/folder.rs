@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
+use flagtune_learn::estimate::Estimate;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -55,6 +56,21 @@ impl Folder {
         let started = Instant::now();
         self.shell(line);
         started.elapsed().as_secs_f64()
+    }
+
+    /// The logarithm of the second program's speedup, from pairs of runs in alternating order. Each
+    /// run is of a new copy, since where a file lies in memory changes its speed.
+    pub fn speedup(&self, [before, after]: [&str; 2], workload: &str, pairs: usize) -> Estimate {
+        let run = format!("({}) > /dev/null", workload.replace("{exe}", "./fresh"));
+        let time = |program: &str| {
+            self.shell(&format!("rm -f fresh && cp {program} fresh"));
+            self.seconds(&run).ln()
+        };
+        let pairs = (0..pairs).map(|pair| match pair % 2 {
+            0 => time(before) - time(after),
+            _ => -(time(after) - time(before)),
+        });
+        Estimate::of(&pairs.collect::<Vec<_>>()).unwrap()
     }
 
     /// Runs a new study. The summary gains the `wall` and `cpu` seconds of the command, builds and

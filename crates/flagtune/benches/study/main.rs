@@ -6,6 +6,7 @@ mod cluster;
 mod folder;
 mod fusion;
 mod passes;
+mod peers;
 mod prediction;
 mod profile;
 mod programs;
@@ -14,7 +15,7 @@ mod report;
 mod sources;
 mod trial_cost;
 
-const BENCHMARKS: [(&str, fn()); 15] = [
+const BENCHMARKS: [(&str, fn()); 16] = [
     ("examples", sources::examples),
     ("by-hand", sources::by_hand),
     ("sleep", sources::sleep),
@@ -30,6 +31,7 @@ const BENCHMARKS: [(&str, fn()); 15] = [
     ("prediction", prediction::against_search),
     ("head-start", prediction::head_start),
     ("cluster", cluster::scaling),
+    ("peers", peers::compare),
 ];
 
 fn main() {

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
 use serde_json::Value;
 
 use crate::folder::Folder;
@@ -44,4 +46,14 @@ pub fn lua() -> Folder {
     folder.write("work.lua", include_str!("data/work.lua"));
     folder.write("Makefile", "CFLAGS = -O2\nlua: $(patsubst %.c,%.o,$(wildcard *.c))\n\t$(CC) $^ -lm -o $@\nclean:\n\trm -f *.o lua\n");
     folder
+}
+
+/// A random 3-SAT problem, at the hardest ratio of clauses to variables.
+pub fn random_formula(seed: u64) -> String {
+    const VARIABLES: i32 = 180;
+    const CLAUSES: i32 = VARIABLES * 426 / 100;
+    let mut random = SmallRng::seed_from_u64(seed);
+    let mut literal = || random.random_range(1..=VARIABLES) * if random.random() { 1 } else { -1 };
+    let clauses = (0..CLAUSES).map(|_| format!("{} {} {} 0\n", literal(), literal(), literal()));
+    format!("p cnf {VARIABLES} {CLAUSES}\n{}", String::from_iter(clauses))
 }

@@ -1,12 +1,10 @@
 //! Tuning real projects through their own builds.
 
-use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
 use serde_json::Value;
 
 use crate::chosen;
 use crate::folder::{Folder, figure, gain};
-use crate::programs::{bzip2, fetch, lua, with_text};
+use crate::programs::{bzip2, fetch, lua, random_formula, with_text};
 
 /// A project's name, its folder, and the arguments that tune it.
 pub type Project = (&'static str, fn() -> Folder, &'static str);
@@ -37,16 +35,9 @@ const REAL: [Project; 5] = [
     ("zopfli", zopfli, "--bin zopfli --run '{exe} input.txt' --output-file input.txt.gz"),
 ];
 
-/// With a random 3-SAT problem at the hardest ratio of clauses to variables.
 fn minisat() -> Folder {
-    const VARIABLES: i32 = 180;
-    const CLAUSES: i32 = VARIABLES * 426 / 100;
-    let mut random = SmallRng::seed_from_u64(1);
-    let mut literal = || random.random_range(1..=VARIABLES) * if random.random() { 1 } else { -1 };
-    let clauses = (0..CLAUSES).map(|_| format!("{} {} {} 0\n", literal(), literal(), literal()));
     let folder = Folder::copy_of(&fetch("minisat", "0.4.4").join("lib/minisat"));
-    folder
-        .write("input.cnf", format!("p cnf {VARIABLES} {CLAUSES}\n{}", String::from_iter(clauses)));
+    folder.write("input.cnf", random_formula(1));
     folder
 }
 

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use flagtune_learn::estimate::Estimate;
 use serde_json::Value;
 
 use crate::folder::{Folder, figure, gain, overhead, words};
@@ -52,15 +51,8 @@ pub fn by_hand() {
             "./plain {arguments} > expected && ./tuned {arguments} | cmp - expected"
         ));
 
-        let time = |program: &str| {
-            folder.shell(&format!("rm -f fresh && cp {program} fresh"));
-            folder.seconds(&format!("./fresh {arguments} > /dev/null")).ln()
-        };
-        let pairs = (0..60).map(|pair| match pair % 2 {
-            0 => time("plain") - time("tuned"),
-            _ => -(time("tuned") - time("plain")),
-        });
-        let by_hand = flagtune::Gain::from(Estimate::of(&pairs.collect::<Vec<_>>()).unwrap());
+        let workload = format!("{{exe}} {arguments}");
+        let by_hand = flagtune::Gain::from(folder.speedup(["plain", "tuned"], &workload, 60));
         let (flags, files) = (words(&summary["flags"]).join(" "), &summary["files"]);
         println!(
             "| {name} | {} | {by_hand} | {:.1} s | {} | `{flags}` {files} |",

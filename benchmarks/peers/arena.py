@@ -1,0 +1,135 @@
+"""What every peer shares: flagtune's space, parallel builds, the output check and the clock.
+
+A driver reads a task as JSON on stdin. Each time it has a new best it prints a line of JSON.
+"""
+
+import json
+import math
+import os
+import signal
+import statistics
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+BUILD = Path(__file__).with_name("build")
+JOBS = len(os.sched_getaffinity(0))
+# A range of numbers is offered as this many values, evenly spaced in their logarithm.
+RANGE_VALUES = 6
+# A run that looks like a new best is repeated, so that luck seldom leads.
+RUNS_OF_A_LEADER = 3
+# A run is stopped at this many times the best one's time, which is then its cost.
+SLOWEST = 3.0
+
+# By option, the flags that it may be set to. The first is none, which leaves it as at -O3.
+Space = dict[str, list[str]]
+
+
+@dataclass
+class Candidate:
+    compiler: str
+    flags: list[str] = field(default_factory=list)
+    pgo: bool = False
+
+
+class OutOfTime(Exception):
+    """The budget is spent."""
+
+
+def spellings(value: str) -> list[str]:
+    """The flags for one value of `flagtune space`, which may be a range such as `name=8..800`."""
+    name, _, setting = value.rpartition("=")
+    if ".." not in setting:
+        return [value]
+    low, high = (int(end) for end in setting.split(".."))
+    steps = (step / (RANGE_VALUES - 1) for step in range(RANGE_VALUES))
+    numbers = {low - 1 + round((high - low + 1) ** step) for step in steps}
+    return [f"{name}={number}" for number in sorted(numbers)]
+
+
+def finish(command: list[str], seconds: float) -> bytes | None:
+    """The output of a command that succeeds in time."""
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
+    ) as process:
+        try:
+            output, _ = process.communicate(timeout=seconds)
+        except subprocess.TimeoutExpired:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            return None
+        return output if process.returncode == 0 else None
+
+
+class Arena:
+    """The clock starts here, so a peer is not charged for loading its libraries."""
+
+    def __init__(self) -> None:
+        task = json.load(sys.stdin)
+        self.seed: int = task["seed"]
+        self.spaces: dict[str, Space] = {}
+        self.levers: dict[str, list[str]] = {}
+        for option in task["space"]["options"]:
+            flags = [flag for value in option["values"] for flag in spellings(value)]
+            self.spaces.setdefault(option["compiler"], {})[option["name"]] = ["", *flags]
+        for lever in task["space"]["levers"]:
+            compiler, _, flags = lever.partition(" ")
+            self.levers.setdefault(compiler, []).append(flags)
+        self.compiler: str = task["compiler"]
+        self._budget: float = task["budget"]
+        self._started = time.perf_counter()
+        self._expected: bytes | None = None
+        self._best = math.inf
+        self._trials = 0
+
+    def starts(self) -> list[dict[str, str]]:
+        """The settings to try first: -O3, and -O3 with the native instruction set."""
+        space = self.spaces[self.compiler]
+        plain = dict.fromkeys(space, "")
+        return [plain, plain | {"-march": space["-march"][1]}]
+
+    def costs(self, candidates: list[Candidate]) -> list[float]:
+        """Builds them together and times each alone. The very first sets the expected output."""
+        with ThreadPoolExecutor(JOBS) as pool:
+            programs = list(pool.map(self._build, range(len(candidates)), candidates))
+        return [self._cost(*pair) for pair in zip(candidates, programs, strict=True)]
+
+    def _left(self) -> float:
+        left = self._budget - (time.perf_counter() - self._started)
+        if left <= 0:
+            raise OutOfTime
+        return left
+
+    def _build(self, slot: int, candidate: Candidate) -> str | None:
+        folder, kind = f"candidate{slot}", "pgo" if candidate.pgo else "plain"
+        flags = " ".join(candidate.flags).split()
+        built = finish([str(BUILD), folder, candidate.compiler, kind, *flags], self._left())
+        return None if built is None else f"{folder}/program"
+
+    def _time(self, program: str) -> float:
+        limit = min(self._left(), SLOWEST * self._best)
+        started = time.perf_counter()
+        output = finish(["sh", "-c", os.environ["RUN"].replace("{exe}", program)], limit)
+        seconds = time.perf_counter() - started
+        if self._expected is None:
+            self._expected = output
+        return seconds if output is not None and output == self._expected else SLOWEST * self._best
+
+    def _cost(self, candidate: Candidate, program: str | None) -> float:
+        self._left()
+        self._trials += 1
+        if program is None:
+            return SLOWEST * self._best
+        times = [self._time(program)]
+        while min(times) < self._best and len(times) < RUNS_OF_A_LEADER:
+            times.append(self._time(program))
+        cost = statistics.median(times)
+        if cost < self._best:
+            self._best = cost
+            progress = {"seconds": self._budget - self._left(), "trials": self._trials}
+            print(json.dumps(asdict(candidate) | progress), flush=True)
+        return cost

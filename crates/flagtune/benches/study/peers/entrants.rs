@@ -1,0 +1,141 @@
+//! The tuners, and how each is asked for an answer.
+
+use serde_json::{Value, json};
+
+use super::programs::{Program, quote};
+use super::{Mode, repository};
+use crate::folder::{Folder, figure, words};
+
+pub struct Entrant {
+    pub name: &'static str,
+    /// Whether the short mode has it.
+    pub is_main: bool,
+    /// Whether it has both compilers and profiles, and not GCC's flags alone.
+    pub is_wide: bool,
+    pub tuner: Tuner,
+}
+
+pub enum Tuner {
+    /// Flags that need no search.
+    Recipe(&'static str),
+    /// A driver in `benchmarks/peers`, with its arguments.
+    Peer(&'static str),
+    /// A strategy, and whether it is also given less than the whole budget.
+    Flagtune(&'static str, bool),
+}
+
+const fn on_gcc(name: &'static str, is_main: bool, tuner: Tuner) -> Entrant {
+    Entrant { name, is_main, is_wide: false, tuner }
+}
+
+pub const ENTRANTS: [Entrant; 9] = [
+    on_gcc("recipe", true, Tuner::Recipe("-march=native -funroll-loops -ffp-contract=off")),
+    on_gcc("random", false, Tuner::Peer("at_random.py")),
+    on_gcc("opentuner", true, Tuner::Peer("with_opentuner.py")),
+    on_gcc("optuna", false, Tuner::Peer("with_optuna.py")),
+    on_gcc("swtuner", false, Tuner::Flagtune("swtuner", false)),
+    on_gcc("yatuner", false, Tuner::Flagtune("yatuner", false)),
+    on_gcc("auto", true, Tuner::Flagtune("auto", true)),
+    Entrant { is_wide: true, ..on_gcc("optuna-wide", true, Tuner::Peer("with_optuna.py levers")) },
+    Entrant { is_wide: true, ..on_gcc("auto-wide", true, Tuner::Flagtune("auto", false)) },
+];
+
+pub struct Answer {
+    /// A command that makes `answer/program`.
+    pub build: String,
+    pub flags: usize,
+}
+
+impl Answer {
+    pub fn of_flags(compiler: &str, is_trained: bool, flags: &[&str]) -> Self {
+        let flags: Vec<_> = flags.iter().flat_map(|it| it.split_whitespace()).collect();
+        let kind = if is_trained { "pgo" } else { "plain" };
+        let script = quote(repository().join("benchmarks/peers/build").to_str().unwrap());
+        let build = format!("{script} answer {compiler} {kind} {}", flags.join(" "));
+        Self { build, flags: flags.len() }
+    }
+}
+
+impl Entrant {
+    /// Its answer at each share of the budget.
+    pub fn tune(
+        &self,
+        program: &Program,
+        folder: &Folder,
+        mode: &Mode,
+        seed: u64,
+    ) -> Vec<(f64, Answer)> {
+        let (gcc, budget) = (program.compilers[0], program.budget_seconds * mode.scale);
+        let compilers = if self.is_wide { program.compilers } else { &[gcc] };
+        let mut options: String = compilers.iter().map(|it| format!("--compiler {it} ")).collect();
+        options += &format!("{} --run {}", program.sources, quote(program.run));
+        // Also fills the cache of the compilers' options, as any earlier study would have.
+        let space = folder.shell(&format!("flagtune space --json {options} -- {}", program.flags));
+        let shares = mode.shares.iter().copied();
+        match self.tuner {
+            Tuner::Recipe(flags) => {
+                shares.map(|at| (at, Answer::of_flags(gcc, false, &[flags]))).collect()
+            }
+            Tuner::Peer(driver) => {
+                let space: Value = serde_json::from_str(&space).unwrap();
+                let task =
+                    json!({ "seed": seed, "budget": budget, "compiler": gcc, "space": space });
+                let leaders = ask_peer(driver, &task, program, folder);
+                let by = |share: f64| match leaders
+                    .iter()
+                    .rfind(|it| figure(it, "/seconds") <= share * budget)
+                {
+                    Some(it) => {
+                        let compiler = it["compiler"].as_str().unwrap();
+                        Answer::of_flags(compiler, it["pgo"] == true, &words(&it["flags"]))
+                    }
+                    None => Answer::of_flags(gcc, false, &[]),
+                };
+                shares.map(|share| (share, by(share))).collect()
+            }
+            // An answer is only there once it is confirmed, so each share is a study of its own.
+            Tuner::Flagtune(strategy, at_every_share) => {
+                options += if self.is_wide { " --allow pgo" } else { "" };
+                options += &format!(" --strategy {strategy} --seed {seed}");
+                let study = |share: f64| {
+                    let options = format!("{options} --budget {:.0}ms", 1e3 * share * budget);
+                    (share, ask_flagtune(&options, &format!("wrapper{share}"), program, folder))
+                };
+                shares.filter(|&share| at_every_share || share == 1.0).map(study).collect()
+            }
+        }
+    }
+}
+
+/// Each candidate that led, in order.
+fn ask_peer(driver: &str, task: &Value, program: &Program, folder: &Folder) -> Vec<Value> {
+    folder.write("task.json", task.to_string());
+    let drivers = quote(repository().join("benchmarks/peers").to_str().unwrap());
+    let leaders = folder.shell(&format!(
+        "{}; python3 {drivers}/{driver} < task.json && rm -rf candidate* task.json",
+        program.environment()
+    ));
+    leaders.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// The answer is built as a user would, through the exported wrapper.
+fn ask_flagtune(options: &str, wrapper: &str, program: &Program, folder: &Folder) -> Answer {
+    let summary = folder.tune(&format!("{options} -- {}", program.flags));
+    eprintln!("{}", folder.shell("flagtune status"));
+    if summary["outcome"] != "improved" {
+        return Answer::of_flags(program.compilers[0], false, &[]);
+    }
+    folder.shell(&format!("flagtune export --format wrapper > {wrapper} && chmod +x {wrapper}"));
+    let compiler = summary["compiler"].as_str().unwrap();
+    let mut build = format!("./{wrapper} {}", Answer::of_flags(compiler, false, &[]).build);
+    if summary["pgo"] == true {
+        let train = program.run.replace("{exe}", "answer/program");
+        let merge = "llvm-profdata-19 merge -o flagtune-profile/default.profdata flagtune-profile/*.profraw";
+        let merge = if compiler.starts_with("clang") { merge } else { ":" };
+        build = format!(
+            "rm -rf flagtune-profile && FLAGTUNE_TRAIN=1 {build} && ({train}) > /dev/null && {merge} && {build}"
+        );
+    }
+    let of_files = summary["files"].as_object().into_iter().flatten().flat_map(|(_, it)| words(it));
+    Answer { build, flags: words(&summary["flags"]).len() + of_files.count() }
+}
