@@ -54,7 +54,10 @@ def spellings(value: str) -> list[str]:
 def finish(command: list[str], seconds: float) -> bytes | None:
     """The output of a command that succeeds in time."""
     with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
     ) as process:
         try:
             output, _ = process.communicate(timeout=seconds)
@@ -75,7 +78,10 @@ class Arena:
         self.levers: dict[str, list[str]] = {}
         for option in task["space"]["options"]:
             flags = [flag for value in option["values"] for flag in spellings(value)]
-            self.spaces.setdefault(option["compiler"], {})[option["name"]] = ["", *flags]
+            self.spaces.setdefault(option["compiler"], {})[option["name"]] = [
+                "",
+                *flags,
+            ]
         for lever in task["space"]["levers"]:
             compiler, _, flags = lever.partition(" ")
             self.levers.setdefault(compiler, []).append(flags)
@@ -107,17 +113,25 @@ class Arena:
     def _build(self, slot: int, candidate: Candidate) -> str | None:
         folder, kind = f"candidate{slot}", "pgo" if candidate.pgo else "plain"
         flags = " ".join(candidate.flags).split()
-        built = finish([str(BUILD), folder, candidate.compiler, kind, *flags], self._left())
+        built = finish(
+            [str(BUILD), folder, candidate.compiler, kind, *flags], self._left()
+        )
         return None if built is None else f"{folder}/program"
 
     def _time(self, program: str) -> float:
         limit = min(self._left(), SLOWEST * self._best)
         started = time.perf_counter()
-        output = finish(["sh", "-c", os.environ["RUN"].replace("{exe}", program)], limit)
+        output = finish(
+            ["sh", "-c", os.environ["RUN"].replace("{exe}", program)], limit
+        )
         seconds = time.perf_counter() - started
         if self._expected is None:
             self._expected = output
-        return seconds if output is not None and output == self._expected else SLOWEST * self._best
+        return (
+            seconds
+            if output is not None and output == self._expected
+            else SLOWEST * self._best
+        )
 
     def _cost(self, candidate: Candidate, program: str | None) -> float:
         self._left()

@@ -13,10 +13,16 @@ def search(arena: Arena) -> None:
 
     def draw() -> dict[str, str]:
         share = len(space) ** -chance.random()
-        return native | {name: chance.choice(flags) for name, flags in space.items() if chance.random() < share}
+        return native | {
+            name: chance.choice(flags)
+            for name, flags in space.items()
+            if chance.random() < share
+        }
 
     while True:
-        arena.costs([Candidate(arena.compiler, list(settings.values())) for settings in batch])
+        arena.costs(
+            [Candidate(arena.compiler, list(settings.values())) for settings in batch]
+        )
         batch = [draw() for _ in range(JOBS)]
 
 

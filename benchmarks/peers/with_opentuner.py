@@ -20,14 +20,21 @@ def search(arena: Arena) -> None:
         ["--database=sqlite://", f"--parallelism={JOBS}", "--no-dups", "--quiet"]
     )
     interface = DefaultMeasurementInterface(
-        args=arguments, manipulator=manipulator, project_name="peers", program_name="program", program_version="1"
+        args=arguments,
+        manipulator=manipulator,
+        project_name="peers",
+        program_name="program",
+        program_version="1",
     )
     # It takes its seeds from the end of the list.
     interface.seed_configurations = lambda: arena.starts()[::-1]
     tuner = TuningRunManager(interface, arguments)
     while True:
         wanted = tuner.get_desired_results()
-        batch = [Candidate(arena.compiler, list(each.configuration.data.values())) for each in wanted]
+        batch = [
+            Candidate(arena.compiler, list(each.configuration.data.values()))
+            for each in wanted
+        ]
         for each, cost in zip(wanted, arena.costs(batch), strict=True):
             tuner.report_result(each, opentuner.Result(time=cost))
 

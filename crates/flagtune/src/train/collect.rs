@@ -105,7 +105,16 @@ impl Collection<'_> {
             member.await_end(Instant::now() + if is_lost { Duration::ZERO } else { GRACE });
             free.extend((!is_lost).then_some(machine));
             match ending {
-                Ending::Collected(record) if self.assignment.is_timed => keep(*record)?,
+                Ending::Collected(record) if self.assignment.is_timed => {
+                    if record.examples.is_empty() {
+                        self.observer.note(&format!(
+                            "{} teaches nothing: none of its own functions runs long enough to \
+                             be timed. Give it more work.",
+                            task.name
+                        ));
+                    }
+                    keep(*record)?
+                }
                 Ending::Collected(_) => {}
                 Ending::Unfit(why) => {
                     self.observer.note(&format!("Leaving out {}: {why}", task.name))

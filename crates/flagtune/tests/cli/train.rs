@@ -15,18 +15,19 @@ fn programs_are_measured_once_on_any_worker_and_give_a_model() {
     }
     let main = |body: &str| format!("int printf(const char *, ...);\nint main(void) {{ {body} }}");
     let scale =
-        SCALE.to_owned() + &main(r#"static float v[8000]; printf("%f\n", scale(v, 8000));"#);
+        SCALE.to_owned() + &main(r#"static float v[40000]; printf("%f\n", scale(v, 40000));"#);
     let steps = STEPS.to_owned() + &main(r#"printf("%ld\n", steps(40000));"#);
     let project = Project::new(&[
         ("corpus/scale.c", &scale),
         ("corpus/broken.c", "this is not C"),
+        ("corpus/brief.c", &main(r#"printf("done");"#)),
         ("corpus/README.md", ""),
         ("corpus/steps/a.c", &steps),
         ("corpus/steps/flagtune.toml", "sources = 'a.c'"),
         ("flagtune.toml", "[cluster]\nlauncher = '{command}'\nhosts = ['one', 'two']"),
     ]);
     let train = || project.shell("flagtune train corpus --compiler gcc --jobs 1 --json").succeeds();
-    let trained = train().says("Leaving out broken.c").json();
+    let trained = train().says("Leaving out broken.c").says("brief.c teaches nothing").json();
     assert_eq!((&trained["programs"], &trained["functions"]), (&2.into(), &2.into()));
 
     let rows = fs::read_to_string(project.path(".flagtune/rows/gcc/scale.c.rows.json")).unwrap();
@@ -37,7 +38,7 @@ fn programs_are_measured_once_on_any_worker_and_give_a_model() {
 
     let model = || fs::read_to_string(project.path("flagtune-model.json")).unwrap();
     let first = model();
-    train().says("Measuring 1 program").says("2 had rows");
+    train().says("Measuring 1 program").says("3 had rows");
     assert_eq!(model(), first);
     let line = "flagtune predict corpus/scale.c --compiler gcc --model flagtune-model.json";
     project.shell(line).succeeds().says("trained on 2 functions");
