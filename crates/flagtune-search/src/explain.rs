@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 use crate::sample::Sample;
 use crate::{Observation, Point, Space};
 
-const TREES: usize = 48;
+const MOST_TREES: usize = 48;
+/// The rows of all trees together. A tree of many rows is deep, and so dear to explain, but steady.
+const GROWN_ROWS: usize = 24_000;
 /// The most trials that the forest is fitted to, and the most that it is asked to explain.
 const FITTED_ROWS: usize = 2000;
 const EXPLAINED_ROWS: usize = 200;
@@ -87,7 +89,7 @@ pub fn explain(space: &Space, observations: &[Observation], seed: u64) -> Explan
         }
     }
     let data = sample.data(space);
-    let Some(forest) = Forest::fit(&data, TREES, seed) else { return Explanation::default() };
+    let Some(forest) = fit(&data, seed) else { return Explanation::default() };
 
     // The rows are in random order.
     let first = |count: usize| &data.rows()[..data.len().min(count)];
@@ -106,6 +108,10 @@ pub fn explain(space: &Space, observations: &[Observation], seed: u64) -> Explan
     }
 }
 
+fn fit(data: &Data, seed: u64) -> Option<Forest> {
+    Forest::fit(data, MOST_TREES.min(GROWN_ROWS / data.len().max(1)), seed)
+}
+
 /// The entries above zero, largest first.
 fn ranked<T>(entries: impl Iterator<Item = (T, f64)>) -> impl Iterator<Item = (T, f64)> {
     let mut entries: Vec<(T, f64)> = entries.filter(|entry| entry.1 > 0.0).collect();
@@ -118,7 +124,7 @@ fn held_out_fit(data: &Data, seed: u64) -> Option<f64> {
     let splits = (JUDGED_ROWS as f64 / (HELD_OUT * data.len() as f64)).ceil() as usize;
     let fits = (0..splits.min(MOST_JUDGEMENTS) as u64).filter_map(|split| {
         let (training, validation) = data.split(HELD_OUT, seed.wrapping_add(split));
-        Forest::fit(&training, TREES, seed)?.r_squared(&validation).filter(|r2| r2.is_finite())
+        fit(&training, seed)?.r_squared(&validation).filter(|r2| r2.is_finite())
     });
     flagtune_learn::stats::quantile(&fits.collect::<Vec<f64>>(), 0.5)
 }
