@@ -11,9 +11,6 @@ const HOT_SHARE: f64 = 0.9;
 /// A file below this share cannot repay being rebuilt for every trial.
 const SMALLEST_HOT_SHARE: f64 = 0.03;
 
-/// A file may make trials a tenth dearer if it adds 5% to the time that they tune.
-const LEAST_YIELD: f64 = 0.5;
-
 /// Each file's CPU time, as a share of the baseline's run time.
 pub(crate) type FileTimes = BTreeMap<String, f64>;
 
@@ -50,8 +47,8 @@ pub(crate) fn hottest(
     files.sort_by(|(_, a), (_, b)| b.total_cmp(a));
     let (mut covered, mut cost) = (0.0, overhead);
     files.retain(|(file, share)| {
-        let repays = *share >= SMALLEST_HOT_SHARE
-            && share / covered >= LEAST_YIELD * build_time(file) / cost;
+        // It must add as much to the time that a trial tunes as to the time that a trial takes.
+        let repays = *share >= SMALLEST_HOT_SHARE && share / covered >= build_time(file) / cost;
         // In a flat profile no file is large, and the small ones are all there is.
         let is_hot = covered < 0.5 || covered < HOT_SHARE && repays;
         if is_hot {
@@ -71,7 +68,7 @@ mod tests {
     fn hot(times: &[f64], first_build: f64) -> Vec<String> {
         let times = times.iter().enumerate().map(|(i, &time)| (format!("{i}"), time)).collect();
         let build_time = |file: &str| if file == "0" { first_build } else { 1.0 };
-        hottest(&times, 3.0, build_time).into_iter().map(|(file, _)| file).collect()
+        hottest(&times, 6.0, build_time).into_iter().map(|(file, _)| file).collect()
     }
 
     #[test]
