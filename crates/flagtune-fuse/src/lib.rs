@@ -34,3 +34,6 @@ pub use crate::traffic::Traffic;
 /// The arguments with which Clang prints what [`Unit::read`] takes.
 pub const DUMP_ARGUMENTS: [&str; 4] =
     ["-fsyntax-only", "-Wno-everything", "-Xclang", "-ast-dump=json"];
+
+/// The arguments with which a compiler prints what [`Unit::compared`] takes.
+pub const PREPROCESS_ARGUMENTS: [&str; 3] = ["-E", "-dD", "-w"];

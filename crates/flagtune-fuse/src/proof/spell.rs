@@ -4,7 +4,7 @@ use super::Prover;
 use crate::names;
 use crate::place::{Place, Root, Step};
 use crate::poly::{Atom, Poly};
-use crate::syntax::Id;
+use crate::syntax::{Id, Node};
 
 impl Prover<'_, '_> {
     /// The polynomial, computed in `long` whatever the types of its atoms.
@@ -108,8 +108,14 @@ impl Prover<'_, '_> {
         let (index, host) = (self.region.site.index, self.region.site.host);
         let variable = index.declaration(id).filter(|it| &*it.keyword != "register")?;
         let owner = index.owner(id);
+        // A lambda can read a variable whose name an inner block has since given to another.
+        let may_hide = |other: &Node| {
+            other.kind.ends_with("Decl")
+                && other.name == variable.name
+                && (variable.loc.offset + 1..self.region.span.start).contains(&other.loc.offset)
+        };
         let is_in_scope = match owner.filter(|owner| owner.is_function()) {
-            Some(function) => function.id == host.id,
+            Some(function) => function.id == host.id && !host.descendants().any(may_hide),
             None => {
                 (owner.is_none() || index.owner_id(id) == index.owner_id(host.id))
                     && (index.namesakes(&variable.name) == 1

@@ -50,8 +50,8 @@ fn prove(region: &Region, prover: &mut Prover, kind: Kind) -> Proved<Vec<Visit>>
     if visits.len() > MOST_VISITS {
         refuse!("the code between them visits items in more than {MOST_VISITS} places");
     }
-    let is_one_visit =
-        matches!(&*visits, [visit] if !visit.must_be_in_range && visit.anchor(region).block != 0);
+    let is_one_visit = matches!(&*visits, [visit]
+        if !visit.must_be_in_range && visit.anchor(region).block != 0 && !visit.may_linger(region));
     if kind == Kind::StagedOnce && !is_one_visit {
         refuse!("there is no one block that is the visit");
     }

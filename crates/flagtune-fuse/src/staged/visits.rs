@@ -24,6 +24,17 @@ impl Visit {
     pub fn anchor<'r, 'u>(&self, region: &'r Region<'_, 'u>) -> &'r Anchor<'u> {
         &region.trace.anchors[self.subscript(region).anchor]
     }
+
+    /// Whether the loop right around it may stay with one item, as a loop over its fields does.
+    pub fn may_linger(&self, region: &Region) -> bool {
+        let (accesses, start) = (&region.trace.accesses, self.anchor(region).accesses.start);
+        let moves_on = |write: &Access| {
+            let mut reads = self.subscript(region).reads.iter();
+            write.is_write && reads.any(|&at| accesses[at].place == write.place)
+        };
+        let round = region.trace.rounds.iter().find(|round| round.contains(&start));
+        round.is_some_and(|round| !accesses[round.clone()].iter().any(moves_on))
+    }
 }
 
 /// Every conflict between the `moved` sweeps and the code between is behind one of these, in order.

@@ -8,6 +8,7 @@ use std::io::{self, BufRead, Write};
 
 use serde::Deserialize;
 
+use super::preprocessed::Dispute;
 use super::{Id, Node, Source};
 
 /// The indentation of a top-level declaration's braces.
@@ -28,6 +29,7 @@ pub struct Unit {
     pub(super) standard: HashSet<Id>,
     /// Whether a declaration in the main file was too large to keep.
     pub(crate) is_cut_short: bool,
+    pub(super) dispute: Option<Dispute>,
 }
 
 impl Unit {
@@ -47,6 +49,7 @@ impl Unit {
                 declarations: Vec::new(),
                 standard: HashSet::new(),
                 is_cut_short: false,
+                dispute: None,
             },
             header,
             indices: HashMap::from([(main.into(), 0)]),
@@ -67,6 +70,14 @@ impl Unit {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "the syntax tree ends early"));
         }
         Ok(reader.unit)
+    }
+
+    /// Keeps proofs away from code that the build sees differently. The texts are what its
+    /// compiler, and the Clang that made the dump, print for [`PREPROCESS_ARGUMENTS`].
+    ///
+    /// [`PREPROCESS_ARGUMENTS`]: crate::PREPROCESS_ARGUMENTS
+    pub fn compared(self, build: &str, clang: &str) -> Self {
+        Self { dispute: Some(Dispute::between(build, clang)), ..self }
     }
 }
 

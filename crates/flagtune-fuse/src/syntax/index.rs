@@ -244,6 +244,17 @@ impl<'u> Index<'u> {
         self.unit.files.get(node.range.begin.file? as usize)?.as_ref()
     }
 
+    /// How the build's own compiler sees the statement differently, if it does.
+    pub fn dispute(&self, statement: &Node) -> Option<String> {
+        let (dispute, source) = self.unit.dispute.as_ref().zip(self.source_of(statement))?;
+        let span = source.span(statement);
+        if !dispute.is_built(&source.name, source.line(span.start)..=source.line(span.end)) {
+            return Some("is left out of your build by an `#if`".into());
+        }
+        let name = source.words(span).find(|word| dispute.differs(word))?;
+        Some(format!("uses `{name}`, which your build and Clang define differently"))
+    }
+
     /// Whether any of the user's files has this text.
     pub fn mentions(&self, text: &str) -> bool {
         let mut files = self.unit.files.iter().flatten();

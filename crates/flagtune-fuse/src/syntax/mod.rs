@@ -3,6 +3,7 @@
 mod dump;
 mod index;
 mod node;
+mod preprocessed;
 mod source;
 mod tokens;
 mod types;

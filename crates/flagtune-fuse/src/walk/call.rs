@@ -132,6 +132,10 @@ impl<'u> Walker<'_, 'u> {
         }
         // The dump does not say which instance of a template it is, so all are walked.
         for constructor in constructors {
+            // It is implicit too, yet runs the base's code.
+            if constructor.contains("CXXInheritedCtorInitExpr") {
+                refuse!("{} calls an inherited constructor", self.index.quote(node));
+            }
             let is_copy = constructor.is_implicit && !node.inner.is_empty();
             match self.index.definition(constructor.id).filter(|_| !is_copy) {
                 Some(function) => self.sealed(|walker| {
@@ -195,6 +199,11 @@ impl<'u> Walker<'_, 'u> {
         let source = self.index.source_of(function);
         if source.is_some_and(|it| it.directives(it.span(function)).next().is_some()) {
             refuse!("`{name}` has a preprocessor directive or a pragma");
+        }
+        if !function.is_implicit {
+            let initialisers = function.inner.iter().filter(|it| it.is("CXXCtorInitializer"));
+            let mut code = initialisers.flat_map(|it| &it.inner).chain(function.body());
+            code.try_for_each(|part| self.must_be_as_built(part))?;
         }
         let is_in_scope = self.is_editable;
         let frame = Frame { this, this_wording: wording, returned: Vec::new(), is_in_scope };

@@ -162,6 +162,10 @@ impl<'u> Walker<'_, 'u> {
             // Both of its branches have been read.
             "LValueToRValue" if chosen.is("ConditionalOperator") => Value::Unknown,
             "LValueToRValue" => self.load(value.place(), operand)?,
+            // What `std::max` picks is taken for a copy, which holds only while nothing writes it.
+            "NoOp" if node.is_object() && operand.ty.is_const() && !node.ty.is_const() => {
+                refuse!("{} casts `const` away", self.index.quote(node))
+            }
             "NoOp" | "ConstructorConversion" | "UserDefinedConversion" => value,
             "ArrayToPointerDecay" => Value::Address(value.place().then(Step::index(0.into()))),
             "IntegralCast" => {
@@ -193,6 +197,9 @@ impl<'u> Walker<'_, 'u> {
         }
         let value = self.evaluate(operand)?;
         match &*node.operation {
+            "&" if matches!(&*operand.bare().kind, "CallExpr" | "ConditionalOperator") => {
+                Ok(Value::Unknown)
+            }
             "*" | "&" | "+" | "__extension__" => Ok(value),
             "-" => Ok(Value::of(value.integer().and_then(|it| arithmetic(node, 0.into(), it)))),
             "!" | "~" => Ok(Value::Unknown),

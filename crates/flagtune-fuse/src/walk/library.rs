@@ -8,10 +8,13 @@ use crate::refusal::Proved;
 use crate::syntax::{Id, Node};
 
 /// Functions of numbers that only compute, each also with an `f` or `l` after it.
-const PURE: &str = "abs acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc \
-    exp exp2 expm1 fabs fdim floor fma fmax fmin fmod hypot isfinite isinf isnan labs ldexp llabs \
+const PURE: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc \
+    exp exp2 expm1 fabs fdim floor fma fmax fmin fmod hypot isfinite isinf isnan ldexp \
     llrint llround log log10 log1p log2 lrint lround nearbyint pow remainder rint round signbit sin \
     sinh sqrt tan tanh trunc __builtin_clz __builtin_ctz __builtin_expect __builtin_popcount";
+
+/// The same, with no such ending.
+const WHOLE: [&str; 3] = ["abs", "labs", "llabs"];
 
 /// C leaves these names to the user. Those of C++ return a reference, which no C function does.
 const CHOICES: [&str; 3] = ["clamp", "max", "min"];
@@ -47,9 +50,14 @@ impl<'u> Walker<'_, 'u> {
         };
         let is_pure = is_listed(name)
             || is_listed(call.name)
+            || WHOLE.contains(&name)
             || CHOICES.contains(&name) && call.node.is_object();
         if !is_pure || !call.arguments.iter().all(|argument| argument.ty.is_arithmetic()) {
             return Ok(None);
+        }
+        // A compiler makes a product of a small power.
+        if name.starts_with("pow") {
+            self.trace.product.get_or_insert(call.node);
         }
         call.arguments.iter().try_for_each(|argument| self.read(argument))?;
         Ok(Some(if call.node.is_object() {

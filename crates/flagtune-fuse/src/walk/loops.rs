@@ -64,6 +64,8 @@ impl<'u> Walker<'_, 'u> {
         if body.is_left_by("BreakStmt") {
             refuse!("{} can exit early", index.quote(node));
         }
+        self.must_be_as_built(statement)?;
+        self.must_be_as_built(node)?;
         let start = self.trace.accesses.len();
         let mut inlining = None;
         if node.id != statement.id {

@@ -125,6 +125,13 @@ impl<'a, 'u> Walker<'a, 'u> {
         refuse!("{} is not understood ({})", self.index.quote(node), node.kind)
     }
 
+    fn must_be_as_built(&self, statement: &Node) -> Proved<()> {
+        match self.index.dispute(statement) {
+            Some(difference) => refuse!("{} {difference}", self.index.quote(statement)),
+            None => Ok(()),
+        }
+    }
+
     fn nested<T>(&mut self, walk: impl FnOnce(&mut Self) -> Proved<T>) -> Proved<T> {
         self.serial += 1;
         if self.depth > DEEPEST

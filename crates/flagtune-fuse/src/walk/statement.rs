@@ -13,6 +13,7 @@ impl<'u> Walker<'_, 'u> {
         if statement.is_left_by("BreakStmt") || statement.is_left_by("ContinueStmt") {
             refuse!("{} can exit early", self.index.quote(statement));
         }
+        self.must_be_as_built(statement)?;
         let start = self.trace.accesses.len();
         self.is_editable = true;
         self.statement(statement)?;
@@ -171,8 +172,9 @@ impl<'u> Walker<'_, 'u> {
 
     /// Walks a loop's body. A `break` in it casts no doubt on what follows the loop.
     pub(super) fn repeat(&mut self, walk: impl FnOnce(&mut Self) -> Proved<()>) -> Proved<()> {
-        let jumps = self.jumps;
+        let (jumps, start) = (self.jumps, self.trace.accesses.len());
         self.perhaps(walk)?;
+        self.trace.rounds.push(start..self.trace.accesses.len());
         self.jumps = jumps + self.frame.returned.len();
         Ok(())
     }

@@ -18,6 +18,8 @@ pub(crate) struct Trace<'u> {
     /// The first is the region itself.
     pub blocks: Vec<Block<'u>>,
     pub expansions: Vec<Expansion<'u>>,
+    /// The accesses of one round of each loop inside the region; inner loops come first.
+    pub rounds: Vec<Range<usize>>,
     /// The first floating-point multiplication.
     pub product: Option<&'u Node>,
 }
@@ -85,6 +87,7 @@ impl Trace<'_> {
             anchors: Vec::new(),
             blocks: vec![Block { node: None, accesses: 0..usize::MAX, end: usize::MAX }],
             expansions: Vec::new(),
+            rounds: Vec::new(),
             product: None,
         }
     }

@@ -4,12 +4,18 @@ use std::fs;
 use std::io::BufReader;
 use std::process::{Command, Stdio};
 
-use flagtune_fuse::{Assumptions, DUMP_ARGUMENTS, Findings, Fusion, Unit, apply};
+use flagtune_fuse::{
+    Assumptions, DUMP_ARGUMENTS, Findings, Fusion, PREPROCESS_ARGUMENTS, Unit, apply,
+};
 use flagtune_testkit::{clang, folder, installed};
 use tempfile::TempDir;
 
 pub const USUAL: Assumptions =
     Assumptions { strict_aliasing: true, visited_once: false, products_must_stay: false };
+
+fn driver(source: &str) -> &'static str {
+    if source.ends_with(".c") { "cc" } else { "c++" }
+}
 
 pub struct Case {
     folder: TempDir,
@@ -28,12 +34,18 @@ impl Case {
         let clang = clang().filter(|_| name.ends_with(".c") || installed(&["c++"]))?;
         let (folder, text) = (folder(&[]), text.as_ref().to_vec());
         fs::write(folder.path().join(name), &text).unwrap();
-        let mut parser = Command::new(clang);
+        let mut parser = Command::new(&clang);
         parser.args(DUMP_ARGUMENTS).arg(name).current_dir(&folder).stdout(Stdio::piped());
         let mut parser = parser.spawn().unwrap();
         let dump = BufReader::new(parser.stdout.take().unwrap());
         let unit = Unit::read(dump, name, text.clone(), |_| None).unwrap();
         assert!(parser.wait().unwrap().success());
+        let [built, read] = [driver(name), &clang].map(|compiler| {
+            let mut command = Command::new(compiler);
+            let output = command.args(PREPROCESS_ARGUMENTS).arg(name).current_dir(&folder).output();
+            String::from_utf8_lossy(&output.unwrap().stdout).into_owned()
+        });
+        let unit = unit.compared(&built, &read);
         Some(Self { findings: unit.fusions(assumptions), folder, name, text })
     }
 
@@ -77,8 +89,7 @@ impl Case {
     pub fn outputs(&self, flags: &str) -> [String; 2] {
         [self.text.clone(), self.patched()].map(|text| {
             fs::write(self.folder.path().join(self.name), &text).unwrap();
-            let compiler = if self.name.ends_with(".c") { "cc" } else { "c++" };
-            let line = format!("{compiler} {} {flags} -lm && ./a.out", self.name);
+            let line = format!("{} {} {flags} -lm && ./a.out", driver(self.name), self.name);
             let ran =
                 Command::new("sh").args(["-c", &line]).current_dir(&self.folder).output().unwrap();
             let [stdout, stderr] = [&ran.stdout, &ran.stderr].map(|it| String::from_utf8_lossy(it));

@@ -1,6 +1,7 @@
 //! Code that does more than it seems to, and would fool a proof that took it at its word.
 
-use flagtune_fuse::Assumptions;
+use flagtune_fuse::{Assumptions, Kind};
+use flagtune_testkit::installed;
 
 use crate::support::{Case, USUAL};
 
@@ -20,6 +21,8 @@ fn hidden_effects_in_c_are_refused() {
             .into(),
         pair("parses", "", "expect(a[i]);", "expect(b[i]);"),
         pair("compares", "", "a[i] = max(i, 1);", "b[i] = max(i, 2);"),
+        "void absl(int);\n".into(),
+        pair("resembles_abs", "", "absl(i);", "absl(-i);"),
         pair("picks_a_lane", "", "wide[i][3] = i;", "copy[i] = wide[i + 1];"),
         "int step = 1;
          static void fill(int n) { for (int i = 0; i < n; i++) a[i] = step; }
@@ -30,6 +33,7 @@ fn hidden_effects_in_c_are_refused() {
     let Some(case) = Case::new("traps.c", text.concat(), USUAL) else { return };
     case.refuses("parses", "the body of `expect`");
     case.refuses("compares", "the body of `max`");
+    case.refuses("resembles_abs", "the body of `absl`");
     case.refuses("picks_a_lane", "not understood");
     case.refuses("redefines", "may change its meaning");
 }
@@ -42,6 +46,13 @@ fn hidden_effects_in_cxx_are_refused() {
         pair("chooses", "int s = 0, t = 0;", "(i & 1 ? s : t) += a[i];", "b[i] = s;"),
         pair("destroys", "", "Tick tick{a[i]};", "b[i] = ticks;"),
         pair("copies", stale, "p[i] = i;", "ticks += next(i);"),
+        "struct Base { int v; Base(int i) : v(a[i + 1]) {} }; struct Heir : Base { using Base::Base; };\n"
+            .into(),
+        pair("inherits", "", "a[i] += 1;", "Heir heir(i); b[i] = heir.v;"),
+        pair("unlocks", "const int *c = a;", "b[i] = a[i];", "const_cast<int &>(i ? c[i + 1] : c[0]) = 0;"),
+        "void shadows(int *p, int *q, int *r, int n) { auto get = [&](int i) { return q[i]; };
+         { int *q = r;\nfor (int i = 0; i < n; i++) p[i]++;\nfor (int i = 0; i < n; i++) b[i] = get(i); } }\n"
+            .into(),
         "int half(double x) { return x / 2; }
          static void fill(int n) { for (int i = 0; i < n; i++) a[i] = half(i); }
          int half(int) { return 0; }
@@ -52,6 +63,9 @@ fn hidden_effects_in_cxx_are_refused() {
     case.refuses("chooses", "may touch the same memory");
     case.refuses("destroys", "not understood");
     case.refuses("copies", "captures by value");
+    case.refuses("inherits", "inherited constructor");
+    case.refuses("unlocks", "casts `const` away");
+    case.refuses("shadows", "cannot be tested");
     case.refuses("overloads", "may change its meaning");
 }
 
@@ -87,12 +101,65 @@ int main(void) {
 #[test]
 fn products_stay_where_the_compiler_would_contract_them() {
     let text = [
-        "double x[99]; int a[99];\n".into(),
+        "double x[99], pow(double, double); int a[99];\n".into(),
+        pair("squares", "", "x[i] = pow(x[i], 2);", "x[i] += 1;"),
         pair("scales", "", "x[i] *= 0.1;", "x[i] += 1;"),
         pair("counts", "", "a[2 * i] *= 3;", "x[i] += a[2 * i];"),
     ];
     let contracting = Assumptions { products_must_stay: true, ..USUAL };
     let Some(case) = Case::new("rounds.c", text.concat(), contracting) else { return };
     case.refuses("scales", "-ffp-contract=off");
+    case.refuses("squares", "-ffp-contract=off");
     case.fusion_in("counts");
+}
+
+#[test]
+fn code_that_the_build_sees_differently_is_refused() {
+    if !installed(&["gcc"]) {
+        return;
+    }
+    let text = [
+        "#include <stddef.h>
+         int a[99], b[99];
+         #if __GNUC__ >= 5
+         #define AHEAD 4
+         #define BEHIND (0)
+         static int ahead(int i) { return a[i + 4]; }
+         #else
+         #define AHEAD 0
+         #define BEHIND ( 0 )
+         static int ahead(int i) { return a[i]; }
+         #endif
+         #define NEXT(i) (i + AHEAD)\n"
+            .into(),
+        pair("by_macro", "", "a[i]++;", "b[i] = a[NEXT(i)];"),
+        pair("by_function", "", "a[i]++;", "b[i] = ahead(i);"),
+        pair("agreed", "int *p = NULL;", "a[i] += p == NULL;", "b[i] = a[i - BEHIND];"),
+    ];
+    let Some(case) = Case::new("dialect.c", text.concat(), USUAL) else { return };
+    case.refuses("by_macro", "uses `NEXT`");
+    case.refuses("by_function", "left out of your build");
+    case.fusion_in("agreed");
+}
+
+#[test]
+fn a_loop_over_one_items_fields_is_not_taken_for_one_visit() {
+    let text = r#"
+int printf(const char *, ...);
+static struct { int v[4]; } node[50];
+static int out;
+static void step(int fields) {
+    for (int i = 0; i < 50; i++) node[i].v[0] += 1;
+    for (int p = 0; p < 7; p++) {
+        int j = 7 * p % 50;
+        for (int k = 0; k < fields; k++) { out += node[j].v[k]; }
+    }
+    for (int i = 0; i < 50; i++) node[i].v[1] += 1;
+}
+int main(void) { step(3), step(3), printf("%d %d\n", out, node[7].v[1]); }
+"#;
+    let once = Assumptions { visited_once: true, ..USUAL };
+    let Some(case) = Case::new("fields.c", text, once) else { return };
+    assert_eq!(case.fusion_in("step").kind, Kind::Staged);
+    case.keeps_its_output();
 }

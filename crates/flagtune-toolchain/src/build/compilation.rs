@@ -34,6 +34,12 @@ impl Compilation {
         self.flags.iter().map(|flag| flag.to_string_lossy().into_owned()).collect()
     }
 
+    /// The same source in the same place, with another compiler and its flags.
+    pub fn by(&self, command: &[String]) -> Self {
+        let driver = Process { program: command[0].clone().into(), ..self.driver.clone() };
+        Self { driver, flags: command[1..].iter().map(Into::into).collect(), ..self.clone() }
+    }
+
     /// Any program, in the compiler's folder and environment.
     pub fn process(&self, program: impl Into<OsString>) -> Process {
         let process = Process { program: program.into(), ..self.driver.clone() };

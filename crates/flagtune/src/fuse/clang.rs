@@ -1,11 +1,12 @@
 //! Having Clang parse a unit, whichever compiler builds it.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, BufReader};
 use std::path::Path;
 use std::thread;
 
-use flagtune_fuse::{DUMP_ARGUMENTS, Unit};
+use flagtune_fuse::{DUMP_ARGUMENTS, PREPROCESS_ARGUMENTS, Unit};
 use flagtune_measure::{Ending, total_memory};
 use flagtune_toolchain::{Compilation, Family, Language};
 use rustix::fs::{CWD, Mode, mkfifoat};
@@ -20,7 +21,7 @@ const WITH_VALUE: &str =
 
 /// How the others begin. The rest are left out, as Clang does not know all of GCC's.
 const BEGINNINGS: &str = "-std= -stdlib= -ansi -nostdinc -O -pthread -m32 -m64 -march= -mcpu= -mthumb \
-    -mavx2 -mavx512f -msse -mfma --target= -fopenmp -fsigned-char -funsigned-char -fshort- -ffast-math \
+    -mavx2 -mavx512 -mbmi -msse -mfma --target= -fopenmp -fsigned-char -funsigned-char -fshort- -ffast-math \
     -ffreestanding -fno-exceptions -fno-rtti -fms-extensions --std= -Wp,-D -Wp,-U";
 
 /// The program's own compiler if that is Clang, or else an installed one.
@@ -48,14 +49,26 @@ pub(super) fn parse(
     if !rig.baseline.image().is_some_and(|image| image.runs_here) {
         flags.insert(0, format!("--target={}", compilation.compiler.target));
     }
-    match dump(rig, clang, compilation, &flags, text, scratch)? {
-        // A cross compiler, or a wrapper such as mpicc, knows folders that no flag names.
-        Err(complaint) if complaint.contains("file not found") => {
-            flags.extend(search_path(compilation)?);
-            dump(rig, clang, compilation, &flags, text, scratch)
-        }
-        parsed => Ok(parsed),
+    let language = if compilation.language == Language::Cxx { "c++" } else { "c" };
+    let mut command = [vec![clang.into(), "-x".into(), language.into()], flags].concat();
+    let mut parsed = dump(rig, compilation, &command, text, scratch)?;
+    // A cross compiler, or a wrapper such as mpicc, knows folders that no flag names.
+    if parsed.as_ref().is_err_and(|complaint| complaint.contains("file not found")) {
+        command.extend(search_path(compilation)?);
+        parsed = dump(rig, compilation, &command, text, scratch)?;
     }
+    let Ok(unit) = parsed else { return Ok(parsed) };
+    let preprocess = |output: &Path| -> Vec<OsString> {
+        PREPROCESS_ARGUMENTS
+            .into_iter()
+            .chain(["-o"])
+            .map(Into::into)
+            .chain([output.into()])
+            .collect()
+    };
+    let [as_built, as_read] =
+        [compilation.clone(), compilation.by(&command)].map(|it| it.dump(preprocess));
+    Ok(Ok(unit.compared(&as_built?, &as_read?)))
 }
 
 /// The folders that the unit's own compiler looks for headers in.
@@ -82,19 +95,16 @@ fn meaningful(flags: &[String]) -> Vec<String> {
 /// The tree may take gigabytes, so it goes through a pipe and is never stored.
 fn dump(
     rig: &Rig,
-    clang: &str,
     compilation: &Compilation,
-    flags: &[String],
+    command: &[String],
     text: &[u8],
     scratch: &Path,
 ) -> Result<Result<Unit, String>> {
     let folder = tempfile::tempdir_in(scratch).map_err(Error::io("cannot make a folder"))?;
     let pipe = folder.path().join("tree");
     let (reader, writer) = open_pipe(&pipe).map_err(Error::io("cannot make a pipe"))?;
-    let language = if compilation.language == Language::Cxx { "c++" } else { "c" };
     let mut process = (compilation.process("sh").args(["-c", r#"exec "$@" > "$0""#]).arg(&pipe))
-        .args([clang, "-x", language])
-        .args(flags)
+        .args(command)
         .args(DUMP_ARGUMENTS)
         .arg(&compilation.source);
     process.limits.memory = Some(total_memory() / 2);
@@ -112,7 +122,7 @@ fn dump(
         drop(writer);
         (finished, reading.and_then(|it| it.join().expect("reading does not panic")))
     });
-    let finished = finished.map_err(Error::io(format!("cannot run {clang}")))?;
+    let finished = finished.map_err(Error::io("cannot run Clang"))?;
     Ok(match finished.ending {
         Ending::Cancelled => return Err(Error::Interrupted),
         Ending::Exited(1..) => {
