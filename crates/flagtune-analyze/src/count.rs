@@ -14,6 +14,9 @@ use crate::polynomial::{Polynomial, Symbol};
 use crate::roofline::Counts;
 
 pub const CACHE_LINE: u64 = 64;
+const WORD: u64 = 8;
+/// The share of its bytes from which a loop is one that copies records.
+const MOSTLY: f64 = 0.75;
 /// A local array of up to this size stands for registers, and makes no traffic.
 const SCRATCH_BYTES: u64 = 256;
 /// For choosing the longer side of a branch, how often a loop of unknown length is taken to repeat.
@@ -278,7 +281,7 @@ fn flops(instruction: &Instruction, result: Type) -> u64 {
 impl<'a> Tally<'a> {
     /// Counts each place that an iteration reads, and each that it writes, once.
     fn count_accesses(&mut self, evolution: &Evolution, id: LoopId, accesses: Vec<Access<'a>>) {
-        let mut seen = HashSet::new();
+        let (mut seen, mut record_bytes) = (HashSet::new(), 0u64);
         for access in accesses {
             if !seen.insert((access.address.clone(), access.writes)) {
                 continue;
@@ -296,6 +299,11 @@ impl<'a> Tally<'a> {
             let (bytes_read, bytes_written) = if access.writes { (0, bytes) } else { (bytes, 0) };
             let moves_floats = access.ty.kind == Kind::Float;
             self.counts.add(Counts { flops: 0, bytes_read, bytes_written, moves_floats }, 1);
+            if access.ty.kind == Kind::Other && bytes > WORD {
+                record_bytes = record_bytes.saturating_add(bytes);
+            }
         }
+        // A dump does not say what a record holds, and copying one is no work on integers.
+        self.counts.moves_floats |= record_bytes as f64 > MOSTLY * self.counts.bytes() as f64;
     }
 }

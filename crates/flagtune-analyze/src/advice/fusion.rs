@@ -1,6 +1,7 @@
-//! Two loops in a row that sweep the same array.
+//! Two loops or nests in a row that sweep the same array.
 
 use std::collections::HashSet;
+use std::iter::successors;
 
 use super::{Advice, Adviser, Change, touches_one_element};
 use crate::count::Access;
@@ -16,23 +17,46 @@ const MIN_SWEEP_BYTES: u64 = 32 << 10;
 const MAX_BLOCKS_BETWEEN: usize = 8;
 
 impl Adviser<'_> {
-    pub(super) fn fusion(&self, first: LoopId) -> Option<Advice> {
-        let trips = self.exits[first].trips.as_ref()?;
-        let (second, between) = self.next_loop(first)?;
-        let next = self.exits[second]
+    /// For an innermost loop, or else for the nest that holds nothing but it.
+    pub(super) fn fusion(&self, innermost: LoopId) -> Option<Advice> {
+        let loops = &self.evolution.nest.loops;
+        let around = |id: &LoopId| {
+            let parent = loops[*id].parent.filter(|&it| loops[it].children.len() == 1)?;
+            self.accesses(parent).iter().all(|access| !access.writes).then_some(parent)
+        };
+        successors(Some(innermost), around).find_map(|outermost| self.fusion_of_nest(outermost))
+    }
+
+    /// A loop, then its only child, and so on; `None` if one has several.
+    fn nest_from(&self, outermost: LoopId) -> Option<Vec<LoopId>> {
+        let children = |id: &LoopId| &self.evolution.nest.loops[*id].children;
+        let nest: Vec<_> =
+            successors(Some(outermost), |id| children(id).first().copied()).collect();
+        nest.iter().all(|id| children(id).len() < 2).then_some(nest)
+    }
+
+    fn fusion_of_nest(&self, outermost: LoopId) -> Option<Advice> {
+        let (following, between) = self.next_loop(outermost)?;
+        let (firsts, seconds) = (self.nest_from(outermost)?, self.nest_from(following)?);
+        let (first, second) = (*firsts.last()?, *seconds.last()?);
+        let next = self.exits[following]
             .location
             .clone()
-            .filter(|it| Some(it) != self.exits[first].location.as_ref())?;
-        let counts = self.tallies[first].counts;
-        if !trips.equals(self.exits[second].trips.as_ref()?)
-            || trips
-                .constant()
-                .is_some_and(|trips| trips.saturating_mul(counts.bytes()) < MIN_SWEEP_BYTES)
+            .filter(|it| Some(it) != self.exits[outermost].location.as_ref())?;
+        let trips = |id: &LoopId| self.exits[*id].trips.as_ref();
+        let are_as_long = |(a, b)| trips(a).zip(trips(b)).is_some_and(|(a, b)| a.equals(b));
+        let swept_bytes =
+            firsts.iter().try_fold(self.tallies[first].counts.bytes(), |bytes, id| {
+                Some(bytes.saturating_mul(trips(id)?.constant()?))
+            });
+        if firsts.len() != seconds.len()
+            || !firsts.iter().zip(&seconds).all(are_as_long)
+            || swept_bytes.is_some_and(|bytes| bytes < MIN_SWEEP_BYTES)
             || [first, second]
                 .iter()
                 .all(|&id| self.tallies[id].counts.bound(self.machine) == Bound::Compute)
-            || [first, second].iter().any(|&id| self.evolution.is_opaque(id))
-            || self.needs_result(first, &between, second)
+            || [outermost, following].iter().any(|&id| self.evolution.is_opaque(id))
+            || self.needs_result(&firsts, &between, &seconds)
         {
             return None;
         }
@@ -40,9 +64,11 @@ impl Adviser<'_> {
         // Write the second loop's addresses as if it were the first.
         let earlier = self.accesses(first);
         let mut later = self.accesses(second);
+        let rename = |symbol| {
+            let depth = seconds.iter().position(|&id| symbol == Symbol::Iteration(id));
+            depth.map_or(symbol, |depth| Symbol::Iteration(firsts[depth]))
+        };
         for access in &mut later {
-            let rename =
-                |it| if it == Symbol::Iteration(second) { Symbol::Iteration(first) } else { it };
             access.address = access.address.substitute(|symbol| rename(symbol).into())?;
         }
         let read_between: Vec<_> = between
@@ -59,7 +85,13 @@ impl Adviser<'_> {
         for (array, later) in self.by_array(&later)? {
             let Some(earlier) = arrays.get(&array) else { continue };
             let element = self.constant_stride(earlier[0], first).unwrap_or(0);
-            if !touches_one_element(&[&earlier[..], &later].concat(), element) {
+            let all = [&earlier[..], &later].concat();
+            // What an outer loop comes back to is not finished until that loop ends.
+            let is_revisited = |it: &&Access| {
+                let stays = |&id: &LoopId| self.constant_stride(it, id) == Some(0);
+                it.writes && firsts.iter().any(stays)
+            };
+            if !touches_one_element(&all, element) || all.iter().any(is_revisited) {
                 return None;
             }
         }
@@ -75,13 +107,13 @@ impl Adviser<'_> {
         let saved_bytes =
             again.iter().filter_map(|access| access.ty.bytes).fold(0, u64::saturating_add);
         self.at(
-            first,
+            outermost,
             None,
             Change::Fuse { array: self.array_name(again.first()?), next, saved_bytes },
         )
     }
 
-    /// The innermost loop that follows this one with nothing but set-up between, and those blocks.
+    /// The loop that follows this one with nothing but set-up between, and those blocks.
     fn next_loop(&self, first: LoopId) -> Option<(LoopId, Vec<BlockId>)> {
         let (function, nest) = (self.evolution.function, self.evolution.nest);
         let parent = nest.loops[first].parent;
@@ -90,8 +122,7 @@ impl Adviser<'_> {
         while between.len() <= MAX_BLOCKS_BETWEEN {
             if nest.loop_of[block] != parent {
                 let second = nest.loop_of[block]?;
-                let sibling =
-                    nest.loops[second].parent == parent && nest.loops[second].children.is_empty();
+                let sibling = nest.loops[second].parent == parent;
                 return (sibling && second > first).then_some((second, between));
             }
             let current = &function.blocks[block];
@@ -127,11 +158,13 @@ impl Adviser<'_> {
     }
 
     /// Whether the second loop uses a value from the first, as a normalisation uses a sum.
-    fn needs_result(&self, first: LoopId, between: &[BlockId], second: LoopId) -> bool {
+    fn needs_result(&self, firsts: &[LoopId], between: &[BlockId], seconds: &[LoopId]) -> bool {
         let (function, nest) = (self.evolution.function, self.evolution.nest);
+        let (first, second) = (firsts[0], seconds[0]);
+        let blocks = |id: &LoopId| &nest.loops[*id].blocks;
         let mut results: HashSet<ValueId> = HashSet::new();
-        for &id in nest.loops[first].blocks.iter().chain(between).chain(&nest.loops[second].blocks)
-        {
+        let earlier = firsts.iter().flat_map(blocks).chain(between);
+        for &id in earlier.chain(seconds.iter().flat_map(blocks)) {
             let block = &function.blocks[id];
             let phis = block.phis.iter().map(|phi| {
                 (Some(phi.result), phi.incoming.iter().filter_map(|it| it.1.value()).collect())

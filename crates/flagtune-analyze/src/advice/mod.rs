@@ -97,7 +97,7 @@ impl fmt::Display for Advice {
             }
             Change::Fuse { array, next, saved_bytes } => write!(
                 f,
-                "The loop at line {} sweeps {} again over the same range. If the arrays do not overlap, fuse the two loops to read {saved_bytes} bytes fewer in each iteration.",
+                "The loop at line {} sweeps {} again over the same range. If the arrays do not overlap, fuse the two loops to read {saved_bytes} bytes fewer in each iteration. For C and C++, `flagtune fuse` writes and times the patch.",
                 next.line,
                 named(array)
             ),

@@ -69,8 +69,18 @@ fn two_sweeps_of_one_array_are_told_to_fuse() {
 }
 
 #[test]
+fn two_nests_over_one_array_are_told_to_fuse() {
+    for unit in &*UNITS {
+        let advice = only_advice(unit, "two_nests");
+        assert_eq!(advice.location.line, unit.line("/* first nest */"));
+        let Change::Fuse { next, .. } = advice.change else { panic!("{advice}") };
+        assert_eq!(next.line, unit.line("/* second nest */"));
+    }
+}
+
+#[test]
 fn fusion_is_not_advised_where_it_gains_nothing_or_changes_the_result() {
-    assert_silent_on(&["nothing_shared", "other_range", "optional"]);
+    assert_silent_on(&["nothing_shared", "other_range", "optional", "column_sums"]);
     assert_silent_on(&["reads_ahead", "normalise", "normalise_through", "call_between"]);
 }
 

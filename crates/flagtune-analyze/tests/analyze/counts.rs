@@ -92,6 +92,7 @@ fn a_loop_without_flops_is_memory_bound_only_if_it_moves_reals() {
     for unit in &*UNITS {
         unit.assert_counts("copy", &[(0, 8, 8)]);
         assert_eq!(unit.loops("copy")[0].bound, Bound::Memory);
+        assert_eq!(unit.loops("gather_records")[0].bound, Bound::Memory);
         unit.assert_counts("hash", &[(0, 1, 0)]);
         assert_eq!(unit.loops("hash")[0].bound, Bound::Integer);
     }

@@ -1,5 +1,6 @@
 //! The functions in an object file or image.
 
+use std::cmp::Reverse;
 use std::io;
 use std::path::Path;
 
@@ -64,6 +65,7 @@ fn list(file: &object::File<'_>) -> Result<Vec<Function>, Malformed> {
             _ => {}
         }
     }
-    functions.sort_by_key(|function| function.file_offset);
+    // Of one function's names the shortest comes last, and so is found: `exp`, and not `expf64`.
+    functions.sort_by_key(|function| (function.file_offset, Reverse(function.name.len())));
     Ok(functions)
 }

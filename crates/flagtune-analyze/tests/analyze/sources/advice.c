@@ -35,6 +35,16 @@ void two_sweeps(int n, double *x, double *v, const double *f) {
     for (int i = 0; i < n; i++) /* second */
         x[i] += v[i];
 }
+void two_nests(long n, double (*x)[512], double (*v)[512]) {
+    FOR(i, n) /* first nest */
+        FOR(j, 512) v[i][j] += 1;
+    FOR(i, n) /* second nest */
+        FOR(j, 512) x[i][j] += v[i][j];
+}
+void column_sums(long n, double (*x)[512], double *v) {
+    FOR(i, n) FOR(j, 512) v[j] += x[i][j];
+    FOR(i, n) FOR(j, 512) x[i][j] /= v[j];
+}
 void reads_ahead(long n, double *x, double *v) { FOR(i, n) v[i] += 1; FOR(i, n) x[i] += v[i] + v[i + 1]; }
 void normalise(long n, double *v) { double sum = 0; FOR(i, n) sum += v[i]; FOR(i, n) v[i] /= sum; }
 void normalise_through(long n, double *v, double *sum) { FOR(i, n) *sum += v[i]; FOR(i, n) v[i] /= *sum; }

@@ -70,6 +70,12 @@ void copy(int n, double *restrict to, const double *from) {
         to[i] = from[i];
 }
 
+struct point { double x, y, z; };
+void gather_records(int n, struct point *to, const struct point *from, const int *order) {
+    for (int i = 0; i < n; i++)
+        to[i] = from[order[i]];
+}
+
 unsigned hash(int n, const unsigned char *text) {
     unsigned state = 1;
     for (int i = 0; i < n; i++)
