@@ -129,11 +129,7 @@ impl Program for Sources {
         answer: &Answer,
         train: Train,
     ) -> Result<Exported, BuildError> {
-        if !matches!(format, Format::Flags | Format::Wrapper) {
-            return Err(BuildError::Refused(format!(
-                "sources have no build for --format {format} to join: use flags or wrapper"
-            )));
-        }
+        format.can_rebuild(&answer.subject)?;
         // The wrapper replaces the compiler itself; with bare flags that is left to the user.
         let compiler = answer.recipe.compiler.as_ref().filter(|_| format == Format::Flags);
         let command = &self.line.script(&answer.recipe, compiler.unwrap_or(&self.line.compiler))?;

@@ -62,6 +62,18 @@ impl Format {
         Self::NAMES.into_iter().map(|(format, _)| format)
     }
 
+    /// Refuses a format that needs a build of the user's own, where there is none.
+    pub fn can_rebuild(self, subject: &Subject) -> Result<(), BuildError> {
+        match (subject, self) {
+            (Subject::Sources { .. }, Self::Make | Self::Cmake | Self::Meson | Self::Cargo) => {
+                Err(BuildError::Refused(format!(
+                    "sources have no build for --format {self} to join: use flags or wrapper"
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// What `--format` calls it.
     pub fn name(self) -> &'static str {
         Self::NAMES.iter().find(|(format, _)| *format == self).map_or("", |(_, name)| name)
@@ -135,6 +147,21 @@ impl Answer {
         self.compiler()?.driver(language).ok()
     }
 
+    /// For sources, the build that takes the export is not the baseline's, and may have another
+    /// level. The switches after the level come too, as Clang's `-O` would undo them.
+    fn with_its_level(&self) -> Self {
+        let mut answer = self.clone();
+        if let Subject::Sources { flags, .. } = &self.subject
+            && let Some(level) = flags.iter().rposition(|flag| flag.starts_with("-O"))
+            && self.changes_the_compilers()
+        {
+            let is_undone = |flag: &&String| flag.starts_with("-f") && flag.ends_with("vectorize");
+            let switches = flags[level + 1..].iter().filter(is_undone);
+            answer.recipe.flags.splice(..0, [&flags[level]].into_iter().chain(switches).cloned());
+        }
+        answer
+    }
+
     /// Whether there is anything for an export to say.
     pub(crate) fn changes_the_compilers(&self) -> bool {
         !self.flags().is_empty() || self.recipe.compiler.is_some() || self.beyond_flags().is_some()
@@ -180,6 +207,7 @@ impl Answer {
 /// The text of an export.
 pub fn render(format: Format, answer: &Answer) -> Result<String, BuildError> {
     let refuse = |message: String| Err(BuildError::Refused(message));
+    let answer = &if format == Format::Flags { answer.clone() } else { answer.with_its_level() };
     let own = answer.files().flat_map(|(source, flags)| flags.into_iter().chain([source.into()]));
     let mut texts = own.chain(answer.flags()).chain(answer.recipe.passes.keys().cloned());
     if let Some(text) = texts.find(|text| text.contains(char::is_control)) {

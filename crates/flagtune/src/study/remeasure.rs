@@ -73,6 +73,9 @@ impl Study {
         else {
             refuse!("the study found no improvement, so there is no answer to verify");
         };
+        if let Some((format, subject)) = format.zip(campaign.setup.subject.as_ref()) {
+            format.can_rebuild(subject)?;
+        }
         let mut revisit = self.revisit(&campaign, folder, observer)?;
         let Revisit { bench, changed, .. } = &mut revisit;
         let code_now = bench.rig().baseline.image().map(|image| image.code);
