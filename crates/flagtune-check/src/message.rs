@@ -43,7 +43,9 @@ impl std::error::Error for Mismatch {}
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Unverifiable {
     /// It has no output.
-    #[error("the program prints nothing, so a wrong result would go unnoticed. {WAYS_OUT}")]
+    #[error(
+        "the program prints nothing, so a wrong result would go unnoticed. If it needs an input, give one with --run. {WAYS_OUT}"
+    )]
     Silent,
     /// Everything that it prints is masked or ignored.
     #[error(

@@ -70,6 +70,8 @@ pub enum TrialResult {
     Measured(f64),
     /// It was stopped once it was known to be no better than this.
     CutShort(f64),
+    /// It broke a limit.
+    OverLimit(f64),
     /// It could not win.
     Rejected,
 }

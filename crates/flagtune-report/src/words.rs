@@ -46,6 +46,14 @@ pub fn flags(text: &str) -> Markup {
     }
 }
 
+/// A processor's name comes with a dozen switches, which the answer has in full.
+pub fn abridged(flags: &str) -> String {
+    match flags.split_once(' ') {
+        Some((first, rest)) if rest.split(' ').count() > 4 => format!("{first} …"),
+        _ => flags.into(),
+    }
+}
+
 /// A sentence with `code` between backticks.
 pub fn sentence(text: &str) -> Markup {
     let parts: Vec<&str> = text.split('`').collect();
@@ -56,7 +64,7 @@ pub fn sentence(text: &str) -> Markup {
     }
     html! {
         @for (index, part) in parts.iter().enumerate() {
-            @if index % 2 == 1 { code { (part) } } @else { (part) }
+            @if index % 2 == 1 { (flags(part)) } @else { (part) }
         }
     }
 }
@@ -67,7 +75,10 @@ mod tests {
 
     #[test]
     fn a_commands_own_backticks_are_kept() {
-        assert_eq!(sentence("run `a <b` now").into_string(), "run <code>a &lt;b</code> now");
+        assert_eq!(
+            sentence("run `a <b` now").into_string(),
+            format!("run {} now", flags("a <b").0)
+        );
         for text in ["`./bench `nproc``", "`./bench `nproc` 2`", "`tr -d '`'`"] {
             assert_eq!(sentence(text).into_string(), text);
         }

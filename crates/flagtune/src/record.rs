@@ -16,6 +16,7 @@ use crate::error::{Error, Result};
 use crate::lab::Rejection;
 use crate::objective::{Quantity, Score};
 use crate::space::Variant;
+use crate::units::significant;
 
 /// What is being tuned, and how it is judged.
 #[derive(Clone, Serialize, Deserialize)]
@@ -65,6 +66,9 @@ impl Axis {
         match self.labels.get(value as usize) {
             Some(words) if self.dimension.in_code => words.clone(),
             Some(label) => format!("{}={label}", self.dimension.name),
+            None if value.fract() != 0.0 => {
+                format!("{}={}", self.dimension.name, significant(value, 6))
+            }
             None => format!("{}={value}", self.dimension.name),
         }
     }

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::comparisons::{best, judged};
 use crate::plot::{Row, bars, matrix};
-use crate::words::{count, flags, percent, ratio};
+use crate::words::{abridged, count, flags, percent, ratio};
 use crate::{Measured, Model};
 
 const MOST_OPTIONS: usize = 10;
@@ -14,7 +14,9 @@ const MOST_PAIRED: usize = 8;
 const SMALLEST: f64 = 0.001;
 
 pub fn effects(effects: &[Measured]) -> Option<Markup> {
-    let best = best(effects)?;
+    let shortened = |effect: &Measured| Measured { name: abridged(&effect.name), ..effect.clone() };
+    let rows: Vec<_> = effects.iter().map(shortened).collect();
+    let best = best(&rows)?;
     Some(html! {
         p {
             (flags(&best.name)) " is worth the most, " (ratio(best.speedup)) "x. Each row is the \
@@ -23,20 +25,20 @@ pub fn effects(effects: &[Measured]) -> Option<Markup> {
                 " A grey one may be chance, or another setting may stand in for it."
             }
         }
-        (judged(effects))
+        (judged(&rows))
     })
 }
 
 pub fn importance(model: &Model) -> Option<Markup> {
     let options =
         || model.options.iter().filter(|(_, share)| *share >= SMALLEST).take(MOST_OPTIONS);
-    let (first, largest) = options().next()?;
+    let (first, largest) = options().next().filter(|_| predicts(model))?;
     let rows = options().map(|(name, share)| {
         Row::bar(flags(name), share / largest, 0.0, html! { (percent(*share)) })
     });
     Some(html! {
         p {
-            "A random forest fitted to " (count(model.trials, "trial")) " finds that " (flags(first))
+            "A random forest fitted to " (count(model.trials, "result")) " finds that " (flags(first))
             " moves the result the most, for better or worse. Each bar is an option's mean \
              absolute SHAP value, as a share of the baseline's cost."
             @if let Some(fit) = model.fit { " On held-out trials the forest's R² is " (format!("{fit:.2}")) "." }
@@ -48,7 +50,7 @@ pub fn importance(model: &Model) -> Option<Markup> {
 
 pub fn interactions(model: &Model) -> Option<Markup> {
     let pairs = || model.interactions.iter().filter(|(_, share)| *share >= SMALLEST);
-    let ([a, b], strongest) = pairs().next()?;
+    let ([a, b], strongest) = pairs().next().filter(|_| predicts(model))?;
     let mut names: Vec<&str> = Vec::new();
     for (pair, _) in pairs() {
         let new: Vec<_> =
@@ -69,6 +71,11 @@ pub fn interactions(model: &Model) -> Option<Markup> {
         (doubt(model))
         div class=(if model.trustworthy { "good" } else { "plain" }) { (matrix(&names, share)) }
     })
+}
+
+/// With no better guess at a new trial than the mean, its ranking is noise.
+fn predicts(model: &Model) -> bool {
+    model.fit.is_none_or(|fit| fit > 0.0)
 }
 
 fn doubt(model: &Model) -> Markup {

@@ -6,6 +6,9 @@ use crate::plot::{Chart, Scale, speedups};
 use crate::words::{count, flags, gain, percent, ratio};
 use crate::{Front, Measured, Report};
 
+/// A longer list of flags starts folded.
+const LONGEST_OPEN: usize = 300;
+
 pub fn levels(report: &Report) -> Option<Markup> {
     let answer = report.confirmed.as_ref().map(|(answer, _)| answer);
     let baseline = report.confirmed.as_ref().map(|(_, runs)| Measured {
@@ -37,7 +40,7 @@ pub fn levels(report: &Report) -> Option<Markup> {
 pub fn workloads(workloads: &[Measured]) -> Option<Markup> {
     let gaining = workloads.iter().filter(|workload| workload.interval[0] > 1.0).count();
     (workloads.len() > 1).then(|| html! {
-        p { "The answer measurably gains on " (gaining) " of " (count(workloads.len(), "workload")) "." }
+        p { "The answer's whole interval is above 1x on " (gaining) " of " (count(workloads.len(), "workload")) "." }
         (judged(workloads))
     })
 }
@@ -48,7 +51,9 @@ pub fn probes(probes: &[Measured]) -> Option<Markup> {
         p {
             "These were not allowed in the search, and were each tried once on top of its result. "
             @if probes.iter().any(|probe| probe.interval[0] > 1.0) {
-                "The largest gain is " (ratio(best.speedup)) "x, with " (flags(&best.name)) "."
+                "The largest gain is " (ratio(best.speedup)) "x, with " (flags(&best.name))
+                @if let Some(remark) = &best.remark { ", which " (remark) }
+                "."
             } @else {
                 "None measurably gains."
             }
@@ -80,7 +85,12 @@ pub fn front(Front { versus, points }: &Front) -> Option<Markup> {
                 li {
                     p { span.key { (index + 1) } (gain(point)) " with " (percent(*share)) " of the " (versus) }
                     @if point.name.is_empty() { p { "The baseline itself." } }
-                    @else { div.snippet { pre { (flags(&point.name)) } } }
+                    @else {
+                        details open[point.name.len() <= LONGEST_OPEN] {
+                            summary { (count(point.name.split(' ').count(), "setting")) }
+                            div.snippet { pre { (flags(&point.name)) } }
+                        }
+                    }
                 }
             }
         }

@@ -16,7 +16,7 @@ pub fn shares(Profile { shares, notes, .. }: &Profile) -> Option<Markup> {
         Row::bar(html! { code { (name) } }, *share, 1.0, html! { (percent(*share)) })
     });
     Some(html! {
-        p { "The baseline spends " (percent(*largest)) " of its time in " code { (hottest) } "." }
+        p { "The baseline spends " (percent(*largest)) " of its sampled CPU time in " code { (hottest) } "." }
         (bars("good", rows))
         @for note in notes { p { small { (sentence(note)) } } }
     })
@@ -69,7 +69,7 @@ fn roofline(roof: &Roof, loops: &[&Loop]) -> Markup {
         }
         (chart.curve("strong", ceiling(roof.memory)))
         (chart.label((right, peak), &format!("{} Gflop/s", rounded(peak, 3))))
-        (chart.label((right, under(roof.memory, left).1), &format!("memory: {} GB/s", rounded(roof.memory / GIGA, 3))))
+        (chart.label(under(roof.memory, left), &format!("memory: {} GB/s", rounded(roof.memory / GIGA, 3))))
         // The hottest last, so that it is on top of any that share its place.
         g.good {
             @for (index, hot) in loops.iter().enumerate().rev() {

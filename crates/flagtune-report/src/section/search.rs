@@ -26,11 +26,14 @@ pub fn convergence(report: &Report) -> Option<Markup> {
         || points(|result| if let TrialResult::Measured(it) = result { Some(it) } else { None });
     let cut_short =
         || points(|result| if let TrialResult::CutShort(it) = result { Some(it) } else { None });
+    let over_limit =
+        || points(|result| if let TrialResult::OverLimit(it) = result { Some(it) } else { None });
     let rejected = || points(|result| (result == TrialResult::Rejected).then_some(0.0));
     let confirmed = report.confirmed.as_ref().map(|(answer, _)| answer);
 
     // A few ruinous trials would flatten everything of interest.
-    let others: Vec<f64> = measured().chain(cut_short()).map(|(_, speedup)| speedup).collect();
+    let others: Vec<f64> =
+        measured().chain(cut_short()).chain(over_limit()).map(|(_, speedup)| speedup).collect();
     let ends = [0.05, 1.0].into_iter().filter_map(|share| quantile(&others, share));
     let shown = (ends.map(|end| end.max(0.25)))
         .chain(leaders.iter().map(|(_, speedup)| *speedup))
@@ -41,6 +44,7 @@ pub fn convergence(report: &Report) -> Option<Markup> {
     let marks = html! {
         (chart.dots("pale", cut_short()))
         (chart.dots("plain", measured()))
+        (chart.dots("warm", over_limit()))
         (chart.dots("bad", rejected()))
         (chart.curve("good", staircase(&leaders, end)))
         (chart.dots("good", leaders.iter().copied()))
@@ -53,6 +57,7 @@ pub fn convergence(report: &Report) -> Option<Markup> {
         (confirmed.is_some(), ("strong", "confirmed on fresh runs")),
         (measured().next().is_some(), ("plain", "trial")),
         (cut_short().next().is_some(), ("pale", "cut short, and no better than this")),
+        (over_limit().next().is_some(), ("warm", "over a limit")),
         (rejected().next().is_some(), ("bad", "rejected")),
     ];
     let keys: Vec<_> =
@@ -67,10 +72,12 @@ pub fn convergence(report: &Report) -> Option<Markup> {
                 },
                 None => "No trial took the lead from the baseline. ",
             }
-            "The search's figures rest on a few runs each"
             @match confirmed {
-                Some(answer) => { "; the one to quote is the confirmed " (ratio(answer.speedup)) "x." },
-                None => ", so they are only estimates.",
+                Some(answer) => {
+                    "The figure to quote is the confirmed " (ratio(answer.speedup)) "x, which is for \
+                     the finished answer on every workload."
+                },
+                None => "The search's figures are not confirmed.",
             }
         }
         (chart.frame(["time into the study", "speedup over the baseline"], marks))

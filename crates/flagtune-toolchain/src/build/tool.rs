@@ -63,8 +63,37 @@ pub(crate) fn run(
             },
             None => {
                 let what = format!("{what} {}", finished.ending);
-                BuildError::Failed { what, message: finished.message() }
+                let message = said.iter().find_map(|it| first_errors(it));
+                BuildError::Failed { what, message: message.unwrap_or_else(|| finished.message()) }
             }
         },
     )
+}
+
+/// A compiler's output from its first error on. The last of many is only a consequence.
+fn first_errors(output: &str) -> Option<String> {
+    const LINES: usize = 20;
+    let is_error = |line: &str| {
+        let place = line.split_once(": error: ").or_else(|| line.split_once(": fatal error: "));
+        let number = place.and_then(|(place, _)| place.rsplit_once(':'));
+        number.is_some_and(|(_, number)| number.parse::<u32>().is_ok())
+    };
+    let lines: Vec<_> = output.lines().skip_while(|line| !is_error(line)).take(LINES).collect();
+    (!lines.is_empty()).then(|| lines.join("\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_starts_at_the_first_error_in_a_source() {
+        let output =
+            format!("In function f:\na.c:3:5: error: first\n{}", "a.c:9:1: error: x\n".repeat(99));
+        assert!(first_errors(&output).unwrap().starts_with("a.c:3:5: error: first\n"));
+        assert_eq!(
+            first_errors("undefined reference to `f'\ncollect2: error: ld returned 1"),
+            None
+        );
+    }
 }

@@ -12,7 +12,7 @@ const PARAMETERS: usize = 12;
 /// (workers, trials). Weak scaling is 8 trials a worker; strong scaling is each number of trials.
 const SMALL: [(usize, usize); 8] =
     [(1, 8), (1, 32), (4, 32), (4, 128), (16, 128), (16, 512), (64, 512), (64, 2048)];
-const LARGE: [(usize, usize); 3] = [(256, 2048), (1024, 2048), (1024, 8192)];
+const LARGE: [(usize, usize); 4] = [(256, 2048), (256, 8192), (1024, 2048), (1024, 8192)];
 
 /// A worker looks through its machine's processes for its own. Each gets a list to itself, as it
 /// would on a node of its own.

@@ -54,10 +54,10 @@ fn overhead(folder: &Folder, run: &str) -> f64 {
     100.0 * (median(&ratios) - 1.0)
 }
 
-/// Each side's best of three, taken in turn. For x86-64 with FMA.
+/// Each side's best of five, taken in turn. For x86-64 with FMA.
 pub fn peaks() {
     let mut rows: Vec<(String, f64, f64)> = Vec::new();
-    for _ in 0..3 {
+    for _ in 0..5 {
         let Roofline { machine, one_core, all_cores, .. } = Roofline::measure().unwrap();
         let vectors = if machine.contains("AVX-512") { "avx512" } else { "avx" };
         let mut round = Vec::new();

@@ -260,7 +260,8 @@ impl Options {
         self.study.clone().unwrap_or_else(|| ".flagtune".into())
     }
 
-    pub(crate) fn names_a_program(&self) -> bool {
+    /// Whether they say what to build or run.
+    pub fn names_a_program(&self) -> bool {
         !self.sources.is_empty()
             || self.build.is_some()
             || self.bin.is_some()

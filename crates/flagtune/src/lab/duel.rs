@@ -30,6 +30,14 @@ impl Duel {
         let Score { total, versus, excess } = self.difference;
         Score { total: holder.total + total, versus: holder.versus + versus, excess }
     }
+
+    /// The same, with only as much of a gain as is beyond doubt. Duels that are passed are the
+    /// lucky ones, so a chain of them would drift upwards.
+    pub fn cautious_score(&self, holder: Score) -> Score {
+        let doubt = (-self.difference.total).clamp(0.0, self.margin);
+        let score = self.score(holder);
+        Score { total: score.total + doubt, ..score }
+    }
 }
 
 /// A contestant that meets one challenger after another, with its latest scores.

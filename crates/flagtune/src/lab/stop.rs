@@ -55,7 +55,7 @@ pub struct Rejection {
 
 impl Rejection {
     pub(crate) fn new(cause: Cause, detail: impl fmt::Display) -> Self {
-        let mut detail = without_secrets(detail.to_string());
+        let mut detail = without_secrets(console::strip_ansi_codes(&detail.to_string()).into());
         detail.truncate(detail.floor_char_boundary(LONGEST_DETAIL));
         Self { cause, detail }
     }

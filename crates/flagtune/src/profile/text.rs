@@ -74,8 +74,8 @@ impl Display for HotLoop {
         }
         let trips = self.trips.map_or(String::new(), |trips| format!(" of {trips}"));
         writeln!(out, "          each iteration{trips}: {}", counts.join(", "))?;
-        if !self.uncounted.is_empty() {
-            writeln!(out, "          not counted: {}", abridged(&self.uncounted))?;
+        if let Some(uncounted) = self.uncounted_in_brief() {
+            writeln!(out, "          not counted: {uncounted}")?;
         }
         let advise = |Advice { file, line, text, .. }: &Advice| {
             writeln!(out, "          {file}:{line}: {text}")
@@ -84,11 +84,15 @@ impl Display for HotLoop {
     }
 }
 
-fn abridged(items: &[String]) -> String {
-    const SHOWN: usize = 3;
-    match items.split_at_checked(SHOWN) {
-        Some((shown, more @ [_, _, ..])) => format!("{}; {} more", shown.join("; "), more.len()),
-        _ => items.join("; "),
+impl HotLoop {
+    pub(crate) fn uncounted_in_brief(&self) -> Option<String> {
+        const SHOWN: usize = 3;
+        (!self.uncounted.is_empty()).then(|| match self.uncounted.split_at_checked(SHOWN) {
+            Some((shown, more @ [_, _, ..])) => {
+                format!("{}; {} more", shown.join("; "), more.len())
+            }
+            _ => self.uncounted.join("; "),
+        })
     }
 }
 

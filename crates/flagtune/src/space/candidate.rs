@@ -101,7 +101,17 @@ impl TuningSpace {
             let point = atom.file.as_ref().map_or(&candidate.point, |file| &candidate.files[file]);
             let setting = axes[atom.dimension].spell(self.space.value(point, atom.dimension));
             let place = atom.file.as_ref().map(|file| format!(" on {file}")).unwrap_or_default();
-            (setting + &place, self.without(candidate, &[atom]))
+            let shorter = self.without(candidate, &[atom]);
+            // What it needs goes with it, unless another setting needs that too.
+            let kept = self.variant(&shorter).recipe.flags;
+            let gone = self
+                .variant(candidate)
+                .recipe
+                .flags
+                .into_iter()
+                .filter(|flag| !kept.contains(flag) && !setting.contains(flag.as_str()));
+            let needs: String = gone.map(|flag| flag + " ").collect();
+            (needs + &setting + &place, shorter)
         });
         let pgo =
             candidate.pgo.then(|| ("pgo".into(), Candidate { pgo: false, ..candidate.clone() }));

@@ -10,7 +10,7 @@ use flagtune_toolchain::{Catalogue, Compiler, Flags, Knob, Values};
 
 pub(crate) use self::candidate::{Atom, Candidate};
 pub(crate) use self::passes::{PASSES, PassChoice};
-pub(crate) use self::variant::Variant;
+pub(crate) use self::variant::{Variant, names_a_processor};
 use crate::config::{Parameter, Value};
 use crate::error::{Error, Result};
 use crate::record::Axis;

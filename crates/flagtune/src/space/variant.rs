@@ -69,3 +69,8 @@ impl Variant {
         compiler.chain(self.recipe.flags.clone()).chain(parameters).collect()
     }
 }
+
+/// Whether a flag, or an option's name, is the one that sets the instruction set.
+pub(crate) fn names_a_processor(flag: &str) -> bool {
+    ["-march", "-mcpu", "-Ctarget-cpu"].iter().any(|name| flag.starts_with(name))
+}

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::lab::{Rounds, blame};
 use crate::observer::{Observer, Progress};
 use crate::plan::FEWEST_ROUNDS;
-use crate::record::{Aside, Conclusion, Proof};
+use crate::record::{Aside, Conclusion, Proof, Standing};
 use crate::store::{Campaign, Trial};
 use crate::units::count;
 use crate::worker::describe_changes;
@@ -78,8 +78,14 @@ impl Study {
     ) -> Result<flagtune_search::Explanation> {
         let space = campaign.setup.space(Vec::new())?;
         let (mut aim, mut observations) = (Aim::new(0.0), Vec::new());
-        self.store.each_trial(campaign.id, |trial| {
+        self.store.each_trial(campaign.id, |mut trial| {
             visit(&trial);
+            // What is explained is the objective, and not the penalties that steered the search.
+            match &mut trial.verdict.standing {
+                Standing::Rejected(_) => return Ok(()),
+                Standing::Measured(score) => score.excess = 0.0,
+                Standing::CutShort(_) => {}
+            }
             observations.push(aim.observe(trial));
             Ok(())
         })?;

@@ -111,6 +111,11 @@ impl Study {
         Kept::load(self.store.folder(), &campaign)
     }
 
+    /// The options that it was tuned with.
+    pub fn options(&self) -> Result<Options> {
+        Ok(self.campaign()?.options)
+    }
+
     /// What `train` can learn from: the program's options, and the answer's flags for its hottest
     /// file, of which there are none if it is another compiler's. `None` until it is finished.
     pub(crate) fn lesson(&self) -> Result<Option<(Options, Vec<String>)>> {
@@ -128,6 +133,9 @@ impl Study {
     fn campaign(&self) -> Result<Campaign> {
         match self.store.current()? {
             Some(campaign) => Ok(campaign),
+            None if Lock::is_held(self.store.folder()) => {
+                refuse!("tuning is still at the baseline; ask again after its first trial")
+            }
             None => refuse!("the study has no trials yet; run `flagtune tune`"),
         }
     }

@@ -176,10 +176,11 @@ impl Summary {
         if conclusion.is_reopened {
             summary.outcome = Outcome::Unfinished;
         }
-        let rejected =
-            conclusion.rejected.iter().map(|(_, rejection)| format!("A finalist {rejection}"));
+        let rejected = conclusion.rejected.iter().map(|(_, it)| format!("A finalist {it}"));
+        let mut rejected: Vec<_> = rejected.collect();
+        rejected.dedup();
         Ok(Self {
-            notes: rejected.take(3).chain(conclusion.notes).collect(),
+            notes: rejected.into_iter().take(3).chain(conclusion.notes).collect(),
             breaks_limits: conclusion.breaks_limits,
             levels: conclusion.levels,
             probes: conclusion.probes,

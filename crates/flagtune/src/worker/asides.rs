@@ -6,10 +6,10 @@ use flagtune_toolchain::{Catalogue, Class, Compiler, Flags};
 
 use super::Worker;
 use super::discover::{catalogue, other_compiler, probed_classes};
-use crate::lab::{Attempt, Contestant, Rounds, Stop, Workloads};
+use crate::lab::{Attempt, Comparison, Contestant, Rounds, Stop, Workloads};
 use crate::plan::LEVELS;
 use crate::record::{Aside, TradeOff};
-use crate::space::{Candidate, Variant};
+use crate::space::{Candidate, Variant, names_a_processor};
 
 impl Worker<'_> {
     pub(super) fn levels(&mut self) -> Attempt<Vec<Aside>> {
@@ -80,9 +80,15 @@ impl Worker<'_> {
             self.bench
                 .leniently(|bench| bench.compare(answer, &contestant, Workloads::Tuning, rounds))
         });
+        let scorer = self.bench.scorer();
+        let breaks_a_limit = |comparison: &Comparison| {
+            let nearer = comparison.gain_in(|sample| Some(scorer.score(sample).excess));
+            nearer.is_some_and(|nearer| nearer.centre < 0.0)
+        };
         match measured {
+            Ok((comparison, _)) if breaks_a_limit(&comparison) => Ok(None),
             Ok((comparison, changes_output)) => {
-                Ok(Some(Aside { changes_output, ..comparison.aside(name, self.bench.scorer()) }))
+                Ok(Some(Aside { changes_output, ..comparison.aside(name, scorer) }))
             }
             Err(Stop::Rejected(..)) => Ok(None),
             Err(stop) => Err(stop),
@@ -99,7 +105,14 @@ impl Worker<'_> {
         let compiler =
             answer.recipe.compiler.as_ref().or(Some(&self.space.branches.first()?.compiler))?;
         let catalogue = catalogue(compiler, self.bench.rig(), Some(class)).ok()?;
-        variant.recipe.flags.extend(lever_flags(&catalogue, |name| name == class.to_string())?);
+        let lever = catalogue.levers.iter().find(|lever| lever.name == class.to_string())?;
+        // The search has judged the instruction set, and the class must not get the credit for it.
+        let keeps_to_the_answer = |&(knob, _): &(usize, i64)| {
+            let name = &catalogue.knobs[knob].name;
+            !names_a_processor(name) || answer.recipe.flags.iter().any(|it| names_a_processor(it))
+        };
+        let settings: Vec<_> = lever.settings.iter().copied().filter(keeps_to_the_answer).collect();
+        variant.recipe.flags.extend(all_flags(&catalogue, &settings));
         Some(variant)
     }
 
@@ -109,7 +122,7 @@ impl Worker<'_> {
         let compiler = Compiler::detect(command, &rig.supervisor).ok()?;
         let catalogue = catalogue(&compiler, rig, None).ok()?;
         let mut variant = Variant::with_values(&rig.config.parameters, &answer.parameters);
-        variant.recipe.flags.extend(lever_flags(&catalogue, |_| true)?);
+        variant.recipe.flags.extend(all_flags(&catalogue, &catalogue.levers.first()?.settings));
         variant.recipe.compiler = Some(compiler);
         Some(variant)
     }
@@ -119,8 +132,7 @@ impl Worker<'_> {
     }
 }
 
-fn lever_flags(catalogue: &Catalogue, is_wanted: impl Fn(&str) -> bool) -> Option<Vec<String>> {
-    let lever = catalogue.levers.iter().find(|lever| is_wanted(&lever.name))?;
-    let Flags { program, unit } = catalogue.flags(&lever.settings);
-    Some([program, unit].concat())
+fn all_flags(catalogue: &Catalogue, settings: &[(usize, i64)]) -> Vec<String> {
+    let Flags { program, unit } = catalogue.flags(settings);
+    [program, unit].concat()
 }

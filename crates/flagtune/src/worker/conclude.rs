@@ -212,16 +212,19 @@ impl Worker<'_> {
         };
         let trial = self.bench.prove(contestant, rounds)?;
         if trial.breaks_limits {
-            return Err(contestant.reject(Cause::Limit, "it is over a --limit on fresh runs"));
+            let limits = self.bench.scorer().objective().limits.iter();
+            let limits: Vec<_> = limits.map(|limit| format!("--limit {limit}")).collect();
+            return Err(
+                contestant.reject(Cause::Limit, format!("it is over {}", limits.join(" or ")))
+            );
         }
         if trial.holds {
             let ablations = self.space.ablations(candidate);
             conclusion.proof = Some(Proof { ablations, ..trial.proof });
         } else {
             let gain = trial.proof.gain;
-            conclusion
-                .notes
-                .push(format!("The best candidate measured {gain}, which may be chance."));
+            let verdict = if gain.interval[1] < 1.0 { "is a loss" } else { "may be chance" };
+            conclusion.notes.push(format!("The best candidate measured {gain}, which {verdict}."));
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::{Entry, Reply, Worker};
 use crate::error::Result;
 use crate::lab::{Attempt, Duel, Holder, Stop};
+use crate::objective::Score;
 use crate::record::{Standing, Verdict};
 use crate::space::{Atom, Candidate};
 
@@ -45,7 +46,9 @@ impl Worker<'_> {
         let mut holder = self.arena.leader.score;
         let report = |worker: &mut Self, Test { entry, duel, adopted }: Test| {
             let Entry { candidate, contestant } = entry;
-            let score = duel.map_or(holder, |duel| duel.score(holder));
+            let score = duel.map_or(holder, |duel| duel.cautious_score(holder));
+            let is_baseline = contestant.key == worker.bench.rig().baseline.key;
+            let score = if is_baseline { Score { total: 0.0, ..score } } else { score };
             let mut verdict = Verdict::new(Some(contestant.key), Standing::Measured(score));
             if adopted {
                 holder = score;

@@ -30,7 +30,7 @@ fn every_command_has_a_man_page() {
     let page = |name: &str| fs::read_to_string(project.path(&format!("man1/{name}.1"))).unwrap();
     assert!(page("flagtune-tune").contains(r"\-\-budget"));
     for command in commands() {
-        assert!(page(&format!("flagtune-{command}")).contains("flagtune"));
+        assert!(page(&format!("flagtune-{command}")).contains("Example"));
         assert!(page("flagtune").contains(command.get_name()));
     }
 }

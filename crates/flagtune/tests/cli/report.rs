@@ -54,6 +54,8 @@ fn a_browser_shows_a_studys_file_names_values_and_output_as_text() {
         assert!(text.as_str().unwrap().contains(expected), "no {expected} in {text}");
     }
     assert_eq!(browser.evaluate("document.scripts.length"), 1);
+    let leaders = "document.querySelector('#convergence .dots.good').getAttribute('d')";
+    assert!(browser.evaluate(leaders).as_str().unwrap().starts_with('M'));
     let plotted = browser.evaluate(PLOTTED).to_string();
     assert!(plotted.contains("convergence") && plotted.contains("techniques"), "{plotted}");
 
@@ -77,6 +79,10 @@ fn every_section_is_drawn_within_a_phone_and_a_desktop_in_both_themes() {
     );
     assert_eq!(browser.evaluate("document.querySelector('h1').textContent"), MARKUP);
     assert_eq!(browser.evaluate("document.querySelectorAll('.snippet button').length"), 3);
+    browser.evaluate("document.querySelector('.snippet button').click()");
+    eventually("the button to answer", || {
+        browser.evaluate("document.querySelector('.snippet button').textContent") != "Copy"
+    });
 
     let plots = "convergence levels workloads probes effects importance interactions techniques \
                  pruning front hot loops";
@@ -132,6 +138,25 @@ fn a_report_gains_the_measured_effects_and_goes_where_it_is_told() {
 }
 
 #[test]
+fn limits_and_failures_are_shown_but_kept_out_of_the_model() {
+    let cases = "slow) echo cost 4;;\nquick) echo cost 3;;\nwrong) printf '\\033[31mno'; exit 1;;\n*) echo cost 400;;";
+    let project =
+        Project::with_modes(&["slow", "quick", "wrong", "huge"], cases, "limit = ['metric=5']");
+    project.tune("");
+    let page = read(&project, ".flagtune/report.html");
+    for expected in ["metric=5", "over a limit", "failed to run"] {
+        assert!(page.contains(expected), "no {expected}");
+    }
+    assert!(!page.contains('\x1b'));
+    // No option can be worth more than the dearest trial costs, which is 100 times the baseline.
+    let explained = project.shell("flagtune explain --json").succeeds().json();
+    assert!(explained["options"][0]["importance"].as_f64().unwrap() < 100.0, "{explained}");
+
+    project.write(".flagtune/profile.json", "{");
+    project.shell("flagtune report -o -").succeeds().says("No profile");
+}
+
+#[test]
 fn a_report_that_cannot_be_written_does_not_cost_the_answer() {
     let project =
         Project::with_modes(&["slow", "quick"], "slow) echo cost 4;;\n*) echo cost 2;;", "");
@@ -151,7 +176,7 @@ fn with_everything(text: &str) -> page::Report {
     };
     let results = {
         use page::TrialResult::*;
-        [Measured(0.9), Led(1.4), CutShort(0.6), Rejected, Led(2.1)]
+        [Measured(0.9), Led(1.4), CutShort(0.6), OverLimit(3.0), Rejected, Led(2.1)]
     };
     let trials =
         results.into_iter().zip(1..).map(|(result, at)| page::Trial { ended: at.into(), result });

@@ -62,12 +62,7 @@ fn run(command: Command) -> Result<u8> {
             let json = options.json;
             show(&Listing::of(&Config::new(options, here)?)?, json)?;
         }
-        Command::Profile(options) => {
-            let options = options.or(Options::read(here)?);
-            let json = options.json;
-            let profile = flagtune::Profile::of(&Config::new(options, here)?, &Terminal::new())?;
-            show(&profile, json)?;
-        }
+        Command::Profile(options) => profile(options.or(Options::read(here)?), here)?,
         Command::Fuse(options) => fuse(options.or(Options::read(here)?), here)?,
         Command::Predict { options, how } => {
             return predict(options.or(Options::read(here)?), &how, here);
@@ -110,6 +105,17 @@ fn tune(options: Options, folder: &Path) -> Result<u8> {
         _ if summary.breaks_limits => FAILED,
         _ => 0,
     })
+}
+
+/// With no program named, it is the one that was tuned here.
+fn profile(mut options: Options, folder: &Path) -> Result<()> {
+    let json = options.json;
+    if !options.names_a_program()
+        && let Ok(tuned) = Study::open(&options.study_folder()).and_then(|study| study.options())
+    {
+        options = options.or(tuned);
+    }
+    show(&flagtune::Profile::of(&Config::new(options, folder)?, &Terminal::new())?, json)
 }
 
 fn fuse(options: Options, folder: &Path) -> Result<()> {

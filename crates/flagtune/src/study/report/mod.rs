@@ -37,7 +37,8 @@ impl Study {
         let model = self.model(&campaign, |trial| tally.add(trial))?;
         let conclusion = campaign.conclusion.clone().unwrap_or_default();
         let asides = |asides: &[Aside]| asides.iter().map(of_aside).collect();
-        let report = Report {
+        let profile = self.profile();
+        let mut report = Report {
             program: program(&campaign.setup),
             answer: self.answer(&campaign, &summary, folder)?,
             confirmed: conclusion.proof.map(|proof| {
@@ -60,14 +61,15 @@ impl Study {
                 skipped: summary.search.report.skipped,
             },
             front: front(&summary),
-            profile: match self.profile()? {
-                Some(profile) => profile::shown(&profile),
-                None => Profile { shares: campaign.setup.hot_files.clone(), ..Profile::default() },
-            },
+            profile: profile.as_ref().ok().and_then(Option::as_ref).map_or_else(
+                || Profile { shares: campaign.setup.hot_files.clone(), ..Profile::default() },
+                profile::shown,
+            ),
             failures: tally.failures(&summary.rejections, &campaign.setup.axes),
             setting: setting(&campaign, &summary),
             trials: tally.trials,
         };
+        report.answer.notes.extend(profile.err().map(|error| format!("No profile: {error}")));
         Ok(report.to_html())
     }
 
@@ -168,6 +170,7 @@ fn setting(Campaign { setup, options, .. }: &Campaign, summary: &Summary) -> Vec
     let compiler = setup.compiler.as_ref().map(|it| format!("{it}, for {}", it.target));
     let runs: Vec<_> = setup.workloads.iter().map(|workload| code(&workload.run)).collect();
     let allowed: Vec<_> = options.allow.iter().map(|class| class.name()).collect();
+    let limits: Vec<_> = options.limit.iter().map(|it| code(&it.to_string())).collect();
     let direction = if setup.maximize { "highest" } else { "lowest" };
     let budget = summary.budget.map(|budget| span(Duration::from_secs_f64(budget)));
     let facts = [
@@ -177,6 +180,9 @@ fn setting(Campaign { setup, options, .. }: &Campaign, summary: &Summary) -> Vec
         ("Baseline", build),
         ("Workloads", Some(runs.join(", "))),
         ("Objective", Some(format!("the {direction} {}", setup.objective))),
+        ("Limits", Some(limits.join(", "))),
+        ("Traded against", setup.versus.map(|versus| versus.to_string())),
+        ("Instruction set", options.portable.then(|| "the baseline's (`--portable`)".into())),
         ("Space", Some(count(setup.axes.len(), "option"))),
         ("Also allowed", Some(allowed.join(", "))),
         ("Budget", budget),

@@ -29,7 +29,8 @@ fn of_loop(function: &str, hot: &HotLoop) -> Loop {
         true => it.text.clone(),
         false => format!("At `{}:{}`: {}", it.file, it.line, it.text),
     });
-    let uncounted = hot.uncounted.iter().map(|what| format!("Not counted: {what}"));
+    let uncounted = hot.uncounted_in_brief().filter(|_| hot.bound != Bound::Integer);
+    let uncounted = uncounted.map(|what| format!("Not counted: {what}"));
     Loop {
         function: function.into(),
         place: format!("{}:{}", hot.file, hot.line),

@@ -32,6 +32,9 @@ impl Tally {
         }
         let result = match (&verdict.win, &verdict.standing) {
             (Some(win), _) => TrialResult::Led(win.leader.score.speedup()),
+            (_, Standing::Measured(score)) if score.excess > 0.0 => {
+                TrialResult::OverLimit(score.speedup())
+            }
             (_, Standing::Measured(score)) => TrialResult::Measured(score.speedup()),
             (_, Standing::CutShort(score)) => TrialResult::CutShort((-score).exp()),
             (_, Standing::Rejected(_)) => TrialResult::Rejected,
@@ -72,19 +75,59 @@ impl Tally {
             // A trial changes many options, so one failure says nothing of any of them.
             let is_common = |count: usize| count >= (trials / 4).max(2);
             let counts = self.rejected.get(&first.cause).into_iter().flatten();
-            let mut suspects: Vec<_> = counts
-                .filter(|(setting, count)| is_common(**count) && !self.passed.contains(setting))
-                .map(|(setting, count)| (Reverse(count), *setting))
-                .collect();
-            suspects.sort();
-            let spell = |(_, (axis, bits)): &(_, Setting)| axes[*axis].spell(f64::from_bits(*bits));
+            // An option of which no value passed is blamed as one, whichever values were tried.
+            let mut suspects = BTreeMap::<(usize, Option<u64>), (usize, String)>::new();
+            for (&(axis, bits), count) in counts.filter(|(it, _)| !self.passed.contains(it)) {
+                let has_passed = self.passed.iter().any(|(passed, _)| *passed == axis);
+                let several = |known: &mut (usize, String)| {
+                    *known = (known.0 + count, axes[axis].dimension.name.clone());
+                };
+                let alone = || (*count, axes[axis].spell(f64::from_bits(bits)));
+                let key = (axis, has_passed.then_some(bits));
+                suspects.entry(key).and_modify(several).or_insert_with(alone);
+            }
+            let mut suspects: Vec<_> =
+                suspects.into_values().filter(|it| is_common(it.0)).collect();
+            suspects.sort_by_key(|(count, _)| Reverse(*count));
             Failure {
                 cause: first.cause.to_string(),
                 trials: *trials,
                 example: first.detail.clone(),
-                suspects: suspects.iter().take(MOST_SUSPECTS).map(spell).collect(),
+                suspects: suspects.into_iter().take(MOST_SUSPECTS).map(|it| it.1).collect(),
             }
         };
         groups.iter().map(failure).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use flagtune_search::{Dimension, Domain};
+
+    use super::*;
+    use crate::lab::Rejection;
+
+    #[test]
+    fn an_option_whose_every_value_failed_is_blamed_before_its_companions() {
+        let axis = |name: &str| Axis {
+            dimension: Dimension::new(name, Domain::Choice { count: 3 }, 0.0),
+            labels: ["", "a", "b"].map(|value| format!("{name}={value}")).into(),
+        };
+        let setting = |axis, value: f64| (axis, value.to_bits());
+        let counts = [
+            (setting(0, 1.0), 2),
+            (setting(1, 1.0), 2),
+            (setting(1, 2.0), 1),
+            (setting(2, 1.0), 3),
+        ];
+        let tally = Tally {
+            passed: [setting(2, 1.0)].into(),
+            rejected: [(Cause::Build, counts.into())].into(),
+            ..Tally::default()
+        };
+        let group = Rejections { trials: 3, first: Rejection::new(Cause::Build, "") };
+        let failures = tally.failures(&[group], &["-funroll", "-march", "-O"].map(axis));
+        assert_eq!(failures[0].suspects[0], "-march");
+        assert_eq!(failures[0].suspects.len(), 2);
     }
 }
