@@ -54,8 +54,12 @@ pub enum FitError {
 impl Model {
     /// The model inside this program, if there is one for the family.
     pub fn shipped(family: Family) -> Option<Self> {
-        let _ = family;
-        None
+        let text = match family {
+            Family::Gcc => include_str!("../models/gcc.json"),
+            Family::Clang => include_str!("../models/clang.json"),
+            Family::Rustc => return None,
+        };
+        Some(Self::from_json(text).expect("a shipped model is sound"))
     }
 
     /// Validates every learner on every kind of features that most examples have, and fits each.
