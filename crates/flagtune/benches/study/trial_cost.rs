@@ -57,8 +57,12 @@ pub fn throughput() {
         {
             let folder = folder();
             let arguments = match study {
-                // The metric never changes, so nothing is raced. It is added to the run command.
-                "building" => format!("{arguments}' | cksum; echo cost 1' --metric 'cost (1)'"),
+                // Clean builds are not run, so here runs are short, and none is raced: the metric
+                // that is added to the run command never changes.
+                "building" => {
+                    folder.shell("test ! -f input.txt || truncate -s 300000 input.txt");
+                    format!("{arguments}' | cksum; echo cost 1' --metric 'cost (1)'")
+                }
                 _ => arguments.to_string(),
             };
             let search = Search::of(&folder, &folder.search(&format!("{arguments} --trials 80")));
