@@ -80,8 +80,7 @@ impl Standoff {
         let clears = |errors: f64| self.difference + errors * self.error < -least_gain;
         match self.runs {
             _ if self.is_last => Some(clears(1.5)),
-            // With its screening run, that makes two clear results.
-            1 if self.error > 0.0 && clears(4.0) => Some(true),
+            // However clear one pair is, the holder's run may have stalled.
             1 => (!clears(-0.5)).then_some(false),
             _ if clears(2.3) => Some(true),
             _ => (!clears(0.3)).then_some(false),
@@ -153,7 +152,7 @@ impl Bench {
 
             let (runs, theirs) = (ours.len(), &holder.recent);
             let standoff = Standoff {
-                difference: median(&totals(&ours)) - median(&totals(theirs)),
+                difference: usual(&totals(&ours)) - usual(&totals(theirs)),
                 error: self.noise.deviation()
                     * (1.0 / runs as f64 + 1.0 / theirs.len() as f64).sqrt(),
                 runs,
@@ -180,6 +179,14 @@ impl Bench {
     }
 }
 
+/// The median, but the better of two: a stall only ever makes a run worse.
+fn usual(scores: &[f64]) -> f64 {
+    match scores {
+        [first, second] => first.min(*second),
+        _ => median(scores),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use rand::SeedableRng;
@@ -202,7 +209,7 @@ mod tests {
                 ours.push(truth + noise.sample(&mut random));
                 theirs.push(noise.sample(&mut random));
                 let (difference, error) =
-                    (median(&ours) - median(&theirs), DEVIATION * (2.0 / runs as f64).sqrt());
+                    (usual(&ours) - usual(&theirs), DEVIATION * (2.0 / runs as f64).sqrt());
                 decide(Standoff { difference, error, runs, is_last: runs == 10 })
             });
             passes += usize::from(passed == Some(true));
@@ -217,6 +224,16 @@ mod tests {
         assert!(passes > 0.98 && pairs < 3.0, "{passes} in {pairs} pairs");
         let (passes, pairs) = simulate(0.0, |standoff| standoff.is_better(SMALLEST_GAIN));
         assert!(passes < 0.07 && pairs < 4.0, "{passes} in {pairs} pairs");
+    }
+
+    #[test]
+    fn one_stalled_run_of_the_holder_does_not_crown_an_equal() {
+        let (ours, theirs) = ([0.0, 0.0], [0.5, 0.0]);
+        let after = |runs: usize| {
+            let difference = usual(&ours[..runs]) - usual(&theirs[..runs]);
+            Standoff { difference, error: DEVIATION, runs, is_last: false }.is_better(SMALLEST_GAIN)
+        };
+        assert_eq!([after(1), after(2)], [None, Some(false)]);
     }
 
     #[test]
