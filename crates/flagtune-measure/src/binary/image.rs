@@ -5,7 +5,10 @@ use std::path::Path;
 use std::{env, io};
 
 use object::elf::{SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE, SHT_NOBITS, SHT_NOTE};
-use object::{Architecture, Object, ObjectKind, ObjectSection, ObjectSymbol, SectionFlags};
+use object::{
+    Architecture, Object, ObjectKind, ObjectSection, ObjectSymbol, Relocation, RelocationTarget,
+    SectionFlags,
+};
 
 use super::elf::{Malformed, with_elf};
 use super::fma;
@@ -27,6 +30,10 @@ pub struct Image {
     pub fused_multiply_adds: usize,
     /// The vector variants of functions that it names, such as `_ZGVdN4v_sin`.
     pub vector_math: BTreeSet<String>,
+    /// In an object file, how many calls check a buffer's size, as `_FORTIFY_SOURCE` makes them.
+    pub checked_calls: usize,
+    /// The functions that it imports to write strings, such as `strcpy` and `__strcpy_chk`.
+    pub string_writers: BTreeSet<String>,
     /// Whether it is for this machine's CPU architecture.
     pub runs_here: bool,
 }
@@ -52,6 +59,14 @@ impl Image {
     /// `InvalidData` if it is not an ELF file.
     pub fn read_object(path: &Path) -> io::Result<Self> {
         with_elf(path, summarise)
+    }
+
+    /// A function that `baseline` calls only with a check of its buffer, and this only without.
+    pub fn unchecked_since<'a>(&'a self, baseline: &'a Self) -> Option<&'a str> {
+        let lost = baseline.string_writers.difference(&self.string_writers);
+        lost.filter_map(|name| unchecked_name(name)).find(|plain| {
+            self.string_writers.contains(*plain) && !baseline.string_writers.contains(*plain)
+        })
     }
 }
 
@@ -92,6 +107,7 @@ fn summarise(file: &object::File<'_>) -> Result<Image, Malformed> {
     }
     let names =
         file.dynamic_symbols().chain(file.symbols()).filter_map(|symbol| symbol.name().ok());
+    let imports = file.dynamic_symbols().filter_map(|symbol| symbol.name().ok());
     Ok(Image {
         code: CodeHash(hasher.finalize().into()),
         flash,
@@ -99,8 +115,30 @@ fn summarise(file: &object::File<'_>) -> Result<Image, Malformed> {
         sections,
         fused_multiply_adds,
         vector_math: names.filter_map(vector_variant).map(str::to_owned).collect(),
+        checked_calls: checked_calls(file),
+        string_writers: imports.filter(|name| writes_strings(name)).map(str::to_owned).collect(),
         runs_here: runs_here(file.architecture()),
     })
+}
+
+fn checked_calls(file: &object::File<'_>) -> usize {
+    let is_checked = |(_, relocation): &(u64, Relocation)| match relocation.target() {
+        RelocationTarget::Symbol(index) => (file.symbol_by_index(index).and_then(|it| it.name()))
+            .is_ok_and(|name| unchecked_name(name).is_some()),
+        _ => false,
+    };
+    file.sections().map(|section| section.relocations().filter(is_checked).count()).sum()
+}
+
+fn writes_strings(symbol: &str) -> bool {
+    const WRITERS: [&str; 7] =
+        ["sprintf", "stpcpy", "strcat", "strcpy", "strncat", "strncpy", "vsprintf"];
+    WRITERS.contains(&unchecked_name(symbol).unwrap_or(symbol))
+}
+
+/// `strcpy`, for `__strcpy_chk`.
+fn unchecked_name(symbol: &str) -> Option<&str> {
+    symbol.strip_prefix("__")?.strip_suffix("_chk")
 }
 
 /// The symbol without its version, if it follows the vector function ABI: `_ZGV`, a lower-case

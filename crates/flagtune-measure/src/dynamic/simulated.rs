@@ -73,7 +73,7 @@ pub(super) fn record(supervisor: &Supervisor, workload: &Process) -> io::Result<
         Ending::Exited(0) => Ok(profile),
         Ending::TimedOut if !profile.files.is_empty() => Ok(profile),
         Ending::Signalled(libc::SIGILL) => {
-            Err(workload_failed("under Valgrind, which lacks AVX-512 and SVE", &finished))
+            Err(io::Error::other("Valgrind cannot run this build's instructions, such as AVX-512"))
         }
         _ => Err(workload_failed("under Valgrind", &finished)),
     }

@@ -1,3 +1,10 @@
+needs_own_passes() {
+    case $1 in
+        @OWN_PASSES@) echo "flagtune: $unit keeps Clang's own passes, which $1 needs" >&2 ;;
+        *) return 1 ;;
+    esac
+}
+
 # Runs a command that compiles the source $1, with opt in place of Clang's own optimiser.
 compile() {
     unit=$1 object='' previous='' stops=''
@@ -12,11 +19,16 @@ compile() {
             *:-c) stops=yes ;;
             *:-E | *:-S | *:-M | *:-MM | *:-fsyntax-only | *:-emit-llvm) exec "$@" ;;
         esac
-        case $word in
-            @OWN_PASSES@)
-                echo "flagtune: $unit keeps Clang's own passes, which $word needs" >&2
-                exec "$@" ;;
+        needs_own_passes "$word" && exec "$@"
+        case $previous:$word in
+            *:@*) listing=${word#@} ;;
+            *:--config=*) listing=${word#*=} ;;
+            --config:*) listing=$word ;;
+            *) listing='' ;;
         esac
+        for listed in $([ -f "$listing" ] && tr -d "\"'*?[" < "$listing"); do
+            needs_own_passes "$listed" && exec "$@"
+        done
         previous=$word
     done
     [ "$stops" ] || exec "$@"

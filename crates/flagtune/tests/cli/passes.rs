@@ -152,3 +152,41 @@ fn space_lists_the_passes_and_space_and_the_summary_say_when_there_is_no_opt() {
     let summary = project.tune(&format!("{tune} --objective size --trials 1"));
     assert!(summary["notes"].to_string().contains("has no `opt` beside it"), "{summary}");
 }
+
+#[test]
+fn neither_an_order_nor_a_flag_takes_the_check_from_a_fortified_call() {
+    let Some(project) = project() else { return };
+    let source = r#"
+        #include <stdio.h>
+        #include <string.h>
+        static int put(char *to, const char *text) {
+            int hash = 0;
+            for (char *at = strcpy(to, text); *at; at++) hash = 31 * hash + *at;
+            return printf("%s %d\n", to, hash);
+        }
+        int small(const char *text) { char buffer[16]; return put(buffer, text); }
+        int large(const char *text) { char buffer[32]; return put(buffer, text); }
+        int main(int argc, char **argv) { return !small(argv[1]) || !large(argv[1]); }"#;
+    project.write("a.c", source);
+    let flags = "-O2 -D_FORTIFY_SOURCE=2";
+    for (space, trials) in [("", 20), ("--include=-fno-inline --exclude passes", 1)] {
+        let summary = project.tune(&format!(
+            "a.c --run '{{exe}} hi' --compiler clang-19 --objective size --exclude '-*' {space} \
+             --trials {trials} -- {flags}"
+        ));
+        assert_eq!(summary["rejections"][0]["cause"] == "dropped", trials == 1, "{summary}");
+        project.shell("flagtune export --format wrapper > cc && chmod +x cc").succeeds();
+        project.shell(&format!("./cc clang-19 {flags} a.c && nm a.out")).says("__strcpy_chk");
+    }
+}
+
+#[test]
+fn a_sanitizer_in_a_response_file_keeps_clangs_own_passes() {
+    let Some(project) = project() else { return };
+    let summary = project.tune(&format!("{ORDER_ALONE} --compiler clang-19 --trials 12 -- -O2"));
+    assert!(!edits(&summary, "mix.c").is_empty(), "{summary}");
+    project.write("options", "-g '-fsanitize=address'");
+    project.shell("flagtune export --format wrapper > cc && chmod +x cc").succeeds();
+    let built = project.shell("./cc clang-19 -O2 @options -c mix.c && nm mix.o").succeeds();
+    built.says("keeps Clang's own passes").says("__asan");
+}

@@ -38,6 +38,7 @@ pub struct Compiled {
     pub code: CodeHash,
     /// The same for what they load, whatever their symbols and debug information.
     loaded: CodeHash,
+    checked_calls: usize,
     bitcode: Option<Arc<Entry>>,
 }
 
@@ -55,6 +56,7 @@ impl Compiled {
                 .sum(),
             code: CodeHash::combine(objects.iter().map(|it| CodeHash::of(it.content.as_bytes()))),
             loaded: CodeHash::combine(images.iter().map(|image| image.code)),
+            checked_calls: images.iter().map(|image| image.checked_calls).sum(),
             bitcode,
         })
     }
@@ -140,7 +142,12 @@ impl<'a> Orderable<'a> {
     /// Compiles the source with these edits. A later build with them only has to link.
     pub fn compile(&self, edits: &[Edit]) -> Result<Compiled, BuildError> {
         let variation = Variation::new(&self.plan, &self.replayer.compiler, &self.recipe, None)?;
-        compile(self.replayer, &variation, &self.steps, &self.passes(edits))
+        let compiled = compile(self.replayer, &variation, &self.steps, &self.passes(edits))?;
+        // A buffer's size is known only where inlining and the like have brought it to the call.
+        if compiled.checked_calls < self.plain.checked_calls {
+            return Err(BuildError::Refused("it loses a check of _FORTIFY_SOURCE".into()));
+        }
+        Ok(compiled)
     }
 }
 
