@@ -181,6 +181,27 @@ fn a_file_reads_back_and_one_of_another_format_says_so() {
     assert!(matches!(Record::from_json(&text), Err(FileError::Syntax(_))));
 }
 
+#[test]
+fn files_of_every_released_format_open() {
+    let model = Model::from_json(include_str!("formats/model-1.json")).unwrap();
+    for learner in [Learner::Nearest, Learner::Neat, Learner::Forest] {
+        let (_, policy) = predictor(&model, learner, Inputs::Static);
+        assert_eq!(end(&policy, &statics(true, 5), ALL), FOR_FLOATS, "{learner}");
+    }
+    let record = Record::from_json(include_str!("formats/rows-1.json")).unwrap();
+    assert_eq!(record, records(1)[0]);
+}
+
+#[test]
+fn the_shipped_models_are_small_and_fit_the_tables_of_actions() {
+    for family in [Family::Gcc, Family::Clang] {
+        let model = Model::shipped(family).unwrap();
+        assert!(model.functions() >= 150 && model.to_json().len() < 1_000_000, "{family}");
+        let (_, policy) = model.policy(|score| score.inputs == Inputs::Static).unwrap();
+        assert_eq!(Some(policy.tree()), Tree::of(family).as_ref(), "run corpus/rebuild");
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 64, ..flagtune_testkit::seeded() })]
 

@@ -15,7 +15,7 @@ mod report;
 mod sources;
 mod trial_cost;
 
-const BENCHMARKS: [(&str, fn()); 16] = [
+const BENCHMARKS: [(&str, fn()); 15] = [
     ("examples", sources::examples),
     ("by-hand", sources::by_hand),
     ("sleep", sources::sleep),
@@ -29,7 +29,6 @@ const BENCHMARKS: [(&str, fn()); 16] = [
     ("peaks", profile::peaks),
     ("fusion", fusion::particles),
     ("prediction", prediction::against_search),
-    ("head-start", prediction::head_start),
     ("cluster", cluster::scaling),
     ("peers", peers::compare),
 ];

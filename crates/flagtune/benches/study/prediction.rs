@@ -61,15 +61,6 @@ pub fn against_search() {
     );
 }
 
-/// A short search with the model and without it.
-pub fn head_start() {
-    println!("| program | 8 trials with the model | without |\n| --- | --- | --- |");
-    for (name, folder, arguments) in cases() {
-        let search = |model| gain(&folder.tune(&format!("{model} --trials 8 {arguments}")));
-        println!("| {name} | {} | {} |", search(""), search("--model none"));
-    }
-}
-
 /// The logarithm of the speedup; 0 where the advice is to keep the baseline.
 fn proved_gain(result: &Value) -> f64 {
     if result["outcome"] == "improved" { figure(result, "/speedup").ln() } else { 0.0 }

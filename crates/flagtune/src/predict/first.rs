@@ -28,7 +28,9 @@ impl Foresight {
     /// It costs a few compiles of one file: a trial has one set of options, so only the hottest
     /// function's file is read, and only static features, since others need more runs.
     pub fn of(rig: &Rig, branch: &Branch, model: &Model, mut hot: Vec<Hot>) -> Result<Self> {
-        let Some((_, policy)) = model.policy(|score| score.inputs == Inputs::Static) else {
+        let statics = model.scores().filter(|score| score.inputs == Inputs::Static);
+        let best_of_several = statics.reduce(|a, b| if b.top_five > a.top_five { b } else { a });
+        let Some((_, policy)) = model.policy(|score| Some(score) == best_of_several) else {
             return Ok(Self::default());
         };
         let hottest = hot.first().map(|function| function.unit.clone());

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::{Prediction, PredictionOutcome};
 use crate::error::Result;
-use crate::lab::{Bench, Rounds, Stop, blame};
+use crate::lab::{Bench, Cause, Rounds, Stop, blame};
 use crate::plan::FEWEST_ROUNDS;
 use crate::space::Variant;
 
@@ -19,20 +19,30 @@ impl Prediction {
         self.adopt(bench.rig(), &variants, chosen);
         self.checked = bench.checks();
         let answer = bench.rig().build_for_release(variants[chosen].clone(), None);
-        match answer.and_then(|answer| bench.prove(&answer, rounds(2 * FEWEST_ROUNDS))) {
+        let evidence = answer.and_then(|answer| {
+            let evidence = bench.prove(&answer, rounds(2 * FEWEST_ROUNDS))?;
+            match evidence.breaks_limits {
+                true => Err(answer.reject(Cause::Limit, "it is over a --limit")),
+                false => Ok(evidence),
+            }
+        });
+        self.outcome = match evidence {
             Err(Stop::Rejected(rejection, _)) => {
-                self.adopt(bench.rig(), std::slice::from_ref(&bench.rig().baseline.variant), 0);
-                self.functions.clear();
-                (self.outcome, self.rejection) = (PredictionOutcome::Rejected, Some(rejection));
+                self.rejection = Some(rejection);
+                PredictionOutcome::Rejected
             }
             evidence => {
                 let evidence = blame(evidence, "the prediction fails")?;
                 self.gain = Some(evidence.proof.gain);
-                self.outcome = match evidence.holds {
+                match evidence.holds {
                     true => PredictionOutcome::Improved,
                     false => PredictionOutcome::NoImprovement,
-                };
+                }
             }
+        };
+        if self.outcome != PredictionOutcome::Improved {
+            self.adopt(bench.rig(), std::slice::from_ref(&bench.rig().baseline.variant), 0);
+            self.functions.clear();
         }
         Ok(())
     }

@@ -74,7 +74,12 @@ impl Prediction {
             let model = model_of(&rig)?;
             let loading = started.elapsed().as_secs_f64();
             observer.progress(&Progress::at("finding the hot functions"));
-            if !options.verify {
+            let must_run = rig.rounds_freely() && !config.allows_rounding();
+            if must_run && !options.verify {
+                observer.note(
+                    "This build lets the compiler choose how to round, so the prediction is verified.",
+                );
+            } else if !options.verify {
                 let sampled = rig.sample_baseline(Depth::Shares);
                 let (prediction, _) = predict(&rig, sampled, &model, options, observer)?;
                 return Ok(prediction.after(loading));
@@ -138,11 +143,14 @@ fn predict(
     advice.thinking += preparing;
 
     let mut variants = vec![variant];
+    let mut prediction = Prediction::new(rig, model, score, advice.thinking);
     for &state in &advice.shortlist[1..] {
         let files = advice.files.keys().map(|file| (file.clone(), state)).collect();
-        variants.extend(if_fit(course.variant(rig, state, &files))?);
+        if let Some(variant) = if_fit(course.variant(rig, state, &files))? {
+            variants.push(variant);
+            prediction.other_courses.push((course.steps(state), course.flags(state)));
+        }
     }
-    let mut prediction = Prediction::new(rig, model, score, advice.thinking);
     prediction.describe(&functions, &advice.walks, course, options.show_features);
     prediction.adopt(rig, &variants, 0);
     Ok((prediction, variants))
@@ -235,7 +243,9 @@ fn advise_what_builds(
         }
         observer.progress(&Progress::at("building the prediction"));
         let variant = course.variant(rig, advice.shortlist[0], &advice.files);
-        match (variant.and_then(|variant| rig.build(variant)), retreats.next()) {
+        let states = || advice.files.values().chain(&advice.shortlist[..1]);
+        let retreat = retreats.find(|is_left| !states().all(|&state| is_left(state)));
+        match (variant.and_then(|variant| rig.build(variant)), retreat) {
             (Err(Stop::Rejected(rejection, _)), Some(is_left)) => {
                 observer.note(&format!("A prediction {rejection}"));
                 allowed.iter_mut().enumerate().for_each(|(state, is)| *is &= is_left(state));

@@ -13,7 +13,7 @@ use super::{Course, Hot};
 use crate::error::Result;
 use crate::lab::{Rejection, Rig};
 use crate::record::Gain;
-use crate::space::Variant;
+use crate::space::{Variant, names_a_processor};
 use crate::study::field;
 use crate::units::{count, seconds, shell_words};
 
@@ -52,6 +52,9 @@ pub struct Prediction {
     pub seconds: f64,
     #[serde(skip)]
     pub(super) answer: Option<Answer>,
+    /// The steps and flags of each prediction after the first.
+    #[serde(skip)]
+    pub(super) other_courses: Vec<(Vec<String>, Vec<String>)>,
 }
 
 /// What is known of a [`Prediction`].
@@ -62,7 +65,7 @@ pub enum PredictionOutcome {
     Unmeasured,
     /// It gives the same output, measurably faster.
     Improved,
-    /// It gives the same output, and no measurable gain.
+    /// It gives the same output and no measurable gain, and is withdrawn.
     NoImprovement,
     /// It failed, or changed the output, and is withdrawn.
     Rejected,
@@ -117,6 +120,7 @@ impl Prediction {
             trained_functions: model.functions(),
             seconds: thinking.as_secs_f64(),
             answer: None,
+            other_courses: Vec::new(),
         }
     }
 
@@ -138,6 +142,9 @@ impl Prediction {
         (self.flags, self.files) = (recipe.flags.clone(), recipe.files.clone());
         let passes = recipe.passes.iter();
         self.passes = passes.map(|(file, own)| (file.clone(), own.pipeline.clone())).collect();
+        if let Some(course) = chosen.checked_sub(1).map(|other| &self.other_courses[other]) {
+            self.functions.iter_mut().for_each(|it| (it.steps, it.flags) = course.clone());
+        }
         let others = variants.iter().enumerate().filter(|(index, _)| *index != chosen);
         self.alternatives = others.map(|(_, other)| summary(other)).collect();
         let compiler = rig.facts().and_then(|facts| facts.compiler.clone());
@@ -195,14 +202,17 @@ impl Display for Prediction {
         field(out, "then, on", files)?;
         let reordered = |file| format!("{file} has its own; --format wrapper applies them");
         field(out, "passes", self.passes.keys().map(reordered))?;
+        let is_native = self.flags.iter().any(|flag| names_a_processor(flag));
+        field(out, "runs on", is_native.then_some("processors like this one; see --portable"))?;
         field(out, "or else", self.alternatives.iter().map(shell_words))?;
         let functions = self.functions.iter().map(|function| {
             let PredictedFunction { name, file, share, steps, .. } = function;
             let steps = if steps.is_empty() { "no step".into() } else { steps.join(" > ") };
             format!("{:3.0}% {name} in {file}: {steps}", 100.0 * share)
         });
-        let is_general = self.functions.is_empty() && self.rejection.is_none();
-        let none = is_general.then(|| "none is hot, so this is what helps most programs".into());
+        let is_general = self.functions.is_empty() && !self.flags.is_empty();
+        let general = "no hot one was traced to a source file, so this is what helps most programs";
+        let none = is_general.then(|| general.into());
         field(out, "functions", functions.chain(none))?;
         let model = format!(
             "{} on {} features, trained on {}; it took {}",

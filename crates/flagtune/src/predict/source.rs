@@ -45,5 +45,5 @@ pub(crate) fn read<T>(path: &Path, parse: fn(&str) -> Result<T, FileError>) -> R
     if text.len() as u64 > LARGEST_FILE {
         return Err("it is over the limit of 128 MiB".into());
     }
-    parse(&text).map_err(|error| error.to_string())
+    parse(text.trim_start_matches('\u{feff}')).map_err(|error| error.to_string())
 }

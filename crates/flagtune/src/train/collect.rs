@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::observer::{Observer, Progress};
 use crate::tune::Member;
 use crate::units::span;
-use crate::worker::{Assignment, Reply, Request, Survey, own_files};
+use crate::worker::{Assignment, Reply, Request, Survey, files_only};
 
 /// How often silent workers are looked for.
 const TICK: Duration = Duration::from_secs(1);
@@ -173,7 +173,7 @@ impl Collection<'_> {
                     family: self.family,
                     compiler: format!("{} {}", self.family, setup.compiler?.version),
                     cpu: setup.cpu,
-                    provenance: own_files(provenance),
+                    provenance: files_only(provenance),
                     tree: self.assignment.tree.clone(),
                     examples,
                 })))

@@ -23,9 +23,9 @@ use crate::observer::{Observer, Progress};
 use crate::predict::read;
 use crate::store::Lock;
 use crate::units::count;
-use crate::worker::{Assignment, differing_files, digest};
+use crate::worker::{Assignment, digest, has_the_same_files};
 
-/// The name under which a record keeps the digest of its program's options.
+/// The name under which a record keeps the digest of its program's options and compiler.
 const OPTIONS: &str = "the options";
 
 /// The options that say how a program is built, run and checked.
@@ -101,6 +101,10 @@ impl Training {
         if path.is_dir() || !path.parent().is_some_and(Path::is_dir) {
             refuse!("--output {} must be a file in a folder that exists", output.display());
         }
+        let is_blank = fs::metadata(&path).map_or(true, |file| file.len() == 0);
+        if !is_blank && read(&path, Model::from_json).is_err() {
+            refuse!("--output {} would replace a file that is not a model", output.display());
+        }
         let paths: Vec<PathBuf> = options.corpus.iter().map(|path| folder.join(path)).collect();
         let Corpus { programs, mut records } = Corpus::read(&paths)?;
         if !programs.is_empty() {
@@ -134,9 +138,8 @@ fn collect(
 ) -> Result<Vec<Record>> {
     let command = options.compiler.clone().or(env::var("CC").ok()).unwrap_or_else(|| "cc".into());
     let supervisor = Supervisor::new(1).map_err(Error::io("cannot start processes"))?;
-    let family = Compiler::detect(&command, &supervisor)
-        .map_err(|error| Error::Usage(format!("--compiler {command}: {error}")))?
-        .family;
+    let Compiler { family, identity, .. } = Compiler::detect(&command, &supervisor)
+        .map_err(|error| Error::Usage(format!("--compiler {command}: {error}")))?;
     let Some(mut tree) = Tree::of(family) else { refuse!("models are for GCC and Clang") };
     for answer in programs.iter().filter_map(|program| program.answer.clone()) {
         tree.add(ORIGIN, answer);
@@ -162,11 +165,11 @@ fn collect(
     let (mut records, mut tasks, mut digests) = (Vec::new(), Vec::new(), HashMap::new());
     for Program { name, folder, options, .. } in programs {
         let options = for_training(options);
-        let options_digest = digest(&options.clone().into_table());
+        let options_digest = digest(&(options.clone().into_table(), &identity));
         let is_current = |record: &Record| {
             record.covers(&tree)
                 && record.provenance.get(OPTIONS) == Some(&options_digest)
-                && differing_files(&record.provenance, folder).is_empty()
+                && has_the_same_files(&record.provenance, folder)
         };
         if let Some(record) = read(&file_of(name), Record::from_json).ok().filter(is_current) {
             records.push(record);

@@ -33,8 +33,8 @@ pub(crate) use self::intake::{Inbox, Mailbox};
 use self::intake::{Intake, Task};
 pub(crate) use self::protocol::{Assignment, Job, Reply, Request, Survey};
 pub(crate) use self::provenance::{
-    SPACE, agrees, changes, describe_changes, differing_files, digest, own_files,
-    program_provenance, provenance,
+    SPACE, agrees, changes, describe_changes, differing_files, digest, files_only,
+    has_the_same_files, program_provenance, provenance,
 };
 use crate::config::Config;
 use crate::error::{Error, Result};

@@ -131,23 +131,30 @@ pub(crate) fn changes(
 
 /// The files of the user's folder that are not, on this machine, what `provenance` says.
 pub(crate) fn differing_files(provenance: &BTreeMap<String, String>, root: &Path) -> Vec<String> {
-    let differs = |(name, theirs): &(&String, &String)| {
-        own_file(name).map(|path| root.join(path)).is_some_and(|path| {
-            fs::metadata(&path).and_then(|file| file_digest(&path, &file)).ok().as_ref()
-                != Some(theirs)
-        })
-    };
-    provenance.iter().filter(differs).map(|(name, _)| name.clone()).collect()
+    let is_own = |name: &String| file(name).is_some_and(Path::is_relative);
+    let own = provenance.iter().filter(|(name, _)| is_own(name));
+    own.filter(|fact| differs(*fact, root)).map(|(name, _)| name.clone()).collect()
 }
 
-/// The part of `provenance` that [`differing_files`] looks at.
-pub(crate) fn own_files(mut provenance: BTreeMap<String, String>) -> BTreeMap<String, String> {
-    provenance.retain(|name, _| own_file(name).is_some());
+/// Whether every file is as `provenance` says, those outside the user's folder too.
+pub(crate) fn has_the_same_files(provenance: &BTreeMap<String, String>, root: &Path) -> bool {
+    !provenance.iter().any(|fact| differs(fact, root))
+}
+
+/// The part of `provenance` that [`has_the_same_files`] looks at.
+pub(crate) fn files_only(mut provenance: BTreeMap<String, String>) -> BTreeMap<String, String> {
+    provenance.retain(|name, _| file(name).is_some());
     provenance
 }
 
-fn own_file(name: &str) -> Option<&Path> {
-    name.strip_prefix(FILE).map(Path::new).filter(|path| path.is_relative())
+fn differs((name, theirs): (&String, &String), root: &Path) -> bool {
+    file(name).map(|path| root.join(path)).is_some_and(|path| {
+        fs::metadata(&path).and_then(|file| file_digest(&path, &file)).ok().as_ref() != Some(theirs)
+    })
+}
+
+fn file(name: &str) -> Option<&Path> {
+    name.strip_prefix(FILE).map(Path::new)
 }
 
 /// The changes that the user made, as a short list.

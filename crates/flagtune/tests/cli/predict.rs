@@ -164,6 +164,11 @@ fn verifying_proves_a_gain_and_withdraws_a_prediction_that_changes_the_output() 
         proved["outcome"] == "improved" && proved["interval"][0].as_f64() > Some(1.0),
         "{proved}"
     );
+    run("--verify --limit size=1", "same").exits(1).says("broke a limit");
+    // No image shows how a build like this one rounds.
+    let line =
+        "flagtune predict a.c --compiler gcc --model m.json -- -Ofast '-DWHEN_NATIVE=\"other\"'";
+    project.shell(line).exits(1).says("changed the output");
     let withdrawn = run("--verify --json", "other").exits(1).json();
     assert_eq!((&withdrawn["outcome"], &withdrawn["flags"]), (&json!("rejected"), &json!([])));
 }

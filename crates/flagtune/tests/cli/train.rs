@@ -22,7 +22,8 @@ fn programs_are_measured_once_on_any_worker_and_give_a_model() {
         ("corpus/broken.c", "this is not C"),
         ("corpus/brief.c", &main(r#"printf("done");"#)),
         ("corpus/README.md", ""),
-        ("corpus/steps/a.c", &steps),
+        ("corpus/steps/a.c", &format!("#include \"../../outside.h\"\n{steps}")),
+        ("outside.h", ""),
         ("corpus/steps/flagtune.toml", "sources = 'a.c'"),
         ("flagtune.toml", "[cluster]\nlauncher = '{command}'\nhosts = ['one', 'two']"),
     ]);
@@ -43,8 +44,9 @@ fn programs_are_measured_once_on_any_worker_and_give_a_model() {
     let line = "flagtune predict corpus/scale.c --compiler gcc --model flagtune-model.json";
     project.shell(line).succeeds().says("trained on 2 functions");
 
-    project.write("corpus/scale.c", "changed");
-    project.shell("flagtune train corpus --compiler gcc").exits(2).says("at least 2 programs");
+    project.write("outside.h", "changed");
+    let again = project.shell("flagtune train corpus --compiler gcc");
+    again.exits(2).says("Leaving out steps").says("at least 2 programs");
 }
 
 #[test]
@@ -63,6 +65,7 @@ fn a_corpus_that_cannot_be_used_is_refused_at_once() {
         ("cut.rows.json", "damaged"),
         ("typo", "soures"),
         ("one --output nowhere/m.json", "a folder that exists"),
+        ("one --output cut.rows.json", "not a model"),
         ("one --compiler no-such-cc", "--compiler no-such-cc"),
     ] {
         project.shell(&format!("flagtune train {arguments}")).exits(2).says(reason);
