@@ -88,7 +88,7 @@ impl Standoff {
     }
 
     /// Whether the challenger loses no more than `loss`. A false no costs only more tests, and a
-    /// false yes costs speed, but a stalled run makes only the first.
+    /// false yes costs speed, but a stall of the challenger makes only the first.
     fn is_within(self, loss: f64) -> Option<bool> {
         let clears = |errors: f64| self.difference + errors * self.error <= loss;
         match self.runs {
@@ -122,6 +122,12 @@ impl Bench {
         most_runs: usize,
     ) -> Attempt<Duel> {
         holder.recent.drain(..holder.recent.len().saturating_sub(RECENT_RUNS - 1));
+        // If its only run stalled, it would lose to anything.
+        if holder.recent.is_empty() && most_runs > 1 && !self.noise.is_none() {
+            let _quiet = self.rig().supervisor.hold();
+            let sample = self.sample(&holder.contestant, Pass::default())?;
+            holder.recent.push(self.scorer().score(&sample));
+        }
         self.duel(challenger, holder, most_runs, |standoff| standoff.is_within(loss))
     }
 

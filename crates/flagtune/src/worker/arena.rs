@@ -202,7 +202,8 @@ impl Worker<'_> {
             if !duel.passed {
                 return Ok(Verdict::new(Some(contestant.key), Standing::Measured(score)));
             }
-            (score, duel.margin)
+            // Two measurements must agree on a gain, since every later estimate builds on it.
+            (Score { total: score.total.max(screened.total), ..score }, duel.margin)
         };
 
         let rig = self.bench.rig().clone();
