@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { BIRDS = 700, STEPS = 40 };
+enum { BIRDS = 700, STEPS = 160 };
 
 static float x[BIRDS], y[BIRDS], vx[BIRDS], vy[BIRDS], ax[BIRDS], ay[BIRDS];
 

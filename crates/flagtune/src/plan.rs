@@ -144,11 +144,16 @@ impl Plan {
         let front = grant(0.3, asides(costs.front, TUNED_BUILD));
         let widening = grant(0.15, costs.widening);
         let can_polish = if widening == costs.widening { 1.0 } else { 0.0 };
+        // A profile often gains more than all flags, so as many as fit are tried; each takes two builds.
+        let mut counts = (1..=costs.late_builds).rev().step_by(2);
+        let late_levers = counts.find_map(|count| {
+            Some(grant(0.35, can_polish * count as f64 * late_build)).filter(|&it| it > 0.0)
+        });
         let plan = Self {
             ordering: 0.0,
             front,
             widening,
-            late_levers: grant(0.35, can_polish * costs.late_builds as f64 * late_build),
+            late_levers: late_levers.unwrap_or(0.0),
             // One of the levels is usually the baseline itself.
             levels: grant(0.25, asides(if costs.has_levels { LEVELS.len() - 1 } else { 0 }, 1.0)),
             per_file: grant(0.12, if costs.hot_files > 1 { can_polish * per_file } else { 0.0 }),
@@ -239,6 +244,13 @@ mod tests {
         assert!(quick.probes > 0.0);
         assert_eq!((slow.race_pairs, slow.confirm_rounds, slow.probes), (1, FEWEST_ROUNDS, 0.0));
         assert!(slow.trials() >= 8, "{}", slow.trials());
+    }
+
+    #[test]
+    fn a_short_budget_still_has_room_for_one_profile() {
+        let costs = Costs { late_builds: 6, ..costs(2.0, 0.05) };
+        let late = |seconds| Plan::new(costs, Some(Duration::from_secs(seconds)), None).late_levers;
+        assert!(late(30) > 0.0 && (late(300) / late(30) - 3.0).abs() < 1e-9);
     }
 
     proptest! {

@@ -102,6 +102,16 @@ impl TuningSpace {
         })
     }
 
+    /// For each compiler that `point` does not choose, its first lever's settings for the whole
+    /// program.
+    pub fn other_compilers(&self, point: &Point) -> Vec<Point> {
+        let pulled =
+            self.levers.iter().map(|it| self.space.with(&Point::default(), it.settings.clone()));
+        let others = (0..self.branches.len()).filter(|&index| index != self.branch_index(point));
+        let first = |index| pulled.clone().find(|point| self.branch_index(point) == index);
+        others.filter_map(first).map(|point| self.on_file(&point, &Point::default())).collect()
+    }
+
     /// The dimension of one of the baseline compiler's knobs.
     pub fn dimension_of_knob(&self, knob: usize) -> usize {
         usize::from(self.branches.len() > 1) + knob

@@ -50,6 +50,14 @@ impl Worker<'_> {
             let plain = Candidate::everywhere(self.space.on_file(&tuned.point, &Point::default()));
             let plain = Candidate { pgo: true, ..plain };
             self.challenge(answers, plain.clone(), 0.0)?;
+            // The compiler that is better without a profile need not be so with one.
+            for point in self.space.other_compilers(&tuned.point) {
+                self.challenge(
+                    answers,
+                    Candidate { pgo: true, ..Candidate::everywhere(point) },
+                    0.0,
+                )?;
+            }
             if tuned != plain {
                 self.challenge(answers, tuned, 0.0)?;
             }

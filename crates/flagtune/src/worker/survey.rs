@@ -193,8 +193,13 @@ fn costs(
         // Otherwise the leader's own build is still in the cache.
         widening: if has_cold_files || !is_replayed { TUNED_BUILD * full_build } else { 0.0 },
         hot_files: hot_files.len(),
-        // A profile-guided candidate is built twice, and there are two besides the late levers.
-        late_builds: if has_pgo { 2 * (2 + late_levers) } else { late_levers },
+        // A profile-guided candidate is built twice. Besides the late levers there is one for each
+        // compiler, and the answer.
+        late_builds: if has_pgo {
+            2 * (space.branches.len() + 1 + late_levers)
+        } else {
+            late_levers
+        },
         has_levels: facts
             .compiler
             .as_ref()

@@ -44,7 +44,12 @@ fn bash_completes_commands_options_and_their_values() {
         COMP_WORDS=(flagtune "$@"); COMP_CWORD=$#
         _flagtune flagtune "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}""#;
     let project = Project::new(&[("complete", script)]);
-    let typed = [("rep", "report"), ("tune --bud", "--budget"), ("tune --strategy sw", "swtuner")];
+    let typed = [
+        ("rep", "report"),
+        ("wor", ""),
+        ("tune --bud", "--budget"),
+        ("tune --strategy sw", "swtuner"),
+    ];
     for (words, completed) in typed {
         assert_eq!(project.shell(&format!("bash complete {words}")).stdout.trim(), completed);
     }

@@ -44,6 +44,8 @@ pub struct Answer {
     /// A command that makes `answer/program`.
     pub build: String,
     pub flags: usize,
+    /// How far past its budget it came, as a share of that.
+    pub overrun: f64,
 }
 
 impl Answer {
@@ -52,7 +54,7 @@ impl Answer {
         let kind = if is_trained { "pgo" } else { "plain" };
         let script = quote(repository().join("benchmarks/peers/build").to_str().unwrap());
         let build = format!("{script} answer {compiler} {kind} {}", flags.join(" "));
-        Self { build, flags: flags.len() }
+        Self { build, flags: flags.len(), overrun: 0.0 }
     }
 }
 
@@ -97,10 +99,8 @@ impl Entrant {
             Tuner::Flagtune(strategy, at_every_share) => {
                 options += if self.is_wide { " --allow pgo" } else { "" };
                 options += &format!(" --strategy {strategy} --seed {seed}");
-                let study = |share: f64| {
-                    let options = format!("{options} --budget {:.0}ms", 1e3 * share * budget);
-                    (share, ask_flagtune(&options, &format!("wrapper{share}"), program, folder))
-                };
+                let study =
+                    |share| (share, ask_flagtune(&options, share * budget, program, folder));
                 shares.filter(|&share| at_every_share || share == 1.0).map(study).collect()
             }
         }
@@ -119,12 +119,21 @@ fn ask_peer(driver: &str, task: &Value, program: &Program, folder: &Folder) -> V
 }
 
 /// The answer is built as a user would, through the exported wrapper.
-fn ask_flagtune(options: &str, wrapper: &str, program: &Program, folder: &Folder) -> Answer {
-    let summary = folder.tune(&format!("{options} -- {}", program.flags));
-    eprintln!("{}", folder.shell("flagtune status"));
+fn ask_flagtune(options: &str, budget: f64, program: &Program, folder: &Folder) -> Answer {
+    // A budget that is too short for one trial is refused, which leaves the baseline.
+    let seconds = folder.seconds(&format!(
+        "rm -rf .flagtune; flagtune tune --json --budget {:.0}ms {options} -- {} > summary.json \
+         || {{ test $? = 2 && echo null > summary.json; }}",
+        1e3 * budget,
+        program.flags
+    ));
+    let summary: Value = serde_json::from_str(&folder.shell("cat summary.json")).unwrap();
+    eprintln!("{}", folder.shell("flagtune status || true"));
+    let overrun = (seconds / budget - 1.0).max(0.0);
     if summary["outcome"] != "improved" {
-        return Answer::of_flags(program.compilers[0], false, &[]);
+        return Answer { overrun, ..Answer::of_flags(program.compilers[0], false, &[]) };
     }
+    let wrapper = format!("wrapper{budget:.0}");
     folder.shell(&format!("flagtune export --format wrapper > {wrapper} && chmod +x {wrapper}"));
     let compiler = summary["compiler"].as_str().unwrap();
     let mut build = format!("./{wrapper} {}", Answer::of_flags(compiler, false, &[]).build);
@@ -137,5 +146,5 @@ fn ask_flagtune(options: &str, wrapper: &str, program: &Program, folder: &Folder
         );
     }
     let of_files = summary["files"].as_object().into_iter().flatten().flat_map(|(_, it)| words(it));
-    Answer { build, flags: words(&summary["flags"]).len() + of_files.count() }
+    Answer { build, flags: words(&summary["flags"]).len() + of_files.count(), overrun }
 }

@@ -42,6 +42,7 @@ struct Point {
     /// The command that built it.
     build: String,
     flags: usize,
+    overrun: f64,
     /// The logarithm of its speedup over `-O3`, and half the width of the 95% interval.
     gain: f64,
     margin: f64,
@@ -103,6 +104,7 @@ fn enter(
             share,
             build: answer.build,
             flags: answer.flags,
+            overrun: answer.overrun,
             gain,
             margin,
             is_wrong: verdict.is_none(),

@@ -52,6 +52,9 @@ pub fn print(points: &[Point]) {
     row("wrong answers", &all, &|points| {
         points.iter().filter(|it| it.is_wrong).count().to_string()
     });
+    row("most over budget", &all, &|points| {
+        format!("{:.0}%", 100.0 * points.iter().map(|it| it.overrun).fold(0.0, f64::max))
+    });
     print_programs_behind(points, &all);
 }
 

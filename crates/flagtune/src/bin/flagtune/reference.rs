@@ -11,7 +11,11 @@ use flagtune::{Class, Error, Format, Result};
 use crate::arguments::Arguments;
 
 pub fn completions(shell: Shell) -> String {
-    let mut command = Arguments::command().mut_subcommands(with_choices);
+    // clap would complete the hidden commands too.
+    let all = Arguments::command();
+    let shown = all.get_subcommands().filter(|it| !it.is_hide_set()).cloned().map(with_choices);
+    let mut command =
+        Command::new("flagtune").version(env!("CARGO_PKG_VERSION")).subcommands(shown);
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command, "flagtune", &mut script);
     String::from_utf8_lossy(&script).into_owned()
