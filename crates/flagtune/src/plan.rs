@@ -1,5 +1,6 @@
 //! Dividing the budget between the search and the finish.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -48,6 +49,7 @@ pub(crate) struct Costs {
     pub hot_files: usize,
     /// Full builds needed for link-time and profile-guided optimisation.
     pub late_builds: usize,
+    pub has_pgo: bool,
     /// Whether the standard levels mean anything to this build.
     pub has_levels: bool,
     /// How many options that the user has not allowed could be probed.
@@ -132,11 +134,12 @@ impl Plan {
         };
 
         // In order of worth. Each must fit its own share, and together they leave half the time.
-        let mut spare = 0.5 * horizon - costs.proof(confirm_rounds);
-        let mut grant = |share: f64, seconds: f64| {
-            let fits = seconds <= (share * horizon).min(spare) || time.is_none() && share > 0.1;
+        let spare = Cell::new(0.5 * horizon - costs.proof(confirm_rounds));
+        let grant = |share: f64, seconds: f64| {
+            let fits =
+                seconds <= (share * horizon).min(spare.get()) || time.is_none() && share > 0.1;
             let granted = if fits { seconds } else { 0.0 };
-            spare -= granted;
+            spare.update(|spare| spare - granted);
             granted
         };
         let late_build = 1.5 * costs.full_build + race;
@@ -144,11 +147,14 @@ impl Plan {
         let front = grant(0.3, asides(costs.front, TUNED_BUILD));
         let widening = grant(0.15, costs.widening);
         let can_polish = if widening == costs.widening { 1.0 } else { 0.0 };
-        // A profile often gains more than all flags, so as many as fit are tried; each takes two builds.
-        let mut counts = (1..=costs.late_builds).rev().step_by(2);
-        let late_levers = counts.find_map(|count| {
+        // A profile often gains more than all flags, so as many as fit are tried, at two builds
+        // each, and they may take from the search's half.
+        let loan = if costs.has_pgo { 0.25 * horizon } else { 0.0 };
+        spare.update(|spare| spare + loan);
+        let late_levers = (1..=costs.late_builds).rev().step_by(2).find_map(|count| {
             Some(grant(0.35, can_polish * count as f64 * late_build)).filter(|&it| it > 0.0)
         });
+        spare.update(|spare| spare - loan);
         let plan = Self {
             ordering: 0.0,
             front,
@@ -248,7 +254,7 @@ mod tests {
 
     #[test]
     fn a_short_budget_still_has_room_for_one_profile() {
-        let costs = Costs { late_builds: 6, ..costs(2.0, 0.05) };
+        let costs = Costs { late_builds: 6, has_pgo: true, vetting: 6.0, ..costs(2.0, 0.05) };
         let late = |seconds| Plan::new(costs, Some(Duration::from_secs(seconds)), None).late_levers;
         assert!(late(30) > 0.0 && (late(300) / late(30) - 3.0).abs() < 1e-9);
     }

@@ -58,6 +58,11 @@ impl Session<'_> {
             let trials_before = self.trials;
             self.search(Stretch { blend: 0.0, reserve, most_trials })?;
             if self.trials == 0 && self.was_cut_off {
+                // There is nothing to finish with yet, so one trial may have the finish's time.
+                let reserve = Some(self.plan.confirmation());
+                self.search(Stretch { blend: 0.0, reserve, most_trials: Some(1) })?;
+            }
+            if self.trials == 0 && self.was_cut_off {
                 refuse!(
                     "the budget ended before any trial did, so nothing is known yet; raise --budget"
                 );

@@ -200,6 +200,7 @@ fn costs(
         } else {
             late_levers
         },
+        has_pgo,
         has_levels: facts
             .compiler
             .as_ref()
