@@ -136,7 +136,9 @@ fn ask_flagtune(options: &str, budget: f64, program: &Program, folder: &Folder) 
     let wrapper = format!("wrapper{budget:.0}");
     folder.shell(&format!("flagtune export --format wrapper > {wrapper} && chmod +x {wrapper}"));
     let compiler = summary["compiler"].as_str().unwrap();
-    let mut build = format!("./{wrapper} {}", Answer::of_flags(compiler, false, &[]).build);
+    // The wrapper stands in for the baseline's compiler, whichever the answer's is.
+    let mut build =
+        format!("./{wrapper} {}", Answer::of_flags(program.compilers[0], false, &[]).build);
     if summary["pgo"] == true {
         let train = program.run.replace("{exe}", "answer/program");
         let merge = "llvm-profdata-19 merge -o flagtune-profile/default.profdata flagtune-profile/*.profraw";
