@@ -79,8 +79,11 @@ fn names(answer: &Answer) -> BTreeSet<String> {
         Family::Gcc => &["cc", "c++", "gcc", "g++", "gfortran", "f95"],
         Family::Clang | Family::Rustc => &["clang", "clang++"],
     };
-    let drivers = [Language::C, Language::Cxx, Language::Fortran].map(|it| compiler.driver(it));
-    let commands = drivers.into_iter().flatten().chain([compiler.command.clone()]);
+    // A user who is told of another compiler may well switch the build to it.
+    let commands = [compiler].into_iter().chain(&answer.recipe.compiler).flat_map(|compiler| {
+        let drivers = [Language::C, Language::Cxx, Language::Fortran].map(|it| compiler.driver(it));
+        drivers.into_iter().flatten().chain([compiler.command.clone()])
+    });
     let own = commands.filter_map(|command| base_name(command.as_ref()));
     own.chain(usual.iter().map(|name| name.to_string())).collect()
 }

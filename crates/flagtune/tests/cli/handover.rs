@@ -127,3 +127,29 @@ fn init_picks_the_program_of_the_package_that_cargo_would_build() {
         assert_eq!(config.contains("--package"), bin != "top", "{config}");
     }
 }
+
+#[test]
+fn the_wrapper_applies_an_answer_under_either_compilers_name() {
+    if !installed(&["gcc", "clang-19"]) {
+        return;
+    }
+    let source = r#"
+        #include <stdio.h>
+        int main(void) {
+        #if defined __clang__ && defined QUICK
+            puts("done\ncost 1");
+        #else
+            puts("done\ncost 2");
+        #endif
+        }"#;
+    let project = Project::new(&[("a.c", source)]);
+    let summary = project.tune(
+        "a.c --compiler gcc --compiler clang-19 --metric 'cost (.)' --exclude '*' --include=-DQUICK \
+         --model none --trials 8",
+    );
+    assert_eq!(summary["compiler"], "clang-19");
+    project.shell("flagtune export --format wrapper > cc && chmod +x cc").succeeds();
+    for name in ["gcc", "clang-19"] {
+        project.shell(&format!("./cc {name} a.c && ./a.out")).succeeds().says("cost 1");
+    }
+}
