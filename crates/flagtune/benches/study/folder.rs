@@ -1,7 +1,7 @@
 //! A temporary folder to run commands in.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
@@ -23,10 +23,7 @@ impl Folder {
     }
 
     pub fn copy_in(&self, source: &Path, name: &str) {
-        self.shell(&format!(
-            "cp -RT {} {name}",
-            shlex::try_quote(source.to_str().unwrap()).unwrap()
-        ));
+        self.shell(&format!("cp -RT {} {name}", quote(source.to_str().unwrap())));
     }
 
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
@@ -96,6 +93,14 @@ impl Folder {
         ));
         serde_json::from_str(&summary).unwrap()
     }
+}
+
+pub fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
+}
+
+pub fn quote(word: &str) -> String {
+    shlex::try_quote(word).unwrap().into()
 }
 
 fn childrens_cpu() -> f64 {

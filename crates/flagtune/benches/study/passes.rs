@@ -7,7 +7,7 @@ use std::env;
 
 use crate::chosen;
 use crate::folder::{Folder, figure};
-use crate::programs::{BZIP2_SOURCES, bzip2, fetch, lua, with_text};
+use crate::programs::{BZIP2_SOURCES, bzip2, fetch, lua, lz4, with_text};
 
 const CLANG: &str = "clang-19";
 
@@ -30,7 +30,7 @@ const PROGRAMS: [Program; 4] = [
     Program { name: "Lua", folder: lua, sources: "*.c", flags: "-lm", run: "{exe} work.lua" },
     Program {
         name: "lz4",
-        folder: || with_text(Folder::copy_of(&fetch("lz4-sys", "1.11.1").join("liblz4"))),
+        folder: lz4,
         sources: "lib/*.c programs/*.c",
         flags: "-Ilib",
         run: "for level in 1 9 12; do {exe} -$level < input.txt | tee packed | {exe} -d | cksum \

@@ -39,6 +39,14 @@ pub fn bzip2() -> Folder {
     with_text(Folder::copy_of(&fetch("bzip2-sys", "0.1.13").join("bzip2-1.0.8")))
 }
 
+pub fn lz4() -> Folder {
+    with_text(Folder::copy_of(&fetch("lz4-sys", "1.11.1").join("liblz4")))
+}
+
+pub fn minisat() -> Folder {
+    Folder::copy_of(&fetch("minisat", "0.4.4").join("lib/minisat"))
+}
+
 /// The crate has no `main` and no Makefile, so it gets ours, and a script to run.
 pub fn lua() -> Folder {
     let folder = Folder::copy_of(&lua_sources().join("lua-5.4.9"));

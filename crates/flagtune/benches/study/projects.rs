@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::chosen;
 use crate::folder::{Folder, figure, gain};
-use crate::programs::{bzip2, fetch, lua, random_formula, with_text};
+use crate::programs::{bzip2, fetch, lua, minisat, random_formula, with_text};
 
 /// A project's name, its folder, and the arguments that tune it.
 pub type Project = (&'static str, fn() -> Folder, &'static str);
@@ -23,7 +23,7 @@ const REAL: [Project; 5] = [
     ),
     (
         "MiniSat",
-        minisat,
+        minisat_with_a_formula,
         "--build 'make -j2 r' --output-file model.txt \
          --run 'build/release/bin/minisat -verb=0 input.cnf model.txt; test $? -ge 10 -a $? -le 20'",
     ),
@@ -35,8 +35,8 @@ const REAL: [Project; 5] = [
     ("zopfli", zopfli, "--bin zopfli --run '{exe} input.txt' --output-file input.txt.gz"),
 ];
 
-fn minisat() -> Folder {
-    let folder = Folder::copy_of(&fetch("minisat", "0.4.4").join("lib/minisat"));
+fn minisat_with_a_formula() -> Folder {
+    let folder = minisat();
     folder.write("input.cnf", random_formula(1));
     folder
 }

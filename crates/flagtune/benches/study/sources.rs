@@ -1,14 +1,12 @@
 //! Tuning source files: the gain, the truth of the interval, and what flagtune itself costs.
 
-use std::path::Path;
-
 use serde_json::Value;
 
-use crate::folder::{Folder, figure, gain, overhead, words};
+use crate::folder::{Folder, figure, gain, overhead, repository, words};
 use crate::programs::{BZIP2_SOURCES, bzip2, lua};
 
 pub fn examples_folder() -> Folder {
-    Folder::copy_of(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples"))
+    Folder::copy_of(&repository().join("examples"))
 }
 
 pub fn examples() {

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::programs::{Program, quote};
-use super::{Mode, repository};
-use crate::folder::{Folder, figure, words};
+use super::Mode;
+use super::programs::Program;
+use crate::folder::{Folder, figure, quote, repository, words};
 
 pub struct Entrant {
     pub name: &'static str,

@@ -9,7 +9,7 @@ mod plot;
 mod programs;
 mod tables;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{env, fs};
 
 use serde::{Deserialize, Serialize};
@@ -48,10 +48,6 @@ struct Point {
     margin: f64,
     /// An answer that does not build, or prints something else, counts as no gain.
     is_wrong: bool,
-}
-
-fn repository() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
 }
 
 pub fn compare() {

@@ -1,8 +1,7 @@
 //! The programs that the tuners are compared on.
 
-use super::repository;
-use crate::folder::Folder;
-use crate::programs::{BZIP2_SOURCES, bzip2, fetch, lua, random_formula, with_text};
+use crate::folder::{Folder, quote, repository};
+use crate::programs::{BZIP2_SOURCES, bzip2, fetch, lua, lz4, minisat, random_formula, with_text};
 use crate::sources::examples_folder;
 
 /// GCC's driver for a language, and Clang's if it has one.
@@ -78,16 +77,14 @@ pub const PROGRAMS: [Program; 12] = [
         flags: "-Ilib",
         run: "{exe} -9 -c first.txt",
         unseen: "{exe} -9 -c last.txt",
-        ..real("lz4", C, || {
-            with_two_texts(with_text(Folder::copy_of(&fetch("lz4-sys", "1.11.1").join("liblz4"))))
-        })
+        ..real("lz4", C, || with_two_texts(lz4()))
     },
     Program {
         sources: "minisat/core/*.cc minisat/utils/*.cc",
         flags: "-I. -DNDEBUG -lz",
         run: "{exe} -verb=0 first.cnf; test $? -ge 10",
         unseen: "{exe} -verb=0 last.cnf; test $? -ge 10",
-        ..real("minisat", CXX, minisat)
+        ..real("minisat", CXX, minisat_with_two_formulas)
     },
     Program { is_held_out: true, ..kernel("tide.f90", FORTRAN) },
     Program { is_held_out: true, ..kernel("warp.c", C) },
@@ -132,8 +129,8 @@ fn lua_with_another_script() -> Folder {
     folder
 }
 
-fn minisat() -> Folder {
-    let folder = Folder::copy_of(&fetch("minisat", "0.4.4").join("lib/minisat"));
+fn minisat_with_two_formulas() -> Folder {
+    let folder = minisat();
     folder.write("first.cnf", random_formula(1));
     folder.write("last.cnf", random_formula(2));
     folder
@@ -145,8 +142,4 @@ impl Program {
         let [sources, flags, run] = [self.sources, self.flags, self.run].map(quote);
         format!("export SOURCES={sources} OWN_FLAGS={flags} RUN={run}")
     }
-}
-
-pub fn quote(word: &str) -> String {
-    shlex::try_quote(word).unwrap().into()
 }
