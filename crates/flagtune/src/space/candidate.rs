@@ -96,7 +96,7 @@ impl TuningSpace {
 
     /// The candidate without each of its settings in turn, named by the setting.
     pub fn ablations(&self, candidate: &Candidate) -> Vec<(String, Variant)> {
-        let axes = self.axes();
+        let (axes, flags) = (self.axes(), self.variant(candidate).recipe.flags);
         let settings = self.atoms(candidate).into_iter().map(|atom| {
             let point = atom.file.as_ref().map_or(&candidate.point, |file| &candidate.files[file]);
             let setting = axes[atom.dimension].spell(self.space.value(point, atom.dimension));
@@ -104,13 +104,8 @@ impl TuningSpace {
             let shorter = self.without(candidate, &[atom]);
             // What it needs goes with it, unless another setting needs that too.
             let kept = self.variant(&shorter).recipe.flags;
-            let gone = self
-                .variant(candidate)
-                .recipe
-                .flags
-                .into_iter()
-                .filter(|flag| !kept.contains(flag) && !setting.contains(flag.as_str()));
-            let needs: String = gone.map(|flag| flag + " ").collect();
+            let gone = flags.iter().filter(|flag| !kept.contains(flag) && !setting.contains(*flag));
+            let needs: String = gone.map(|flag| format!("{flag} ")).collect();
             (needs + &setting + &place, shorter)
         });
         let pgo =
