@@ -22,12 +22,16 @@ impl Folder {
         folder
     }
 
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
     pub fn copy_in(&self, source: &Path, name: &str) {
         self.shell(&format!("cp -RT {} {name}", quote(source.to_str().unwrap())));
     }
 
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
-        fs::write(self.0.path().join(name), bytes).unwrap();
+        fs::write(self.path().join(name), bytes).unwrap();
     }
 
     /// The stdout of a command that must succeed. `flagtune` is on its `PATH`.
@@ -35,7 +39,7 @@ impl Folder {
         let binaries = Path::new(env!("CARGO_BIN_EXE_flagtune")).parent().unwrap();
         let output = Command::new("sh")
             .args(["-c", line])
-            .current_dir(self.0.path())
+            .current_dir(self.path())
             .env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()))
             .output()
             .unwrap();
@@ -55,19 +59,27 @@ impl Folder {
         started.elapsed().as_secs_f64()
     }
 
-    /// The logarithm of the second program's speedup, from pairs of runs in alternating order. Each
-    /// run is of a new copy, since where a file lies in memory changes its speed.
-    pub fn speedup(&self, [before, after]: [&str; 2], workload: &str, pairs: usize) -> Estimate {
+    /// The logarithm of each program's speedup over `before`, from rounds in which all take turns to
+    /// go first. Each run is of a new copy, since where a file lies in memory changes its speed.
+    pub fn speedups(
+        &self,
+        before: &str,
+        programs: &[&str],
+        workload: &str,
+        rounds: usize,
+    ) -> Vec<Estimate> {
         let run = format!("({}) > /dev/null", workload.replace("{exe}", "./fresh"));
-        let time = |program: &str| {
-            self.shell(&format!("rm -f fresh && cp {program} fresh"));
-            self.seconds(&run).ln()
-        };
-        let pairs = (0..pairs).map(|pair| match pair % 2 {
-            0 => time(before) - time(after),
-            _ => -(time(after) - time(before)),
-        });
-        Estimate::of(&pairs.collect::<Vec<_>>()).unwrap()
+        let all = [programs, &[before]].concat();
+        let mut times = vec![Vec::new(); all.len()];
+        for round in (0..rounds).filter(|_| !programs.is_empty()) {
+            for index in (0..all.len()).map(|turn| (turn + round) % all.len()) {
+                self.shell(&format!("rm -f fresh && cp {} fresh", all[index]));
+                times[index].push(self.seconds(&run).ln());
+            }
+        }
+        let before = times.pop().unwrap();
+        let gains = |own: &Vec<f64>| Vec::from_iter(before.iter().zip(own).map(|(a, b)| a - b));
+        times.iter().map(|own| Estimate::of(&gains(own)).unwrap()).collect()
     }
 
     /// Runs a new study. The summary gains the `wall` and `cpu` seconds of the command, builds and

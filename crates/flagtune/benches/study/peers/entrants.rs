@@ -1,8 +1,8 @@
 //! The tuners, and how each is asked for an answer.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Mode;
 use super::programs::Program;
 use crate::folder::{Folder, figure, quote, repository, words};
 
@@ -13,6 +13,8 @@ pub struct Entrant {
     /// Whether it has both compilers and profiles, and not GCC's flags alone.
     pub is_wide: bool,
     pub tuner: Tuner,
+    /// The parts of the budget at which its answers are judged.
+    pub shares: &'static [f64],
 }
 
 pub enum Tuner {
@@ -20,12 +22,16 @@ pub enum Tuner {
     Recipe(&'static str),
     /// A driver in `benchmarks/peers`, with its arguments.
     Peer(&'static str),
-    /// A strategy, and whether it is also given less than the whole budget.
-    Flagtune(&'static str, bool),
+    /// Arguments for `flagtune tune`.
+    Flagtune(&'static str),
 }
 
+const ALL_ALONG: &[f64] = &[0.2, 0.5, 1.0];
+
 const fn on_gcc(name: &'static str, is_main: bool, tuner: Tuner) -> Entrant {
-    Entrant { name, is_main, is_wide: false, tuner }
+    // An answer of flagtune's is only there once it is confirmed, so each share costs a study.
+    let shares = if matches!(tuner, Tuner::Flagtune(_)) { &[1.0] } else { ALL_ALONG };
+    Entrant { name, is_main, is_wide: false, tuner, shares }
 }
 
 pub const ENTRANTS: [Entrant; 9] = [
@@ -33,19 +39,22 @@ pub const ENTRANTS: [Entrant; 9] = [
     on_gcc("random", false, Tuner::Peer("at_random.py")),
     on_gcc("opentuner", true, Tuner::Peer("with_opentuner.py")),
     on_gcc("optuna", false, Tuner::Peer("with_optuna.py")),
-    on_gcc("swtuner", false, Tuner::Flagtune("swtuner", false)),
-    on_gcc("yatuner", false, Tuner::Flagtune("yatuner", false)),
-    on_gcc("auto", true, Tuner::Flagtune("auto", true)),
+    on_gcc("swtuner", false, Tuner::Flagtune("--strategy swtuner")),
+    on_gcc("yatuner", false, Tuner::Flagtune("--strategy yatuner")),
+    Entrant { shares: ALL_ALONG, ..on_gcc("auto", true, Tuner::Flagtune("")) },
     Entrant { is_wide: true, ..on_gcc("optuna-wide", true, Tuner::Peer("with_optuna.py levers")) },
-    Entrant { is_wide: true, ..on_gcc("auto-wide", true, Tuner::Flagtune("auto", false)) },
+    Entrant { is_wide: true, ..on_gcc("auto-wide", true, Tuner::Flagtune("--allow pgo")) },
 ];
 
+#[derive(Default, Serialize, Deserialize)]
 pub struct Answer {
     /// A command that makes `answer/program`.
     pub build: String,
     pub flags: usize,
     /// How far past its budget it came, as a share of that.
     pub overrun: f64,
+    /// The CSV export of flagtune's study.
+    pub trials: String,
 }
 
 impl Answer {
@@ -54,54 +63,49 @@ impl Answer {
         let kind = if is_trained { "pgo" } else { "plain" };
         let script = quote(repository().join("benchmarks/peers/build").to_str().unwrap());
         let build = format!("{script} answer {compiler} {kind} {}", flags.join(" "));
-        Self { build, flags: flags.len(), overrun: 0.0 }
+        Self { build, flags: flags.len(), ..Self::default() }
     }
 }
 
 impl Entrant {
-    /// Its answer at each share of the budget.
-    pub fn tune(
-        &self,
-        program: &Program,
-        folder: &Folder,
-        mode: &Mode,
-        seed: u64,
-    ) -> Vec<(f64, Answer)> {
-        let (gcc, budget) = (program.compilers[0], program.budget_seconds * mode.scale);
+    /// Its answer at each of its shares of the budget.
+    pub fn tune(&self, program: &Program, folder: &Folder, seed: u64) -> Vec<Answer> {
+        let (gcc, budget) = (program.compilers[0], program.budget_seconds);
         let compilers = if self.is_wide { program.compilers } else { &[gcc] };
         let mut options: String = compilers.iter().map(|it| format!("--compiler {it} ")).collect();
         options += &format!("{} --run {}", program.sources, quote(program.run));
         // Also fills the cache of the compilers' options, as any earlier study would have.
-        let space = folder.shell(&format!("flagtune space --json {options} -- {}", program.flags));
-        let shares = mode.shares.iter().copied();
+        let space = || {
+            let file = format!("space{}.json", compilers.len());
+            folder.shell(&format!(
+                "test -s {file} || flagtune space --json {options} -- {} > {file}; cat {file}",
+                program.flags
+            ))
+        };
+        let seconds = self.shares.iter().map(|share| share * budget);
         match self.tuner {
             Tuner::Recipe(flags) => {
-                shares.map(|at| (at, Answer::of_flags(gcc, false, &[flags]))).collect()
+                seconds.map(|_| Answer::of_flags(gcc, false, &[flags])).collect()
             }
             Tuner::Peer(driver) => {
-                let space: Value = serde_json::from_str(&space).unwrap();
+                let space: Value = serde_json::from_str(&space()).unwrap();
                 let task =
                     json!({ "seed": seed, "budget": budget, "compiler": gcc, "space": space });
                 let leaders = ask_peer(driver, &task, program, folder);
-                let by = |share: f64| match leaders
-                    .iter()
-                    .rfind(|it| figure(it, "/seconds") <= share * budget)
-                {
-                    Some(it) => {
-                        let compiler = it["compiler"].as_str().unwrap();
-                        Answer::of_flags(compiler, it["pgo"] == true, &words(&it["flags"]))
-                    }
-                    None => Answer::of_flags(gcc, false, &[]),
-                };
-                shares.map(|share| (share, by(share))).collect()
+                let by =
+                    |seconds| match leaders.iter().rfind(|it| figure(it, "/seconds") <= seconds) {
+                        Some(it) => {
+                            let compiler = it["compiler"].as_str().unwrap();
+                            Answer::of_flags(compiler, it["pgo"] == true, &words(&it["flags"]))
+                        }
+                        None => Answer::of_flags(gcc, false, &[]),
+                    };
+                seconds.map(by).collect()
             }
-            // An answer is only there once it is confirmed, so each share is a study of its own.
-            Tuner::Flagtune(strategy, at_every_share) => {
-                options += if self.is_wide { " --allow pgo" } else { "" };
-                options += &format!(" --strategy {strategy} --seed {seed}");
-                let study =
-                    |share| (share, ask_flagtune(&options, share * budget, program, folder));
-                shares.filter(|&share| at_every_share || share == 1.0).map(study).collect()
+            Tuner::Flagtune(arguments) => {
+                space();
+                let options = format!("{options} {arguments} --seed {seed}");
+                seconds.map(|seconds| ask_flagtune(&options, seconds, program, folder)).collect()
             }
         }
     }
@@ -129,12 +133,16 @@ fn ask_flagtune(options: &str, budget: f64, program: &Program, folder: &Folder) 
     ));
     let summary: Value = serde_json::from_str(&folder.shell("cat summary.json")).unwrap();
     eprintln!("{}", folder.shell("flagtune status || true"));
+    let trials = folder.shell("flagtune export --format csv || true");
     let overrun = (seconds / budget - 1.0).max(0.0);
     if summary["outcome"] != "improved" {
-        return Answer { overrun, ..Answer::of_flags(program.compilers[0], false, &[]) };
+        return Answer { overrun, trials, ..Answer::of_flags(program.compilers[0], false, &[]) };
     }
-    let wrapper = format!("wrapper{budget:.0}");
-    folder.shell(&format!("flagtune export --format wrapper > {wrapper} && chmod +x {wrapper}"));
+    // The judge knows an answer by its command, so each wrapper is named after its text.
+    let wrapper = folder.shell(
+        "flagtune export --format wrapper > wrapper && chmod +x wrapper && \
+         name=wrapper$(cksum < wrapper | tr -dc 0-9) && mv wrapper $name && printf $name",
+    );
     let compiler = summary["compiler"].as_str().unwrap();
     // The wrapper stands in for the baseline's compiler, whichever the answer's is.
     let mut build =
@@ -148,5 +156,5 @@ fn ask_flagtune(options: &str, budget: f64, program: &Program, folder: &Folder) 
         );
     }
     let of_files = summary["files"].as_object().into_iter().flatten().flat_map(|(_, it)| words(it));
-    Answer { build, flags: words(&summary["flags"]).len() + of_files.count(), overrun }
+    Answer { build, flags: words(&summary["flags"]).len() + of_files.count(), overrun, trials }
 }

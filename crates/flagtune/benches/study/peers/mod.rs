@@ -1,7 +1,7 @@
 //! flagtune beside other tuners, with equal time and cores.
 //!
-//! Further words on the command line choose programs and entrants, and `short` for one seed, a third
-//! of the time and the main entrants. Each study's result is kept as it comes, and not made again.
+//! Further words on the command line choose programs and entrants. `short` means one seed and the
+//! main entrants, and `so-far` runs nothing new. Each study's result is kept as it comes.
 
 mod entrants;
 mod judge;
@@ -9,28 +9,19 @@ mod plot;
 mod programs;
 mod tables;
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::{env, fs};
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use self::entrants::{ENTRANTS, Entrant};
-use self::judge::Judge;
+use self::entrants::{Answer, ENTRANTS, Entrant};
+use self::judge::{Judge, Verdict};
 use self::programs::{PROGRAMS, Program};
 use crate::chosen;
 
-/// How much is measured.
-struct Mode {
-    name: &'static str,
-    seeds: u64,
-    /// The part of each program's budget that it gets.
-    scale: f64,
-    /// The parts of that at which answers are judged.
-    shares: &'static [f64],
-}
-
-const FULL: Mode = Mode { name: "full", seeds: 3, scale: 1.0, shares: &[0.2, 0.5, 1.0] };
-const SHORT: Mode = Mode { name: "short", seeds: 1, scale: 1.0 / 3.0, shares: &[0.2, 1.0] };
+const SEEDS: u64 = 3;
 
 /// One judged answer.
 #[derive(Serialize, Deserialize)]
@@ -39,39 +30,32 @@ struct Point {
     entrant: String,
     /// Of the budget.
     share: f64,
-    /// The command that built it.
-    build: String,
-    flags: usize,
-    overrun: f64,
-    /// The logarithm of its speedup over `-O3`, and half the width of the 95% interval.
-    gain: f64,
-    margin: f64,
-    /// An answer that does not build, or prints something else, counts as no gain.
-    is_wrong: bool,
+    answer: Answer,
+    verdict: Verdict,
 }
 
 pub fn compare() {
-    let is_short = env::args().any(|word| word == "short");
-    let mode = if is_short { &SHORT } else { &FULL };
-    let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join("peers").join(mode.name);
-    fs::create_dir_all(&kept).unwrap();
-    let is_named = |entrant: &Entrant| env::args().any(|word| word == entrant.name);
+    let is_asked = |wanted: &str| env::args().any(|word| word == wanted);
+    let is_short = is_asked("short");
     let entrants: Vec<_> = chosen(&ENTRANTS, |it| it.name.into())
-        .filter(|entrant| !is_short || entrant.is_main || is_named(entrant))
+        .filter(|entrant| !is_short || entrant.is_main || is_asked(entrant.name))
         .collect();
+    let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join("peers");
 
-    let mut points = Vec::new();
+    let (mut points, mut judges) = (Vec::new(), HashMap::new());
     // A seed at a time, so that a run that is cut short has covered every program.
-    for seed in 0..mode.seeds {
+    for seed in 0..if is_short { 1 } else { SEEDS } {
         for program in chosen(&PROGRAMS, |it| it.name.into()) {
-            let mut judge = None;
+            let kept = kept.join(format!("{}.{}s", program.name, program.budget_seconds));
+            fs::create_dir_all(&kept).unwrap();
             for entrant in &entrants {
-                let file = kept.join(format!("{}.{}.{seed}.json", program.name, entrant.name));
-                let known = fs::read(&file).ok().and_then(|it| serde_json::from_slice(&it).ok());
+                let file = kept.join(format!("{}.{seed}.json", entrant.name));
+                let known = load(&file).or_else(|| is_asked("so-far").then(Vec::new));
                 points.extend(known.unwrap_or_else(|| {
-                    let judge = judge.get_or_insert_with(|| Judge::new(program));
-                    let judged = enter(entrant, program, judge, mode, seed);
-                    fs::write(&file, serde_json::to_vec(&judged).unwrap()).unwrap();
+                    let judge = judges.entry(program.name);
+                    let judge = judge.or_insert_with(|| Judge::new(program, kept.clone()));
+                    let judged = enter(entrant, program, judge, seed);
+                    save(&file, &judged);
                     judged
                 }));
             }
@@ -82,29 +66,22 @@ pub fn compare() {
     eprintln!("The results and the plot are in {}", kept.display());
 }
 
-fn enter(
-    entrant: &Entrant,
-    program: &Program,
-    judge: &mut Judge,
-    mode: &Mode,
-    seed: u64,
-) -> Vec<Point> {
-    let answers = entrant.tune(program, &judge.folder, mode, seed);
-    let judged = answers.into_iter().map(|(share, answer)| {
-        let verdict = judge.gain(&answer.build);
-        let (gain, margin) = verdict.map_or((0.0, 0.0), |it| (it.centre, it.margin));
-        eprintln!("{} by {} at {share}: {:.3}x", program.name, entrant.name, gain.exp());
-        Point {
-            program: program.name.into(),
-            entrant: entrant.name.into(),
-            share,
-            build: answer.build,
-            flags: answer.flags,
-            overrun: answer.overrun,
-            gain,
-            margin,
-            is_wrong: verdict.is_none(),
-        }
-    });
-    judged.collect()
+fn enter(entrant: &Entrant, program: &Program, judge: &mut Judge, seed: u64) -> Vec<Point> {
+    let answers = entrant.tune(program, &judge.folder, seed);
+    let verdicts = judge.verdicts(&answers);
+    let judged = entrant.shares.iter().zip(answers).zip(verdicts);
+    let point = |((&share, answer), verdict): ((&f64, Answer), Verdict)| {
+        eprintln!("{} by {} at {share}: {:.3}x", program.name, entrant.name, verdict.gain.exp());
+        Point { program: program.name.into(), entrant: entrant.name.into(), share, answer, verdict }
+    };
+    judged.map(point).collect()
+}
+
+/// `None` if the file is missing, or was cut short.
+fn load<T: DeserializeOwned>(file: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(file).ok()?).ok()
+}
+
+fn save(file: &Path, value: &impl Serialize) {
+    fs::write(file, serde_json::to_vec(value).unwrap()).unwrap();
 }

@@ -36,13 +36,13 @@ const fn kernel(name: &'static str, compilers: Compilers) -> Program {
         flags: "-lm",
         run: "{exe} 1",
         unseen: "{exe} 2",
-        budget_seconds: 40.0,
+        budget_seconds: 10.0,
     }
 }
 
 /// A real program takes several times as long to build, and gets more time.
 const fn real(name: &'static str, compilers: Compilers, folder: fn() -> Folder) -> Program {
-    Program { folder, budget_seconds: 120.0, ..kernel(name, compilers) }
+    Program { folder, budget_seconds: 30.0, ..kernel(name, compilers) }
 }
 
 pub const PROGRAMS: [Program; 12] = [

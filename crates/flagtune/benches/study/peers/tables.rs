@@ -17,7 +17,8 @@ fn select<'a>(points: &'a [Point], entrant: &str, share: f64, of: &[&Program]) -
 
 /// The geometric mean of the speedups, if there are any.
 pub fn speedup(points: &[&Point]) -> Option<f64> {
-    (!points.is_empty()).then(|| mean(&Vec::from_iter(points.iter().map(|it| it.gain))).exp())
+    (!points.is_empty())
+        .then(|| mean(&Vec::from_iter(points.iter().map(|it| it.verdict.gain))).exp())
 }
 
 pub fn print(points: &[Point]) {
@@ -47,13 +48,13 @@ pub fn print(points: &[Point]) {
     }
     row("**all**", &all, &gain);
     row("median flags", &all, &|points| {
-        median(&Vec::from_iter(points.iter().map(|it| it.flags as f64))).to_string()
+        median(&Vec::from_iter(points.iter().map(|it| it.answer.flags as f64))).to_string()
     });
     row("wrong answers", &all, &|points| {
-        points.iter().filter(|it| it.is_wrong).count().to_string()
+        points.iter().filter(|it| it.verdict.is_wrong).count().to_string()
     });
     row("most over budget", &all, &|points| {
-        format!("{:.0}%", 100.0 * points.iter().map(|it| it.overrun).fold(0.0, f64::max))
+        format!("{:.0}%", 100.0 * points.iter().map(|it| it.answer.overrun).fold(0.0, f64::max))
     });
     print_programs_behind(points, &all);
 }
@@ -64,7 +65,7 @@ fn print_programs_behind(points: &[Point], programs: &[&Program]) {
     for program in programs {
         let estimate = |entrant: &str| {
             let own = select(points, entrant, 1.0, &[program]);
-            let squares: f64 = own.iter().map(|it| it.margin.powi(2)).sum();
+            let squares: f64 = own.iter().map(|it| it.verdict.margin.powi(2)).sum();
             Some((speedup(&own)?.ln(), squares.sqrt() / own.len() as f64))
         };
         for peer in ENTRANTS.iter().filter(is_rival) {
