@@ -9,7 +9,8 @@ mod study;
 
 use std::time::Instant;
 
-use flagtune_search::{Kind, Settings, explain};
+use flagtune_learn::estimate::Estimate;
+use flagtune_search::{AutoPart, Kind, Settings, explain};
 
 use crate::compiler::Compiler;
 use crate::study::{over_seeds, plain_bandit, search, search_with};
@@ -37,6 +38,10 @@ fn main() {
         println!("{name:13} {speedups:.2?}  {each:.2?} over {trials} trials");
     }
 
+    if is_chosen("parts") {
+        parts_of_auto();
+    }
+
     if is_chosen("explain") {
         let compiler = Compiler::new(0);
         let log = search(Kind::Auto, &compiler, 0, 2000).log;
@@ -44,5 +49,33 @@ fn main() {
         let start = Instant::now();
         explain(study::Problem::space(&compiler), &log, 0);
         println!("explain: {:.2?} for {} trials", start.elapsed(), log.len());
+    }
+}
+
+/// What leaving out each part of `auto` changes, on the same compilers.
+fn parts_of_auto() {
+    const SEEDS: u64 = 100;
+    let gains = |without: &[AutoPart], trials| {
+        let mut settings = Settings::default();
+        settings.auto.without = without.into();
+        let gain = |seed| {
+            -search_with(Kind::Auto, &settings, &Compiler::new(seed), seed, trials)
+                .0
+                .best_cost()
+                .ln()
+        };
+        Vec::from_iter((0..SEEDS).map(gain))
+    };
+    let whole = [50, 200].map(|trials| (trials, gains(&[], trials)));
+    println!("the speed of auto's answer without a part, after 50 and 200 trials");
+    use AutoPart::*;
+    for part in [Levers, Hashes, Recombination, Split, Merge] {
+        let changes = whole.each_ref().map(|(trials, whole)| {
+            let pairs = gains(&[part], *trials).into_iter().zip(whole);
+            let change =
+                Estimate::of(&Vec::from_iter(pairs.map(|(own, whole)| own - whole))).unwrap();
+            format!("{:+.1}% ± {:.1}", 100.0 * change.centre.exp_m1(), 100.0 * change.margin)
+        });
+        println!("| {part:?} | {} |", changes.join(" | "));
     }
 }

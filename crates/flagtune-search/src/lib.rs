@@ -38,8 +38,8 @@ pub use point::{Point, Setting};
 pub use protocol::{Ask, Observation, Outcome, Proposal, Strategy};
 pub use report::{Report, Round, Screen, Share, TestRun};
 pub use settings::{
-    BanditSettings, BayesSettings, LinucbSettings, ParamMethod, Settings, SettingsError,
-    SwtunerSettings, YatunerSettings,
+    AutoPart, AutoSettings, BanditSettings, BayesSettings, LinucbSettings, ParamMethod, Settings,
+    SettingsError, SwtunerSettings, YatunerSettings,
 };
 pub use space::{Dimension, Lever, Space, SpaceError};
 

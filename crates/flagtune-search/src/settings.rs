@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Settings {
+    /// The parts of `auto`.
+    pub auto: AutoSettings,
     /// The bandit that shares trials among techniques.
     pub bandit: BanditSettings,
     /// SWTuner's forest and pruning.
@@ -18,6 +20,30 @@ pub struct Settings {
     pub bayes: BayesSettings,
     /// LinUCB, alone or within yaTuner.
     pub linucb: LinucbSettings,
+}
+
+/// The parts of `auto`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct AutoSettings {
+    /// The parts to leave out, to measure what they add.
+    pub without: Vec<AutoPart>,
+}
+
+/// A part that `auto` can do without.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum AutoPart {
+    /// The known strong options, and predictions.
+    Levers,
+    /// Joining changes that won at the same time.
+    Merge,
+    /// Trying together what is expected to gain.
+    Recombination,
+    /// Taking back what is not known to gain.
+    Split,
+    /// Reading from a build's hash that its options did nothing.
+    Hashes,
 }
 
 /// The constants of the bandit that shares trials among techniques.

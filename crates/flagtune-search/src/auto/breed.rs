@@ -94,12 +94,6 @@ impl<'a> Breeder<'a> {
         (settings.len() >= SMALLEST_SPLIT).then(|| self.apply(settings))
     }
 
-    /// The dimensions whose move in the best is known to gain.
-    pub(super) fn proven(&self) -> impl Iterator<Item = usize> {
-        let proven = self.made.iter().filter(|&&index| self.outlook(index).upside >= PROVEN);
-        proven.map(|&index| self.moves.all()[index].dimension)
-    }
-
     /// The best, less a few passengers, with the `ranked` moves made.
     fn make(&self, ranked: &[usize], rng: &mut StdRng) -> Point {
         let mut settings = self.shed(ROUTINE_SHEDDING, rng);

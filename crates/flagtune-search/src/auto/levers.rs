@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 
-use crate::{Observation, Setting, Space};
+use crate::{Observation, Outcome, Setting, Space};
 
-/// A lever that has not been tried.
+/// A lever, ready to be tried.
+#[derive(Clone)]
 pub(super) struct Pull {
     /// Its technique, by which a resumed search knows that it has been tried.
     pub(super) label: String,
@@ -12,8 +13,17 @@ pub(super) struct Pull {
     pub(super) settings: Vec<Setting>,
 }
 
-/// The levers that are left, in order.
-pub(super) struct Levers(VecDeque<Pull>);
+impl Pull {
+    fn dimensions(&self) -> impl Iterator<Item = usize> {
+        self.settings.iter().map(|setting| setting.0)
+    }
+}
+
+pub(super) struct Levers {
+    all: Vec<Pull>,
+    /// In order.
+    left: VecDeque<Pull>,
+}
 
 impl Levers {
     pub(super) fn new(space: &Space) -> Self {
@@ -25,21 +35,29 @@ impl Levers {
             let settings = required.chain(lever.settings.iter().map(in_range)).collect();
             Pull { label: format!("lever: {}", lever.name), settings }
         });
-        Self(pulls.collect())
+        Self { all: pulls.clone().collect(), left: pulls.collect() }
     }
 
     pub(super) fn next(&mut self) -> Option<Pull> {
-        self.0.pop_front()
+        self.left.pop_front()
     }
 
-    /// Forgets the lever behind `observation`, which an earlier run of the search proposed.
-    pub(super) fn strike_off(&mut self, space: &Space, observation: &Observation) {
-        let point = &observation.point;
+    /// Forgets the lever behind `observation`, which an earlier run of the search may have proposed.
+    /// If it failed, one that sets the same options in another way comes next.
+    pub(super) fn learn(&mut self, space: &Space, observation: &Observation) {
+        let Observation { point, technique, outcome, .. } = observation;
         // The levers of two compilers may share a name.
-        self.0.retain(|pull| {
-            pull.label != observation.technique
-                || space.with(point, pull.settings.iter().copied()) != *point
-        });
+        let is_behind = |pull: &Pull| {
+            pull.label == *technique && space.with(point, pull.settings.iter().copied()) == *point
+        };
+        self.left.retain(|pull| !is_behind(pull));
+        if *outcome == Outcome::Failed
+            && let Some(failed) = self.all.iter().find(|pull| is_behind(pull))
+            && let Some(at) =
+                self.left.iter().position(|it| it.dimensions().eq(failed.dimensions()))
+        {
+            self.left.make_contiguous()[..=at].rotate_right(1);
+        }
     }
 }
 
@@ -49,7 +67,7 @@ pub(super) fn selectors(space: &Space) -> Vec<usize> {
         let mut parents = space.dimensions().iter().filter_map(|dimension| dimension.requires);
         parents.any(|parent| parent.0 == index)
     };
-    let pulls = Levers::new(space).0;
+    let pulls = Levers::new(space).all;
     let mut selectors: Vec<usize> =
         pulls.iter().flat_map(|pull| &pull.settings).map(|setting| setting.0).collect();
     selectors.sort_unstable();

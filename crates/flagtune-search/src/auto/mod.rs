@@ -2,13 +2,12 @@
 //!
 //! It tries the levers first. After that a bandit shares the trials between techniques that test
 //! many options at once and work out which did what, and the general techniques, which get only
-//! the user's own parameters and the numbers that have proved to matter.
+//! the user's own parameters.
 
 mod beliefs;
 mod branch;
 mod breed;
 mod effect;
-mod forest;
 mod levers;
 mod moves;
 
@@ -19,7 +18,6 @@ use rand::rngs::StdRng;
 
 use self::branch::Branch;
 use self::breed::Breeder;
-use self::forest::Scorer;
 use self::levers::Levers;
 use self::moves::Moves;
 use crate::bandit::Bandit;
@@ -28,17 +26,12 @@ use crate::driver::Method;
 use crate::history::History;
 use crate::protocol::change;
 use crate::techniques::{self, Scope, Techniques};
-use crate::{Dimension, Observation, Point, Proposal, Setting, Settings, Space};
+use crate::{AutoPart, Dimension, Observation, Point, Proposal, Setting, Settings, Space};
 
 /// The techniques that are `auto`'s own, each with the factor on its score in the bandit. Mutation
-/// is favoured because the next three only use what it finds, and get the credit.
-const OWN: [(&str, f64); 5] = [
-    ("group mutation", 4.0),
-    ("recombination", 2.0),
-    ("split", 1.0),
-    ("forest", 0.5),
-    ("bayes", 24.0),
-];
+/// is favoured because the next two only use what it finds, and get the credit.
+const OWN: [(&str, f64); 4] =
+    [("group mutation", 4.0), ("recombination", 2.0), ("split", 1.0), ("bayes", 24.0)];
 const MERGE: &str = "merge";
 /// Draws that a technique gets to find a new point, before the next one is asked.
 const ATTEMPTS: usize = 3;
@@ -67,10 +60,10 @@ pub(crate) struct Auto {
     front: usize,
     bandit: Bandit,
     techniques: Techniques,
-    scorer: Scorer,
     /// Only in a space of few dimensions, where it is both quick and the best technique there is.
     bayes: Option<Bayes>,
     expected_trials: usize,
+    without: Vec<AutoPart>,
 }
 
 impl Auto {
@@ -84,10 +77,14 @@ impl Auto {
             front: 0,
             bandit: Bandit::new(arms, &settings.bandit),
             techniques: Techniques::new(&settings.bandit),
-            scorer: Scorer::new(),
             bayes: (space.dimensions().len() <= FEW).then(|| Bayes::new(space, &settings.bayes)),
             expected_trials,
+            without: settings.auto.without.clone(),
         }
+    }
+
+    fn has(&self, part: AutoPart) -> bool {
+        !self.without.contains(&part)
     }
 
     fn key(&self, point: &Point) -> Vec<Setting> {
@@ -99,7 +96,9 @@ impl Auto {
 
     /// The next lever that gives a new point, on top of the best of its branch.
     fn pull_lever(&mut self, history: &History) -> Option<Proposal> {
-        while let Some(pull) = self.levers.next() {
+        while self.has(AutoPart::Levers)
+            && let Some(pull) = self.levers.next()
+        {
             let on = |base| history.space().with(base, pull.settings.iter().copied());
             let key = self.key(&on(history.best()));
             let branch = self.branches.iter().find(|branch| branch.key == key);
@@ -113,6 +112,9 @@ impl Auto {
 
     /// Joins a change that won at the same time as another to the best of its branch.
     fn merge(&mut self, history: &History) -> Option<Proposal> {
+        if !self.has(AutoPart::Merge) {
+            return None;
+        }
         self.branches.iter_mut().find_map(|branch| {
             let joined =
                 || Some(history.space().with(&branch.best.point, branch.loose_wins.pop()?));
@@ -136,19 +138,15 @@ impl Auto {
     }
 
     /// The dimensions that the general techniques may change, and the factor on their scores.
-    fn focus(&self, branch: &Branch, breeder: &Breeder) -> (Vec<usize>, f64) {
+    fn focus(&self, branch: &Branch) -> (Vec<usize>, f64) {
         let (space, dimensions) = (self.moves.space(), self.moves.space().dimensions());
         let mut focus: Vec<usize> = space.free_at(&branch.best.point).collect();
         focus.retain(|&index| branch.may_change(space, index));
         if focus.len() <= FEW {
             return (focus, 8.0);
         }
-        let is_direct =
-            |&index: &usize| !dimensions[index].in_code || dimensions[index].weight >= HEAVY;
-        focus.retain(is_direct);
+        focus.retain(|&index| !dimensions[index].in_code || dimensions[index].weight >= HEAVY);
         let favour = (0.05 + 0.4 * focus.len() as f64).min(1.0);
-        let is_number = |index: &usize| dimensions[*index].domain.is_ordered() && !is_direct(index);
-        focus.extend(breeder.proven().filter(is_number));
         (focus, favour)
     }
 }
@@ -161,19 +159,21 @@ impl Method for Auto {
         let chosen = self.choose_branch(history, rng)?;
         let branch = &self.branches[chosen];
         let breeder = Breeder::new(&self.moves, branch);
-        let (focus, favour) = self.focus(branch, &breeder);
+        let (focus, favour) = self.focus(branch);
         let scope = Scope { history, base: &branch.best.point, dimensions: &focus, reach: REACH };
         let order = self.bandit.order(|arm| OWN.get(arm).map_or(favour, |own| own.1), rng);
+        let has = |part| !self.without.contains(&part);
         let proposal = order.into_iter().find_map(|arm| {
             let point = match arm {
                 0 => history.first_new(ATTEMPTS, || Some(breeder.mutate(rng))),
+                1 if !has(AutoPart::Recombination) => None,
+                2 if !has(AutoPart::Split) => None,
                 1 => history.first_new(ATTEMPTS, || breeder.recombine(rng)),
                 2 => history.first_new(ATTEMPTS, || breeder.split(rng)),
-                3 => self.scorer.propose(history, branch, rng),
-                4 if BAYES_TRIALS.start <= history.told() && history.known() < BAYES_TRIALS.end => {
+                3 if BAYES_TRIALS.start <= history.told() && history.known() < BAYES_TRIALS.end => {
                     self.bayes.as_mut()?.suggest(&scope, false, rng)
                 }
-                4 => None,
+                3 => None,
                 _ => return self.techniques.propose(arm - OWN.len(), &scope, rng),
             };
             Some(Proposal::new(point?, OWN[arm].0))
@@ -183,10 +183,12 @@ impl Method for Auto {
     }
 
     fn learn(&mut self, history: &History, observation: &Observation) {
-        self.levers.strike_off(history.space(), observation);
+        let unhashed = (!self.has(AutoPart::Hashes))
+            .then(|| Observation { fingerprint: None, ..observation.clone() });
+        let observation = unhashed.as_ref().unwrap_or(observation);
+        self.levers.learn(history.space(), observation);
         self.bandit.reward(&observation.technique, history.has_just_gained());
         self.techniques.learn(observation);
-        self.scorer.learn(observation);
         self.bayes.iter_mut().for_each(|bayes| bayes.observe(observation));
         let key = self.key(&observation.point);
         let found = self.branches.iter().position(|branch| branch.key == key);

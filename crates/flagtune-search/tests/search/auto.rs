@@ -107,6 +107,20 @@ fn levers_come_first_in_order_each_on_top_of_the_best() {
 }
 
 #[test]
+fn a_lever_that_fails_is_followed_by_one_that_sets_the_same_options() {
+    let second_trial = |factor| {
+        let mut problem = Flags::edited(50, &[(1, factor)], &[&[1], &[2], &[1]], |_, flag| {
+            flag.domain = Domain::Choice { count: 3 };
+        });
+        let mut levers = problem.space.levers().to_vec();
+        levers[2] = Lever { name: "another way".into(), settings: vec![(1, 2.0)] };
+        problem.space = Space::new(problem.space.dimensions().to_vec(), levers).unwrap();
+        serial(&problem, 2).remove(1).technique
+    };
+    assert_eq!([f64::INFINITY, 1.2].map(second_trial), ["lever: another way", "lever: [2]"]);
+}
+
+#[test]
 fn levers_that_won_at_the_same_time_are_combined() {
     for factors in [[(1, 0.8), (2, 0.9)], [(1, 0.9), (2, 0.8)]] {
         let problem = Flags::new(50, &factors, &[&[1], &[2]]);
