@@ -43,7 +43,10 @@ impl<'a> Levers<'a> {
         }
         let moves = request.goal.choose(&table.levers.speed, &table.levers.size);
         self.add(moves[0]);
+        let before = self.levers.len();
         self.add_unfused(moves[0]);
+        // It rebuilds every file, so it waits until the end, or until the first has failed.
+        let unfused = self.levers.split_off(before);
         for inclusion in inclusions {
             let settings = self.settings(&[inclusion.flags.join(" ")]);
             self.push(Lever { name: inclusion.text.clone(), settings, late: false });
@@ -51,6 +54,8 @@ impl<'a> Levers<'a> {
         for lever in &moves[1..] {
             self.add(lever);
         }
+        let early = self.levers.iter().take_while(|lever| !lever.late).count();
+        self.levers.splice(early..early, unfused);
         self.levers
     }
 
