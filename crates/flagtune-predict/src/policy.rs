@@ -9,6 +9,10 @@ use crate::tree::{State, Tree};
 /// means is too often best by luck, and this leans towards what helps most functions.
 const CAUTION: f64 = 0.2;
 
+/// Any change to a function's code moves its time by about this much, which says nothing of the next
+/// function. Only a gain beyond it is a reason to list a state.
+const CHANCE_GAIN: f64 = 0.05;
+
 /// A further state must add this much to the expected gain to be worth a build.
 const LEAST_ADDED_GAIN: f64 = 1e-4;
 
@@ -119,7 +123,7 @@ impl<'a> Policy<'a> {
             }
             let added = |state: State| {
                 self.expectation(&weights, |example, gains| {
-                    (gains[state] - reached[example]).max(0.0)
+                    (gains[state] - reached[example] - CHANCE_GAIN).max(0.0)
                 })
             };
             next = best(open(), added).filter(|&state| added(state) > LEAST_ADDED_GAIN);

@@ -64,23 +64,51 @@ impl Record {
         tree.states().all(|state| self.tree.find(tree, state).is_some())
     }
 
+    /// The part of `tree` that is still to be measured; `None` if features are missing too.
+    pub fn lacks_of(&self, tree: &Tree) -> Option<Tree> {
+        self.forks_of(tree)?;
+        Some(tree.part(|state| self.tree.find(tree, state).is_none()))
+    }
+
+    /// This record on `tree`, with what it [lacks](Self::lacks_of) from `rest`. A function that
+    /// `rest` does not have is left out.
+    pub fn completed_by(&self, rest: &Self, tree: &Tree) -> Option<Self> {
+        let forks = self.forks_of(tree)?;
+        let completed = self.examples.iter().filter_map(|own| {
+            let more = rest.examples.iter().find(|it| it.function == own.function)?;
+            let speedup = |state| match self.tree.find(tree, state) {
+                Some(known) => Some(own.speedups[known]),
+                None => Some(more.speedups[rest.tree.find(tree, state)?]),
+            };
+            Some(own.with(&forks, tree.states().map(speedup).collect::<Option<_>>()?))
+        });
+        Some(Self { tree: tree.clone(), examples: completed.collect(), ..self.clone() })
+    }
+
     /// Its examples, with the states of a tree that it covers.
     pub(crate) fn examples_on(&self, tree: &Tree) -> Option<Vec<Example>> {
         let own: Vec<State> =
             tree.states().map(|state| self.tree.find(tree, state)).collect::<Option<_>>()?;
-        let own_forks = self.tree.forks();
-        let forks = tree.forks().into_iter().map(|fork| own_forks.binary_search(&own[fork]).ok());
-        let forks: Vec<usize> = forks.collect::<Option<_>>()?;
-        let examples = self.examples.iter().map(|example| Example {
-            statics: forks.iter().map(|&fork| example.statics[fork].clone()).collect(),
-            speedups: own.iter().map(|&state| example.speedups[state]).collect(),
-            ..example.clone()
-        });
-        Some(examples.collect())
+        let forks = self.forks_of(tree)?;
+        let speedups =
+            |example: &Example| own.iter().map(|&state| example.speedups[state]).collect();
+        Some(self.examples.iter().map(|example| example.with(&forks, speedups(example))).collect())
+    }
+
+    /// The place of each of `tree`'s forks among its own, if it has them all.
+    fn forks_of(&self, tree: &Tree) -> Option<Vec<usize>> {
+        let own = self.tree.forks();
+        let place = |fork| own.binary_search(&self.tree.find(tree, fork)?).ok();
+        tree.forks().into_iter().map(place).collect()
     }
 }
 
 impl Example {
+    fn with(&self, forks: &[usize], speedups: Vec<Option<f64>>) -> Self {
+        let statics = forks.iter().map(|&fork| self.statics[fork].clone()).collect();
+        Self { statics, speedups, ..self.clone() }
+    }
+
     /// The logarithm of its speedup at each state.
     pub(crate) fn gains(&self) -> Vec<f64> {
         self.speedups.iter().map(|speedup| speedup.unwrap_or(FAILURE).ln()).collect()

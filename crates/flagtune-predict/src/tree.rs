@@ -75,7 +75,8 @@ impl Tree {
                 Action { name: name.clone(), passes: passes.clone(), ..Action::default() }
             }
             None => {
-                Action { name: name.clone(), flags: table.flags[name].clone(), ..Action::default() }
+                let flags: Vec<_> = name.split(" + ").map(|it| table.flags[it].as_str()).collect();
+                Action { name: name.clone(), flags: flags.join(" "), ..Action::default() }
             }
         };
         for Fork { after, then } in &table.fork {
@@ -131,12 +132,17 @@ impl Tree {
 
     /// The part of this tree that `other` has too.
     pub(crate) fn shared_with(&self, other: &Self) -> Self {
-        let mut shared = Self::new(&self.action(ORIGIN).flags);
-        for state in self.states().filter(|&state| other.find(self, state).is_some()) {
+        self.part(|state| other.find(self, state).is_some())
+    }
+
+    /// The states that are wanted, and those on the way to them.
+    pub(crate) fn part(&self, is_wanted: impl Fn(State) -> bool) -> Self {
+        let mut part = Self::new(&self.action(ORIGIN).flags);
+        for state in self.states().filter(|&state| is_wanted(state)) {
             let steps = self.path(state).into_iter().skip(1);
-            steps.fold(ORIGIN, |parent, step| shared.add(parent, self.action(step).clone()));
+            steps.fold(ORIGIN, |parent, step| part.add(parent, self.action(step).clone()));
         }
-        shared
+        part
     }
 
     pub(crate) fn children(&self, parent: State) -> impl Iterator<Item = State> {

@@ -232,3 +232,25 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_record_is_completed_by_measuring_only_the_new_actions() {
+    let (old, mut wider) = (records(1).remove(0), tree());
+    let added = wider.add(WIDEN, action("c"));
+    let lacking = old.lacks_of(&wider).unwrap();
+    let names: Vec<_> = lacking.states().map(|state| &*lacking.action(state).name).collect();
+    assert_eq!(names, ["-O3", "widen", "c"]);
+
+    let measured =
+        Example { speedups: vec![Some(1.0), Some(0.5), Some(3.0)], ..old.examples[0].clone() };
+    let rest = Record { tree: lacking, examples: vec![measured], ..old.clone() };
+    let whole = old.completed_by(&rest, &wider).unwrap();
+    assert!(whole.covers(&wider));
+    let Example { speedups, statics, .. } = &whole.examples[0];
+    assert_eq!((speedups[WIDEN], speedups[added]), (Some(0.99), Some(3.0)));
+    assert_eq!(*statics, old.examples[0].statics);
+
+    // A new fork needs features that it does not have.
+    wider.add(ALIGN, action("c"));
+    assert_eq!(old.lacks_of(&wider), None);
+}

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flagtune_predict::{Inputs, Model};
+use flagtune_predict::{Inputs, Learner, Model};
 use flagtune_toolchain::Values;
 
 use super::walk::Walker;
@@ -27,12 +27,19 @@ pub(crate) struct Foresight {
 impl Foresight {
     /// It costs a few compiles of one file: a trial has one set of options, so only the hottest
     /// function's file is read, and only static features, since others need more runs.
-    pub fn of(rig: &Rig, branch: &Branch, model: &Model, mut hot: Vec<Hot>) -> Result<Self> {
+    pub fn of(
+        rig: &Rig,
+        branch: &Branch,
+        model: &Model,
+        hot: impl FnOnce() -> Vec<Hot>,
+    ) -> Result<Self> {
         let statics = model.scores().filter(|score| score.inputs == Inputs::Static);
         let best_of_several = statics.reduce(|a, b| if b.top_five > a.top_five { b } else { a });
-        let Some((_, policy)) = model.policy(|score| Some(score) == best_of_several) else {
+        let Some((score, policy)) = model.policy(|score| Some(score) == best_of_several) else {
             return Ok(Self::default());
         };
+        // Where features have not been found to help, the advice is the same for every function.
+        let mut hot = if score.learner == Learner::Fixed { Vec::new() } else { hot() };
         let hottest = hot.first().map(|function| function.unit.clone());
         hot.retain(|function| Some(&function.unit) == hottest.as_ref());
         let (course, catalogue) = (&Course::new(policy.tree(), branch), &branch.catalogue);

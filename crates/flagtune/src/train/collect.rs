@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
 
-use flagtune_predict::Record;
+use flagtune_predict::{Record, Tree};
 use flagtune_toolchain::Family;
 
 use crate::cluster::{Launch, News, Site};
@@ -32,6 +32,8 @@ const MOST_LOSSES: usize = 3;
 pub(super) struct Task {
     pub name: String,
     pub config: Config,
+    /// Its rows from before some of the tree's actions were added.
+    pub earlier: Option<Record>,
     pub losses: usize,
 }
 
@@ -49,7 +51,8 @@ struct Shift {
     /// `None` for this machine.
     machine: Option<Launch>,
     member: Member,
-    survey: Option<Box<Survey>>,
+    /// What the worker found, and the states that it was given.
+    survey: Option<(Box<Survey>, Tree)>,
 }
 
 enum Ending {
@@ -162,21 +165,33 @@ impl Collection<'_> {
                 if survey.setup.compiler.as_ref().is_none_or(|it| it.family != self.family) {
                     return Some(Ending::Unfit(format!("it is not built by {}", self.family)));
                 }
-                shift.member.send(Request::Collect(Box::new(self.assignment.clone())));
-                shift.survey = Some(survey);
+                let (earlier, mut assignment) = (&mut shift.task.earlier, self.assignment.clone());
+                earlier.take_if(|record| record.cpu != survey.setup.cpu);
+                if let Some(Record { examples, .. }) = earlier.as_ref() {
+                    assignment.functions =
+                        Some(examples.iter().map(|it| it.function.clone()).collect());
+                }
+                let rest = earlier.as_ref().and_then(|record| record.lacks_of(&assignment.tree));
+                assignment.tree = rest.unwrap_or(assignment.tree);
+                shift.survey = Some((survey, assignment.tree.clone()));
+                shift.member.send(Request::Collect(Box::new(assignment)));
                 None
             }
             News::Reply(Reply::Collected(examples)) => {
-                let Survey { setup, provenance, .. } = *shift.survey.take()?;
-                Some(Ending::Collected(Box::new(Record {
+                let (survey, tree) = shift.survey.take()?;
+                let Survey { setup, provenance, .. } = *survey;
+                let record = Record {
                     program: shift.task.name.clone(),
                     family: self.family,
                     compiler: format!("{} {}", self.family, setup.compiler?.version),
                     cpu: setup.cpu,
                     provenance: files_only(provenance),
-                    tree: self.assignment.tree.clone(),
+                    tree,
                     examples,
-                })))
+                };
+                let whole = |it: &Record| it.completed_by(&record, &self.assignment.tree);
+                let completed = shift.task.earlier.as_ref().and_then(whole);
+                Some(Ending::Collected(Box::new(completed.unwrap_or(record))))
             }
             News::Reply(_) => None,
         }

@@ -167,11 +167,12 @@ fn collect(
         let options = for_training(options);
         let options_digest = digest(&(options.clone().into_table(), &identity));
         let is_current = |record: &Record| {
-            record.covers(&tree)
+            record.lacks_of(&tree).is_some()
                 && record.provenance.get(OPTIONS) == Some(&options_digest)
                 && has_the_same_files(&record.provenance, folder)
         };
-        if let Some(record) = read(&file_of(name), Record::from_json).ok().filter(is_current) {
+        let mut earlier = read(&file_of(name), Record::from_json).ok().filter(is_current);
+        if let Some(record) = earlier.take_if(|record| record.covers(&tree)) {
             records.push(record);
             continue;
         }
@@ -179,7 +180,7 @@ fn collect(
         let compiler = if options.sources.is_empty() { Vec::new() } else { vec![command.clone()] };
         let Options { jobs, slurm, ssh, cluster, .. } = here.clone();
         match Config::new(Options { compiler, jobs, slurm, ssh, cluster, ..options }, folder) {
-            Ok(config) => tasks.push(Task { name: name.clone(), config, losses: 0 }),
+            Ok(config) => tasks.push(Task { name: name.clone(), config, earlier, losses: 0 }),
             Err(error) => observer.note(&format!("Leaving out {name}: {error}")),
         }
     }
@@ -194,7 +195,7 @@ fn collect(
             format!("{} had rows", records.len())
         },
     ));
-    let assignment = &Assignment { tree, cache, is_timed: !options.untimed };
+    let assignment = &Assignment { tree, functions: None, cache, is_timed: !options.untimed };
     Collection { family, assignment, home: lock.folder(), observer }.run(tasks, |mut record| {
         record.provenance.insert(OPTIONS.into(), digests[&record.program].clone());
         let text = record.to_json();

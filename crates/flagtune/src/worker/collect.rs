@@ -43,7 +43,15 @@ pub(super) fn collect(
 ) -> Result<Vec<Example>> {
     let rig = bench.rig().clone();
     let course = Course::new(&assignment.tree, branch);
-    let functions = describe_once(bench, &course, &assignment.cache)?;
+    let origin = course.variant(&rig, ORIGIN, &BTreeMap::new()).and_then(|it| rig.build(it));
+    let origin = blame(origin, "it does not build at -O3")?;
+    let functions = match &assignment.functions {
+        Some(names) => {
+            let named = sample(bench, &origin)?.0.into_iter().filter(|it| names.contains(&it.name));
+            named.map(|function| (function, Vec::new())).collect()
+        }
+        None => describe_once(bench, &origin, &course, &assignment.cache)?,
+    };
     if functions.is_empty() {
         return Ok(Vec::new());
     }
@@ -63,25 +71,29 @@ pub(super) fn collect(
 }
 
 /// Features need no idle machine, so they are kept in `cache` for the run that has one.
-fn describe_once(bench: &mut Bench, course: &Course, cache: &Path) -> Result<Vec<Described>> {
-    let rig = bench.rig().clone();
-    let origin = course.variant(&rig, ORIGIN, &BTreeMap::new()).and_then(|it| rig.build(it));
-    let origin = blame(origin, "it does not build at -O3")?;
+fn describe_once(
+    bench: &mut Bench,
+    origin: &Contestant,
+    course: &Course,
+    cache: &Path,
+) -> Result<Vec<Described>> {
     let forks: Vec<_> = course.tree.forks().into_iter().map(|fork| course.flags(fork)).collect();
     let file = cache.join(digest(&(origin.key, &forks, static_names())));
     if let Some(known) = fs::read(&file).ok().and_then(|it| serde_json::from_slice(&it).ok()) {
         return Ok(known);
     }
-    let described = describe(&rig, hot_functions(bench, &origin)?, &forks)?;
+    let (mut hot, samples) = sample(bench, origin)?;
+    hot.retain(|it| it.share >= SMALLEST_SHARE && it.share * samples >= FEWEST_SAMPLES);
+    let described = describe(bench.rig(), hot, &forks)?;
     // A file that is missing or cut short costs only this work again.
     let _ = fs::write(file, serde_json::to_vec(&described).expect("plain data"));
     Ok(described)
 }
 
-fn hot_functions(bench: &mut Bench, origin: &Contestant) -> Result<Vec<Hot>> {
+/// The program's own functions, and the count of samples.
+fn sample(bench: &mut Bench, origin: &Contestant) -> Result<(Vec<Hot>, f64)> {
     let (functions, samples) = blame(bench.sample_functions(origin), "it fails at -O3")?;
-    let is_hot = |it: &Hot| it.share >= SMALLEST_SHARE && it.share * samples >= FEWEST_SAMPLES;
-    Ok(functions.iter().filter_map(Hot::new).filter(is_hot).collect())
+    Ok((functions.iter().filter_map(Hot::new).collect(), samples))
 }
 
 /// Leaves out a function that is inlined with the flags of some fork.

@@ -37,8 +37,11 @@ impl Intake<'_> {
     fn foresight(&self, tasks: &Sender<Task>) -> Option<Foresight> {
         let branch = self.space.branches.first()?;
         let model = model_for(&self.rig.config, branch.compiler.family).ok()??;
-        let (asker, answer) = mpsc::channel();
-        tasks.send(Task::FindHotFunctions(asker)).ok()?;
-        Foresight::of(&self.rig, branch, &model, answer.recv().ok()?).ok()
+        let hot = || {
+            let (asker, answer) = mpsc::channel();
+            let asked = tasks.send(Task::FindHotFunctions(asker));
+            asked.ok().and_then(|()| answer.recv().ok()).unwrap_or_default()
+        };
+        Foresight::of(&self.rig, branch, &model, hot).ok()
     }
 }

@@ -141,6 +141,8 @@ pub(crate) struct Job {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Assignment {
     pub tree: Tree,
+    /// The functions to time, where their features are known. Otherwise all hot ones are described.
+    pub functions: Option<Vec<String>>,
     /// Where features are kept until the program has been timed.
     pub cache: PathBuf,
     /// Otherwise only the caches are filled.
