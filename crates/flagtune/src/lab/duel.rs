@@ -9,8 +9,12 @@ use flagtune_measure::CodeHash;
 use super::{Attempt, Bench, Contestant, Pass};
 use crate::objective::Score;
 
-/// A challenger must gain this much, or the noise if that is less, to be worth a change of leader.
-const SMALLEST_GAIN: f64 = 0.003;
+/// A challenger must gain this much, or twice the noise if that is less. Shortening would drop what
+/// gains less, and a close race is a long one.
+const SMALLEST_GAIN: f64 = 0.007;
+
+/// A machine can be slow for two runs running, but seldom by this much.
+const UNMISTAKABLE_GAIN: f64 = 0.15;
 
 /// How many of a holder's latest runs stand for its speed.
 const RECENT_RUNS: usize = 5;
@@ -53,12 +57,6 @@ impl Holder {
 
     pub fn key(&self) -> CodeHash {
         self.contestant.key
-    }
-
-    pub fn replace(&mut self, contestant: Contestant) {
-        if contestant.key != self.key() {
-            *self = Self::new(contestant);
-        }
     }
 }
 
@@ -108,9 +106,17 @@ impl Bench {
         holder: &Contestant,
         most_pairs: usize,
     ) -> Attempt<Duel> {
-        let least_gain = SMALLEST_GAIN.min(self.noise.deviation());
-        let mut holder = Holder::new(holder.clone());
-        self.duel(challenger, &mut holder, most_pairs, |standoff| standoff.is_better(least_gain))
+        let least_gain = self.least_gain();
+        self.duel(challenger, &mut Holder::new(holder.clone()), most_pairs, |standoff| {
+            let is_early =
+                standoff.runs < most_pairs / 3 && standoff.difference > -UNMISTAKABLE_GAIN;
+            standoff.is_better(least_gain).filter(|&wins| !wins || !is_early || standoff.is_last)
+        })
+    }
+
+    /// What a challenger must gain to be worth a change of leader.
+    pub fn least_gain(&self) -> f64 {
+        SMALLEST_GAIN.min(2.0 * self.noise.deviation())
     }
 
     /// Whether `challenger` loses at most `loss` to `holder`, whose earlier runs count too.

@@ -19,10 +19,10 @@ use crate::worker::{Job, Reply, Request};
 const FRONT_AIMS: [(f64, f64); 2] = [(1.0, 0.25), (0.5, 0.3)];
 
 /// Time left after shortening goes back to the search if it fits this many trials.
-const WORTH_GOING_ON: f64 = 6.0;
+const WORTH_GOING_ON: f64 = 3.0;
 
 /// A leader that there was no time to shorten must gain this much for each flag that it adds.
-const FLAG_PRICE: f64 = 0.005;
+const FLAG_PRICE: f64 = 0.0015;
 
 /// In a space of at most this many points, no trial has neighbours that would correct it.
 const SMALL_SPACE: usize = 200;

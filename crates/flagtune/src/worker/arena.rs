@@ -184,7 +184,8 @@ impl Worker<'_> {
             return score.excess < leader.excess;
         }
         let errors = if self.plan.race_pairs == 0 { 2.0 } else { 0.8 };
-        leader.total - score.total > errors * self.bench.noise.deviation() / (runs as f64).sqrt()
+        let chance = errors * self.bench.noise.deviation() / (runs as f64).sqrt();
+        leader.total - score.total > chance.max(self.bench.least_gain())
     }
 
     fn race(

@@ -7,6 +7,7 @@ use flagtune_toolchain::Class;
 
 use super::{Entry, Worker};
 use crate::lab::{Attempt, FileTimes, Stop};
+use crate::objective::Score;
 use crate::space::Candidate;
 
 /// Flags that differ between files are harder to keep than one line, so they must gain this much.
@@ -29,12 +30,8 @@ impl Worker<'_> {
             let mix = self.best_for_each_file(&leader, finalists)?;
             if self.challenge(answers, mix, WORTH_PER_FILE_FLAGS)? {
                 let last = answers.len() - 1;
-                self.shorten(
-                    &mut answers[last],
-                    4.0 * WORTH_PER_FILE_FLAGS,
-                    &BTreeMap::new(),
-                    |_, _| {},
-                )?;
+                let score = Score { total: -4.0 * WORTH_PER_FILE_FLAGS, ..self.arena.leader.score };
+                self.shorten(&mut answers[last], score, &BTreeMap::new(), |_, _| {})?;
             }
         }
         Ok(())

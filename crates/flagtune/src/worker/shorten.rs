@@ -3,13 +3,15 @@
 //! This is group testing. Settings are dropped in sets that are about as likely to matter as not,
 //! and a set that cannot go is halved, so the builds needed grow only with the logarithm of the
 //! settings that came along for the ride. Many sets leave the code unchanged, and cost no run.
+//!
+//! Each shorter candidate meets the best one so far, not the last: small losses would add up unseen.
 
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 use std::collections::{BTreeMap, HashMap};
 
 use super::{Entry, Reply, Worker};
 use crate::error::Result;
-use crate::lab::{Attempt, Duel, Holder, Stop};
+use crate::lab::{Attempt, Holder, Stop};
 use crate::objective::Score;
 use crate::record::{Standing, Verdict};
 use crate::space::{Atom, Candidate};
@@ -17,7 +19,10 @@ use crate::space::{Atom, Candidate};
 /// A setting matters if dropping it loses more than this, where there is noise.
 const NOISY_WORTH: f64 = 0.01;
 
-/// The same for sizes, which are exact.
+/// All dropped settings together may lose no more than this.
+const NOISY_TOTAL: f64 = 0.015;
+
+/// The worth for sizes, which are exact.
 const SIZE_WORTH: f64 = 0.001;
 
 /// How many settings, besides levers and parameters, a leader is expected to need.
@@ -32,8 +37,7 @@ type Set = Vec<(Atom, f64)>;
 /// What became of one shorter candidate.
 pub(super) struct Test<'a> {
     pub entry: &'a Entry,
-    /// Against the candidate that it came from; `None` if the two have the same code.
-    pub duel: Option<&'a Duel>,
+    pub score: Score,
     pub adopted: bool,
 }
 
@@ -42,23 +46,24 @@ impl Worker<'_> {
     /// `gaps` has, by dimension, how far behind the best trial without that setting is.
     pub(super) fn shorten_leader(&mut self, gaps: &BTreeMap<usize, f64>) -> Result<bool> {
         self.stage("dropping flags that do not matter");
-        let gain = -self.arena.leader.score.total;
-        let mut holder = self.arena.leader.score;
-        let report = |worker: &mut Self, Test { entry, duel, adopted }: Test| {
+        let report = |worker: &mut Self, Test { entry, score, adopted }: Test| {
             let Entry { candidate, contestant } = entry;
-            let score = duel.map_or(holder, |duel| duel.cautious_score(holder));
             let is_baseline = contestant.key == worker.bench.rig().baseline.key;
             let score = if is_baseline { Score { total: 0.0, ..score } } else { score };
             let mut verdict = Verdict::new(Some(contestant.key), Standing::Measured(score));
             if adopted {
-                holder = score;
                 verdict = worker.promote(candidate.point.clone(), contestant, score, 0.0);
             }
             (worker.reply)(Reply::Tested { point: candidate.point.clone(), verdict });
         };
         let shortened = self.champion().and_then(|contestant| {
             let candidate = Candidate::within(self.hot_files, self.arena.leader.point.clone());
-            self.shorten(&mut Entry { candidate, contestant }, gain, gaps, report)
+            self.shorten(
+                &mut Entry { candidate, contestant },
+                self.arena.leader.score,
+                gaps,
+                report,
+            )
         });
         match shortened.or_else(|stop| self.depose(stop)) {
             Err(Stop::Fatal(error)) => Err(error),
@@ -66,17 +71,17 @@ impl Worker<'_> {
         }
     }
 
-    /// Makes `current`, which is ahead by `gain`, shorter. It is valid at every step, so running out
+    /// Makes `current`, which has this `score`, shorter. It is valid at every step, so running out
     /// of time loses nothing. A rejection is of `current` itself.
     pub(super) fn shorten(
         &mut self,
         current: &mut Entry,
-        gain: f64,
+        score: Score,
         gaps: &BTreeMap<usize, f64>,
         mut observe: impl FnMut(&mut Self, Test),
     ) -> Attempt<()> {
         let mut holder = Holder::new(current.contestant.clone());
-        let mut duels = HashMap::new();
+        let (mut best, mut lost, mut duels) = (score, 0.0, HashMap::new());
         let mut sets = self.first_sets(&current.candidate, gaps);
         while !sets.is_empty() {
             // Large sets first, in case time runs out; last of all, those that rebuild every file.
@@ -92,8 +97,8 @@ impl Worker<'_> {
 
             for ((set, candidate), built) in batch.into_iter().zip(shorter).zip(builds) {
                 let tested = built.and_then(|contestant| {
-                    let (loss, runs) =
-                        (self.tolerable_loss(set.len(), gain), self.plan.race_pairs.max(1));
+                    let loss = self.tolerable_loss(set.len(), lost, -best.total);
+                    let runs = self.plan.race_pairs.max(1);
                     let duel = match duels.entry(contestant.key) {
                         _ if contestant.key == holder.key() => None,
                         Occupied(known) => Some(*known.get()),
@@ -119,25 +124,30 @@ impl Worker<'_> {
                     sets.push(set);
                     continue;
                 }
-                observe(self, Test { entry: &entry, duel: duel.as_ref(), adopted: passed });
-                if passed {
-                    holder.replace(entry.contestant.clone());
-                    (*current, is_outdated) = (entry, true);
-                } else {
+                let score = duel.map_or(best, |duel| duel.cautious_score(best));
+                observe(self, Test { entry: &entry, score, adopted: passed });
+                if !passed {
                     sets.extend(halves(set));
+                    continue;
                 }
+                if (score.excess, score.total) < (best.excess, best.total) {
+                    (holder, best) = (Holder::new(entry.contestant.clone()), score);
+                    duels.clear();
+                }
+                (*current, lost, is_outdated) = (entry, score.total - best.total, true);
             }
         }
         Ok(())
     }
 
-    /// Many settings together must be worth more than one, but never much of the whole gain.
-    fn tolerable_loss(&self, settings: usize, gain: f64) -> f64 {
-        let worth = match self.bench.scorer().objective().quantity {
-            quantity if quantity.is_static() => SIZE_WORTH,
-            _ => NOISY_WORTH.min(2.0 * self.bench.noise.deviation()),
+    /// Many settings together must be worth more than one. With what is already `lost`, that is
+    /// never much of the whole gain.
+    fn tolerable_loss(&self, settings: usize, lost: f64, gain: f64) -> f64 {
+        let (worth, total) = match self.bench.scorer().objective().quantity {
+            quantity if quantity.is_static() => (SIZE_WORTH, f64::INFINITY),
+            _ => (NOISY_WORTH.min(2.0 * self.bench.noise.deviation()), NOISY_TOTAL),
         };
-        (worth * (settings as f64).cbrt()).min(gain.abs() / 4.0)
+        (lost + worth * (settings as f64).cbrt()).min(total).min(gain.abs() / 4.0)
     }
 
     fn first_sets(&self, candidate: &Candidate, gaps: &BTreeMap<usize, f64>) -> Vec<Set> {
