@@ -8,11 +8,17 @@ use serde::{Deserialize, Serialize};
 /// Tuned flags make a build slower than the baseline's by about this factor.
 pub(crate) const TUNED_BUILD: f64 = 1.3;
 
+/// The same for a build with link-time optimisation, or either build of a profile.
+const LATE_BUILD: f64 = 1.15;
+
 /// Screening runs for each trial, counting second looks, races and reruns of the leader.
 const RUNS_A_TRIAL: f64 = 1.5;
 
 /// With neither a budget nor a trial limit, there is time for about this many trials.
 const USUAL_TRIALS: f64 = 200.0;
+
+/// What is measured beside the answer gets little time until the search has this many trials.
+const TRIALS_BEFORE_ASIDES: f64 = 150.0;
 
 /// Three pairs is the least that gives an interval narrow enough to say anything.
 pub(crate) const FEWEST_ROUNDS: usize = 3;
@@ -40,15 +46,15 @@ pub(crate) struct Costs {
     pub run: f64,
     /// Running the held-out workloads.
     pub held_out: f64,
-    /// Building the answer from its export and running `--check` on it.
+    /// Building the answer from its export and running `--check` on it; 0 if there is no need.
     pub vetting: f64,
     /// How many builds can go on at once.
     pub parallel_builds: usize,
     /// Building the search's answer on every file, which polishing starts from.
     pub widening: f64,
     pub hot_files: usize,
-    /// Full builds needed for link-time and profile-guided optimisation.
-    pub late_builds: usize,
+    /// How many candidates there are with link-time or profile-guided optimisation.
+    pub late_levers: usize,
     pub has_pgo: bool,
     /// Whether the standard levels mean anything to this build.
     pub has_levels: bool,
@@ -79,7 +85,8 @@ impl Costs {
 
     /// The time for one trial and its proof, below which a study is pointless.
     pub fn least(&self) -> f64 {
-        self.full_build + self.run + self.proof(FEWEST_ROUNDS)
+        let widening = (self.widening - self.vetting).max(0.0);
+        self.full_build + self.run + widening + self.proof(FEWEST_ROUNDS)
     }
 
     fn proof(&self, rounds: usize) -> f64 {
@@ -135,34 +142,44 @@ impl Plan {
 
         // In order of worth. Each must fit its own share, and together they leave half the time.
         let spare = Cell::new(0.5 * horizon - costs.proof(confirm_rounds));
+        let take = |seconds: f64| {
+            spare.update(|spare| spare - seconds);
+            seconds
+        };
         let grant = |share: f64, seconds: f64| {
             let fits =
                 seconds <= (share * horizon).min(spare.get()) || time.is_none() && share > 0.1;
-            let granted = if fits { seconds } else { 0.0 };
-            spare.update(|spare| spare - granted);
-            granted
+            take(if fits { seconds } else { 0.0 })
         };
-        let late_build = 1.5 * costs.full_build + race;
-        let per_file = 10.0 * costs.run + 2.0 * race + 6.0 * costs.trial();
         let front = grant(0.3, asides(costs.front, TUNED_BUILD));
-        let widening = grant(0.15, costs.widening);
+        // With no export to build, this is the answer's only full build.
+        let widening =
+            if costs.vetting == 0.0 { take(costs.widening) } else { grant(0.15, costs.widening) };
         let can_polish = if widening == costs.widening { 1.0 } else { 0.0 };
-        // A profile often gains more than all flags, so as many as fit are tried, at two builds
-        // each, and they may take from the search's half.
-        let loan = if costs.has_pgo { 0.25 * horizon } else { 0.0 };
-        spare.update(|spare| spare + loan);
-        let late_levers = (1..=costs.late_builds).rev().step_by(2).find_map(|count| {
-            Some(grant(0.35, can_polish * count as f64 * late_build)).filter(|&it| it > 0.0)
+
+        // These often gain more than all flags, so as many as fit are tried, and they may take
+        // from the search's half.
+        let (builds, loan) =
+            if costs.has_pgo { (2.0, 0.4 * horizon) } else { (1.0, 0.2 * horizon) };
+        let late_lever = builds * LATE_BUILD * costs.full_build + race;
+        take(-loan);
+        let late_levers = (1..=costs.late_levers).rev().find_map(|count| {
+            Some(grant(0.6, can_polish * count as f64 * late_lever)).filter(|&it| it > 0.0)
         });
-        spare.update(|spare| spare - loan);
+        take(loan);
+        let per_file = 10.0 * costs.run + 2.0 * race + 6.0 * costs.trial();
+        let per_file = grant(0.12, if costs.hot_files > 1 { can_polish * per_file } else { 0.0 });
+
+        let surplus = spare.get() + 0.5 * horizon - TRIALS_BEFORE_ASIDES * costs.trial();
+        spare.update(|spare| spare.min(surplus.max(0.05 * horizon)));
         let plan = Self {
             ordering: 0.0,
             front,
             widening,
             late_levers: late_levers.unwrap_or(0.0),
+            per_file,
             // One of the levels is usually the baseline itself.
             levels: grant(0.25, asides(if costs.has_levels { LEVELS.len() - 1 } else { 0 }, 1.0)),
-            per_file: grant(0.12, if costs.hot_files > 1 { can_polish * per_file } else { 0.0 }),
             probes: grant(0.1, asides(costs.probes, 2.0)),
             // More would only queue for their turn to run, and be based on older results.
             jobs_at_once: builds_to_feed_one_runner(costs).min(costs.parallel_builds),
@@ -235,7 +252,7 @@ mod tests {
             trial_build: build,
             run,
             parallel_builds: 2,
-            late_builds: 1,
+            late_levers: 1,
             has_levels: true,
             probes: 4,
             ..Costs::default()
@@ -254,9 +271,18 @@ mod tests {
 
     #[test]
     fn a_short_budget_still_has_room_for_one_profile() {
-        let costs = Costs { late_builds: 6, has_pgo: true, vetting: 6.0, ..costs(2.0, 0.05) };
+        let costs = Costs { late_levers: 3, has_pgo: true, vetting: 6.0, ..costs(2.0, 0.05) };
         let late = |seconds| Plan::new(costs, Some(Duration::from_secs(seconds)), None).late_levers;
-        assert!(late(30) > 0.0 && (late(300) / late(30) - 3.0).abs() < 1e-9);
+        assert!(late(20) > 0.0 && (late(300) / late(20) - 3.0).abs() < 1e-9);
+    }
+
+    #[test]
+    fn a_search_of_few_trials_gives_little_time_to_what_is_measured_beside_it() {
+        let asides = |seconds| {
+            let plan = Plan::new(costs(0.2, 0.02), Some(Duration::from_secs(seconds)), None);
+            [plan.levels, plan.probes].map(|it| it > 0.0)
+        };
+        assert_eq!([8, 25, 60].map(asides), [[false, false], [true, false], [true, true]]);
     }
 
     proptest! {

@@ -22,6 +22,9 @@ const SAMPLING_TIME: Duration = Duration::from_millis(350);
 const FEWEST_RUNS: usize = 2;
 const MOST_RUNS: usize = 9;
 
+/// Nor do they take more than this share of a budget.
+const SAMPLING_SHARE: f64 = 0.05;
+
 /// A third run is worth having unless the first two took longer than this.
 const TIME_FOR_A_THIRD: Duration = Duration::from_secs(3);
 
@@ -51,6 +54,8 @@ impl Baseline {
         adopt_metric(&mut rig, &first, note);
         scale_limits(&mut rig, &first);
 
+        let share = rig.config.options.budget.map(|budget| budget.0.mul_f64(SAMPLING_SHARE));
+        let sampling_time = share.map_or(SAMPLING_TIME, |share| share.min(SAMPLING_TIME));
         let mut samples = Vec::new();
         let mut outputs = vec![Vec::new(); first.len()];
         let mut latest = first;
@@ -61,7 +66,7 @@ impl Baseline {
                 FEWEST_RUNS => {
                     started.elapsed() > TIME_FOR_A_THIRD && agree(&samples[0], &samples[1])
                 }
-                count => count >= MOST_RUNS || started.elapsed() > SAMPLING_TIME,
+                count => count >= MOST_RUNS || started.elapsed() > sampling_time,
             };
             if enough {
                 break;

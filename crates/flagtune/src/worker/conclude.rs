@@ -48,7 +48,8 @@ impl Worker<'_> {
             .notes
             .extend(self.why_unordered(finalists.first()).filter(|_| ordered.is_none()));
         let ordered = ordered.filter(|candidate| !candidate.passes.is_empty());
-        let mut queue = self.candidates(ordered, finalists, end)?;
+        let mut built = Vec::new();
+        let mut queue = self.candidates(ordered, finalists, &mut built, end)?;
         let mut asides_are_due = true;
 
         while let Some(candidate) = queue.pop_front() {
@@ -59,7 +60,7 @@ impl Worker<'_> {
                 conclusion.notes.push("The budget ended before every finalist was tried.".into());
                 break;
             }
-            let confirmed = self.vet(candidate.clone()).and_then(|entry| {
+            let confirmed = self.vet(candidate.clone(), &built).and_then(|entry| {
                 if std::mem::take(&mut asides_are_due) {
                     self.measure_asides(&entry, front, end, &mut conclusion)?;
                 }
@@ -89,10 +90,12 @@ impl Worker<'_> {
     }
 
     /// What to try to prove, best first. The baseline is last, and ends the search for an answer.
+    /// `answers` gets those that polishing builds.
     fn candidates(
         &mut self,
         ordered: Option<Candidate>,
         finalists: &[Point],
+        answers: &mut Vec<Entry>,
         end: End,
     ) -> Result<VecDeque<Candidate>> {
         let plain = finalists.iter().cloned().map(Candidate::everywhere);
@@ -101,28 +104,27 @@ impl Worker<'_> {
         if !self.plan.polishes() {
             return Ok(ordered.into_iter().chain(plain).collect());
         }
-        let mut answers = Vec::new();
         self.stage("building the answer in full");
         let leader = Candidate::everywhere(finalists.first().cloned().unwrap_or_default());
         let rest = self.plan.after_polishing();
         let polished = self.enter(leader).and_then(|entry| {
             answers.push(entry);
             if let Some(ordered) = ordered {
-                self.challenge(&mut answers, ordered, self.worth_of_an_order())?;
+                self.challenge(answers, ordered, self.worth_of_an_order())?;
             }
             let late = self.plan.late_levers;
-            self.if_time(end.less(rest + late), |worker| worker.polish(&mut answers, finalists))?;
+            self.if_time(end.less(rest + late), |worker| worker.polish(answers, finalists))?;
             if late > 0.0 {
                 // A gain from these is worth more than anything measured beside the answer.
                 let until = end.less(self.plan.costs.vetting + self.plan.confirmation());
-                self.if_time(until, |worker| worker.pull_late_levers(&mut answers))?;
+                self.if_time(until, |worker| worker.pull_late_levers(answers))?;
             }
             Ok(())
         });
         if let Err(Stop::Fatal(error)) = polished {
             return Err(error);
         }
-        let polished = answers.into_iter().skip(1).rev().map(|entry| entry.candidate);
+        let polished = answers.iter().skip(1).rev().map(|entry| entry.candidate.clone());
         Ok(polished.chain(plain).collect())
     }
 
@@ -144,14 +146,18 @@ impl Worker<'_> {
     }
 
     /// Builds the candidate as the user will, and looks for faults that the search cannot see.
-    fn vet(&mut self, candidate: Candidate) -> Attempt<Entry> {
+    fn vet(&mut self, candidate: Candidate, built: &[Entry]) -> Attempt<Entry> {
         let rig = self.bench.rig().clone();
         let variant = self.space.variant(&candidate);
         if variant == rig.baseline.variant {
             return Ok(Entry { candidate, contestant: rig.baseline.clone() });
         }
         self.stage("checking a finalist");
-        let contestant = rig.build_for_release(variant, None)?;
+        let contestant = match built.iter().find(|entry| entry.candidate == candidate) {
+            _ if self.plan.costs.vetting > 0.0 => rig.build_for_release(variant, None)?,
+            Some(entry) => entry.contestant.clone(),
+            None => rig.build(variant)?,
+        };
         if self.plan.costs.held_out > 0.0 {
             let rounds = Rounds::exactly(FEWEST_ROUNDS);
             let first_look =

@@ -75,7 +75,12 @@ pub(super) fn survey(
 
     let objective = bench.scorer().objective();
     let score = bench.scorer().score(bench.scorer().baseline());
-    let costs = Costs { order_share, ..costs(&bench, &space, &hot_files, vetting) };
+    let mut costs = Costs { order_share, ..costs(&bench, &space, &hot_files, vetting) };
+    // Sources have no build of their own that an export could fail to reach.
+    let is_sources = matches!(rig.config.subject, Some(Subject::Sources { .. }));
+    if is_sources && rig.config.options.check.is_none() && order_share == 0.0 {
+        costs.vetting = 0.0;
+    }
     let survey = Survey {
         profile: Kept::in_passing(rig, &costs, &opened, started),
         provenance,
@@ -193,13 +198,8 @@ fn costs(
         // Otherwise the leader's own build is still in the cache.
         widening: if has_cold_files || !is_replayed { TUNED_BUILD * full_build } else { 0.0 },
         hot_files: hot_files.len(),
-        // A profile-guided candidate is built twice. Besides the late levers there is one for each
-        // compiler, and the answer.
-        late_builds: if has_pgo {
-            2 * (space.branches.len() + 1 + late_levers)
-        } else {
-            late_levers
-        },
+        // A profile is tried with each compiler, and with the answer.
+        late_levers: late_levers + if has_pgo { space.branches.len() + 1 } else { 0 },
         has_pgo,
         has_levels: facts
             .compiler
