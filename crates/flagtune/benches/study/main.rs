@@ -3,6 +3,7 @@
 //! Each benchmark drives the `flagtune` command as a user would. Run them on an idle machine.
 
 mod cluster;
+mod commands;
 mod folder;
 mod fusion;
 mod passes;
@@ -15,7 +16,7 @@ mod report;
 mod sources;
 mod trial_cost;
 
-const BENCHMARKS: [(&str, fn()); 15] = [
+const BENCHMARKS: [(&str, fn()); 16] = [
     ("examples", sources::examples),
     ("by-hand", sources::by_hand),
     ("sleep", sources::sleep),
@@ -30,6 +31,7 @@ const BENCHMARKS: [(&str, fn()); 15] = [
     ("fusion", fusion::particles),
     ("prediction", prediction::against_search),
     ("cluster", cluster::scaling),
+    ("commands", commands::time_each),
     ("peers", peers::compare),
 ];
 

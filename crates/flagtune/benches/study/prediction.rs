@@ -5,18 +5,24 @@ use serde_json::Value;
 
 use crate::chosen;
 use crate::folder::{Folder, figure, gain};
+use crate::peers::programs::kernels;
 use crate::programs::{BZIP2_SOURCES, bzip2, lua};
 use crate::sources::examples_folder;
 
 /// A program and a compiler.
-const CASES: [(&str, &str); 7] = [
+const CASES: [(&str, &str); 12] = [
     ("ripple.c", "gcc"),
     ("lattice.f90", "gcc"),
     ("machine.c", "gcc"),
-    ("bzip2", "gcc"),
-    ("lua", "gcc"),
     ("ripple.c", "clang-19"),
     ("machine.c", "clang-19"),
+    ("bzip2", "gcc"),
+    ("lua", "gcc"),
+    ("swarm.c", "gcc"),
+    ("tracer.cpp", "g++"),
+    ("tide.f90", "gcc"),
+    ("warp.c", "gcc"),
+    ("warp.c", "clang-19"),
 ];
 
 /// Each case's name, its folder, and the arguments that describe it.
@@ -26,7 +32,8 @@ fn cases() -> impl Iterator<Item = (String, Folder, String)> {
         let (folder, arguments) = match program {
             "bzip2" => (bzip2(), format!("{BZIP2_SOURCES} --run '{{exe}} -c input.txt'")),
             "lua" => (lua(), "*.c --run '{exe} work.lua' -- -lm".into()),
-            example => (examples_folder(), example.into()),
+            "ripple.c" | "lattice.f90" | "machine.c" => (examples_folder(), program.into()),
+            kernel => (kernels(), format!("{kernel} --run '{{exe}} 1' -- -lm")),
         };
         (name(case), folder, format!("--compiler {compiler} {arguments}"))
     })

@@ -41,7 +41,7 @@ pub const ENTRANTS: [Entrant; 9] = [
     on_gcc("optuna", false, Tuner::Peer("with_optuna.py")),
     on_gcc("swtuner", false, Tuner::Flagtune("--strategy swtuner")),
     on_gcc("yatuner", false, Tuner::Flagtune("--strategy yatuner")),
-    Entrant { shares: ALL_ALONG, ..on_gcc("auto", true, Tuner::Flagtune("")) },
+    Entrant { shares: &[0.2, 1.0], ..on_gcc("auto", true, Tuner::Flagtune("")) },
     Entrant { is_wide: true, ..on_gcc("optuna-wide", true, Tuner::Peer("with_optuna.py levers")) },
     Entrant { is_wide: true, ..on_gcc("auto-wide", true, Tuner::Flagtune("--allow pgo")) },
 ];

@@ -3,10 +3,11 @@
 //! Further words on the command line choose programs and entrants. `short` means one seed and the
 //! main entrants, and `so-far` runs nothing new. Each study's result is kept as it comes.
 
+mod credit;
 mod entrants;
 mod judge;
 mod plot;
-mod programs;
+pub mod programs;
 mod tables;
 
 use std::collections::HashMap;
@@ -62,6 +63,7 @@ pub fn compare() {
         }
     }
     tables::print(&points);
+    credit::print(&points);
     fs::write(kept.join("peers.svg"), plot::draw(&points)).unwrap();
     eprintln!("The results and the plot are in {}", kept.display());
 }

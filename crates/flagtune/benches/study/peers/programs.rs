@@ -106,7 +106,7 @@ pub const PROGRAMS: [Program; 12] = [
     },
 ];
 
-fn kernels() -> Folder {
+pub fn kernels() -> Folder {
     Folder::copy_of(&repository().join("benchmarks/peers/programs"))
 }
 

@@ -47,9 +47,14 @@ pub fn print(points: &[Point]) {
         row(title, &group, &gain);
     }
     row("**all**", &all, &gain);
-    row("median flags", &all, &|points| {
-        median(&Vec::from_iter(points.iter().map(|it| it.answer.flags as f64))).to_string()
-    });
+    for (title, fewest) in [("median flags", 0), ("of answers that have any", 1)] {
+        row(title, &all, &|points| {
+            let counts = points.iter().map(|it| it.answer.flags).filter(|&it| it >= fewest);
+            let counts = Vec::from_iter(counts.map(|it| it as f64));
+            if counts.is_empty() { String::new() } else { median(&counts).to_string() }
+        });
+    }
+    row("studies", &all, &|points| points.len().to_string());
     row("wrong answers", &all, &|points| {
         points.iter().filter(|it| it.verdict.is_wrong).count().to_string()
     });
