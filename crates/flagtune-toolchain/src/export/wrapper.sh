@@ -149,7 +149,10 @@ case $inputs:${FLAGTUNE_APPLIED-}:$PWD/$* in
         exec "$compiler" "$@" ;;
 esac
 export FLAGTUNE_APPLIED=1
+profile=
 add_profile
+# In one command, GCC would give a/util.c and b/util.c the same profile.
+[ "$profile" ] && [ "$links" ] && [ "$sources" -gt 1 ] && split=yes
 
 if [ -z "$split" ] || { [ "$sources" = 1 ] && [ -z "$links" ]; }; then
     own_flags "$source"

@@ -165,6 +165,24 @@ fn a_profile_is_trained_again_from_the_export() {
 }
 
 #[test]
+fn sources_of_one_name_each_get_their_own_profile() {
+    let part = |name, factor| {
+        format!(
+            "void {name}_cold(int n, int *p) {{ for (int i = 0; i < n; i++) p[i] *= p[i] + {factor}; }}
+            int {name}(int n) {{ return n > {factor} ? n : {factor}; }}"
+        )
+    };
+    let main = r#"int printf(const char *, ...), a(int), b(int);
+        int main(int count, char **words) { printf("%d\n", a(count) + b(count)); }"#;
+    let project =
+        Project::new(&[("main.c", main), ("a/util.c", &part("a", 3)), ("b/util.c", &part("b", 7))]);
+    let only_pgo = "--allow pgo --exclude '*' --include=-fno-ident --trials 1";
+    let summary = project.tune(&format!("main.c a/util.c b/util.c --objective size {only_pgo}"));
+    assert_eq!(summary["pgo"], true, "{summary}");
+    assert_eq!(verify(&project)["same_code"], true);
+}
+
+#[test]
 fn each_hot_file_gets_its_own_flags_where_they_win() {
     // The program prints its cost: -Os makes one file quicker, and the other slower.
     let part = |name, plain, small| {
