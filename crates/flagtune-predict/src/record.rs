@@ -1,6 +1,6 @@
 //! What is measured of one program for training.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use flagtune_toolchain::Family;
 use serde::{Deserialize, Serialize};
@@ -64,10 +64,13 @@ impl Record {
         tree.states().all(|state| self.tree.find(tree, state).is_some())
     }
 
-    /// The part of `tree` that is still to be measured; `None` if features are missing too.
+    /// The part of `tree` that is still to be measured; `None` if features are missing too, or if
+    /// two functions have one name, which is all that new measurements could be matched by.
     pub fn lacks_of(&self, tree: &Tree) -> Option<Tree> {
         self.forks_of(tree)?;
-        Some(tree.part(|state| self.tree.find(tree, state).is_none()))
+        let names: BTreeSet<_> = self.examples.iter().map(|it| &it.function).collect();
+        let is_new = |state| self.tree.find(tree, state).is_none();
+        (names.len() == self.examples.len()).then(|| tree.part(is_new))
     }
 
     /// This record on `tree`, with what it [lacks](Self::lacks_of) from `rest`. A function that

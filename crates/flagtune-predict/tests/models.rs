@@ -235,8 +235,10 @@ proptest! {
 
 #[test]
 fn a_record_is_completed_by_measuring_only_the_new_actions() {
-    let (old, mut wider) = (records(1).remove(0), tree());
+    let (mut old, mut wider) = (records(1).remove(0), tree());
     let added = wider.add(WIDEN, action("c"));
+    assert_eq!(old.lacks_of(&wider), None, "its two functions have one name");
+    old.examples[1].function = "g".into();
     let lacking = old.lacks_of(&wider).unwrap();
     let names: Vec<_> = lacking.states().map(|state| &*lacking.action(state).name).collect();
     assert_eq!(names, ["-O3", "widen", "c"]);

@@ -167,8 +167,7 @@ fn collect(
         let options = for_training(options);
         let options_digest = digest(&(options.clone().into_table(), &identity));
         let is_current = |record: &Record| {
-            record.lacks_of(&tree).is_some()
-                && record.provenance.get(OPTIONS) == Some(&options_digest)
+            record.provenance.get(OPTIONS) == Some(&options_digest)
                 && has_the_same_files(&record.provenance, folder)
         };
         let mut earlier = read(&file_of(name), Record::from_json).ok().filter(is_current);
@@ -176,6 +175,7 @@ fn collect(
             records.push(record);
             continue;
         }
+        let earlier = earlier.filter(|record| record.lacks_of(&tree).is_some());
         digests.insert(name, options_digest);
         let compiler = if options.sources.is_empty() { Vec::new() } else { vec![command.clone()] };
         let Options { jobs, slurm, ssh, cluster, .. } = here.clone();
@@ -185,12 +185,12 @@ fn collect(
         }
     }
     observer.note(&format!(
-        "{} {} at {} states each; {} already.",
+        "{} {} for {} states each; {} already.",
         if options.untimed { "Building" } else { "Measuring" },
         count(tasks.len(), "program"),
         tree.states().len(),
         if records.is_empty() {
-            "none has rows".into()
+            "none was complete".into()
         } else {
             format!("{} had rows", records.len())
         },

@@ -41,6 +41,19 @@ fn programs_are_measured_once_on_any_worker_and_give_a_model() {
     let first = model();
     train().says("Measuring 1 program").says("3 had rows");
     assert_eq!(model(), first);
+
+    // As rows from before the last action was added would be.
+    let path = ".flagtune/rows/gcc/scale.c.rows.json";
+    let mut file: serde_json::Value = serde_json::from_str(&rows).unwrap();
+    for list in ["/content/tree/states", "/content/examples/0/speedups"] {
+        file.pointer_mut(list).unwrap().as_array_mut().unwrap().pop();
+    }
+    project.write(path, &file.to_string());
+    train().says("2 had rows");
+    let completed = Record::from_json(&fs::read_to_string(project.path(path)).unwrap()).unwrap();
+    let (last, kept) = completed.examples[0].speedups.split_last().unwrap();
+    assert!(last.is_some() && examples[0].speedups.starts_with(kept) && completed.tree == tree);
+
     let line = "flagtune predict corpus/scale.c --compiler gcc --model flagtune-model.json";
     project.shell(line).succeeds().says("trained on 2 functions");
 
