@@ -11,7 +11,7 @@ Start = dict[str, str | bool]
 
 
 def lever_starts(arena: Arena) -> list[Start]:
-    """Each compiler's first lever, alone and with a profile; then each other lever on top of it."""
+    """Each compiler's first lever: alone, with a profile, and with LTO too. Then the other levers."""
 
     def start(compiler: str, levers: set[str], pgo: bool = False) -> Start:
         options: Start = {f"{compiler} {name}": "" for name in arena.spaces[compiler]}
@@ -27,6 +27,9 @@ def lever_starts(arena: Arena) -> list[Start]:
         for pgo in (False, True)
         for compiler, levers in each
     ]
+    with_lto = [
+        start(compiler, {levers[0], levers[-1]}, True) for compiler, levers in each
+    ]
     ranks = range(1, max(map(len, arena.levers.values())))
     rest = [
         start(compiler, {levers[0], levers[at]})
@@ -34,7 +37,7 @@ def lever_starts(arena: Arena) -> list[Start]:
         for compiler, levers in each
         if at < len(levers)
     ]
-    return [start(arena.compiler, set()), *first, *rest]
+    return [start(arena.compiler, set()), *first, *with_lto, *rest]
 
 
 def suggest(arena: Arena, trial: optuna.Trial, has_levers: bool) -> Candidate:

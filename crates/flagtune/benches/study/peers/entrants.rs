@@ -1,5 +1,7 @@
 //! The tuners, and how each is asked for an answer.
 
+use std::fs;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -53,6 +55,9 @@ pub struct Answer {
     pub flags: usize,
     /// How far past its budget it came, as a share of that.
     pub overrun: f64,
+    /// The budget was too short for one trial.
+    #[serde(default)]
+    pub was_refused: bool,
     /// The CSV export of flagtune's study.
     pub trials: String,
 }
@@ -68,6 +73,15 @@ impl Answer {
 }
 
 impl Entrant {
+    /// What its results are kept under. Those of another build of flagtune are not used.
+    pub fn key(&self) -> String {
+        if !matches!(self.tuner, Tuner::Flagtune(_)) {
+            return self.name.into();
+        }
+        let program = fs::read(env!("CARGO_BIN_EXE_flagtune")).unwrap();
+        format!("{}-{}", self.name, &blake3::hash(&program).to_hex()[..8])
+    }
+
     /// Its answer at each of its shares of the budget.
     pub fn tune(&self, program: &Program, folder: &Folder, seed: u64) -> Vec<Answer> {
         let (gcc, budget) = (program.compilers[0], program.budget_seconds);
@@ -126,8 +140,8 @@ fn ask_peer(driver: &str, task: &Value, program: &Program, folder: &Folder) -> V
 fn ask_flagtune(options: &str, budget: f64, program: &Program, folder: &Folder) -> Answer {
     // A budget that is too short for one trial is refused, which leaves the baseline.
     let seconds = folder.seconds(&format!(
-        "rm -rf .flagtune; flagtune tune --json --budget {:.0}ms {options} -- {} > summary.json \
-         || {{ test $? = 2 && echo null > summary.json; }}",
+        "rm -rf .flagtune; flagtune tune --json --budget {:.0}ms {options} -- {} > summary.json 2> log \
+         || {{ grep -q 'budget.* too small\\|budget ended' log && echo null > summary.json || ! cat log; }}",
         1e3 * budget,
         program.flags
     ));
@@ -136,7 +150,13 @@ fn ask_flagtune(options: &str, budget: f64, program: &Program, folder: &Folder) 
     let trials = folder.shell("flagtune export --format csv || true");
     let overrun = (seconds / budget - 1.0).max(0.0);
     if summary["outcome"] != "improved" {
-        return Answer { overrun, trials, ..Answer::of_flags(program.compilers[0], false, &[]) };
+        let was_refused = summary.is_null();
+        return Answer {
+            overrun,
+            was_refused,
+            trials,
+            ..Answer::of_flags(program.compilers[0], false, &[])
+        };
     }
     // The judge knows an answer by its command, so each wrapper is named after its text.
     let wrapper = folder.shell(
@@ -156,5 +176,11 @@ fn ask_flagtune(options: &str, budget: f64, program: &Program, folder: &Folder) 
         );
     }
     let of_files = summary["files"].as_object().into_iter().flatten().flat_map(|(_, it)| words(it));
-    Answer { build, flags: words(&summary["flags"]).len() + of_files.count(), overrun, trials }
+    Answer {
+        build,
+        flags: words(&summary["flags"]).len() + of_files.count(),
+        overrun,
+        was_refused: false,
+        trials,
+    }
 }

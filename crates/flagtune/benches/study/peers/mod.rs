@@ -50,7 +50,7 @@ pub fn compare() {
             let kept = kept.join(format!("{}.{}s", program.name, program.budget_seconds));
             fs::create_dir_all(&kept).unwrap();
             for entrant in &entrants {
-                let file = kept.join(format!("{}.{seed}.json", entrant.name));
+                let file = kept.join(format!("{}.{seed}.json", entrant.key()));
                 let known = load(&file).or_else(|| is_asked("so-far").then(Vec::new));
                 points.extend(known.unwrap_or_else(|| {
                     let judge = judges.entry(program.name);

@@ -1,7 +1,7 @@
 //! The programs that the tuners are compared on.
 
 use crate::folder::{Folder, quote, repository};
-use crate::programs::{BZIP2_SOURCES, bzip2, fetch, lua, lz4, minisat, random_formula, with_text};
+use crate::programs::{bzip2, fetch, lua, lz4, minisat, random_formula, with_text};
 use crate::sources::examples_folder;
 
 /// GCC's driver for a language, and Clang's if it has one.
@@ -17,6 +17,7 @@ pub struct Program {
     pub is_held_out: bool,
     pub folder: fn() -> Folder,
     pub compilers: Compilers,
+    /// In alphabetical order, as the judge links them: another order is another layout.
     pub sources: &'static str,
     pub flags: &'static str,
     /// The workload that tuners get.
@@ -61,7 +62,7 @@ pub const PROGRAMS: [Program; 12] = [
     kernel("swarm.c", C),
     kernel("tracer.cpp", CXX),
     Program {
-        sources: BZIP2_SOURCES,
+        sources: "blocksort.c bzip2.c bzlib.c compress.c crctable.c decompress.c huffman.c randtable.c",
         run: "{exe} -c first.txt",
         unseen: "{exe} -c last.txt",
         ..real("bzip2", C, || with_two_texts(bzip2()))
@@ -100,7 +101,7 @@ pub const PROGRAMS: [Program; 12] = [
     },
     Program {
         is_held_out: true,
-        sources: "meshopt.cpp allocator.cpp simplifier.cpp vcacheoptimizer.cpp",
+        sources: "allocator.cpp meshopt.cpp simplifier.cpp vcacheoptimizer.cpp",
         flags: "-DNDEBUG",
         ..real("meshopt", CXX, || driven("meshopt", "0.7.0", "vendor/src", "meshopt.cpp"))
     },

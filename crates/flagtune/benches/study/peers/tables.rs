@@ -58,6 +58,9 @@ pub fn print(points: &[Point]) {
     row("wrong answers", &all, &|points| {
         points.iter().filter(|it| it.verdict.is_wrong).count().to_string()
     });
+    row("budgets refused", &all, &|points| {
+        points.iter().filter(|it| it.answer.was_refused).count().to_string()
+    });
     row("most over budget", &all, &|points| {
         format!("{:.0}%", 100.0 * points.iter().map(|it| it.answer.overrun).fold(0.0, f64::max))
     });
@@ -70,7 +73,10 @@ fn print_programs_behind(points: &[Point], programs: &[&Program]) {
     for program in programs {
         let estimate = |entrant: &str| {
             let own = select(points, entrant, 1.0, &[program]);
-            let squares: f64 = own.iter().map(|it| it.verdict.margin.powi(2)).sum();
+            // Seeds with the same answer share one measurement, and so its error.
+            let pairs = own.iter().flat_map(|a| own.iter().map(move |b| (a.verdict, b.verdict)));
+            let shared = pairs.filter(|(a, b)| a.gain == b.gain);
+            let squares: f64 = shared.map(|(a, b)| a.margin * b.margin).sum();
             Some((speedup(&own)?.ln(), squares.sqrt() / own.len() as f64))
         };
         for peer in ENTRANTS.iter().filter(is_rival) {
