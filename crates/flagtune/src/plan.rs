@@ -1,6 +1,5 @@
 //! Dividing the budget between the search and the finish.
 
-use std::cell::Cell;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -46,7 +45,9 @@ pub(crate) struct Costs {
     pub run: f64,
     /// Running the held-out workloads.
     pub held_out: f64,
-    /// Building the answer from its export and running `--check` on it; 0 if there is no need.
+    /// Otherwise the worker's own build of every file is the program that the user will get.
+    pub needs_export: bool,
+    /// Building the answer from its export and running `--check` on it.
     pub vetting: f64,
     /// How many builds can go on at once.
     pub parallel_builds: usize,
@@ -76,7 +77,8 @@ impl Costs {
     /// A budget for a user who gave none: a round number, from 20 s up to half an hour unless
     /// even a few dozen trials need more.
     pub fn usual_budget(&self) -> Duration {
-        let seconds = (USUAL_TRIALS * self.trial() / 0.65 + 6.0 * self.full_build)
+        let builds = 5.0 * self.full_build + self.late_levers.max(1) as f64 * self.late_build();
+        let seconds = (USUAL_TRIALS * self.trial() / 0.65 + builds)
             .clamp(20.0, 1800.0)
             .max(20.0 * self.trial() + 2.0 * self.least());
         let step = if seconds < 120.0 { 10.0 } else { 60.0 };
@@ -85,8 +87,13 @@ impl Costs {
 
     /// The time for one trial and its proof, below which a study is pointless.
     pub fn least(&self) -> f64 {
-        let widening = (self.widening - self.vetting).max(0.0);
+        let widening = if self.needs_export { 0.0 } else { self.widening };
         self.full_build + self.run + widening + self.proof(FEWEST_ROUNDS)
+    }
+
+    /// Building one candidate with link-time or profile-guided optimisation.
+    fn late_build(&self) -> f64 {
+        (if self.has_pgo { 2.0 } else { 1.0 }) * LATE_BUILD * self.full_build
     }
 
     fn proof(&self, rounds: usize) -> f64 {
@@ -140,47 +147,47 @@ impl Plan {
             count as f64 * build * costs.full_build + runs as f64 * costs.run
         };
 
-        // In order of worth. Each must fit its own share, and together they leave half the time.
-        let spare = Cell::new(0.5 * horizon - costs.proof(confirm_rounds));
-        let take = |seconds: f64| {
-            spare.update(|spare| spare - seconds);
-            seconds
+        // In order of worth. The finish has half the time to give out.
+        let mut purse = Purse { horizon, spare: 0.5 * horizon - costs.proof(confirm_rounds) };
+        // Without a budget, only what adds least is ever left out.
+        let grant = |purse: &mut Purse, share, seconds| match time {
+            Some(_) => purse.grant(share, seconds),
+            None => purse.take(seconds),
         };
-        let grant = |share: f64, seconds: f64| {
-            let fits =
-                seconds <= (share * horizon).min(spare.get()) || time.is_none() && share > 0.1;
-            take(if fits { seconds } else { 0.0 })
+        let front = grant(&mut purse, 0.3, asides(costs.front, TUNED_BUILD));
+        let widening = match costs.needs_export {
+            true => grant(&mut purse, 0.15, costs.widening),
+            false => purse.take(costs.widening),
         };
-        let front = grant(0.3, asides(costs.front, TUNED_BUILD));
-        // With no export to build, this is the answer's only full build.
-        let widening =
-            if costs.vetting == 0.0 { take(costs.widening) } else { grant(0.15, costs.widening) };
-        let can_polish = if widening == costs.widening { 1.0 } else { 0.0 };
+        let polishes = widening == costs.widening;
 
-        // These often gain more than all flags, so as many as fit are tried, and they may take
+        // These often gain more than all flags, so as many as fit are tried, and they may borrow
         // from the search's half.
-        let (builds, loan) =
-            if costs.has_pgo { (2.0, 0.4 * horizon) } else { (1.0, 0.2 * horizon) };
-        let late_lever = builds * LATE_BUILD * costs.full_build + race;
-        take(-loan);
-        let late_levers = (1..=costs.late_levers).rev().find_map(|count| {
-            Some(grant(0.6, can_polish * count as f64 * late_lever)).filter(|&it| it > 0.0)
+        let loan = horizon * if costs.has_pgo { 0.4 } else { 0.2 };
+        let mut counts = (1..=if polishes { costs.late_levers } else { 0 }).rev();
+        purse.spare += loan;
+        let late_levers = counts.find_map(|count| {
+            let seconds = grant(&mut purse, 0.6, count as f64 * (costs.late_build() + race));
+            (seconds > 0.0).then_some(seconds)
         });
-        take(loan);
-        let per_file = 10.0 * costs.run + 2.0 * race + 6.0 * costs.trial();
-        let per_file = grant(0.12, if costs.hot_files > 1 { can_polish * per_file } else { 0.0 });
+        purse.spare -= loan;
+        let per_file = match polishes && costs.hot_files > 1 {
+            true => grant(&mut purse, 0.12, 10.0 * costs.run + 2.0 * race + 6.0 * costs.trial()),
+            false => 0.0,
+        };
 
-        let surplus = spare.get() + 0.5 * horizon - TRIALS_BEFORE_ASIDES * costs.trial();
-        spare.update(|spare| spare.min(surplus.max(0.05 * horizon)));
+        let surplus = purse.spare + 0.5 * horizon - TRIALS_BEFORE_ASIDES * costs.trial();
+        purse.spare = purse.spare.min(surplus.max(0.05 * horizon));
+        // One of the levels is usually the baseline itself.
+        let levels = if costs.has_levels { LEVELS.len() - 1 } else { 0 };
         let plan = Self {
             ordering: 0.0,
             front,
             widening,
             late_levers: late_levers.unwrap_or(0.0),
             per_file,
-            // One of the levels is usually the baseline itself.
-            levels: grant(0.25, asides(if costs.has_levels { LEVELS.len() - 1 } else { 0 }, 1.0)),
-            probes: grant(0.1, asides(costs.probes, 2.0)),
+            levels: grant(&mut purse, 0.25, asides(levels, 1.0)),
+            probes: purse.grant(0.1, asides(costs.probes, 2.0)),
             // More would only queue for their turn to run, and be based on older results.
             jobs_at_once: builds_to_feed_one_runner(costs).min(costs.parallel_builds),
             costs,
@@ -236,6 +243,25 @@ impl Plan {
     }
 }
 
+/// The seconds that the finish has yet to give out.
+struct Purse {
+    horizon: f64,
+    spare: f64,
+}
+
+impl Purse {
+    fn take(&mut self, seconds: f64) -> f64 {
+        self.spare -= seconds;
+        seconds
+    }
+
+    /// All of `seconds` if they are spare and within this share of the horizon, or else none.
+    fn grant(&mut self, share: f64, seconds: f64) -> f64 {
+        let fits = seconds <= (share * self.horizon).min(self.spare);
+        self.take(if fits { seconds } else { 0.0 })
+    }
+}
+
 fn builds_to_feed_one_runner(costs: Costs) -> usize {
     ((2.0 * costs.trial_build / costs.run.max(1e-9)).ceil() as usize).saturating_add(1)
 }
@@ -271,7 +297,13 @@ mod tests {
 
     #[test]
     fn a_short_budget_still_has_room_for_one_profile() {
-        let costs = Costs { late_levers: 3, has_pgo: true, vetting: 6.0, ..costs(2.0, 0.05) };
+        let costs = Costs {
+            late_levers: 3,
+            has_pgo: true,
+            needs_export: true,
+            vetting: 6.0,
+            ..costs(2.0, 0.05)
+        };
         let late = |seconds| Plan::new(costs, Some(Duration::from_secs(seconds)), None).late_levers;
         assert!(late(20) > 0.0 && (late(300) / late(20) - 3.0).abs() < 1e-9);
     }
@@ -283,6 +315,15 @@ mod tests {
             [plan.levels, plan.probes].map(|it| it > 0.0)
         };
         assert_eq!([8, 25, 60].map(asides), [[false, false], [true, false], [true, true]]);
+    }
+
+    #[test]
+    fn time_is_always_kept_for_a_build_that_the_proof_needs() {
+        let widening = |needs_export| {
+            let costs = Costs { needs_export, widening: 4.0, ..costs(3.0, 0.05) };
+            Plan::new(costs, Some(Duration::from_secs(10)), None).widening
+        };
+        assert_eq!([false, true].map(widening), [4.0, 0.0]);
     }
 
     proptest! {

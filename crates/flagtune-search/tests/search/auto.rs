@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use flagtune_search::{Ask, Dimension, Domain, Kind, Lever, Observation, Point, Space};
+use flagtune_search::{
+    Ask, AutoPart, Dimension, Domain, Kind, Lever, Observation, Point, Settings, Space,
+};
 
 use crate::compiler::Compiler;
 use crate::study::{
@@ -118,6 +120,19 @@ fn a_lever_that_fails_is_followed_by_one_that_sets_the_same_options() {
         serial(&problem, 2).remove(1).technique
     };
     assert_eq!([f64::INFINITY, 1.2].map(second_trial), ["lever: another way", "lever: [2]"]);
+}
+
+#[test]
+fn a_part_that_is_left_out_proposes_nothing() {
+    for (part, technique) in [(AutoPart::Levers, "lever"), (AutoPart::Split, "split")] {
+        let is_used = |without: &[AutoPart]| {
+            let mut settings = Settings::default();
+            settings.auto.without = without.into();
+            let (_, report) = search_with(Kind::Auto, &settings, &Compiler::new(0), 0, 100);
+            report.techniques.iter().any(|share| share.technique == technique)
+        };
+        assert!(is_used(&[]) && !is_used(&[part]), "{technique}");
+    }
 }
 
 #[test]

@@ -74,13 +74,16 @@ struct Standoff {
 
 impl Standoff {
     /// Whether the challenger is better. Most are not, so one that lags is dismissed at once.
-    fn is_better(self, least_gain: f64) -> Option<bool> {
+    /// A small lead must last for `fewest` runs.
+    fn is_better(self, least_gain: f64, fewest: usize) -> Option<bool> {
         let clears = |errors: f64| self.difference + errors * self.error < -least_gain;
         match self.runs {
             _ if self.is_last => Some(clears(1.5)),
             // However clear one pair is, the holder's run may have stalled.
             1 => (!clears(-0.5)).then_some(false),
-            _ if clears(2.3) => Some(true),
+            runs if clears(2.3) => {
+                (runs >= fewest || self.difference < -UNMISTAKABLE_GAIN).then_some(true)
+            }
             _ => (!clears(0.3)).then_some(false),
         }
     }
@@ -108,9 +111,7 @@ impl Bench {
     ) -> Attempt<Duel> {
         let least_gain = self.least_gain();
         self.duel(challenger, &mut Holder::new(holder.clone()), most_pairs, |standoff| {
-            let is_early =
-                standoff.runs < most_pairs / 3 && standoff.difference > -UNMISTAKABLE_GAIN;
-            standoff.is_better(least_gain).filter(|&wins| !wins || !is_early || standoff.is_last)
+            standoff.is_better(least_gain, most_pairs / 3)
         })
     }
 
@@ -232,9 +233,9 @@ mod tests {
 
     #[test]
     fn a_clear_gain_takes_the_lead_quickly_and_an_equal_seldom_does() {
-        let (passes, pairs) = simulate(-0.10, |standoff| standoff.is_better(SMALLEST_GAIN));
+        let (passes, pairs) = simulate(-0.25, |standoff| standoff.is_better(SMALLEST_GAIN, 3));
         assert!(passes > 0.98 && pairs < 3.0, "{passes} in {pairs} pairs");
-        let (passes, pairs) = simulate(0.0, |standoff| standoff.is_better(SMALLEST_GAIN));
+        let (passes, pairs) = simulate(0.0, |standoff| standoff.is_better(SMALLEST_GAIN, 3));
         assert!(passes < 0.07 && pairs < 4.0, "{passes} in {pairs} pairs");
     }
 
@@ -243,9 +244,19 @@ mod tests {
         let (ours, theirs) = ([0.0, 0.0], [0.5, 0.0]);
         let after = |runs: usize| {
             let difference = usual(&ours[..runs]) - usual(&theirs[..runs]);
-            Standoff { difference, error: DEVIATION, runs, is_last: false }.is_better(SMALLEST_GAIN)
+            Standoff { difference, error: DEVIATION, runs, is_last: false }
+                .is_better(SMALLEST_GAIN, 3)
         };
         assert_eq!([after(1), after(2)], [None, Some(false)]);
+    }
+
+    #[test]
+    fn a_small_lead_must_last() {
+        let after = |runs| {
+            Standoff { difference: -0.05, error: 0.005, runs, is_last: false }
+                .is_better(SMALLEST_GAIN, 3)
+        };
+        assert_eq!([after(2), after(3)], [None, Some(true)]);
     }
 
     #[test]
@@ -257,7 +268,7 @@ mod tests {
     #[test]
     fn without_noise_any_difference_decides() {
         let exact = |difference| Standoff { difference, error: 0.0, runs: 1, is_last: true };
-        assert_eq!([-1e-9, 0.0].map(|d| exact(d).is_better(0.0)), [Some(true), Some(false)]);
+        assert_eq!([-1e-9, 0.0].map(|d| exact(d).is_better(0.0, 3)), [Some(true), Some(false)]);
         assert_eq!([0.0, 1e-9].map(|d| exact(d).is_within(0.0)), [Some(true), Some(false)]);
     }
 }

@@ -58,11 +58,6 @@ impl Session<'_> {
             let trials_before = self.trials;
             self.search(Stretch { blend: 0.0, reserve, most_trials })?;
             if self.trials == 0 && self.was_cut_off {
-                // There is nothing to finish with yet, so one trial may have the finish's time.
-                let reserve = Some(self.plan.confirmation());
-                self.search(Stretch { blend: 0.0, reserve, most_trials: Some(1) })?;
-            }
-            if self.trials == 0 && self.was_cut_off {
                 refuse!(
                     "the budget ended before any trial did, so nothing is known yet; raise --budget"
                 );
@@ -100,7 +95,7 @@ impl Session<'_> {
     ) -> Result<()> {
         let mut dispatch =
             Dispatch::new(&self.crew.ready().collect::<Vec<_>>(), self.plan.jobs_at_once);
-        let mut has_shown_mismatch = false;
+        let (mut has_shown_mismatch, mut first_job) = (false, None);
         loop {
             let time =
                 self.clock.left_before(stretch.reserve.unwrap_or_else(|| self.usual_reserve()));
@@ -118,6 +113,13 @@ impl Session<'_> {
             {
                 let (features, patient) = (strategy.wants_features(), stretch.blend > 0.0);
                 let careful = technique.starts_with("lever") || self.space_size() <= SMALL_SPACE;
+                if self.trials == 0 {
+                    first_job.get_or_insert(id);
+                }
+                // The first trial often holds most of the gain, so it may have the finish's time.
+                // A worker's jobs share one deadline.
+                let time =
+                    first_job.map_or(time, |_| self.clock.left_before(self.plan.confirmation()));
                 self.crew.tell(
                     worker,
                     Request::Try(Job { id, point, runs, features, patient, careful, time }),
@@ -133,7 +135,10 @@ impl Session<'_> {
 
             match self.receive()? {
                 Some(Happening::Joined(worker)) => dispatch.join(worker),
-                Some(Happening::Lost(worker)) => dispatch.lose(worker),
+                Some(Happening::Lost(worker)) => {
+                    first_job = None;
+                    dispatch.lose(worker)
+                }
                 Some(Happening::Reply(_, Reply::Dropped { job })) => {
                     self.was_cut_off |= dispatch.finish(job).is_some()
                 }
@@ -147,6 +152,7 @@ impl Session<'_> {
                     dispatch.change_proposer();
                 }
                 Some(Happening::Reply(worker, Reply::Judged { job, verdict })) => {
+                    first_job.take_if(|first| *first == job);
                     let Some(Proposal { technique, point, .. }) = dispatch.finish(job) else {
                         continue;
                     };

@@ -145,7 +145,7 @@ impl Worker<'_> {
         }
     }
 
-    /// Builds the candidate as the user will, and looks for faults that the search cannot see.
+    /// Gets the program that the user will, and looks for faults that the search cannot see.
     fn vet(&mut self, candidate: Candidate, built: &[Entry]) -> Attempt<Entry> {
         let rig = self.bench.rig().clone();
         let variant = self.space.variant(&candidate);
@@ -154,7 +154,7 @@ impl Worker<'_> {
         }
         self.stage("checking a finalist");
         let contestant = match built.iter().find(|entry| entry.candidate == candidate) {
-            _ if self.plan.costs.vetting > 0.0 => rig.build_for_release(variant, None)?,
+            _ if self.plan.costs.needs_export => rig.build_for_release(variant, None)?,
             Some(entry) => entry.contestant.clone(),
             None => rig.build(variant)?,
         };

@@ -130,7 +130,8 @@ impl Worker<'_> {
                     sets.extend(halves(set));
                     continue;
                 }
-                if (score.excess, score.total) < (best.excess, best.total) {
+                let is_ahead = duel.is_some_and(|duel| duel.difference.total < -duel.margin);
+                if is_ahead || score.excess < best.excess {
                     (holder, best) = (Holder::new(entry.contestant.clone()), score);
                     duels.clear();
                 }

@@ -79,7 +79,7 @@ pub(super) fn survey(
     // Sources have no build of their own that an export could fail to reach.
     let is_sources = matches!(rig.config.subject, Some(Subject::Sources { .. }));
     if is_sources && rig.config.options.check.is_none() && order_share == 0.0 {
-        costs.vetting = 0.0;
+        (costs.needs_export, costs.vetting) = (false, 0.0);
     }
     let survey = Survey {
         profile: Kept::in_passing(rig, &costs, &opened, started),
@@ -167,6 +167,7 @@ fn costs(
     let running = Costs {
         run: run_time(bench, false),
         held_out: run_time(bench, true),
+        needs_export: true,
         vetting: vetting.as_secs_f64(),
         parallel_builds: 1,
         front: if config.objective.versus.is_some() { FRONT_SIZE } else { 0 },
@@ -185,7 +186,6 @@ fn costs(
     let clean_build = rig.baseline_build_time.as_secs_f64();
     let full_build =
         if is_replayed { (all / config.jobs as f64).max(longest) + link } else { clean_build };
-    let has_cold_files = !hot_files.is_empty() && hot_files.len() < facts.units.len();
     let has_pgo = config.allow.contains(&Class::Pgo) && facts.compiler.is_some();
     let late_levers = space.late_levers.len().div_ceil(space.branches.len().max(1));
     // An answer with a profile is exported twice, and trained in between.
@@ -196,7 +196,11 @@ fn costs(
         vetting: running.vetting + training,
         parallel_builds: if is_replayed { config.jobs } else { 1 },
         // Otherwise the leader's own build is still in the cache.
-        widening: if has_cold_files || !is_replayed { TUNED_BUILD * full_build } else { 0.0 },
+        widening: if !hot_files.is_empty() || !is_replayed {
+            TUNED_BUILD * full_build
+        } else {
+            0.0
+        },
         hot_files: hot_files.len(),
         // A profile is tried with each compiler, and with the answer.
         late_levers: late_levers + if has_pgo { space.branches.len() + 1 } else { 0 },
