@@ -69,7 +69,7 @@ fn parts_of_auto() {
     let whole = [50, 200].map(|trials| (trials, gains(&[], trials)));
     println!("the speed of auto's answer without a part, after 50 and 200 trials");
     use AutoPart::*;
-    for part in [Levers, Hashes, Recombination, Split, Merge] {
+    for part in [Levers, Hashes, Recombination, Split, Leap, Merge] {
         let changes = whole.each_ref().map(|(trials, whole)| {
             let pairs = gains(&[part], *trials).into_iter().zip(whole);
             let change =

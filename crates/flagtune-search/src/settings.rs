@@ -42,6 +42,8 @@ pub enum AutoPart {
     Recombination,
     /// Taking back what is not known to gain.
     Split,
+    /// Changing very many options at once when nothing else gains.
+    Leap,
     /// Reading from a build's hash that its options did nothing.
     Hashes,
 }

@@ -47,6 +47,8 @@ pub(super) struct Branch {
     pub(super) width: f64,
     /// Changes that won at the same time as another, and so are not part of the best.
     pub(super) loose_wins: Vec<Vec<Setting>>,
+    /// The trials since the best last gained.
+    pub(super) barren: usize,
     /// Newest first.
     ancestors: VecDeque<Best>,
     /// The best's cost when moves were last revived.
@@ -63,6 +65,7 @@ impl Branch {
             records: vec![Record::default(); moves.all().len()],
             width: FIRST_WIDTH,
             loose_wins: Vec::new(),
+            barren: 0,
             ancestors: VecDeque::new(),
             context_cost: cost,
         }
@@ -81,6 +84,7 @@ impl Branch {
         self.weigh(moves, &parent.point, &inert, Finding::Inert);
         self.weigh(moves, &parent.point, &active, finding);
         self.adapt_width(changes.len(), finding);
+        self.barren += 1;
 
         let Some(cost) = observation.outcome.measured() else { return };
         let point = observation.point.clone();
@@ -159,7 +163,8 @@ impl Branch {
     /// Widens mutations while they do little, and narrows them when they do so much harm that a
     /// gain among them would go unseen.
     fn adapt_width(&mut self, changes: usize, finding: Finding) {
-        if (changes as f64) < self.width / 2.0 {
+        // Neither a few moves nor a leap say what a mutation would do.
+        if !(self.width / 2.0..1.5 * MAX_WIDTH).contains(&(changes as f64)) {
             return;
         }
         let factor = match finding {
@@ -180,6 +185,9 @@ impl Branch {
     }
 
     fn crown(&mut self, best: Best) {
+        if best.cost < self.best.cost {
+            self.barren = 0;
+        }
         if change(self.context_cost, best.cost) < -NEW_CONTEXT {
             self.context_cost = best.cost;
             self.records.iter_mut().for_each(|record| record.retired = false);

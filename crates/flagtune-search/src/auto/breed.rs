@@ -1,5 +1,7 @@
 //! The techniques that make a point from what a branch believes about its moves.
 
+use std::ops::Range;
+
 use rand::Rng;
 use rand::rngs::StdRng;
 use rand_distr::StandardNormal;
@@ -22,6 +24,8 @@ const WORTHWHILE: f64 = 0.4;
 const PROVEN: f64 = 1.0;
 /// The expected loss from which a move is avoided.
 const RUINOUS: f64 = 5.0;
+/// The share of all moves that a leap makes.
+const LEAP_SHARES: Range<f64> = 0.12..0.35;
 /// The fewest moves that are worth a trial to take back.
 const SMALLEST_SPLIT: usize = 3;
 
@@ -33,8 +37,8 @@ pub(super) struct Breeder<'a> {
     open: Vec<usize>,
     /// The moves that the best has made and may take back.
     made: Vec<usize>,
-    /// How many moves there are on the best, retired ones included.
-    movable: usize,
+    /// All moves on the best, retired ones included.
+    movable: Vec<usize>,
 }
 
 impl<'a> Breeder<'a> {
@@ -52,9 +56,8 @@ impl<'a> Breeder<'a> {
                 && branch.beliefs.outlook(index).downside < RUINOUS
                 && made.binary_search(&index).is_err()
         };
-        let mut open: Vec<usize> = (0..moves.all().len()).filter(movable).collect();
-        let movable = open.len();
-        open.retain(is_open);
+        let movable: Vec<usize> = (0..moves.all().len()).filter(movable).collect();
+        let open = movable.iter().copied().filter(is_open).collect();
         Self { moves, branch, open, made, movable }
     }
 
@@ -71,8 +74,18 @@ impl<'a> Breeder<'a> {
             let turn = if self.branch.records[index].in_flight { 0.2 } else { 1.0 };
             promise * turn * favour[self.moves.all()[index].group] * jitter(0.4, rng)
         });
-        ranked.truncate((self.branch.width as usize).min(self.movable.div_ceil(3)));
+        ranked.truncate((self.branch.width as usize).min(self.movable.len().div_ceil(3)));
         self.make(&ranked, rng)
+    }
+
+    /// Makes a large share of all moves, whatever each did by itself. Some gain only together with
+    /// others that do nothing, or harm, and no climb by mutations gets there.
+    pub(super) fn leap(&self, rng: &mut StdRng) -> Point {
+        let mut moves = self.movable.clone();
+        moves.retain(|&index| self.outlook(index).downside < RUINOUS);
+        let mut ranked = ranked(&moves, |index| self.moves.all()[index].weight * jitter(1.5, rng));
+        ranked.truncate((moves.len() as f64 * rng.random_range(LEAP_SHARES)) as usize);
+        self.apply(ranked.into_iter().map(|index| self.moves.draw(index, rng)).collect())
     }
 
     /// Makes the moves that are expected to gain: those of near misses, and of lost former bests.

@@ -28,10 +28,27 @@ use crate::protocol::change;
 use crate::techniques::{self, Scope, Techniques};
 use crate::{AutoPart, Dimension, Observation, Point, Proposal, Setting, Settings, Space};
 
-/// The techniques that are `auto`'s own, each with the factor on its score in the bandit. Mutation
-/// is favoured because the next two only use what it finds, and get the credit.
-const OWN: [(&str, f64); 4] =
-    [("group mutation", 4.0), ("recombination", 2.0), ("split", 1.0), ("bayes", 24.0)];
+/// A technique that is `auto`'s own.
+#[derive(Clone, Copy)]
+enum Own {
+    Mutation,
+    Recombination,
+    Split,
+    Leap,
+    Bayes,
+}
+
+/// Each with its name, and the factor on its score in the bandit. Mutation is favoured because the
+/// next two only use what it finds, and get the credit.
+const OWN: [(Own, &str, f64); 5] = [
+    (Own::Mutation, "group mutation", 4.0),
+    (Own::Recombination, "recombination", 2.0),
+    (Own::Split, "split", 1.0),
+    (Own::Leap, "leap", 4.0),
+    (Own::Bayes, "bayes", 24.0),
+];
+/// A branch leaps once this many trials running have gained nothing.
+const STUCK: usize = 20;
 const MERGE: &str = "merge";
 /// Draws that a technique gets to find a new point, before the next one is asked.
 const ATTEMPTS: usize = 3;
@@ -68,7 +85,7 @@ pub(crate) struct Auto {
 
 impl Auto {
     pub(crate) fn new(space: &Space, settings: &Settings, expected_trials: usize) -> Self {
-        let arms = OWN.map(|own| own.0).into_iter().chain(techniques::NAMES);
+        let arms = OWN.map(|own| own.1).into_iter().chain(techniques::NAMES);
         Self {
             moves: Moves::new(space),
             levers: Levers::new(space),
@@ -161,22 +178,34 @@ impl Method for Auto {
         let breeder = Breeder::new(&self.moves, branch);
         let (focus, favour) = self.focus(branch);
         let scope = Scope { history, base: &branch.best.point, dimensions: &focus, reach: REACH };
-        let order = self.bandit.order(|arm| OWN.get(arm).map_or(favour, |own| own.1), rng);
+        let order = self.bandit.order(|arm| OWN.get(arm).map_or(favour, |own| own.2), rng);
         let has = |part| !self.without.contains(&part);
         let proposal = order.into_iter().find_map(|arm| {
-            let point = match arm {
-                0 => history.first_new(ATTEMPTS, || Some(breeder.mutate(rng))),
-                1 if !has(AutoPart::Recombination) => None,
-                2 if !has(AutoPart::Split) => None,
-                1 => history.first_new(ATTEMPTS, || breeder.recombine(rng)),
-                2 => history.first_new(ATTEMPTS, || breeder.split(rng)),
-                3 if BAYES_TRIALS.start <= history.told() && history.known() < BAYES_TRIALS.end => {
+            let Some(&(own, name, _)) = OWN.get(arm) else {
+                return self.techniques.propose(arm - OWN.len(), &scope, rng);
+            };
+            let point = match own {
+                Own::Mutation => history.first_new(ATTEMPTS, || Some(breeder.mutate(rng))),
+                Own::Recombination if has(AutoPart::Recombination) => {
+                    history.first_new(ATTEMPTS, || breeder.recombine(rng))
+                }
+                Own::Split if has(AutoPart::Split) => {
+                    history.first_new(ATTEMPTS, || breeder.split(rng))
+                }
+                Own::Leap
+                    if has(AutoPart::Leap) && branch.barren >= STUCK && self.bayes.is_none() =>
+                {
+                    history.first_new(ATTEMPTS, || Some(breeder.leap(rng)))
+                }
+                Own::Bayes
+                    if BAYES_TRIALS.start <= history.told()
+                        && history.known() < BAYES_TRIALS.end =>
+                {
                     self.bayes.as_mut()?.suggest(&scope, false, rng)
                 }
-                3 => None,
-                _ => return self.techniques.propose(arm - OWN.len(), &scope, rng),
+                _ => None,
             };
-            Some(Proposal::new(point?, OWN[arm].0))
+            Some(Proposal::new(point?, name))
         })?;
         self.branches[chosen].note_in_flight(&self.moves, &proposal.point);
         Some(proposal)

@@ -241,3 +241,30 @@ fn a_parameter_of_the_user_is_tuned_among_hundreds_of_options() {
     let cost = over_seeds(|seed| search(Kind::Auto, &problem, seed, 80).best_cost());
     assert!(cost < 1.03, "{cost}");
 }
+
+#[test]
+fn a_search_that_is_stuck_leaps_to_options_that_gain_only_together() {
+    /// Three switches that change the code only when all are on.
+    struct Together(Flags);
+    impl Problem for Together {
+        fn space(&self) -> &Space {
+            self.0.space()
+        }
+        fn noise(&self) -> f64 {
+            self.0.noise()
+        }
+        fn truth(&self, point: &Point) -> Truth {
+            let acts = [50, 150, 250].into_iter().all(|switch| is_on(point, switch));
+            Truth { cost: Some(if acts { 0.8 } else { 1.0 }), fingerprint: Some(acts.into()) }
+        }
+    }
+    let problem = Together(Flags::new(400, &[], &[]));
+    let found = |without: &[AutoPart]| {
+        let mut settings = Settings::default();
+        settings.auto.without = without.into();
+        let cost = |seed| search_with(Kind::Auto, &settings, &problem, seed, 150).0.best_cost();
+        over_seeds(|seed| f64::from(cost(seed) < 1.0))
+    };
+    let (with, without) = (found(&[]), found(&[AutoPart::Leap]));
+    assert!(with > 0.6 && without < 0.3, "{with} and {without}");
+}
