@@ -4,7 +4,6 @@
 //! user sees comes from [`compare`](super::compare), on fresh runs.
 
 use flagtune_learn::estimate::median;
-use flagtune_measure::CodeHash;
 
 use super::{Attempt, Bench, Contestant, Pass};
 use crate::objective::Score;
@@ -15,9 +14,6 @@ const SMALLEST_GAIN: f64 = 0.007;
 
 /// A machine can be slow for two runs running, but seldom by this much.
 const UNMISTAKABLE_GAIN: f64 = 0.15;
-
-/// How many of a holder's latest runs stand for its speed.
-const RECENT_RUNS: usize = 5;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Duel {
@@ -44,22 +40,6 @@ impl Duel {
     }
 }
 
-/// A contestant that meets one challenger after another, with its latest scores.
-pub(crate) struct Holder {
-    contestant: Contestant,
-    recent: Vec<Score>,
-}
-
-impl Holder {
-    pub fn new(contestant: Contestant) -> Self {
-        Self { contestant, recent: Vec::new() }
-    }
-
-    pub fn key(&self) -> CodeHash {
-        self.contestant.key
-    }
-}
-
 /// What the runs so far say.
 #[derive(Clone, Copy)]
 struct Standoff {
@@ -67,7 +47,7 @@ struct Standoff {
     difference: f64,
     /// Its standard error.
     error: f64,
-    /// The challenger's runs.
+    /// Of each.
     runs: usize,
     is_last: bool,
 }
@@ -89,13 +69,13 @@ impl Standoff {
     }
 
     /// Whether the challenger loses no more than `loss`. A false no costs only more tests, and a
-    /// false yes costs speed, but a stall of the challenger makes only the first.
+    /// false yes costs speed, and one stalled run of the holder would make that.
     fn is_within(self, loss: f64) -> Option<bool> {
         let clears = |errors: f64| self.difference + errors * self.error <= loss;
         match self.runs {
             _ if self.is_last => Some(clears(0.0)),
-            _ if clears(0.8) => Some(true),
             1 => (!clears(-6.0)).then_some(false),
+            _ if clears(0.8) => Some(true),
             _ => (!clears(-1.8)).then_some(false),
         }
     }
@@ -110,7 +90,7 @@ impl Bench {
         most_pairs: usize,
     ) -> Attempt<Duel> {
         let least_gain = self.least_gain();
-        self.duel(challenger, &mut Holder::new(holder.clone()), most_pairs, |standoff| {
+        self.duel(challenger, holder, most_pairs, |standoff| {
             standoff.is_better(least_gain, most_pairs / 3)
         })
     }
@@ -120,58 +100,47 @@ impl Bench {
         SMALLEST_GAIN.min(2.0 * self.noise.deviation())
     }
 
-    /// Whether `challenger` loses at most `loss` to `holder`, whose earlier runs count too.
+    /// Whether `challenger` loses at most `loss` to `holder`.
     pub fn tolerate(
         &mut self,
         challenger: &Contestant,
-        holder: &mut Holder,
+        holder: &Contestant,
         loss: f64,
-        most_runs: usize,
+        most_pairs: usize,
     ) -> Attempt<Duel> {
-        holder.recent.drain(..holder.recent.len().saturating_sub(RECENT_RUNS - 1));
-        // If its only run stalled, it would lose to anything.
-        if holder.recent.is_empty() && most_runs > 1 && !self.noise.is_none() {
-            let _quiet = self.rig().supervisor.hold();
-            let sample = self.sample(&holder.contestant, Pass::default())?;
-            holder.recent.push(self.scorer().score(&sample));
-        }
-        self.duel(challenger, holder, most_runs, |standoff| standoff.is_within(loss))
+        let most_pairs = if self.noise.is_none() { 1 } else { most_pairs };
+        self.duel(challenger, holder, most_pairs, |standoff| standoff.is_within(loss))
     }
 
-    /// The holder runs once, and then as often as keeps it level with the challenger. Keeping the
-    /// limits comes before the objective.
+    /// No earlier run counts, since the machine may have changed its pace. Keeping the limits comes
+    /// before the objective.
     fn duel(
         &mut self,
         challenger: &Contestant,
-        holder: &mut Holder,
-        most_runs: usize,
+        holder: &Contestant,
+        most_pairs: usize,
         decide: impl Fn(Standoff) -> Option<bool>,
     ) -> Attempt<Duel> {
         let _quiet = self.rig().supervisor.hold();
         let totals = |scores: &[Score]| scores.iter().map(|score| score.total).collect::<Vec<_>>();
-        let mut ours = Vec::new();
+        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
         loop {
-            let is_holders_turn = ours.is_empty() || holder.recent.len() <= ours.len();
-            let holder_goes_first = ours.len() % 2 == 1;
-            let mut turns = vec![(challenger, &mut ours)];
-            turns.extend(is_holders_turn.then_some((&holder.contestant, &mut holder.recent)));
-            if holder_goes_first {
-                turns.reverse();
-            }
+            let first = ours.len() % 2;
+            let mut turns = [(challenger, &mut ours), (holder, &mut theirs)];
+            turns.rotate_left(first);
             for (contestant, scores) in turns {
                 let sample = self.sample(contestant, Pass::default())?;
                 scores.push(self.scorer().score(&sample));
             }
 
-            let (runs, theirs) = (ours.len(), &holder.recent);
+            let runs = ours.len();
             let standoff = Standoff {
-                difference: usual(&totals(&ours)) - usual(&totals(theirs)),
-                error: self.noise.deviation()
-                    * (1.0 / runs as f64 + 1.0 / theirs.len() as f64).sqrt(),
+                difference: usual(&totals(&ours)) - usual(&totals(&theirs)),
+                error: self.noise.deviation() * (2.0 / runs as f64).sqrt(),
                 runs,
-                is_last: runs >= most_runs || self.scorer().objective().is_static(),
+                is_last: runs >= most_pairs || self.scorer().objective().is_static(),
             };
-            let (our_mean, their_mean) = (Score::mean(&ours), Score::mean(theirs));
+            let (our_mean, their_mean) = (Score::mean(&ours), Score::mean(&theirs));
             let verdict = match our_mean.excess - their_mean.excess {
                 0.0 => decide(standoff),
                 excess => (standoff.is_last || runs > 1).then_some(excess < 0.0),

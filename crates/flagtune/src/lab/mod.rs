@@ -25,7 +25,6 @@ pub(crate) use self::baseline::{Baseline, blame};
 pub(crate) use self::bench::{Bench, Pass, Workloads};
 pub(crate) use self::by_function::FunctionTimes;
 pub(crate) use self::compare::{Comparison, Rounds};
-pub(crate) use self::duel::Holder;
 pub(crate) use self::hot_files::{FileTimes, hottest};
 pub(crate) use self::hot_functions::{SampledCaller, SampledFunction, hot};
 use self::noise::Noise;

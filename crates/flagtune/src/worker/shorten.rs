@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{Entry, Reply, Worker};
 use crate::error::Result;
-use crate::lab::{Attempt, Holder, Stop};
+use crate::lab::{Attempt, Stop};
 use crate::objective::Score;
 use crate::record::{Standing, Verdict};
 use crate::space::{Atom, Candidate};
@@ -80,7 +80,7 @@ impl Worker<'_> {
         gaps: &BTreeMap<usize, f64>,
         mut observe: impl FnMut(&mut Self, Test),
     ) -> Attempt<()> {
-        let mut holder = Holder::new(current.contestant.clone());
+        let mut holder = current.contestant.clone();
         let (mut best, mut lost, mut duels) = (score, 0.0, HashMap::new());
         let mut sets = self.first_sets(&current.candidate, gaps);
         while !sets.is_empty() {
@@ -100,11 +100,11 @@ impl Worker<'_> {
                     let loss = self.tolerable_loss(set.len(), lost, -best.total);
                     let runs = self.plan.race_pairs.max(1);
                     let duel = match duels.entry(contestant.key) {
-                        _ if contestant.key == holder.key() => None,
+                        _ if contestant.key == holder.key => None,
                         Occupied(known) => Some(*known.get()),
                         Vacant(new) => Some(*new.insert(self.bench.tolerate(
                             &contestant,
-                            &mut holder,
+                            &holder,
                             loss,
                             runs,
                         )?)),
@@ -112,7 +112,7 @@ impl Worker<'_> {
                     Ok((Entry { candidate, contestant }, duel))
                 });
                 let (entry, duel) = match tested {
-                    Err(Stop::Rejected(_, key)) if key != Some(holder.key()) => {
+                    Err(Stop::Rejected(_, key)) if key != Some(holder.key) => {
                         sets.extend(halves(set));
                         continue;
                     }
@@ -132,7 +132,7 @@ impl Worker<'_> {
                 }
                 let is_ahead = duel.is_some_and(|duel| duel.difference.total < -duel.margin);
                 if is_ahead || score.excess < best.excess {
-                    (holder, best) = (Holder::new(entry.contestant.clone()), score);
+                    (holder, best) = (entry.contestant.clone(), score);
                     duels.clear();
                 }
                 (*current, lost, is_outdated) = (entry, score.total - best.total, true);

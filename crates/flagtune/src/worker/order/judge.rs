@@ -12,7 +12,7 @@ use flagtune_measure::CodeHash;
 use flagtune_pipeline::{Aim, Climb, Edit, Finding, Proposal};
 use flagtune_toolchain::{Compiled, Orderable};
 
-use crate::lab::{Attempt, Holder, Stop};
+use crate::lab::{Attempt, Stop};
 use crate::record::Ordering;
 use crate::space::Variant;
 use crate::worker::{Entry, Reply, Worker};
@@ -150,12 +150,7 @@ impl<'a, 'w> Judge<'a, 'w> {
             let (bench, challenger) = (&mut self.worker.bench, &entry.contestant);
             let duel = match must_win {
                 true => bench.race(challenger, holder, runs)?,
-                false => bench.tolerate(
-                    challenger,
-                    &mut Holder::new(holder.clone()),
-                    self.price,
-                    runs,
-                )?,
+                false => bench.tolerate(challenger, holder, self.price, runs)?,
             };
             Ok(Outcome { entry, difference: duel.difference.total, passed: duel.passed })
         });
