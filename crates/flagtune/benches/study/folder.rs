@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
-use flagtune_learn::estimate::Estimate;
+use flagtune_learn::estimate::{Estimate, median};
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
+use rand::seq::SliceRandom;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -22,16 +25,12 @@ impl Folder {
         folder
     }
 
-    pub fn path(&self) -> &Path {
-        self.0.path()
-    }
-
     pub fn copy_in(&self, source: &Path, name: &str) {
         self.shell(&format!("cp -RT {} {name}", quote(source.to_str().unwrap())));
     }
 
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
-        fs::write(self.path().join(name), bytes).unwrap();
+        fs::write(self.0.path().join(name), bytes).unwrap();
     }
 
     /// The stdout of a command that must succeed. `flagtune` is on its `PATH`.
@@ -39,7 +38,7 @@ impl Folder {
         let binaries = Path::new(env!("CARGO_BIN_EXE_flagtune")).parent().unwrap();
         let output = Command::new("sh")
             .args(["-c", line])
-            .current_dir(self.path())
+            .current_dir(self.0.path())
             .env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()))
             .output()
             .unwrap();
@@ -59,27 +58,32 @@ impl Folder {
         started.elapsed().as_secs_f64()
     }
 
-    /// The logarithm of each program's speedup over `before`, from rounds in which all take turns to
-    /// go first. Each run is of a new copy, since where a file lies in memory changes its speed.
+    /// The logarithm of each program's speedup over `before`, from rounds in a random order. Each
+    /// run is of a new copy, since where a file lies in memory changes its speed.
     pub fn speedups(
         &self,
         before: &str,
-        programs: &[&str],
+        programs: &[String],
         workload: &str,
         rounds: usize,
     ) -> Vec<Estimate> {
-        let run = format!("({}) > /dev/null", workload.replace("{exe}", "./fresh"));
-        let all = [programs, &[before]].concat();
-        let mut times = vec![Vec::new(); all.len()];
-        for round in (0..rounds).filter(|_| !programs.is_empty()) {
-            for index in (0..all.len()).map(|turn| (turn + round) % all.len()) {
+        let run = format!("exec > /dev/null; {}", workload.replace("{exe}", "./fresh"));
+        // Every ratio shares the noise of `before`, so it runs more often.
+        let befores = vec![before; programs.len().div_ceil(8)];
+        let all: Vec<&str> = programs.iter().map(String::as_str).chain(befores).collect();
+        let (mut order, mut random) = (Vec::from_iter(0..all.len()), SmallRng::seed_from_u64(0));
+        let mut gains = vec![Vec::new(); programs.len()];
+        for _ in 0..rounds {
+            let mut times = vec![0.0; all.len()];
+            order.shuffle(&mut random);
+            for &index in &order {
                 self.shell(&format!("rm -f fresh && cp {} fresh", all[index]));
-                times[index].push(self.seconds(&run).ln());
+                times[index] = self.seconds(&run).ln();
             }
+            let before = median(&times[programs.len()..]);
+            gains.iter_mut().zip(times).for_each(|(own, time)| own.push(before - time));
         }
-        let before = times.pop().unwrap();
-        let gains = |own: &Vec<f64>| Vec::from_iter(before.iter().zip(own).map(|(a, b)| a - b));
-        times.iter().map(|own| Estimate::of(&gains(own)).unwrap()).collect()
+        gains.iter().map(|own| Estimate::of(own).unwrap()).collect()
     }
 
     /// Runs a new study. The summary gains the `wall` and `cpu` seconds of the command, builds and

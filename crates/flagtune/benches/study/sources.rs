@@ -50,7 +50,8 @@ pub fn by_hand() {
         ));
 
         let workload = format!("{{exe}} {arguments}");
-        let by_hand = flagtune::Gain::from(folder.speedups("plain", &["tuned"], &workload, 60)[0]);
+        let by_hand =
+            flagtune::Gain::from(folder.speedups("plain", &["tuned".into()], &workload, 60)[0]);
         let (flags, files) = (words(&summary["flags"]).join(" "), &summary["files"]);
         println!(
             "| {name} | {} | {by_hand} | {:.1} s | {} | `{flags}` {files} |",

@@ -1,7 +1,6 @@
 //! Rebuilding, checking and timing answers, on a workload that no tuner saw.
 
-use std::collections::BTreeMap;
-use std::fs;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use flagtune_learn::estimate::Estimate;
@@ -24,71 +23,71 @@ pub struct Verdict {
     pub is_wrong: bool,
 }
 
-/// What is kept between runs, so that equal answers get equal verdicts.
-#[derive(Default, Serialize, Deserialize)]
-struct Memory {
-    /// By the command that built it, a program's checksum; empty if it is wrong.
-    programs: BTreeMap<String, String>,
-    /// By checksum.
-    verdicts: BTreeMap<String, Verdict>,
-}
-
 pub struct Judge<'a> {
     pub folder: Folder,
     program: &'a Program,
-    /// Holds the memory, and the build at `-O3` with its output.
+    /// Holds each answer's program under its checksum, and the two files below.
     kept: PathBuf,
-    memory: Memory,
+    /// By the command that built it, a program's checksum; empty if it is wrong.
+    built: BTreeMap<String, String>,
 }
+
+const BUILT: &str = "built.json";
+const VERDICTS: &str = "verdicts.json";
 
 impl<'a> Judge<'a> {
     pub fn new(program: &'a Program, kept: PathBuf) -> Self {
-        let folder = (program.folder)();
-        let memory = load(&kept.join("judge.json")).unwrap_or_else(|| {
-            let plain = Answer::of_flags(program.compilers[0], false, &[]).build;
-            let checksum = folder.shell(&format!(
-                "{}; {plain} && ({}) > {kept}/expected && cp answer/program {kept}/plain && {CHECKSUM}",
-                program.environment(),
-                program.unseen.replace("{exe}", "answer/program"),
-                kept = quote(kept.to_str().unwrap()),
-            ));
-            let verdicts = [(checksum.clone(), Verdict::default())].into();
-            Memory { programs: [(plain, checksum)].into(), verdicts }
-        });
-        fs::copy(kept.join("plain"), folder.path().join("plain")).unwrap();
-        fs::copy(kept.join("expected"), folder.path().join("expected")).unwrap();
-        Self { folder, program, kept, memory }
+        let built = load(&kept.join(BUILT)).unwrap_or_default();
+        let mut judge = Self { folder: (program.folder)(), program, kept, built };
+        judge.build(&judge.plain());
+        judge
     }
 
-    /// The programs that are new are timed together, each round with one run at `-O3`.
-    pub fn verdicts(&mut self, answers: &[Answer]) -> Vec<Verdict> {
-        let checksums: Vec<String> = answers.iter().map(|it| self.build(&it.build)).collect();
-        let is_new = |it: &&String| !it.is_empty() && !self.memory.verdicts.contains_key(*it);
-        let mut new: Vec<&str> = checksums.iter().filter(is_new).map(String::as_str).collect();
-        new.sort_unstable();
-        new.dedup();
-        let gains = self.folder.speedups("plain", &new, self.program.unseen, ROUNDS);
-        for (checksum, Estimate { centre, margin }) in new.into_iter().zip(gains) {
-            let verdict = Verdict { gain: centre, margin, is_wrong: false };
-            self.memory.verdicts.insert(checksum.into(), verdict);
-        }
-        save(&self.kept.join("judge.json"), &self.memory);
-        let wrong = Verdict { is_wrong: true, ..Verdict::default() };
-        checksums.iter().map(|it| *self.memory.verdicts.get(it).unwrap_or(&wrong)).collect()
-    }
-
-    /// The program's checksum, which is also its name in the folder if it has no verdict yet.
-    fn build(&mut self, command: &str) -> String {
-        let built = || {
+    /// The checksum of the program that an answer builds. The very first sets the expected output.
+    pub fn build(&mut self, answer: &Answer) -> String {
+        let build = || {
             self.folder.shell(&format!(
-                "{}; {command} && ({}) | cmp -s - expected && name=$({CHECKSUM}) && \
-                 cp answer/program $name && printf $name; true",
-                self.program.environment(),
-                self.program.unseen.replace("{exe}", "answer/program")
+                "{environment}; {build} && ({run}) > printed || exit 0
+                test -e {kept}/expected || cp printed {kept}/expected
+                cmp -s printed {kept}/expected || exit 0
+                name=$(md5sum < answer/program | tr -dc 0-9a-f)
+                cp answer/program {kept}/$name && printf $name",
+                environment = self.program.environment(),
+                build = answer.build,
+                run = self.program.unseen.replace("{exe}", "answer/program"),
+                kept = quote(self.kept.to_str().unwrap()),
             ))
         };
-        self.memory.programs.entry(command.into()).or_insert_with(built).clone()
+        let checksum = self.built.entry(answer.build.clone()).or_insert_with(build).clone();
+        save(&self.kept.join(BUILT), &self.built);
+        checksum
+    }
+
+    /// A speedup changes with the machine's mood, so if one program is new, all are timed again.
+    pub fn verdicts(&mut self, answers: &[&Answer]) -> Vec<Verdict> {
+        let plain = self.build(&self.plain());
+        let checksums: Vec<String> = answers.iter().map(|answer| self.build(answer)).collect();
+        let others: BTreeSet<_> =
+            checksums.iter().filter(|it| **it != plain && !it.is_empty()).collect();
+        let mut verdicts: BTreeMap<String, Verdict> =
+            load(&self.kept.join(VERDICTS)).unwrap_or_default();
+        if !others.iter().all(|checksum| verdicts.contains_key(*checksum)) {
+            let path = |checksum: &String| quote(self.kept.join(checksum).to_str().unwrap());
+            let paths: Vec<_> = others.iter().copied().map(path).collect();
+            let gains = self.folder.speedups(&path(&plain), &paths, self.program.unseen, ROUNDS);
+            let verdict =
+                |it: Estimate| Verdict { gain: it.centre, margin: it.margin, is_wrong: false };
+            verdicts = others.into_iter().cloned().zip(gains.into_iter().map(verdict)).collect();
+            save(&self.kept.join(VERDICTS), &verdicts);
+        }
+        let of = |checksum: &String| {
+            let no_gain = Verdict { is_wrong: checksum.is_empty(), ..Verdict::default() };
+            *verdicts.get(checksum).unwrap_or(&no_gain)
+        };
+        checksums.iter().map(of).collect()
+    }
+
+    fn plain(&self) -> Answer {
+        Answer::of_flags(self.program.compilers[0], false, &[])
     }
 }
-
-const CHECKSUM: &str = "md5sum < answer/program | tr -dc 0-9a-f";

@@ -10,7 +10,6 @@ mod plot;
 pub mod programs;
 mod tables;
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::{env, fs};
 
@@ -24,7 +23,7 @@ use crate::chosen;
 
 const SEEDS: u64 = 3;
 
-/// One judged answer.
+/// One answer.
 #[derive(Serialize, Deserialize)]
 struct Point {
     program: String,
@@ -32,6 +31,8 @@ struct Point {
     /// Of the budget.
     share: f64,
     answer: Answer,
+    /// Given once every study has run.
+    #[serde(skip)]
     verdict: Verdict,
 }
 
@@ -43,24 +44,32 @@ pub fn compare() {
         .collect();
     let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join("peers");
 
-    let (mut points, mut judges) = (Vec::new(), HashMap::new());
+    let programs = chosen(&PROGRAMS, |it| it.name.into()).map(|program| {
+        let kept = kept.join(format!("{}.{}s", program.name, program.budget_seconds));
+        fs::create_dir_all(&kept).unwrap();
+        (program, Judge::new(program, kept.clone()), kept)
+    });
+    let (mut programs, mut points) = (Vec::from_iter(programs), Vec::<Point>::new());
     // A seed at a time, so that a run that is cut short has covered every program.
     for seed in 0..if is_short { 1 } else { SEEDS } {
-        for program in chosen(&PROGRAMS, |it| it.name.into()) {
-            let kept = kept.join(format!("{}.{}s", program.name, program.budget_seconds));
-            fs::create_dir_all(&kept).unwrap();
+        for (program, judge, kept) in &mut programs {
             for entrant in &entrants {
                 let file = kept.join(format!("{}.{seed}.json", entrant.key()));
                 let known = load(&file).or_else(|| is_asked("so-far").then(Vec::new));
                 points.extend(known.unwrap_or_else(|| {
-                    let judge = judges.entry(program.name);
-                    let judge = judge.or_insert_with(|| Judge::new(program, kept.clone()));
-                    let judged = enter(entrant, program, judge, seed);
-                    save(&file, &judged);
-                    judged
+                    eprintln!("{} by {}, seed {seed}", program.name, entrant.name);
+                    let points = enter(entrant, program, judge, seed);
+                    save(&file, &points);
+                    points
                 }));
             }
         }
+    }
+    for (program, judge, _) in &mut programs {
+        eprintln!("Judging the answers for {}", program.name);
+        let own: Vec<_> = points.iter_mut().filter(|it| it.program == program.name).collect();
+        let verdicts = judge.verdicts(&Vec::from_iter(own.iter().map(|it| &it.answer)));
+        own.into_iter().zip(verdicts).for_each(|(point, verdict)| point.verdict = verdict);
     }
     tables::print(&points);
     credit::print(&points);
@@ -70,13 +79,13 @@ pub fn compare() {
 
 fn enter(entrant: &Entrant, program: &Program, judge: &mut Judge, seed: u64) -> Vec<Point> {
     let answers = entrant.tune(program, &judge.folder, seed);
-    let verdicts = judge.verdicts(&answers);
-    let judged = entrant.shares.iter().zip(answers).zip(verdicts);
-    let point = |((&share, answer), verdict): ((&f64, Answer), Verdict)| {
-        eprintln!("{} by {} at {share}: {:.3}x", program.name, entrant.name, verdict.gain.exp());
-        Point { program: program.name.into(), entrant: entrant.name.into(), share, answer, verdict }
+    let point = |(&share, answer): (&f64, Answer)| {
+        // Now, while the folder has what its command needs.
+        judge.build(&answer);
+        let (program, entrant) = (program.name.into(), entrant.name.into());
+        Point { program, entrant, share, answer, verdict: Verdict::default() }
     };
-    judged.map(point).collect()
+    entrant.shares.iter().zip(answers).map(point).collect()
 }
 
 /// `None` if the file is missing, or was cut short.
