@@ -52,6 +52,11 @@ impl<'a> Policy<'a> {
         self.tree
     }
 
+    /// Otherwise its advice is the same for every function.
+    pub fn reads_features(&self) -> bool {
+        *self.fitted != Fitted::Fixed
+    }
+
     /// Whether there is a choice to make at `state`, and so a need for features.
     pub fn is_fork(&self, state: State) -> bool {
         self.forks.contains(&state)

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flagtune_predict::{Inputs, Learner, Model};
+use flagtune_predict::{Inputs, Model};
 use flagtune_toolchain::Values;
 
 use super::walk::Walker;
@@ -35,11 +35,11 @@ impl Foresight {
     ) -> Result<Self> {
         let statics = model.scores().filter(|score| score.inputs == Inputs::Static);
         let best_of_several = statics.reduce(|a, b| if b.top_five > a.top_five { b } else { a });
-        let Some((score, policy)) = model.policy(|score| Some(score) == best_of_several) else {
+        let Some((_, policy)) = model.policy(|score| Some(score) == best_of_several) else {
             return Ok(Self::default());
         };
-        // Where features have not been found to help, the advice is the same for every function.
-        let mut hot = if score.learner == Learner::Fixed { Vec::new() } else { hot() };
+        let wants_features = policy.reads_features();
+        let mut hot = if wants_features { hot() } else { Vec::new() };
         let hottest = hot.first().map(|function| function.unit.clone());
         hot.retain(|function| Some(&function.unit) == hottest.as_ref());
         let (course, catalogue) = (&Course::new(policy.tree(), branch), &branch.catalogue);
@@ -47,7 +47,8 @@ impl Foresight {
         // Passes are not among the search's dimensions.
         let allowed: Vec<bool> =
             states.clone().map(|state| course.open[state] && !course.has_passes(state)).collect();
-        let mut walker = Walker { policy: &policy, course, extractor: Extractor::new(rig) };
+        let mut walker =
+            Walker { policy: &policy, course, extractor: Extractor::new(rig), wants_features };
         let shortlist = walker.advise(&hot, &allowed, FIRST_CANDIDATES)?.shortlist;
 
         let knobs: BTreeSet<usize> =

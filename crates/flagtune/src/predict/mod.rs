@@ -137,7 +137,9 @@ fn predict(
 
     let branches = discover(rig)?;
     let course = &Course::new(policy.tree(), &branches[0]).with_allowed_classes();
-    let mut walker = Walker { policy: &policy, course, extractor: Extractor::new(rig) };
+    let wants_features = options.show_features || policy.reads_features();
+    let mut walker =
+        Walker { policy: &policy, course, extractor: Extractor::new(rig), wants_features };
     let (mut advice, variant) =
         advise_what_builds(rig, &mut walker, &functions, options, observer)?;
     advice.thinking += preparing;

@@ -59,6 +59,8 @@ pub(super) struct Walker<'a> {
     pub policy: &'a Policy<'a>,
     pub course: &'a Course<'a>,
     pub extractor: Extractor<'a>,
+    /// Features cost a compile at each step, so they are extracted only if someone reads them.
+    pub wants_features: bool,
 }
 
 impl Walker<'_> {
@@ -90,12 +92,13 @@ impl Walker<'_> {
         let mut walk = Walk { end: ORIGIN, seen: Vec::new(), opinion: None };
         while self.policy.is_fork(walk.end) {
             let state = walk.end;
-            let statics = self.extractor.features(function, self.course.flags(state))?;
+            let extract = || self.extractor.features(function, self.course.flags(state));
+            let statics = self.wants_features.then(extract).transpose()?.flatten();
             let dynamic = function.dynamic.as_ref();
             let step =
                 statics.as_ref().and_then(|it| self.policy.step(state, it, dynamic, allowed));
             let Some(opinion) = step else {
-                // The function is gone, such as by inlining, so what is known of it must do.
+                // The function may be gone, such as by inlining. What is known of it must do.
                 let known: Vec<_> = walk.opinion.iter().map(|opinion| (1.0, opinion)).collect();
                 walk.end = self.policy.shortlist(None, &known, allowed, 1)[0];
                 break;
