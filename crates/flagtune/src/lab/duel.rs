@@ -202,6 +202,8 @@ mod tests {
 
     #[test]
     fn a_clear_gain_takes_the_lead_quickly_and_an_equal_seldom_does() {
+        let (passes, pairs) = simulate(-0.10, |standoff| standoff.is_better(SMALLEST_GAIN, 2));
+        assert!(passes > 0.98 && pairs < 3.0, "{passes} in {pairs} pairs");
         let (passes, pairs) = simulate(-0.25, |standoff| standoff.is_better(SMALLEST_GAIN, 3));
         assert!(passes > 0.98 && pairs < 3.0, "{passes} in {pairs} pairs");
         let (passes, pairs) = simulate(0.0, |standoff| standoff.is_better(SMALLEST_GAIN, 3));
