@@ -1,6 +1,7 @@
 //! How long each command takes, on a small and a large program that had no part in the design.
 
-use crate::folder::{quote, repository};
+use crate::folder::quote;
+use crate::peers::entrants::Answer;
 use crate::peers::programs::PROGRAMS;
 
 /// In order, since the later ones read the study. `PROGRAM` stands for the program's arguments.
@@ -24,9 +25,8 @@ pub fn time_each() {
         let folder = (program.folder)();
         let (sources, run, flags) = (program.sources, quote(program.run), program.flags);
         let arguments = format!("{sources} --run {run} -- {flags}");
-        let script = quote(repository().join("benchmarks/peers/build").to_str().unwrap());
-        let build =
-            format!("{}; {script} by-hand cc plain && rm -r by-hand", program.environment());
+        let plain = Answer::of_flags("cc", false, &[]).build;
+        let build = format!("{}; {plain} && rm -r answer", program.environment());
         let lines = COMMANDS.map(|command| {
             format!("flagtune {} && rm -f flagtune.toml", command.replace("PROGRAM", &arguments))
         });

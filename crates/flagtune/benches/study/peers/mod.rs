@@ -4,7 +4,7 @@
 //! main entrants, and `so-far` runs nothing new. Each study's result is kept as it comes.
 
 mod credit;
-mod entrants;
+pub mod entrants;
 mod judge;
 mod plot;
 pub mod programs;
@@ -41,6 +41,7 @@ pub fn compare() {
     let is_short = is_asked("short");
     let entrants: Vec<_> = chosen(&ENTRANTS, |it| it.name.into())
         .filter(|entrant| !is_short || entrant.is_main || is_asked(entrant.name))
+        .map(|entrant| (entrant, entrant.key()))
         .collect();
     let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join("peers");
 
@@ -53,8 +54,8 @@ pub fn compare() {
     // A seed at a time, so that a run that is cut short has covered every program.
     for seed in 0..if is_short { 1 } else { SEEDS } {
         for (program, judge, kept) in &mut programs {
-            for entrant in &entrants {
-                let file = kept.join(format!("{}.{seed}.json", entrant.key()));
+            for (entrant, key) in &entrants {
+                let file = kept.join(format!("{key}.{seed}.json"));
                 let known = load(&file).or_else(|| is_asked("so-far").then(Vec::new));
                 points.extend(known.unwrap_or_else(|| {
                     eprintln!("{} by {}, seed {seed}", program.name, entrant.name);
