@@ -9,8 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, Row};
-use rusqlite_migration::{M, Migrations};
+use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, Row, Transaction, TransactionBehavior};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
@@ -23,7 +22,7 @@ use crate::error::{Error, Result, refuse};
 const FILE_NAME: &str = "study.db";
 
 /// The format's version is the number of these. Released ones never change.
-const MIGRATIONS: &[M] = &[M::up(include_str!("schema.sql")), M::up(include_str!("ordering.sql"))];
+const MIGRATIONS: &[&str] = &[include_str!("schema.sql"), include_str!("ordering.sql")];
 
 /// As `schema.sql` sets it.
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"flgt");
@@ -82,21 +81,15 @@ impl Store {
         if application != APPLICATION_ID && tables > 0 {
             return Err(damaged(folder, "it is some other program's database"));
         }
-        let is_old = (1..MIGRATIONS.len()).contains(&(version as usize));
-        if is_old && store.sql(|db| db.is_readonly(MAIN_DB))? {
+        if version as usize == MIGRATIONS.len() {
+            return Ok(store);
+        }
+        if store.sql(|db| db.is_readonly(MAIN_DB))? {
             store.migrate_a_copy()?;
         } else {
-            store.migrate()?;
+            store.sql(migrate)?;
         }
         Ok(store)
-    }
-
-    fn migrate(&mut self) -> Result<()> {
-        let migrated = Migrations::from_slice(MIGRATIONS).to_latest(&mut self.connection);
-        migrated.map_err(|error| match error {
-            rusqlite_migration::Error::RusqliteError { err, .. } => explain(&self.folder, &err),
-            other => damaged(&self.folder, &other.to_string()),
-        })
     }
 
     /// Lets a study that cannot be written be read. The copy refuses writes too, since they would
@@ -109,7 +102,7 @@ impl Store {
             db.execute("VACUUM INTO ?", [copy.path().to_string_lossy()])?;
             Connection::open(copy.path())
         })?;
-        self.migrate()?;
+        self.sql(migrate)?;
         self.sql(|db| db.pragma_update(None, "query_only", true))
     }
 
@@ -120,6 +113,18 @@ impl Store {
     fn sql<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         work(&self.connection).map_err(|error| explain(&self.folder, &error))
     }
+}
+
+/// The version is read under the write lock, since a tuner and a reader may both find a study new or
+/// old, and only the first may change it.
+fn migrate(db: &Connection) -> rusqlite::Result<()> {
+    let transaction = Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
+    let version: u32 = transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    for (version, migration) in (1_u32..).zip(MIGRATIONS).skip(version as usize) {
+        transaction.execute_batch(migration)?;
+        transaction.pragma_update(None, "user_version", version)?;
+    }
+    transaction.commit()
 }
 
 fn explain(folder: &Path, error: &rusqlite::Error) -> Error {
@@ -158,15 +163,37 @@ fn from_json<T: DeserializeOwned>(row: &Row, column: &str) -> rusqlite::Result<T
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Barrier;
+    use std::thread;
+
     use super::*;
+
+    const FORMAT_1: &str = include_str!("../../tests/studies/format-1.sql");
+
+    #[test]
+    fn a_new_or_old_study_can_be_opened_by_several_at_once() {
+        for dump in ["", FORMAT_1].repeat(10) {
+            let folder = tempfile::tempdir().unwrap();
+            Connection::open(folder.path().join(FILE_NAME)).unwrap().execute_batch(dump).unwrap();
+            let together = Barrier::new(4);
+            thread::scope(|scope| {
+                for _ in 0..4 {
+                    scope.spawn(|| {
+                        together.wait();
+                        let campaign = Store::open(folder.path()).unwrap().current().unwrap();
+                        assert_eq!(campaign.is_none(), dump.is_empty());
+                    });
+                }
+            });
+        }
+    }
 
     /// Permissions would not stop root, so the connection itself is read-only.
     #[test]
     fn a_read_only_study_of_format_1_is_read_and_left_as_it_is() {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join(FILE_NAME);
-        let dump = include_str!("../../tests/studies/format-1.sql");
-        Connection::open(&file).unwrap().execute_batch(dump).unwrap();
+        Connection::open(&file).unwrap().execute_batch(FORMAT_1).unwrap();
         let before = fs::read(&file).unwrap();
 
         let store = Store::connect(folder.path(), OpenFlags::SQLITE_OPEN_READ_ONLY).unwrap();
