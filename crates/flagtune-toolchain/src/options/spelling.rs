@@ -81,7 +81,7 @@ pub(super) fn key(flag: &str) -> String {
 
 /// Whether a flag turns something off.
 pub(super) fn is_negative(flag: &str) -> bool {
-    flag.starts_with("-fno-") || flag.starts_with("-mno-")
+    flag.starts_with("-fno-") || flag.starts_with("-mno-") || flag.ends_with("=false")
 }
 
 /// `-fno-x` for `-fx`, and the reverse.
