@@ -16,7 +16,7 @@
 
 /* The functions take turns, for about 3 ms each. In the first round each is called only once, so
    that a simulation, which sees only the start of a run, sees them all. */
-#define ROUNDS 4
+#define ROUNDS 3
 #define EACH_ROUND for (int rounds_left = ROUNDS; rounds_left-- > 0;)
 
 /* The volatile pointer hides the call, so the function is not inlined, cloned or skipped. */
