@@ -28,6 +28,7 @@ mod linucb;
 pub mod neat;
 mod pca;
 mod prediction;
+mod ridge;
 pub mod stats;
 mod vector;
 
@@ -37,3 +38,4 @@ pub use gaussian::{GaussianProcess, Posterior};
 pub use linucb::LinUcb;
 pub use pca::Pca;
 pub use prediction::Prediction;
+pub use ridge::ridge;

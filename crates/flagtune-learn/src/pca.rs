@@ -60,6 +60,12 @@ impl Pca {
         Some(Pca(parts))
     }
 
+    /// The same with each entry of its axes passed through `round`, to store it in less space.
+    pub fn with_rounded_axes(mut self, round: impl Fn(f64) -> f64) -> Self {
+        self.0.axes.iter_mut().flatten().for_each(|entry| *entry = round(*entry));
+        self
+    }
+
     /// How many values a row has.
     pub fn features(&self) -> usize {
         self.0.means.len()

@@ -1,7 +1,8 @@
 //! What a model is told about a function.
 
-use std::fmt;
 use std::str::FromStr;
+use std::sync::LazyLock;
+use std::{array, fmt};
 
 use flagtune_measure::dynamic::Kind;
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,14 @@ use crate::statics::INSTRUCTIONS;
 /// Three decimals are all that a measurement holds, and keep files small.
 pub(crate) fn rounded(value: f64) -> f64 {
     (value * 1e3).round() / 1e3
+}
+
+/// Of 1 plus `count`. Most counts are small and whole, and a prediction takes 100,000 of these.
+fn logarithm(count: f64) -> f64 {
+    static SMALL: LazyLock<[f64; 512]> = LazyLock::new(|| array::from_fn(|n| (n as f64).ln_1p()));
+    let whole = count as u32;
+    let known = SMALL.get(whole as usize).filter(|_| f64::from(whole) == count);
+    known.copied().unwrap_or_else(|| count.ln_1p())
 }
 
 /// What a run says of a function.
@@ -95,16 +104,22 @@ impl Inputs {
         }
     }
 
+    pub(crate) fn are_met_by(self, dynamic: Option<&Dynamic>) -> bool {
+        self.kind().is_none_or(|kind| dynamic.is_some_and(|dynamic| dynamic.kind == kind))
+    }
+
     /// The numbers that a learner takes; `None` if the features are not of this kind.
     pub(crate) fn row(self, statics: &[f64], dynamic: Option<&Dynamic>) -> Option<Vec<f64>> {
         let mut row = Vec::new();
         if self.set() != FeatureSet::Dynamic {
             // Nearly every count grows with the function, so its shape is in their ratios.
-            let size = statics.get(INSTRUCTIONS)?.ln_1p();
-            row.extend(statics.iter().flat_map(|count| [count.ln_1p(), count.ln_1p() - size]));
+            let size = logarithm(*statics.get(INSTRUCTIONS)?);
+            row.extend(
+                statics.iter().map(|&count| logarithm(count)).flat_map(|it| [it, it - size]),
+            );
         }
-        if let Some(kind) = self.kind() {
-            let rates = &dynamic.filter(|dynamic| dynamic.kind == kind)?.rates;
+        if self.set() != FeatureSet::Static {
+            let rates = &dynamic.filter(|_| self.are_met_by(dynamic))?.rates;
             row.extend(rates.iter().map(|rate| rate.unwrap_or(f64::NAN)));
         }
         Some(row)

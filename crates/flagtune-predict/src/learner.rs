@@ -7,8 +7,9 @@ use flagtune_learn::Pca;
 use flagtune_learn::neat::Network;
 use serde::{Deserialize, Serialize};
 
-use crate::features::Inputs;
+use crate::features::{Inputs, rounded};
 use crate::forest::Forest;
+use crate::judge::Judge;
 use crate::network;
 use crate::record::Example;
 use crate::tree::Tree;
@@ -22,6 +23,8 @@ const KEPT_VARIANCE: f64 = 0.9;
 pub enum Learner {
     /// The one recipe that did best on average, whatever the function.
     Fixed,
+    /// The best recipe on average, unless the function's code looks clearly faster with a rival.
+    Judge,
     /// What did best on the most similar training function.
     Nearest,
     /// A network evolved by NEAT.
@@ -31,13 +34,19 @@ pub enum Learner {
 }
 
 impl Learner {
-    pub(crate) const ALL: [Self; 4] = [Self::Fixed, Self::Nearest, Self::Neat, Self::Forest];
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Fixed, Self::Judge, Self::Nearest, Self::Neat, Self::Forest];
+
+    pub(crate) fn can_use(self, inputs: Inputs) -> bool {
+        inputs == Inputs::Static || !matches!(self, Self::Fixed | Self::Judge)
+    }
 }
 
 impl fmt::Display for Learner {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.pad(match self {
             Self::Fixed => "fixed",
+            Self::Judge => "judge",
             Self::Nearest => "nearest",
             Self::Neat => "neat",
             Self::Forest => "forest",
@@ -50,33 +59,36 @@ impl FromStr for Learner {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let found = Self::ALL.into_iter().find(|learner| learner.to_string() == text);
-        found.ok_or("expected forest, neat, nearest or fixed")
+        found.ok_or("expected judge, forest, neat, nearest or fixed")
     }
 }
 
-/// The examples that have one kind of inputs, as numbers.
-pub(crate) struct Table {
-    /// By fork, then by example.
-    pub rows: Vec<Vec<Vec<f64>>>,
+/// The examples that have one kind of inputs.
+pub(crate) struct Table<'a> {
+    pub examples: Vec<&'a Example>,
     /// By example, then by state.
     pub gains: Vec<Vec<f64>>,
+    pub inputs: Inputs,
 }
 
-impl Table {
-    pub fn new<'a>(
-        tree: &Tree,
-        examples: impl IntoIterator<Item = &'a Example>,
-        inputs: Inputs,
-    ) -> Self {
-        let mut table = Self { rows: vec![Vec::new(); tree.forks().len()], gains: Vec::new() };
-        for example in examples {
-            let row = |statics: &Vec<f64>| inputs.row(statics, example.dynamic.as_ref());
-            if let Some(rows) = example.statics.iter().map(row).collect::<Option<Vec<_>>>() {
-                table.rows.iter_mut().zip(rows).for_each(|(at_fork, row)| at_fork.push(row));
-                table.gains.push(example.gains());
-            }
-        }
-        table
+/// Examples as a learner takes them: by fork, then by example.
+pub(crate) type Rows = Vec<Vec<Vec<f64>>>;
+
+impl<'a> Table<'a> {
+    pub fn new(examples: impl IntoIterator<Item = &'a Example>, inputs: Inputs) -> Self {
+        let examples: Vec<_> =
+            examples.into_iter().filter(|it| inputs.are_met_by(it.dynamic.as_ref())).collect();
+        Self { gains: examples.iter().map(|it| it.gains()).collect(), examples, inputs }
+    }
+
+    pub fn rows(&self, tree: &Tree) -> Rows {
+        (0..tree.forks().len()).map(|fork| self.rows_at(fork).collect()).collect()
+    }
+
+    /// `fork` counts among the tree's forks.
+    pub fn rows_at(&self, fork: usize) -> impl Iterator<Item = Vec<f64>> {
+        let row = move |it: &&Example| self.inputs.row(&it.statics[fork], it.dynamic.as_ref());
+        self.examples.iter().filter_map(row)
     }
 }
 
@@ -85,6 +97,7 @@ impl Table {
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Fitted {
     Fixed,
+    Judge(Judge),
     Nearest(Pca),
     Neat(Pca, Network),
     Forest(Forest),
@@ -93,17 +106,21 @@ pub(crate) enum Fitted {
 impl Fitted {
     /// `None` if the table is too poor for this learner.
     pub fn new(learner: Learner, tree: &Tree, table: &Table, seed: u64) -> Option<Self> {
-        let pca = || Pca::fit(&table.rows.concat(), KEPT_VARIANCE);
+        let pca = || {
+            Pca::fit(&table.rows(tree).concat(), KEPT_VARIANCE)
+                .map(|it| it.with_rounded_axes(rounded))
+        };
         Some(match learner {
             _ if table.gains.is_empty() => return None,
             Learner::Fixed => Self::Fixed,
+            Learner::Judge => Self::Judge(Judge::fit(tree, table)?),
             Learner::Nearest => Self::Nearest(pca()?),
             Learner::Neat => {
                 let pca = pca()?;
                 let network = network::fit(tree, table, &pca, seed);
                 Self::Neat(pca, network)
             }
-            Learner::Forest => Self::Forest(Forest::fit(table, seed)),
+            Learner::Forest => Self::Forest(Forest::fit(&table.rows(tree), &table.gains, seed)),
         })
     }
 
@@ -111,6 +128,7 @@ impl Fitted {
     pub fn fits(&self, width: usize, tree: &Tree) -> bool {
         match self {
             Self::Fixed | Self::Forest(_) => true,
+            Self::Judge(judge) => judge.fits(tree),
             Self::Nearest(pca) => pca.features() == width,
             Self::Neat(pca, network) => {
                 pca.features() == width

@@ -80,7 +80,7 @@ impl Model {
         let fixed = fixed.expect("every fold keeps a program");
         let fit = |entry @ (learner, inputs): (Learner, Inputs)| {
             let score = Score::new(entry, &leave_out(&tree, &programs, entry, seed)?, &fixed);
-            Some((score, Fitted::new(learner, &tree, &Table::new(&tree, &examples, inputs), seed)?))
+            Some((score, Fitted::new(learner, &tree, &Table::new(&examples, inputs), seed)?))
         };
         let mut predictors: Vec<(Score, Fitted)> = thread::scope(|scope| {
             let fits: Vec<_> = entries(&examples)
@@ -123,8 +123,8 @@ impl Model {
     /// The best of the predictors that are wanted.
     pub fn policy(&self, is_wanted: impl Fn(&Score) -> bool) -> Option<(&Score, Policy<'_>)> {
         let (score, fitted) = self.predictors.iter().find(|(score, _)| is_wanted(score))?;
-        let table = Table::new(&self.tree, &self.examples, score.inputs);
-        Some((score, Policy::new(&self.tree, fitted, score.inputs, table)))
+        let table = Table::new(&self.examples, score.inputs);
+        Some((score, Policy::new(&self.tree, fitted, table)))
     }
 
     /// Each action, with how much likelier than the usual one it was to make a function faster.
@@ -164,7 +164,5 @@ fn entries(examples: &[Example]) -> Vec<(Learner, Inputs)> {
     let dynamic = kind.into_iter().flat_map(|it| [Inputs::Dynamic(it), Inputs::Combined(it)]);
     let inputs = std::iter::once(Inputs::Static).chain(dynamic);
     let entries = inputs.flat_map(|inputs| Learner::ALL.map(|learner| (learner, inputs)));
-    entries
-        .filter(|&(learner, inputs)| learner != Learner::Fixed || inputs == Inputs::Static)
-        .collect()
+    entries.filter(|&(learner, inputs)| learner.can_use(inputs)).collect()
 }

@@ -9,9 +9,9 @@ use crate::tree::{ORIGIN, State, Tree};
 /// A network whose fitness is the geometric mean speedup of the states where its walks end.
 pub(crate) fn fit(tree: &Tree, table: &Table, pca: &Pca, seed: u64) -> Network {
     let (forks, count) = (tree.forks(), table.gains.len());
-    let rows = table.rows.iter().enumerate().flat_map(|(fork, rows)| {
+    let rows = table.rows(tree).into_iter().enumerate().flat_map(|(fork, rows)| {
         let forks = forks.len();
-        rows.iter().map(move |row| inputs(pca, row, fork, forks))
+        rows.into_iter().map(move |row| inputs(pca, &row, fork, forks))
     });
     let batch = Batch::new(&rows.collect::<Vec<_>>());
     let moves: Vec<Vec<State>> = forks.iter().map(|&fork| moves(tree, fork).collect()).collect();

@@ -1,9 +1,14 @@
-//! Choosing the next action for a function, and a few states that are worth trying.
+//! Choosing a state for a function, and a few more that are worth trying.
 
-use crate::features::{Dynamic, Inputs};
+use std::sync::OnceLock;
+use std::{iter, mem};
+
+use crate::features::Dynamic;
+use crate::forest::columns;
+use crate::judge::Judge;
 use crate::learner::{Fitted, Table};
 use crate::network::{self, best};
-use crate::tree::{State, Tree};
+use crate::tree::{ORIGIN, State, Tree};
 
 /// The share of the forest's weight that is spread over all examples. The best of dozens of noisy
 /// means is too often best by luck, and this leans towards what helps most functions.
@@ -21,30 +26,27 @@ pub struct Policy<'a> {
     tree: &'a Tree,
     forks: Vec<State>,
     fitted: &'a Fitted,
-    inputs: Inputs,
-    table: Table,
+    table: Table<'a>,
+    /// By fork, once it is reached: the training functions, as the learner looks among them.
+    neighbours: Vec<OnceLock<Vec<Vec<f64>>>>,
 }
 
-/// What a policy makes of a function at one fork.
+/// What a policy makes of a function.
 #[derive(Clone, Debug)]
 pub struct Opinion {
-    /// Where to go; the fork itself, to stop.
-    pub next: State,
+    /// The state that it should be compiled in.
+    pub end: State,
     /// How much each training function is like it.
     weights: Vec<f64>,
 }
 
+/// A function's static features at each of the states asked for; `None` where they cannot be had.
+pub type Sight = Vec<Option<Vec<f64>>>;
+
 impl<'a> Policy<'a> {
-    pub(crate) fn new(
-        tree: &'a Tree,
-        fitted: &'a Fitted,
-        inputs: Inputs,
-        mut table: Table,
-    ) -> Self {
-        if let Fitted::Nearest(pca) = fitted {
-            table.rows.iter_mut().flatten().for_each(|row| *row = pca.project(row));
-        }
-        Self { tree, forks: tree.forks(), fitted, inputs, table }
+    pub(crate) fn new(tree: &'a Tree, fitted: &'a Fitted, table: Table<'a>) -> Self {
+        let forks = tree.forks();
+        Self { tree, neighbours: vec![OnceLock::new(); forks.len()], forks, fitted, table }
     }
 
     /// The states that it moves between.
@@ -57,45 +59,89 @@ impl<'a> Policy<'a> {
         *self.fitted != Fitted::Fixed
     }
 
-    /// Whether there is a choice to make at `state`, and so a need for features.
-    pub fn is_fork(&self, state: State) -> bool {
-        self.forks.contains(&state)
-    }
-
-    /// The next step from `state`, for a function that has these features there. `allowed` says of
-    /// each state whether the function may end in it.
+    /// Chooses a state for a function, whose code it sees through `look`. `allowed` says of each
+    /// state whether the function may end in it, and holds for some.
     ///
-    /// `None` if the features are not of the kind that it was trained on, or there is no choice.
-    pub fn step(
+    /// Where features cannot be had, or are not of the kind that it was trained on, it goes by what
+    /// it has seen so far.
+    pub fn walk<E>(
         &self,
-        state: State,
-        statics: &[f64],
+        mut look: impl FnMut(&[State]) -> Result<Sight, E>,
         dynamic: Option<&Dynamic>,
         allowed: &[bool],
-    ) -> Option<Opinion> {
-        let fork = self.forks.binary_search(&state).ok()?;
-        let (rows, row) = (&self.table.rows[fork], self.inputs.row(statics, dynamic)?);
-        let goals = self.tree.states().filter(|&goal| allowed[goal]);
-        let goals = goals.filter(|&goal| self.tree.step_towards(state, goal).is_some());
+    ) -> Result<Opinion, E> {
+        if let Fitted::Judge(judge) = self.fitted {
+            return self.compare(judge, look, allowed);
+        }
+        let mut opinion = Opinion { end: ORIGIN, weights: self.even_weights() };
+        while let Ok(fork) = self.forks.binary_search(&opinion.end) {
+            let statics = look(&[opinion.end])?.pop().flatten();
+            let row = statics.and_then(|statics| self.table.inputs.row(&statics, dynamic));
+            let Some(next) = row.and_then(|row| self.step(fork, &row, allowed)) else {
+                opinion.end = self.best_for(&opinion.weights, |state| allowed[state]);
+                break;
+            };
+            if mem::replace(&mut opinion, next).end == opinion.end {
+                break;
+            }
+        }
+        Ok(opinion)
+    }
+
+    /// One step from a fork, or none, for a function that has this row there.
+    fn step(&self, fork: usize, row: &[f64], allowed: &[bool]) -> Option<Opinion> {
+        let towards = |goal: State| self.tree.step_towards(self.forks[fork], goal);
+        let is_goal = |state: State| allowed[state] && towards(state).is_some();
+        let (neighbours, rows) = (&self.neighbours[fork], self.table.rows_at(fork));
         let weights = match self.fitted {
-            Fitted::Fixed => self.even_weights(),
-            Fitted::Nearest(pca) => nearest(rows, &pca.project(&row)),
+            Fitted::Fixed | Fitted::Judge(_) => self.even_weights(),
+            Fitted::Nearest(pca) => {
+                let scores = neighbours.get_or_init(|| rows.map(|it| pca.project(&it)).collect());
+                nearest(scores, &pca.project(row))
+            }
             Fitted::Forest(forest) => {
-                let weights = forest.weights(rows, &row).into_iter();
-                weights.map(|own| (1.0 - CAUTION) * own + CAUTION / rows.len() as f64).collect()
+                let columns = neighbours.get_or_init(|| columns(rows, self.table.gains.len()));
+                let weights = forest.weights(columns, row);
+                let spread = CAUTION / weights.len() as f64;
+                weights.into_iter().map(|own| (1.0 - CAUTION) * own + spread).collect()
             }
             Fitted::Neat(pca, network) => {
-                let scores = network.scores(&network::inputs(pca, &row, fork, self.forks.len()));
-                let open: Vec<State> =
-                    goals.filter_map(|goal| self.tree.step_towards(state, goal)).collect();
-                let moves = network::moves(self.tree, state).filter(|next| open.contains(next));
-                let next = best(moves, |next| scores[self.tree.action_index(next)])?;
-                return Some(Opinion { next, weights: self.even_weights() });
+                let scores = network.scores(&network::inputs(pca, row, fork, self.forks.len()));
+                let goals = self.tree.states().filter(|&state| is_goal(state));
+                let open: Vec<State> = goals.filter_map(towards).collect();
+                let moves = network::moves(self.tree, self.forks[fork]);
+                let moves = moves.filter(|next| open.contains(next));
+                let end = best(moves, |next| scores[self.tree.action_index(next)])?;
+                return Some(Opinion { end, weights: self.even_weights() });
             }
         };
         // A step that loses by itself may open the way to the best state, so this looks ahead.
-        let goal = best(goals, |goal| self.expectation(&weights, |_, gains| gains[goal]))?;
-        Some(Opinion { next: self.tree.step_towards(state, goal)?, weights })
+        Some(Opinion { end: towards(self.best_for(&weights, is_goal))?, weights })
+    }
+
+    /// The best state on average, or the best of those that follow a rival with faster code.
+    fn compare<E>(
+        &self,
+        judge: &Judge,
+        mut look: impl FnMut(&[State]) -> Result<Sight, E>,
+        allowed: &[bool],
+    ) -> Result<Opinion, E> {
+        let weights = self.even_weights();
+        let mut end = self.best_for(&weights, |state| allowed[state]);
+        let rival_of = |state| judge.rival_of(self.tree, state).filter(|_| allowed[state]);
+        let Some(usual) = rival_of(end) else { return Ok(Opinion { end, weights }) };
+        let is_open = |rival| self.tree.states().any(|state| rival_of(state) == Some(rival));
+        let others = judge.rivals.iter().copied().filter(|&rival| rival != usual && is_open(rival));
+        let rivals: Vec<State> = iter::once(usual).chain(others).collect();
+
+        let mut seen = rivals.iter().copied().zip(look(&rivals)?);
+        if let Some((_, Some(usual))) = seen.next() {
+            let others: Vec<_> = seen.filter_map(|(state, code)| Some((state, code?))).collect();
+            if let Some(better) = judge.prefers(&usual, &others) {
+                end = self.best_for(&weights, |state| rival_of(state) == Some(better));
+            }
+        }
+        Ok(Opinion { end, weights })
     }
 
     /// Up to `count` allowed states to try, from `first` if there is one. Each is the one that adds
@@ -117,8 +163,7 @@ impl<'a> Policy<'a> {
             }
         }
         let open = || self.tree.states().filter(|&state| allowed[state]);
-        let mut next = first
-            .or_else(|| best(open(), |state| self.expectation(&weights, |_, gains| gains[state])));
+        let mut next = first.or_else(|| Some(self.best_for(&weights, |state| allowed[state])));
         // Whoever measures the list can always keep the baseline.
         let (mut list, mut reached) = (Vec::new(), vec![0.0f64; weights.len()]);
         while let Some(state) = next.filter(|_| list.len() < count) {
@@ -134,6 +179,12 @@ impl<'a> Policy<'a> {
             next = best(open(), added).filter(|&state| added(state) > LEAST_ADDED_GAIN);
         }
         list
+    }
+
+    /// The open state that did best on the training functions, as they are weighted.
+    fn best_for(&self, weights: &[f64], is_open: impl Fn(State) -> bool) -> State {
+        let open = self.tree.states().filter(|&state| is_open(state));
+        best(open, |state| self.expectation(weights, |_, gains| gains[state])).unwrap_or(ORIGIN)
     }
 
     /// The weighted mean of a value that is made from each example's index and gains.

@@ -104,6 +104,12 @@ impl Tree {
         self.states().filter(|&state| self.children(state).next().is_some()).collect()
     }
 
+    /// The last fork on the way to `state`, which may be itself.
+    pub fn fork_of(&self, state: State) -> State {
+        let is_fork = self.children(state).next().is_some();
+        if is_fork { state } else { self.states[state].0 }
+    }
+
     /// The state one step back; `None` for the origin.
     pub fn parent(&self, state: State) -> Option<State> {
         (state != ORIGIN).then(|| self.states[state].0)

@@ -1,5 +1,7 @@
 //! Judging a learner on programs that it has not seen.
 
+use std::convert::Infallible;
+
 use flagtune_learn::estimate::mean;
 use serde::{Deserialize, Serialize};
 
@@ -7,7 +9,7 @@ use crate::features::Inputs;
 use crate::learner::{Fitted, Learner, Table};
 use crate::policy::Policy;
 use crate::record::Example;
-use crate::tree::{ORIGIN, Tree};
+use crate::tree::{State, Tree};
 
 /// The programs are dealt into this many parts, and each part is left out once.
 const FOLDS: usize = 6;
@@ -56,9 +58,9 @@ pub(crate) fn leave_out(
     for fold in 0..FOLDS.min(programs.len()) {
         let (left_out, kept): (Vec<usize>, Vec<usize>) =
             (0..programs.len()).partition(|index| index % FOLDS == fold);
-        let table = Table::new(tree, kept.iter().flat_map(|&index| &programs[index].1), inputs);
+        let table = Table::new(kept.iter().flat_map(|&index| &programs[index].1), inputs);
         let fitted = Fitted::new(learner, tree, &table, seed)?;
-        let policy = Policy::new(tree, &fitted, inputs, table);
+        let policy = Policy::new(tree, &fitted, table);
         for index in left_out {
             let (name, examples) = &programs[index];
             let is_fair = |state| tree.action(state).found_for.as_ref() != Some(name);
@@ -72,19 +74,10 @@ pub(crate) fn leave_out(
 /// A function that lacks the policy's features gets what it advises for any function.
 fn walk(policy: &Policy, example: &Example, allowed: &[bool]) -> Outcome {
     let forks = policy.tree().forks();
-    let (mut state, mut last) = (ORIGIN, None);
-    while let Ok(fork) = forks.binary_search(&state)
-        && let Some(opinion) =
-            policy.step(state, &example.statics[fork], example.dynamic.as_ref(), allowed)
-    {
-        let has_stopped = std::mem::replace(&mut state, opinion.next) == opinion.next;
-        last = Some(opinion);
-        if has_stopped {
-            break;
-        }
-    }
-    let opinions: Vec<_> = last.iter().map(|opinion| (1.0, opinion)).collect();
-    let list = policy.shortlist(last.is_some().then_some(state), &opinions, allowed, SHORTLIST);
+    let statics = |state: &State| Some(example.statics[forks.binary_search(state).ok()?].clone());
+    let look = |states: &[State]| Ok::<_, Infallible>(states.iter().map(statics).collect());
+    let Ok(opinion) = policy.walk(look, example.dynamic.as_ref(), allowed);
+    let list = policy.shortlist(Some(opinion.end), &[(1.0, &opinion)], allowed, SHORTLIST);
     let gains = example.gains();
     Outcome { first: gains[list[0]], listed: list.iter().map(|&it| gains[it]).fold(0.0, f64::max) }
 }

@@ -1,5 +1,7 @@
 //! Learning from made-up measurements whose best actions are known.
 
+use std::convert::Infallible;
+
 use flagtune_measure::dynamic::Kind;
 use flagtune_predict::{
     Action, Dynamic, Example, FileError, FitError, Inputs, Learner, Model, ORIGIN, Policy, Record,
@@ -76,13 +78,75 @@ fn predictor(model: &Model, learner: Learner, inputs: Inputs) -> (&Score, Policy
     model.policy(|score| (score.learner, score.inputs) == (learner, inputs)).unwrap()
 }
 
+/// Where a function ends whose features at a state are `code(state)`.
+fn walk(
+    policy: &Policy,
+    code: impl Fn(State) -> Option<Vec<f64>>,
+    dynamic: Option<Dynamic>,
+    allowed: &[bool],
+) -> State {
+    let look = |states: &[State]| Ok::<_, Infallible>(states.iter().map(|&it| code(it)).collect());
+    let Ok(opinion) = policy.walk(look, dynamic.as_ref(), allowed);
+    opinion.end
+}
+
 fn end(policy: &Policy, statics: &[f64], allowed: &[bool]) -> State {
-    let mut state = ORIGIN;
-    while let Some(step) = policy.step(state, statics, None, allowed).filter(|it| it.next != state)
-    {
-        state = step.next;
+    walk(policy, |_| Some(statics.into()), None, allowed)
+}
+
+/// Widening vectorises one function in four, which triples its speed, and slows the rest.
+/// At the origin they all look the same.
+fn records_of_a_rare_gain() -> Vec<Record> {
+    let mut records = records(12);
+    for (index, example) in records.iter_mut().flat_map(|it| &mut it.examples).enumerate() {
+        let is_vectorised = index % 4 == 0;
+        example.statics = vec![statics(false, 5), statics(is_vectorised, 5)];
+        let widened = if is_vectorised { 3.0 } else { 0.5 };
+        example.speedups = [1.0, widened, 1.1 * widened, 0.9 * widened, 1.05].map(Some).into();
     }
-    state
+    records
+}
+
+/// Asserts what the judge of a model of [`records_of_a_rare_gain`] makes of each kind of function.
+fn assert_judges_well(model: &Model) {
+    let (score, policy) = predictor(model, Learner::Judge, Inputs::Static);
+    let vectorised = |state| Some(statics(state == WIDEN, 5));
+    assert_eq!(walk(&policy, vectorised, None, ALL), FOR_FLOATS);
+    assert_eq!(walk(&policy, vectorised, None, &[true, true, false, true, true]), WIDEN);
+    assert_eq!(walk(&policy, vectorised, None, &[true, false, false, false, true]), ALIGN);
+    assert_eq!(walk(&policy, |state| Some(statics(false, state)), None, ALL), ALIGN);
+    let inlined = |state| (state != WIDEN).then(|| statics(false, 5));
+    assert_eq!(walk(&policy, inlined, None, ALL), ALIGN);
+    let ideal = (3.3 * 1.05f64.powi(3)).powf(0.25);
+    assert!((score.speedup - ideal).abs() < 1e-9, "{score:?}");
+}
+
+#[test]
+fn the_judge_leaves_the_best_recipe_only_for_code_that_looks_faster() {
+    assert_judges_well(&Model::fit(&records_of_a_rare_gain(), 0).unwrap());
+}
+
+#[test]
+fn the_judge_compares_three_forks_and_first_that_of_the_best_state() {
+    // The worst fork leads to the best state.
+    let mut tree = Tree::new("-O3");
+    let mut speedups = vec![Some(1.0)];
+    for (name, at_fork, after) in [("a", 1.2, 1.0), ("b", 0.5, 2.0), ("c", 1.3, 1.0)] {
+        let fork = tree.add(ORIGIN, action(name));
+        tree.add(fork, action("next"));
+        speedups.extend([Some(at_fork), Some(after)]);
+    }
+    let mut records = records(2);
+    for record in &mut records {
+        let (statics, speedups) = (vec![statics(true, 5); 4], speedups.clone());
+        record.examples = vec![Example { function: "f".into(), statics, dynamic: None, speedups }];
+        record.tree = tree.clone();
+    }
+    let model = Model::fit(&records, 0).unwrap();
+    let look = |states: &[State]| Err::<_, Vec<State>>(states.into());
+    let asked = predictor(&model, Learner::Judge, Inputs::Static).1.walk(look, None, &[true; 7]);
+    let names: Vec<_> = asked.unwrap_err().into_iter().map(|it| &tree.action(it).name).collect();
+    assert_eq!(names, ["b", "c", "a"]);
 }
 
 #[test]
@@ -96,7 +160,7 @@ fn every_learner_goes_through_a_step_that_loses_to_the_state_that_suits_the_func
     let (score, policy) = predictor(model(), Learner::Fixed, Inputs::Static);
     assert_eq!(end(&policy, &statics(true, 5), ALL), ALIGN);
     assert!((score.speedup - 1.25).abs() < 1e-9);
-    assert_eq!(model().scores().last(), Some(score));
+    assert_ne!(model().scores().next(), Some(score), "the default is the best");
 }
 
 #[test]
@@ -114,11 +178,9 @@ fn a_predictor_is_never_fed_another_kind_of_features() {
     }
     let model = Model::fit(&records, 0).unwrap();
     let (_, policy) = predictor(&model, Learner::Forest, Inputs::Combined(Kind::Simulated));
-    let step =
-        |dynamic: Option<Dynamic>| policy.step(WIDEN, &statics(true, 5), dynamic.as_ref(), ALL);
-    assert_eq!(step(Some(dynamic(Kind::Simulated, true))).unwrap().next, FOR_FLOATS);
-    assert!(step(Some(dynamic(Kind::Counted, true))).is_none());
-    assert!(step(None).is_none());
+    let given = |dynamic| walk(&policy, |_| Some(statics(true, 5)), dynamic, ALL);
+    assert_eq!(given(Some(dynamic(Kind::Simulated, true))), FOR_FLOATS);
+    assert_eq!((given(Some(dynamic(Kind::Counted, true))), given(None)), (ALIGN, ALIGN));
 }
 
 #[test]
@@ -175,8 +237,8 @@ fn the_prior_favours_the_actions_that_helped() {
 fn a_file_reads_back_and_one_of_another_format_says_so() {
     let text = model().to_json();
     assert_eq!(&Model::from_json(&text).unwrap(), model());
-    for later in [text.replacen("\"format\":1", "\"format\":2", 1), r#"{"format":2}"#.into()] {
-        assert!(matches!(Model::from_json(&later), Err(FileError::Format(2))));
+    for later in [text.replacen("\"format\":2", "\"format\":3", 1), r#"{"format":3}"#.into()] {
+        assert!(matches!(Model::from_json(&later), Err(FileError::Format(3))));
     }
     assert!(matches!(Record::from_json(&text), Err(FileError::Syntax(_))));
 }
@@ -188,8 +250,10 @@ fn files_of_every_released_format_open() {
         let (_, policy) = predictor(&model, learner, Inputs::Static);
         assert_eq!(end(&policy, &statics(true, 5), ALL), FOR_FLOATS, "{learner}");
     }
-    let record = Record::from_json(include_str!("formats/rows-1.json")).unwrap();
-    assert_eq!(record, records(1)[0]);
+    assert_judges_well(&Model::from_json(include_str!("formats/model-2.json")).unwrap());
+    for rows in [include_str!("formats/rows-1.json"), include_str!("formats/rows-2.json")] {
+        assert_eq!(Record::from_json(rows).unwrap(), records(1)[0]);
+    }
 }
 
 #[test]
@@ -210,7 +274,7 @@ proptest! {
         allowed in prop::array::uniform5(any::<bool>()), has_floats: bool, size in 0..500usize,
     ) {
         prop_assume!(allowed.contains(&true));
-        for learner in [Learner::Fixed, Learner::Nearest, Learner::Neat, Learner::Forest] {
+        for learner in model().scores().map(|score| score.learner) {
             let (_, policy) = predictor(model(), learner, Inputs::Static);
             prop_assert!(allowed[end(&policy, &statics(has_floats, size), &allowed)]);
             prop_assert!(policy.shortlist(None, &[], &allowed, 5).iter().all(|&it| allowed[it]));

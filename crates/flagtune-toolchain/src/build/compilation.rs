@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{fs, io};
 
 use flagtune_measure::{Finished, Process};
@@ -38,6 +39,12 @@ impl Compilation {
     pub fn by(&self, command: &[String]) -> Self {
         let driver = Process { program: command[0].clone().into(), ..self.driver.clone() };
         Self { driver, flags: command[1..].iter().map(Into::into).collect(), ..self.clone() }
+    }
+
+    /// The same with a candidate's time limit, for flags that may make it take very long.
+    pub fn limited(mut self, baseline_took: Duration) -> Self {
+        self.driver.limits.time = tool::limits(baseline_took, None).time;
+        self
     }
 
     /// Any program, in the compiler's folder and environment.

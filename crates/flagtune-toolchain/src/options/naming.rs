@@ -22,8 +22,10 @@ impl Catalogue {
         settings
     }
 
-    /// Whether the baseline gives any of the options in `text`, either way. Levels do not count.
-    pub fn baseline_names(&self, text: &str) -> bool {
-        spelling::parse(text).iter().any(|flag| self.spelled.contains(&spelling::key(flag)))
+    /// `text` without the options that the baseline gives, either way. Levels do not count.
+    pub fn beyond_baseline(&self, text: &str) -> String {
+        let mut flags = spelling::parse(text);
+        flags.retain(|flag| !self.spelled.contains(&spelling::key(flag)));
+        flags.join(" ")
     }
 }

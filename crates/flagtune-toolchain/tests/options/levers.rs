@@ -25,6 +25,13 @@ fn each_allowed_class_has_a_lever_ahead_of_the_others() {
 }
 
 #[test]
+fn an_option_of_llvm_that_the_baseline_turns_off_stays_off() {
+    let Some(clang) = clang() else { return };
+    let tiling = |baseline| Ask::under(baseline).of(&clang).settings("-mllvm -polly-tiling=false");
+    assert_eq!((tiling("-O3").len(), tiling("-O3 -mllvm -polly=false").len()), (1, 0));
+}
+
+#[test]
 fn size_has_levers_of_its_own() {
     for command in c_compilers() {
         let catalogue = Ask { goal: Goal::Size, ..Ask::default() }.of(&command);
@@ -83,5 +90,5 @@ fn flags_are_read_as_settings_only_where_they_may_be_tried() {
         ["-O3", "-fno-gcse"]
     );
     assert_eq!(read("-O3 --param max-unswitch-insns=99 -O2"), ["--param=max-unswitch-insns=99"]);
-    assert!(catalogue.baseline_names("-fgcse -ftracer") && !catalogue.baseline_names("-O2 -fgcse"));
+    assert_eq!(catalogue.beyond_baseline("-O3 -ftracer -fgcse"), "-O3 -fgcse");
 }

@@ -41,8 +41,10 @@ fn cases() -> impl Iterator<Item = (String, Folder, String)> {
 
 /// The best of five predictions, against a search that has no model.
 pub fn against_search() {
-    println!("| program | best of five | in all | predicting | 60 s search | share of its gain |");
-    println!("| --- | --- | --- | --- | --- | --- |");
+    println!(
+        "| program | best of five | in all | reading the model | predicting | 60 s search | share of its gain |"
+    );
+    println!("| --- | --- | --- | --- | --- | --- | --- |");
     let (mut predicted, mut searched) = (Vec::new(), Vec::new());
     for (name, folder, arguments) in cases() {
         let wall = folder
@@ -51,17 +53,19 @@ pub fn against_search() {
         let search = folder.tune(&format!("--model none --budget 60s {arguments}"));
         predicted.push(proved_gain(&prediction));
         searched.push(proved_gain(&search));
+        let reading = figure(&prediction, "/reading_seconds");
         println!(
-            "| {name} | {} | {wall:.0} s | {:.1} ms | {} | {} |",
+            "| {name} | {} | {wall:.0} s | {:.1} ms | {:.1} ms | {} | {} |",
             gain(&prediction),
-            1e3 * figure(&prediction, "/seconds"),
+            1e3 * reading,
+            1e3 * (figure(&prediction, "/seconds") - reading),
             gain(&search),
             share(proved_gain(&prediction), proved_gain(&search)),
         );
     }
     let (predicted, searched) = (mean(&predicted), mean(&searched));
     println!(
-        "| geometric mean | {:.3}x | | | {:.3}x | {} |",
+        "| geometric mean | {:.3}x | | | | {:.3}x | {} |",
         predicted.exp(),
         searched.exp(),
         share(predicted, searched)

@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use flagtune_measure::dynamic::{Event, Features, Kind, Profile};
-use flagtune_measure::{Probes, original_symbol};
+use flagtune_measure::{Counter, Probes, original_symbol};
 
 use super::compare::interleave;
 use super::rig::Conditions;
 use super::{Attempt, Bench, Contestant, Rig, Rounds, Sampled, SampledFunction, Stop, blame};
 use crate::error::{Error, Result};
+
+/// About 10 kHz. Every build pays the same share for it, and runs can then be short.
+const FINE_SAMPLING: (Counter, u64) = (Counter::TaskClock, 100_003);
 
 /// The samples in each function, by its unit and symbol.
 pub(crate) type FunctionTimes = BTreeMap<(String, String), f64>;
@@ -22,7 +25,7 @@ impl Bench {
     ) -> Attempt<(Vec<SampledFunction>, f64)> {
         let (rig, mut sampled) = (self.rig().clone(), Sampled::default());
         for workload in rig.config.tuning_workloads() {
-            let probes = Probes { sample: true, ..Probes::default() };
+            let probes = Probes { sample_every: Some(FINE_SAMPLING), ..Probes::default() };
             let conditions = Conditions { limits: rig.limits[workload], probes, fresh: true };
             let execution = rig.execute(contestant, workload, conditions)?;
             self.compare_output(contestant, workload, execution.output)?;

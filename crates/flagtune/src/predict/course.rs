@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use flagtune_pipeline::Edit;
-use flagtune_predict::{ORIGIN, State, Tree};
+use flagtune_predict::{State, Tree};
 use flagtune_toolchain::{Catalogue, Class, Flags};
 
 use crate::lab::{Attempt, Cause, Rejection, Rig, Stop};
@@ -23,18 +23,17 @@ pub(crate) struct Course<'a> {
     catalogue: &'a Catalogue,
     /// By state.
     settings: Vec<Settings>,
-    /// Whether each state can be reached by steps that mean here what they did in training.
+    /// Whether each state is a fork, or else changes something that may be changed here.
     pub open: Vec<bool>,
 }
 
 impl<'a> Course<'a> {
     pub fn new(tree: &'a Tree, branch: &'a Branch) -> Self {
         let catalogue = &branch.catalogue;
-        let is_preempted = |state| catalogue.baseline_names(&tree.action(state).flags);
         let settings = tree.states().map(|state| {
-            let steps = tree.path(state).into_iter().filter(|&step| !is_preempted(step));
+            let steps = tree.path(state).into_iter();
             let flags: Vec<&str> = steps.map(|step| tree.action(step).flags.as_str()).collect();
-            catalogue.settings(&flags.join(" "))
+            catalogue.settings(&catalogue.beyond_baseline(&flags.join(" ")))
         });
         let (settings, forks): (Vec<Settings>, _) = (settings.collect(), tree.forks());
         let may_edit = |text: &String| match &branch.passes {
@@ -48,9 +47,9 @@ impl<'a> Course<'a> {
             if !edits.is_empty() {
                 return edits.iter().all(may_edit);
             }
-            tree.parent(state).is_none_or(|parent| settings[state] != settings[parent])
-                // A baseline with `-march=native` has taken that step itself.
-                || forks.contains(&state) && is_preempted(state)
+            // A baseline that has its instruction set, or must keep it, goes on from that fork.
+            forks.contains(&state)
+                || tree.parent(state).is_none_or(|parent| settings[state] != settings[parent])
         };
         let open = tree.states().map(|state| tree.path(state).into_iter().all(is_step)).collect();
         Self { tree, catalogue, settings, open }
@@ -74,10 +73,15 @@ impl<'a> Course<'a> {
         self.spell(&self.settings[state])
     }
 
-    /// The names of the actions that lead to a state.
+    /// The names of the actions that lead to a state, without those that change nothing here.
     pub fn steps(&self, state: State) -> Vec<String> {
-        let steps = self.tree.path(state).into_iter().filter(|&step| step != ORIGIN);
-        steps.map(|step| self.tree.action(step).name.clone()).collect()
+        let steps = self.tree.path(state).into_iter().filter_map(|step| {
+            let (before, action) = (self.tree.parent(step)?, self.tree.action(step));
+            let is_taken =
+                self.settings[step] != self.settings[before] || !action.passes.is_empty();
+            is_taken.then(|| action.name.clone())
+        });
+        steps.collect()
     }
 
     pub fn has_passes(&self, state: State) -> bool {

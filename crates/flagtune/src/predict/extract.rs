@@ -1,12 +1,12 @@
 //! Getting a hot function's features.
 
-use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use flagtune_analyze::{Function, Stage, dump_flags, find, parse};
 use flagtune_measure::dynamic::Kind;
-use flagtune_predict::{Dynamic, static_features};
+use flagtune_predict::{Dynamic, Sight, static_features};
 
 use super::{Hot, if_fit};
 use crate::error::Result;
@@ -28,27 +28,35 @@ impl<'a> Extractor<'a> {
         Self { rig, graphs: HashMap::new(), spent: Duration::ZERO }
     }
 
-    /// Those of the function as it is with `flags` after the baseline's; `None` if it is then gone,
-    /// or its file does not compile.
-    pub fn features(&mut self, function: &Hot, flags: Vec<String>) -> Result<Option<Vec<f64>>> {
-        let started = Instant::now();
-        let graphs = match self.graphs.entry((function.unit.clone(), flags)) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => {
-                let graphs = graphs(self.rig, &function.unit, &new.key().1)?;
-                new.insert(graphs)
+    /// Those of the function as it is with each set of flags after the baseline's; `None` where it
+    /// is then gone, or its file does not compile in time.
+    pub fn features(&mut self, function: &Hot, flags: &[Vec<String>]) -> Result<Sight> {
+        let (started, rig) = (Instant::now(), self.rig);
+        let keys: Vec<_> = flags.iter().map(|it| (function.unit.clone(), it.clone())).collect();
+        let new: BTreeSet<_> = keys.iter().filter(|key| !self.graphs.contains_key(key)).collect();
+        thread::scope(|scope| -> Result<()> {
+            let compiles: Vec<_> = new
+                .into_iter()
+                .map(|key| (key, scope.spawn(|| graphs(rig, &key.0, &key.1))))
+                .collect();
+            for (key, compile) in compiles {
+                self.graphs.insert(key.clone(), compile.join().expect("a compile does not panic")?);
             }
-        };
-        let features = find(graphs, &function.symbol).map(static_features);
+            Ok(())
+        })?;
+        let features = |key| find(&self.graphs[key], &function.symbol).map(static_features);
+        let sight = keys.iter().map(features).collect();
         self.spent += started.elapsed();
-        Ok(features)
+        Ok(sight)
     }
 }
 
 fn graphs(rig: &Rig, unit: &str, flags: &[String]) -> Result<Vec<Function>> {
     let Some(compilation) = rig.compilations(unit).pop() else { return Ok(Vec::new()) };
     let family = compilation.compiler.family;
-    let dump = compilation.dump(|output| {
+    let units = rig.facts().into_iter().flat_map(|facts| &facts.units);
+    let took = units.filter(|it| it.source == unit).map(|it| it.build_time).sum();
+    let dump = compilation.limited(took).dump(|output| {
         let asking = dump_flags(family, Stage::Optimized, flags, output);
         flags.iter().map(Into::into).chain(asking).collect()
     });

@@ -12,7 +12,7 @@ use std::time::Instant;
 
 use clap::Args;
 use flagtune_measure::dynamic::Kind;
-use flagtune_predict::{FeatureSet, Learner, Model, Policy, Score, State};
+use flagtune_predict::{FeatureSet, Learner, Model, ORIGIN, Policy, Score, State};
 use flagtune_toolchain::Family;
 use flagtune_toolchain::export::Format;
 
@@ -43,13 +43,13 @@ pub struct PredictOptions {
     /// List up to this many predictions; with --verify, measure them and keep the best [default: 1]
     #[arg(long, value_name = "N", help_heading = PREDICTING)]
     pub top: Option<std::num::NonZeroUsize>,
-    /// forest, neat, nearest or fixed [default: the one that did best in validation]
+    /// judge, forest, neat, nearest or fixed [default: the one that did best in validation]
     #[arg(long, value_name = "NAME", help_heading = PREDICTING)]
     pub learner: Option<Learner>,
     /// static, dynamic or combined [default: the best that this machine can extract]
     #[arg(long, value_name = "NAME", help_heading = PREDICTING)]
     pub feature_set: Option<FeatureSet>,
-    /// Print each hot function's features, at every step
+    /// Print each hot function's features, at each state that the model looks at
     #[arg(long, help_heading = PREDICTING)]
     pub show_features: bool,
     /// Print it for a build system: flags, make, cmake, meson or wrapper
@@ -94,8 +94,8 @@ impl Prediction {
         })
     }
 
-    fn after(self, seconds: f64) -> Self {
-        Self { seconds: self.seconds + seconds, ..self }
+    fn after(self, reading_seconds: f64) -> Self {
+        Self { seconds: self.seconds + reading_seconds, reading_seconds, ..self }
     }
 }
 
@@ -222,7 +222,7 @@ fn choose<'a>(
 }
 
 /// Builds the prediction, so that one that fails to, or would round differently, is never printed.
-/// What can cause that is given up in turn: passes, and then the instruction set.
+/// Passes are given up first, and then one fork after another on the way back to the origin.
 fn advise_what_builds(
     rig: &Rig,
     walker: &mut Walker,
@@ -230,13 +230,11 @@ fn advise_what_builds(
     options: &PredictOptions,
     observer: &dyn Observer,
 ) -> Result<(Advice, Variant)> {
-    let course = walker.course;
+    let (course, tree) = (walker.course, walker.course.tree);
     let has_only_flags = |state| !course.has_passes(state);
-    let keeps_the_program = |state| course.agree_on_the_program(state, flagtune_predict::ORIGIN);
-    let mut retreats = [&has_only_flags as &dyn Fn(State) -> bool, &keeps_the_program].into_iter();
     let mut allowed = course.open.clone();
     if matches!(options.format, Some(Format::Flags | Format::Meson)) {
-        allowed.iter_mut().enumerate().for_each(|(state, is)| *is &= has_only_flags(state));
+        keep_only(&mut allowed, has_only_flags);
     }
     loop {
         let mut advice = walker.advise(functions, &allowed, options.top.map_or(1, usize::from))?;
@@ -245,16 +243,26 @@ fn advise_what_builds(
         }
         observer.progress(&Progress::at("building the prediction"));
         let variant = course.variant(rig, advice.shortlist[0], &advice.files);
-        let states = || advice.files.values().chain(&advice.shortlist[..1]);
-        let retreat = retreats.find(|is_left| !states().all(|&state| is_left(state)));
-        match (variant.and_then(|variant| rig.build(variant)), retreat) {
-            (Err(Stop::Rejected(rejection, _)), Some(is_left)) => {
-                observer.note(&format!("A prediction {rejection}"));
-                allowed.iter_mut().enumerate().for_each(|(state, is)| *is &= is_left(state));
-            }
-            (built, _) => return Ok((advice, blame(built, "every prediction is unfit")?.variant)),
+        let mut states = advice.files.values().chain(&advice.shortlist[..1]).copied();
+        let furthest = states.clone().max_by_key(|&state| tree.path(state).len());
+        let rejection = match variant.and_then(|variant| rig.build(variant)) {
+            Err(Stop::Rejected(rejection, _)) if furthest != Some(ORIGIN) => rejection,
+            built => return Ok((advice, blame(built, "every prediction is unfit")?.variant)),
+        };
+        observer.note(&format!("A prediction {rejection}"));
+        if states.all(has_only_flags) {
+            let furthest = furthest.expect("the shortlist has a first state");
+            let fork = tree.fork_of(furthest);
+            let suspect = if fork == ORIGIN { furthest } else { fork };
+            keep_only(&mut allowed, |state| !tree.path(state).contains(&suspect));
+        } else {
+            keep_only(&mut allowed, has_only_flags);
         }
     }
+}
+
+fn keep_only(allowed: &mut [bool], is_kept: impl Fn(State) -> bool) {
+    allowed.iter_mut().enumerate().for_each(|(state, is)| *is &= is_kept(state));
 }
 
 /// `None` for what is rejected.

@@ -50,6 +50,8 @@ pub struct Prediction {
     pub trained_functions: usize,
     /// The time that it took to read the model and to ask it, without extracting features.
     pub seconds: f64,
+    /// The part of that which went to reading the model, before any feature was extracted.
+    pub reading_seconds: f64,
     #[serde(skip)]
     pub(super) answer: Option<Answer>,
     /// The steps and flags of each prediction after the first.
@@ -85,8 +87,11 @@ pub struct PredictedFunction {
     pub steps: Vec<String>,
     /// Their flags, after the baseline's.
     pub flags: Vec<String>,
-    /// With `--show-features`: each static feature's value before each choice, and each dynamic
-    /// feature's one value.
+    /// With `--show-features`: the steps to each state that the model looked at.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub features_after: Vec<Vec<String>>,
+    /// With `--show-features`: each static feature's value at each of those states, and each
+    /// dynamic feature's one value.
     #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_map")]
     pub features: Vec<(String, Vec<f64>)>,
 }
@@ -119,6 +124,7 @@ impl Prediction {
             feature_set: score.inputs.set(),
             trained_functions: model.functions(),
             seconds: thinking.as_secs_f64(),
+            reading_seconds: 0.0,
             answer: None,
             other_courses: Vec::new(),
         }
@@ -129,8 +135,14 @@ impl Prediction {
             name: function.name.clone(),
             file: function.unit.clone(),
             share: function.share,
-            steps: course.steps(walk.end),
-            flags: course.flags(walk.end),
+            steps: course.steps(walk.opinion.end),
+            flags: course.flags(walk.opinion.end),
+            features_after: walk
+                .seen
+                .iter()
+                .filter(|_| in_full)
+                .map(|(at, _)| course.steps(*at))
+                .collect(),
             features: if in_full { named_features(function, walk) } else { Vec::new() },
         });
         self.functions = functions.collect();
@@ -192,6 +204,10 @@ fn summary(Variant { recipe, .. }: &Variant) -> Vec<String> {
     recipe.flags.iter().cloned().chain(own).chain(edits.map(ToString::to_string)).collect()
 }
 
+fn route(steps: &[String]) -> String {
+    if steps.is_empty() { "no step".into() } else { steps.join(" > ") }
+}
+
 impl Display for Prediction {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         writeln!(out, "{}\n", self.headline())?;
@@ -207,8 +223,7 @@ impl Display for Prediction {
         field(out, "or else", self.alternatives.iter().map(shell_words))?;
         let functions = self.functions.iter().map(|function| {
             let PredictedFunction { name, file, share, steps, .. } = function;
-            let steps = if steps.is_empty() { "no step".into() } else { steps.join(" > ") };
-            format!("{:3.0}% {name} in {file}: {steps}", 100.0 * share)
+            format!("{:3.0}% {name} in {file}: {}", 100.0 * share, route(steps))
         });
         let is_general = self.functions.is_empty() && !self.flags.is_empty();
         let general = "no hot one was traced to a source file, so this is what helps most programs";
@@ -225,7 +240,10 @@ impl Display for Prediction {
         field(out, "checked", &self.checked)?;
 
         for function in self.functions.iter().filter(|function| !function.features.is_empty()) {
-            writeln!(out, "\nFeatures of {}, before each choice\n", function.name)?;
+            writeln!(out, "\nFeatures of {}\n", function.name)?;
+            for (column, steps) in (1..).zip(&function.features_after) {
+                writeln!(out, "  column {column}: {}", route(steps))?;
+            }
             for (name, values) in &function.features {
                 let rounded =
                     values.iter().map(|it| format!(" {:>9}", (it * 100.0).round() / 100.0));

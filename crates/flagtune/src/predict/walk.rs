@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use flagtune_predict::{Dynamic, ORIGIN, Opinion, Policy, State};
+use flagtune_predict::{Dynamic, Opinion, Policy, State};
 use serde::{Deserialize, Serialize};
 
 use super::{Course, Extractor};
@@ -36,11 +36,9 @@ impl Hot {
 
 /// Where the policy took one function.
 pub(super) struct Walk {
-    pub end: State,
-    /// The static features at each state where the policy was asked.
+    pub opinion: Opinion,
+    /// The static features at each state that the policy looked at.
     pub seen: Vec<(State, Vec<f64>)>,
-    /// The policy's last.
-    opinion: Option<Opinion>,
 }
 
 /// What the policy makes of a program.
@@ -71,44 +69,36 @@ impl Walker<'_> {
         for function in functions {
             // The hottest function settles whatever must be the same in every file.
             let agrees = |state| {
-                walks.first().is_none_or(|lead| self.course.agree_on_the_program(lead.end, state))
+                walks
+                    .first()
+                    .is_none_or(|lead| self.course.agree_on_the_program(lead.opinion.end, state))
             };
             let own: Vec<bool> =
                 allowed.iter().enumerate().map(|(state, &is)| is && agrees(state)).collect();
             let walk = self.walk(function, &own)?;
-            files.entry(function.unit.clone()).or_insert(walk.end);
+            files.entry(function.unit.clone()).or_insert(walk.opinion.end);
             walks.push(walk);
         }
         let opinions = functions.iter().zip(&walks);
-        let opinions: Vec<_> =
-            opinions.filter_map(|(hot, walk)| Some((hot.share, walk.opinion.as_ref()?))).collect();
-        let lead = walks.first().map(|walk| walk.end);
+        let opinions: Vec<_> = opinions.map(|(hot, walk)| (hot.share, &walk.opinion)).collect();
+        let lead = walks.first().map(|walk| walk.opinion.end);
         let shortlist = self.policy.shortlist(lead, &opinions, allowed, count);
         let thinking = started.elapsed().saturating_sub(self.extractor.spent - extracted_before);
         Ok(Advice { walks, files, shortlist, thinking })
     }
 
     fn walk(&mut self, function: &Hot, allowed: &[bool]) -> Result<Walk> {
-        let mut walk = Walk { end: ORIGIN, seen: Vec::new(), opinion: None };
-        while self.policy.is_fork(walk.end) {
-            let state = walk.end;
-            let extract = || self.extractor.features(function, self.course.flags(state));
-            let statics = self.wants_features.then(extract).transpose()?.flatten();
-            let dynamic = function.dynamic.as_ref();
-            let step =
-                statics.as_ref().and_then(|it| self.policy.step(state, it, dynamic, allowed));
-            let Some(opinion) = step else {
-                // The function may be gone, such as by inlining. What is known of it must do.
-                let known: Vec<_> = walk.opinion.iter().map(|opinion| (1.0, opinion)).collect();
-                walk.end = self.policy.shortlist(None, &known, allowed, 1)[0];
-                break;
-            };
-            walk.seen.extend(statics.map(|statics| (state, statics)));
-            (walk.end, walk.opinion) = (opinion.next, Some(opinion));
-            if walk.end == state {
-                break;
+        let mut seen = Vec::new();
+        let look = |states: &[State]| -> Result<_> {
+            if !self.wants_features {
+                return Ok(vec![None; states.len()]);
             }
-        }
-        Ok(walk)
+            let flags: Vec<_> = states.iter().map(|&state| self.course.flags(state)).collect();
+            let sight = self.extractor.features(function, &flags)?;
+            seen.extend(states.iter().zip(&sight).filter_map(|(at, it)| Some((*at, it.clone()?))));
+            Ok(sight)
+        };
+        let opinion = self.policy.walk(look, function.dynamic.as_ref(), allowed)?;
+        Ok(Walk { opinion, seen })
     }
 }

@@ -28,7 +28,7 @@ const ORIGIN_EVERY: usize = 12;
 const SMALLEST_SHARE: f64 = 0.05;
 
 /// With fewer samples in a run, a function's time is not known to 5%.
-const FEWEST_SAMPLES: f64 = 10.0;
+const FEWEST_SAMPLES: f64 = 20.0;
 
 /// A function with this share of its file's time is not there or gone by the luck of sampling.
 const NOTICEABLE: f64 = 0.08;
@@ -104,8 +104,7 @@ fn describe(rig: &Rig, mut hot: Vec<Hot>, forks: &[Vec<String>]) -> Result<Vec<D
     }
     let (mut extractor, mut described) = (Extractor::new(rig), Vec::new());
     for function in hot {
-        let statics = forks.iter().map(|flags| extractor.features(&function, flags.clone()));
-        let statics: Option<Vec<_>> = statics.collect::<Result<_>>()?;
+        let statics: Option<Vec<_>> = extractor.features(&function, forks)?.into_iter().collect();
         described.extend(statics.map(|statics| (function, statics)));
     }
     Ok(described)

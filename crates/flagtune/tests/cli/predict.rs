@@ -54,10 +54,14 @@ fn teach(project: &Project, family: Family, lessons: &[(&Value, &[Action])]) {
             speedups: tree.states().map(|it| Some(if it == best { 2.0 } else { 1.0 })).collect(),
         }
     });
-    let examples: Vec<_> = examples.collect();
+    train(project, family, &tree, &examples.collect::<Vec<_>>());
+}
+
+/// Trains `m.json` on two programs that both have these examples.
+fn train(project: &Project, family: Family, tree: &Tree, examples: &[Example]) {
     for program in ["a", "b"] {
         let (compiler, cpu, provenance) = Default::default();
-        let (tree, examples) = (tree.clone(), examples.clone());
+        let (tree, examples) = (tree.clone(), examples.to_vec());
         let record =
             Record { program: program.into(), family, compiler, cpu, provenance, tree, examples };
         project.write(&format!("{program}.rows.json"), &record.to_json());
@@ -68,7 +72,7 @@ fn teach(project: &Project, family: Family, lessons: &[(&Value, &[Action])]) {
 /// A prediction of these steps, with the features that GCC gives along them.
 fn features(project: &Project, steps: &[Action]) -> Value {
     teach(project, Family::Gcc, &[(&Value::Null, steps)]);
-    predict(project, "--compiler gcc --model m.json --show-features --feature-set static")
+    predict(project, "--compiler gcc --model m.json --show-features --learner fixed")
 }
 
 fn function<'a>(prediction: &'a Value, name: &str) -> &'a Value {
@@ -122,8 +126,82 @@ fn features_are_extracted_again_after_a_step() {
     let prediction = features(&program(), &[flags("-march=native"), flags("-funroll-loops")]);
     let scale = function(&prediction, "scale");
     assert_eq!(scale["steps"], json!(["-march=native", "-funroll-loops"]));
+    assert_eq!(scale["features_after"], json!([[], ["-march=native"]]));
     let wide = &scale["features"]["wide_vectors"];
     assert!(wide[0] == 0.0 && wide[1].as_f64() > Some(0.0), "{scale}");
+}
+
+#[test]
+fn the_judge_takes_another_recipe_only_for_the_file_that_it_vectorises() {
+    if !installed(&["gcc"]) {
+        return;
+    }
+    let mut tree = Tree::new("-O3");
+    let scalar = tree.add(ORIGIN, flags("-fno-tree-loop-vectorize"));
+    tree.add(scalar, flags("-ftracer"));
+    let code = |vectors| {
+        let count = |name| if name == "float_vectors" { vectors } else { 0.0 };
+        static_names().into_iter().map(count).collect()
+    };
+    let example = |vectors, speedup| Example {
+        function: "f".into(),
+        statics: vec![code(vectors), code(0.0)],
+        dynamic: None,
+        speedups: vec![Some(1.0), Some(speedup), Some(0.5 * speedup)],
+    };
+    let project = program();
+    let examples = [vec![example(0.0, 1.5); 20], vec![example(9.0, 0.25); 5]].concat();
+    train(&project, Family::Gcc, &tree, &examples);
+
+    let prediction = predict(&project, "--compiler gcc --model m.json --learner judge");
+    assert_eq!(function(&prediction, "scale")["flags"], json!([]));
+    assert_eq!(prediction["files"], json!({ "steps.c": ["-fno-tree-loop-vectorize"] }));
+}
+
+#[test]
+fn an_option_that_the_baseline_names_is_kept_and_the_rest_of_its_action_is_taken() {
+    if !installed(&["gcc"]) {
+        return;
+    }
+    let project = program();
+    let action = flags("--param=max-unswitch-insns=400 -ftracer");
+    teach(&project, Family::Gcc, &[(&Value::Null, &[action])]);
+    let prediction =
+        predict(&project, "--compiler gcc --model m.json -- --param=max-unswitch-insns=9");
+    assert_eq!(prediction["flags"], json!(["-ftracer"]));
+}
+
+#[test]
+fn the_steps_after_the_instruction_set_are_taken_where_it_may_not_change() {
+    if !installed(&["gcc"]) || !cfg!(target_arch = "x86_64") {
+        return;
+    }
+    let project = program();
+    teach(&project, Family::Gcc, &[(&Value::Null, &[flags("-march=native"), flags("-ftracer")])]);
+    for limit in ["--portable", "-- -march=x86-64-v2"] {
+        let prediction = predict(&project, &format!("--compiler gcc --model m.json {limit}"));
+        assert_eq!(prediction["flags"], json!(["-ftracer"]));
+        assert_eq!(prediction["functions"][0]["steps"], json!(["-ftracer"]));
+    }
+}
+
+#[test]
+fn a_prediction_that_takes_for_ever_to_compile_gives_up_only_its_last_fork() {
+    if !installed(&["gcc"]) {
+        return;
+    }
+    let project = program();
+    let slow = r#"#!/bin/sh
+        case "$*" in *-fno-gcse*steps.c* | *steps.c*-fno-gcse*) sleep 600; esac
+        exec gcc "$@""#;
+    project.write("slow", slow);
+    project.shell("chmod +x slow").succeeds();
+    let steps = ["-ftracer", "-fno-gcse", "-funroll-loops"].map(flags);
+    let lessons = [&steps[..], &steps[..], &steps[..1]].map(|steps| (&Value::Null, steps));
+    teach(&project, Family::Gcc, &lessons);
+    let line = "flagtune predict --json --show-features --feature-set static --model m.json";
+    let ran = project.shell(&format!("{line} --compiler $PWD/slow *.c")).succeeds();
+    assert_eq!(ran.says("A prediction").json()["flags"], json!(["-ftracer"]));
 }
 
 #[test]

@@ -42,17 +42,14 @@ fn programs_are_measured_once_on_any_worker_and_give_a_model() {
     train().says("Measuring 1 program").says("3 had rows");
     assert_eq!(model(), first);
 
-    // As rows from before the last action was added would be.
+    // As rows from before that action was changed would be.
     let path = ".flagtune/rows/gcc/scale.c.rows.json";
-    let mut file: serde_json::Value = serde_json::from_str(&rows).unwrap();
-    for list in ["/content/tree/states", "/content/examples/0/speedups"] {
-        file.pointer_mut(list).unwrap().as_array_mut().unwrap().pop();
-    }
-    project.write(path, &file.to_string());
+    project.write(path, &rows.replace("-fno-tree-loop-vectorize", "-fno-tree-vectorize"));
     train().says("2 had rows");
     let completed = Record::from_json(&fs::read_to_string(project.path(path)).unwrap()).unwrap();
-    let (last, kept) = completed.examples[0].speedups.split_last().unwrap();
-    assert!(last.is_some() && examples[0].speedups.starts_with(kept) && completed.tree == tree);
+    let (before, after) = (&examples[0].speedups, &completed.examples[0].speedups);
+    assert!(after[scalar].is_some() && completed.tree == tree);
+    assert!(tree.states().all(|state| state == scalar || after[state] == before[state]));
 
     let line = "flagtune predict corpus/scale.c --compiler gcc --model flagtune-model.json";
     project.shell(line).succeeds().says("trained on 2 functions");
