@@ -146,9 +146,14 @@ fn predict(
 
     let mut variants = vec![variant];
     let mut prediction = Prediction::new(rig, model, score, advice.thinking);
+    let mut others = Vec::new();
     for &state in &advice.shortlist[1..] {
         let files = advice.files.keys().map(|file| (file.clone(), state)).collect();
-        if let Some(variant) = if_fit(course.variant(rig, state, &files))? {
+        others.extend(if_fit(course.variant(rig, state, &files))?.map(|variant| (state, variant)));
+    }
+    let builds = rig.build_all(others.iter().map(|(_, variant)| variant.clone()));
+    for ((state, variant), built) in others.into_iter().zip(builds) {
+        if if_fit(built)?.is_some() {
             variants.push(variant);
             prediction.other_courses.push((course.steps(state), course.flags(state)));
         }

@@ -229,10 +229,12 @@ impl Display for Prediction {
         let general = "no hot one was traced to a source file, so this is what helps most programs";
         let none = is_general.then(|| general.into());
         field(out, "functions", functions.chain(none))?;
+        let predictor = match self.learner {
+            Learner::Fixed => "the fixed recipe".into(),
+            learner => format!("{learner} on {} features", self.feature_set),
+        };
         let model = format!(
-            "{} on {} features, trained on {}; it took {}",
-            self.learner,
-            self.feature_set,
+            "{predictor}, trained on {}; it took {}",
             count(self.trained_functions, "function"),
             seconds(self.seconds),
         );

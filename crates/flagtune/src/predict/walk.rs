@@ -99,6 +99,8 @@ impl Walker<'_> {
             Ok(sight)
         };
         let opinion = self.policy.walk(look, function.dynamic.as_ref(), allowed)?;
+        // A step that may not be taken here shows nothing new.
+        seen.dedup_by_key(|(state, _)| self.course.settings(*state));
         Ok(Walk { opinion, seen })
     }
 }

@@ -205,6 +205,23 @@ fn a_prediction_that_takes_for_ever_to_compile_gives_up_only_its_last_fork() {
 }
 
 #[test]
+fn an_alternative_that_does_not_build_is_not_listed() {
+    if !installed(&["gcc"]) {
+        return;
+    }
+    let project = program();
+    let picky = r#"#!/bin/sh
+        case "$*" in *-fno-gcse*steps.c* | *steps.c*-fno-gcse*) exit 1; esac
+        exec gcc "$@""#;
+    project.write("picky", picky);
+    project.shell("chmod +x picky").succeeds();
+    let actions = ["-ftracer", "-fno-gcse", "-funroll-loops"].map(|it| [flags(it)]);
+    teach(&project, Family::Gcc, &actions.each_ref().map(|steps| (&Value::Null, &steps[..])));
+    let prediction = predict(&project, "--compiler $PWD/picky --model m.json --top 3");
+    assert_eq!(prediction["alternatives"], json!([["-funroll-loops"]]));
+}
+
+#[test]
 fn an_allowed_class_is_used() {
     if !installed(&["gcc"]) {
         return;
