@@ -8,9 +8,7 @@ use rustix::process::Signal;
 use tempfile::TempDir;
 
 use crate::support::{Project, Ran, eventually, stop};
-use crate::{
-    CLUSTER, assert_whole, assert_workers_end, make_project, slow_study, worker_names, worker_on,
-};
+use crate::{assert_whole, assert_workers_end, make_project, slow_study, worker_names, worker_on};
 
 struct Slurm(TempDir);
 
@@ -148,19 +146,15 @@ fn an_mpi_program_runs_across_its_workers_own_nodes_under_srun_and_mpirun() {
             if (rank == 0) printf("sum %d\ncost %d\n", sum, COST);
             return MPI_Finalize();
         }"#;
-    let config = format!(
-        "sources = 'a.c'\ncompiler = 'mpicc'\nmetric = 'cost (.)'\nexclude = '*'\ntrials = 3\nrun = 'sh run.sh {{exe}}'\n\
-         [[parameter]]\nname = 'cost'\nvalues = [9, 7, 3, 5]\nflag = '-DCOST={{}}'\n{CLUSTER}nodes-per-trial = 2\n"
-    );
+    // With quick heartbeats, the study would not wait for a second worker that starts slowly.
+    let config = "sources = 'a.c'\ncompiler = 'mpicc'\nmetric = 'cost (.)'\nexclude = '*'\ntrials = 3\nrun = 'sh run.sh {exe}'\n\
+         [[parameter]]\nname = 'cost'\nvalues = [9, 7, 3, 5]\nflag = '-DCOST={}'\n[cluster]\nnodes-per-trial = 2\n";
     let script = "srun -n 2 sh -c 'test -x $0 && echo $FLAGTUNE_NODES $SLURMD_NODENAME $0' $1 >> $OUTSIDE/ranks\n\
                   env | grep -e ^SLURM_CPU_BIND -e ^SLURM_NTASKS -e ^SLURM_STEP\n\
                   mpirun --allow-run-as-root --mca btl self,tcp --mca btl_tcp_if_include lo --mca oob_tcp_if_include lo \
                   --map-by node --bind-to none -np 2 $1 2> $OUTSIDE/mpirun";
-    let project = slurm.host(Project::new(&[
-        ("a.c", source),
-        ("flagtune.toml", &config),
-        ("run.sh", script),
-    ]));
+    let project =
+        slurm.host(Project::new(&[("a.c", source), ("flagtune.toml", config), ("run.sh", script)]));
     let summary = project.tune("--slurm 4");
     assert_eq!(
         (&summary["parameters"]["cost"], worker_names(&summary)),
