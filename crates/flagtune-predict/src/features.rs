@@ -15,7 +15,7 @@ pub(crate) fn rounded(value: f64) -> f64 {
 }
 
 /// Of 1 plus `count`. Most counts are small and whole, and a prediction takes 100,000 of these.
-fn logarithm(count: f64) -> f64 {
+pub(crate) fn logarithm(count: f64) -> f64 {
     static SMALL: LazyLock<[f64; 512]> = LazyLock::new(|| array::from_fn(|n| (n as f64).ln_1p()));
     let whole = count as u32;
     let known = SMALL.get(whole as usize).filter(|_| f64::from(whole) == count);

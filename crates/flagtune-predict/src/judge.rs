@@ -8,6 +8,7 @@
 use flagtune_learn::ridge;
 use serde::{Deserialize, Serialize};
 
+use crate::features::logarithm;
 use crate::learner::Table;
 use crate::network::best;
 use crate::record::Example;
@@ -78,5 +79,5 @@ impl Judge {
 }
 
 fn change(before: &[f64], after: &[f64]) -> impl Iterator<Item = f64> {
-    before.iter().zip(after).map(|(before, after)| after.ln_1p() - before.ln_1p())
+    before.iter().zip(after).map(|(before, after)| logarithm(*after) - logarithm(*before))
 }

@@ -101,13 +101,12 @@ impl Tree {
 
     /// The states from which there is somewhere to go. Features are taken at these.
     pub fn forks(&self) -> Vec<State> {
-        self.states().filter(|&state| self.children(state).next().is_some()).collect()
+        self.states().filter(|&state| self.is_fork(state)).collect()
     }
 
     /// The last fork on the way to `state`, which may be itself.
     pub fn fork_of(&self, state: State) -> State {
-        let is_fork = self.children(state).next().is_some();
-        if is_fork { state } else { self.states[state].0 }
+        if self.is_fork(state) { state } else { self.states[state].0 }
     }
 
     /// The state one step back; `None` for the origin.
@@ -149,6 +148,10 @@ impl Tree {
             steps.fold(ORIGIN, |parent, step| part.add(parent, self.action(step).clone()));
         }
         part
+    }
+
+    fn is_fork(&self, state: State) -> bool {
+        self.children(state).next().is_some()
     }
 
     pub(crate) fn children(&self, parent: State) -> impl Iterator<Item = State> {

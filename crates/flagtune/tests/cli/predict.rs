@@ -30,6 +30,19 @@ fn program() -> Project {
     Project::new(&[("scale.c", SCALE), ("steps.c", STEPS), ("main.c", MAIN)])
 }
 
+/// With `picky`, a GCC that runs `fault` when it is to compile `steps.c` with `-fno-gcse`.
+fn program_whose_compiler_trips(fault: &str) -> Project {
+    let project = program();
+    let script = format!(
+        r#"#!/bin/sh
+        case "$*" in *-fno-gcse*steps.c* | *steps.c*-fno-gcse*) {fault}; esac
+        exec gcc "$@""#
+    );
+    project.write("picky", &script);
+    project.shell("chmod +x picky").succeeds();
+    project
+}
+
 fn predict(project: &Project, arguments: &str) -> Value {
     project.shell(&format!("flagtune predict --json *.c {arguments}")).succeeds().json()
 }
@@ -190,17 +203,12 @@ fn a_prediction_that_takes_for_ever_to_compile_gives_up_only_its_last_fork() {
     if !installed(&["gcc"]) {
         return;
     }
-    let project = program();
-    let slow = r#"#!/bin/sh
-        case "$*" in *-fno-gcse*steps.c* | *steps.c*-fno-gcse*) sleep 600; esac
-        exec gcc "$@""#;
-    project.write("slow", slow);
-    project.shell("chmod +x slow").succeeds();
+    let project = program_whose_compiler_trips("sleep 600");
     let steps = ["-ftracer", "-fno-gcse", "-funroll-loops"].map(flags);
     let lessons = [&steps[..], &steps[..], &steps[..1]].map(|steps| (&Value::Null, steps));
     teach(&project, Family::Gcc, &lessons);
     let line = "flagtune predict --json --show-features --feature-set static --model m.json";
-    let ran = project.shell(&format!("{line} --compiler $PWD/slow *.c")).succeeds();
+    let ran = project.shell(&format!("{line} --compiler $PWD/picky *.c")).succeeds();
     assert_eq!(ran.says("A prediction").json()["flags"], json!(["-ftracer"]));
 }
 
@@ -209,12 +217,7 @@ fn an_alternative_that_does_not_build_is_not_listed() {
     if !installed(&["gcc"]) {
         return;
     }
-    let project = program();
-    let picky = r#"#!/bin/sh
-        case "$*" in *-fno-gcse*steps.c* | *steps.c*-fno-gcse*) exit 1; esac
-        exec gcc "$@""#;
-    project.write("picky", picky);
-    project.shell("chmod +x picky").succeeds();
+    let project = program_whose_compiler_trips("exit 1");
     let actions = ["-ftracer", "-fno-gcse", "-funroll-loops"].map(|it| [flags(it)]);
     teach(&project, Family::Gcc, &actions.each_ref().map(|steps| (&Value::Null, &steps[..])));
     let prediction = predict(&project, "--compiler $PWD/picky --model m.json --top 3");
