@@ -12,7 +12,7 @@ pub use build::{
     BuildError, Built, CargoTarget, Compilation, Compiled, Context, Exported, Facts, Installed,
     Linked, Method, Orderable, Program, Recipe, Subject, Train, Unit, prepare, substitute,
 };
-pub use compiler::{Compiler, CompilerError, Family, Language};
+pub use compiler::{Compiler, CompilerError, Family, InstructionSet, Language};
 pub use flagtune_pipeline::Edit;
 pub use options::{
     Catalogue, CatalogueError, Class, Flags, Goal, Knob, LeftOut, Lever, Request, UnknownClass,

@@ -190,8 +190,10 @@ impl CargoTarget {
 /// The export: the configuration, under comments that hold the commands.
 pub(crate) fn render(answer: &Answer) -> Result<String, BuildError> {
     let plan = Plan::new(answer)?;
+    let needs = answer.instruction_set().map(|it| format!(" {}\n#", it.warning()));
     let mut text = format!(
-        "# Tuned by flagtune. Save this as {FILE_NAME} beside Cargo.toml, and build with:\n"
+        "# Tuned by flagtune.{} Save this as {FILE_NAME} beside Cargo.toml, and build with:\n",
+        needs.unwrap_or_default()
     );
     let steps = if plan.pgo {
         plan.training_steps(&answer.training)

@@ -4,6 +4,7 @@
 //! predefined macros.
 
 mod drivers;
+mod instruction_set;
 mod language;
 mod rustflags;
 
@@ -17,6 +18,7 @@ use std::{fmt, io};
 use flagtune_measure::{Ending, Finished, Limits, Process, Supervisor};
 use serde::{Deserialize, Serialize};
 
+pub use instruction_set::InstructionSet;
 pub use language::Language;
 pub(crate) use rustflags::{Origin, Rustflags};
 

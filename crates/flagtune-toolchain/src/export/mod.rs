@@ -19,7 +19,7 @@ use crate::build::profile::{DEFAULT_FOLDER, FOLDER_VARIABLE, MERGED, Phase, TRAI
 use crate::build::substitute::{double_quote, quote_all};
 use crate::build::{BuildError, Context, QUIET_CLANG, Recipe, Subject, overriding};
 use crate::workspace::Generator;
-use crate::{Compiler, Family, Language};
+use crate::{Compiler, Family, InstructionSet, Language};
 
 pub(crate) use apply::{InForce, apply};
 pub(crate) use meson::commands as meson_commands;
@@ -125,6 +125,12 @@ impl Answer {
             Format::Meson if !self.recipe.passes.is_empty() => Format::Wrapper,
             format => format,
         }
+    }
+
+    /// What a processor must have for the flags that the answer adds to the user's own.
+    pub fn instruction_set(&self) -> Option<InstructionSet> {
+        let own = self.recipe.files.values().flatten();
+        InstructionSet::needed_by(&Vec::from_iter(self.recipe.flags.iter().chain(own).cloned()))
     }
 
     /// The answer that changes nothing.
@@ -265,7 +271,8 @@ pub fn natural_format(subject: &Subject, root: &Path) -> Format {
 /// The comment that opens an export. `training` is how the build is told to instrument.
 fn header(usage: &str, training: &str, answer: &Answer) -> String {
     let compiler = answer.compiler().map(|it| format!(" for {it}")).unwrap_or_default();
-    let mut text = format!("{OPENING}{compiler}.\n\n{usage}\n");
+    let needs = answer.instruction_set().map(|it| it.warning() + "\n").unwrap_or_default();
+    let mut text = format!("{OPENING}{compiler}.\n{needs}\n{usage}\n");
     if !answer.recipe.parameters.is_empty() {
         text += "\nGive the build these parameters too:\n";
         text.extend(

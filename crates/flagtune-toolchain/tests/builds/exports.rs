@@ -156,3 +156,17 @@ fn a_build_from_the_export_brings_the_projects_tests_along() {
     let tests = exported.shell("./tests && cc -O2 *.c -o late && ./late", Default::default());
     assert_eq!(rig.supervisor.run(&tests).unwrap().stdout, b"sizesize");
 }
+
+#[test]
+fn an_export_opens_with_the_instruction_set_that_it_needs() {
+    let rig = project("unused", "");
+    let tuning = rig.sources(&["show.c", HOT, "level.c"], "-O2", None);
+    for format in [Format::Make, Format::Cmake, Format::Meson, Format::Wrapper] {
+        let opening = |line| {
+            let text = render(format, &tuning.answer(&flags(line))).unwrap();
+            text.lines().take(3).collect::<String>()
+        };
+        assert!(opening("-march=x86-64-v3").contains("# It needs a processor with x86-64-v3"));
+        assert!(!opening("-O3").contains("processor"));
+    }
+}
