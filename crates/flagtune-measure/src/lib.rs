@@ -25,6 +25,7 @@ mod error;
 mod finished;
 mod listener;
 mod machine;
+mod pause;
 mod probe;
 mod process;
 mod response;
@@ -41,6 +42,7 @@ pub use binary::{
 pub use energy::EnergyMeter;
 pub use finished::{Ending, Finished};
 pub use machine::{cpu_model, own_usage, total_memory};
+pub use pause::{Instant, Pausable, Pause, handle_pauses, ignores_signal, without_pause};
 pub use probe::{Counter, Exec, ExecFilter, Place, Samples, Stack, UnknownCounter};
 pub use process::{Limits, Probes, Process};
 pub use response::expand_response_files;

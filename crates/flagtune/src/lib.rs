@@ -57,7 +57,7 @@ mod worker;
 #[doc = include_str!("../../../docs/library.md")]
 struct Manual;
 
-pub use flagtune_measure::{Cache, Peaks, Roofline};
+pub use flagtune_measure::{Cache, Peaks, Roofline, handle_pauses};
 pub use flagtune_predict::{FeatureSet, Inputs, Learner, Score};
 pub use flagtune_search as search;
 pub use flagtune_toolchain::Class;

@@ -34,6 +34,9 @@ pub(crate) struct Setup {
     /// What is checked on every run, a line each.
     pub checks: Vec<String>,
     pub cpu: String,
+    /// What the search leaves alone or cannot reach, a sentence each.
+    #[serde(default)]
+    pub notes: Vec<String>,
 }
 
 impl Setup {

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::os::fd::AsFd;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
@@ -13,6 +13,7 @@ use super::schedule::Slot;
 use super::tree::{Census, Tree};
 use crate::error::failed;
 use crate::finished::Ending;
+use crate::pause::Instant;
 use crate::process::Process;
 
 /// How often memory is counted when it is being measured.
@@ -36,6 +37,7 @@ pub(super) struct Observed {
 pub(super) fn monitor(
     process: &Process,
     tree: &Tree,
+    started: Instant,
     slot: &Slot<'_>,
     captures: &mut [Capture; 2],
 ) -> io::Result<Observed> {
@@ -47,8 +49,8 @@ pub(super) fn monitor(
     let follows_memory = limits.memory.is_some() || process.probes.peak_memory;
     let mut interval =
         if process.probes.peak_memory { MEASURING_INTERVAL } else { LIMITING_INTERVAL };
-    let mut next_census = follows_memory.then(|| tree.started + interval);
-    let mut alarm = Some(tree.started);
+    let mut next_census = follows_memory.then(|| started + interval);
+    let mut alarm = Some(started);
 
     let (cut_short, ended) = loop {
         let [stdout, stderr] = captures.each_ref().map(|capture| capture.reader.as_fd());
@@ -97,12 +99,12 @@ pub(super) fn monitor(
         }
         let time_limit = limits.time.filter(|_| !standing.is_stopped);
         let time_up =
-            time_limit.and_then(|time| (tree.started + standing.stopped_for).checked_add(time));
+            time_limit.and_then(|time| (started + standing.stopped_for).checked_add(time));
         if time_up.is_some_and(|at| at <= now) {
             break (Some(Ending::TimedOut), now);
         }
         alarm = [time_up, standing.deadline, next_census].into_iter().flatten().min();
     };
-    let wall = (ended - tree.started).saturating_sub(slot.standing(ended).stopped_for);
+    let wall = (ended - started).saturating_sub(slot.standing(ended).stopped_for);
     Ok(Observed { cut_short, wall, resident_bytes })
 }

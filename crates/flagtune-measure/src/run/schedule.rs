@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::event::{EventfdFlags, eventfd};
 
 use super::tree::Tree;
+use crate::pause::{Instant, Pausable};
 
 #[derive(Debug)]
 pub(super) struct Schedule {
@@ -20,6 +21,8 @@ pub(super) struct Schedule {
 struct State {
     slots: usize,
     holds: usize,
+    /// Unlike a hold, a pause stops measured runs too.
+    is_paused: bool,
     deadline: Option<Instant>,
     cancelled: bool,
     /// Runs are numbered as they arrive; a lower number has the better claim to a slot.
@@ -69,7 +72,7 @@ impl Schedule {
         let id = state.next_id;
         state.next_id += 1;
         state.waiting.insert(id, Arc::clone(&turn));
-        while !(foreground || state.is_expired(id) || state.is_next(id)) {
+        while !(foreground && !state.is_paused || state.is_expired(id) || state.is_next(id)) {
             let left = state.deadline.map_or(Duration::MAX, |at| at - Instant::now());
             state = turn.wait_timeout(state, left).unwrap_or_else(PoisonError::into_inner).0;
         }
@@ -93,10 +96,7 @@ impl Schedule {
 
     /// Returns once every background process has been told to stop, even one that was starting.
     pub fn hold(&self) {
-        let mut state = self.update(|state| state.holds += 1);
-        while state.admitted.values().any(|job| !job.foreground && job.tree.is_none()) {
-            state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
-        }
+        self.await_starts(self.update(|state| state.holds += 1), |job| !job.foreground);
     }
 
     pub fn release(&self) {
@@ -118,6 +118,13 @@ impl Schedule {
         state.wake_all();
     }
 
+    /// Waits until none of the chosen jobs is still being started, and so out of a signal's reach.
+    fn await_starts(&self, mut state: MutexGuard<'_, State>, is_chosen: impl Fn(&Job) -> bool) {
+        while state.admitted.values().any(|job| is_chosen(job) && job.tree.is_none()) {
+            state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
+        }
+    }
+
     fn update(&self, change: impl FnOnce(&mut State)) -> MutexGuard<'_, State> {
         let mut state = self.lock();
         change(&mut state);
@@ -132,6 +139,14 @@ impl Schedule {
     }
 }
 
+impl Pausable for Schedule {
+    fn set_paused(&self, is_paused: bool) {
+        let state = self.update(|state| state.is_paused = is_paused);
+        state.wake_all();
+        self.await_starts(state, |_| is_paused);
+    }
+}
+
 impl State {
     fn is_expired(&self, id: u64) -> bool {
         self.cancelled || id < self.expired_below || has_passed(self.deadline)
@@ -139,7 +154,7 @@ impl State {
 
     fn is_next(&self, id: u64) -> bool {
         let is_first = self.waiting.keys().next() == Some(&id);
-        is_first && self.holds == 0 && self.admitted.len() < self.slots
+        is_first && self.holds == 0 && !self.is_paused && self.admitted.len() < self.slots
     }
 
     fn call_next(&self) {
@@ -159,8 +174,9 @@ impl State {
     fn share_slots(&mut self) {
         let measured = self.admitted.values().filter(|job| job.foreground).count();
         let free = if self.holds == 0 { self.slots.saturating_sub(measured) } else { 0 };
-        for (rank, job) in self.admitted.values_mut().filter(|job| !job.foreground).enumerate() {
-            job.set_running(rank < free);
+        let mut free = 0..free;
+        for job in self.admitted.values_mut() {
+            job.set_running(!self.is_paused && (job.foreground || free.next().is_some()));
         }
     }
 }

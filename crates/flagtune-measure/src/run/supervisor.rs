@@ -2,7 +2,6 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::capture::Capture;
 use super::launch::{Streams, launch};
@@ -11,6 +10,7 @@ use super::schedule::Schedule;
 use super::tree::Family;
 use super::watchdog::Watchdog;
 use crate::finished::{Ending, Finished};
+use crate::pause::{Instant, Pause, Pauses};
 use crate::probe::Instruments;
 use crate::process::Process;
 
@@ -23,7 +23,7 @@ pub struct Supervisor(Arc<Shared>);
 
 #[derive(Debug)]
 struct Shared {
-    schedule: Schedule,
+    schedule: Arc<Schedule>,
     family: Family,
     _watchdog: Watchdog,
 }
@@ -41,7 +41,9 @@ impl Supervisor {
         }
         let family = Family::random();
         let watchdog = Watchdog::start(family)?;
-        Ok(Self(Arc::new(Shared { schedule: Schedule::new(slots), family, _watchdog: watchdog })))
+        let schedule = Arc::new(Schedule::new(slots));
+        Pause::include(Arc::<Schedule>::downgrade(&schedule));
+        Ok(Self(Arc::new(Shared { schedule, family, _watchdog: watchdog })))
     }
 
     /// How many processes may execute at once.
@@ -66,10 +68,12 @@ impl Supervisor {
             [Capture::new(process.limits.output)?, Capture::new(process.limits.output)?];
         let [output, error] = captures.each_ref().map(|capture| Some(&capture.writer));
         let streams = Streams { input: None, output, error };
+        let pauses = Pauses::so_far();
         child = launch(process, streams, self.0.family.tag(slot.id), instruments.gate())?;
         slot.occupy(child.tree);
 
-        let observed = monitor(process, &child.tree, &slot, &mut captures)?;
+        let started = pauses.convert(child.tree.started);
+        let observed = monitor(process, &child.tree, started, &slot, &mut captures)?;
         child.tree.kill();
         drop(slot);
         let mut finished = Finished::empty(Ending::Cancelled, counters);

@@ -1,9 +1,9 @@
 //! Slots, holds, deadlines and cancellation.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{fs, thread};
 
-use flagtune_measure::{Ending, Process};
+use flagtune_measure::{Ending, Instant, Process};
 use flagtune_testkit::folder;
 
 use crate::support::*;

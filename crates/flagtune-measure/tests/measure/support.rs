@@ -1,10 +1,10 @@
 //! What the tests share.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{fs, thread};
 
-use flagtune_measure::{Bind, Finished, Limits, Process, Supervisor, View};
+use flagtune_measure::{Bind, Finished, Instant, Limits, Process, Supervisor, View};
 use flagtune_testkit::skip;
 
 /// Far longer than any test should take.

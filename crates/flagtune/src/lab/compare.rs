@@ -1,9 +1,9 @@
 //! Measuring contestants against a reference on fresh, interleaved runs.
 
 use std::collections::HashMap;
-use std::time::Instant;
 
 use flagtune_learn::estimate::{Estimate, median};
+use flagtune_measure::Instant;
 use rand::Rng;
 use rand::seq::SliceRandom;
 
@@ -22,12 +22,18 @@ pub(crate) struct Rounds {
     pub fewest: usize,
     pub most: usize,
     /// After `fewest`, no round starts that would end later than this.
-    pub until: Option<Instant>,
+    pub until: Option<std::time::Instant>,
 }
 
 impl Rounds {
     pub fn exactly(count: usize) -> Self {
         Self { fewest: count, most: count, until: None }
+    }
+
+    /// From `fewest` to `most` rounds, as many as end by `deadline`.
+    pub fn between(fewest: usize, most: usize, deadline: Option<Instant>) -> Self {
+        let until = deadline.map(|at| std::time::Instant::now() + (at - Instant::now()));
+        Self { fewest, most, until }
     }
 }
 
@@ -164,11 +170,12 @@ pub(super) fn interleave<T, E>(
     mut measure: impl FnMut(usize) -> Result<T, E>,
 ) -> Result<Vec<Vec<T>>, E> {
     let started = Instant::now();
+    let until = rounds.until.map(|at| started + (at - std::time::Instant::now()));
     let mut results: Vec<Vec<T>> = (0..count).map(|_| Vec::new()).collect();
     let mut order: Vec<usize> = (0..count).collect();
     for done in 0..rounds.most.max(rounds.fewest).max(2) {
         let would_end = || Instant::now() + started.elapsed() / done as u32;
-        if done >= rounds.fewest.max(2) && rounds.until.is_some_and(|until| would_end() > until) {
+        if done >= rounds.fewest.max(2) && until.is_some_and(|until| would_end() > until) {
             break;
         }
         order.shuffle(random);
@@ -231,7 +238,7 @@ mod tests {
 
     #[test]
     fn a_deadline_that_has_passed_still_leaves_the_fewest_rounds() {
-        let rounds = Rounds { fewest: 3, most: 50, until: Some(Instant::now()) };
+        let rounds = Rounds::between(3, 50, Some(Instant::now()));
         let Ok(results) =
             interleave(2, rounds, &mut SmallRng::seed_from_u64(0), Ok::<_, Infallible>);
         assert_eq!(results, [[0; 3], [1; 3]]);

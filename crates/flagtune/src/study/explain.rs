@@ -2,8 +2,9 @@
 
 use std::fmt;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use flagtune_measure::Instant;
 use serde::Serialize;
 
 use super::text::field;
@@ -124,8 +125,7 @@ impl Study {
         let bench = &mut revisit.bench;
         let answer = blame(bench.rig().build(variant), "the answer no longer builds")?;
         let most = if bench.noise.is_none() { FEWEST_ROUNDS } else { MOST_ROUNDS };
-        let rounds =
-            Rounds { fewest: FEWEST_ROUNDS, most, until: Some(Instant::now() + MEASURING_TIME) };
+        let rounds = Rounds::between(FEWEST_ROUNDS, most, Some(Instant::now() + MEASURING_TIME));
         let compared =
             blame(bench.compare_variants(&answer, ablations, rounds), "the answer fails")?;
         let effects = compared

@@ -149,6 +149,7 @@ impl Summary {
             },
             versus: setup.versus,
             checked: setup.checks,
+            notes: setup.notes,
             rejections: rejections
                 .into_iter()
                 .map(|(first, trials)| Rejections { trials, first })
@@ -180,7 +181,12 @@ impl Summary {
         let mut rejected: Vec<_> = rejected.collect();
         rejected.dedup();
         Ok(Self {
-            notes: rejected.into_iter().take(3).chain(conclusion.notes).collect(),
+            notes: rejected
+                .into_iter()
+                .take(3)
+                .chain(conclusion.notes)
+                .chain(summary.notes)
+                .collect(),
             breaks_limits: conclusion.breaks_limits,
             levels: conclusion.levels,
             probes: conclusion.probes,

@@ -1,6 +1,8 @@
 //! The budget, across runs of `tune`.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use flagtune_measure::Instant;
 
 use crate::error::{Result, refuse};
 use crate::plan::Costs;

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::{self, Duration};
+
+use flagtune_measure::Instant;
 
 use super::member::{Member, RESTARTS};
 use super::post::{Event, Post};
@@ -245,11 +247,11 @@ impl<'a> Crew<'a> {
 
 impl Drop for Crew<'_> {
     fn drop(&mut self) {
-        let deadline = Instant::now() + GRACE;
+        let deadline = time::Instant::now() + GRACE;
         let working: Vec<bool> = self.members.iter().map(|member| !member.is_gone()).collect();
         self.members.iter_mut().for_each(Member::dismiss);
         for (member, was_working) in self.members.drain(..).zip(working) {
-            member.await_end(if was_working { deadline } else { Instant::now() });
+            member.await_end(if was_working { deadline } else { time::Instant::now() });
         }
     }
 }

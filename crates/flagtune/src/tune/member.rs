@@ -2,10 +2,11 @@
 
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use flagtune_measure::Supervisor;
+use flagtune_measure::{Pausable, Pause, Supervisor};
 
 use crate::cluster::{Launch, Link, News};
 use crate::config::Config;
@@ -25,7 +26,22 @@ pub(crate) struct Member {
 
 enum Place {
     Here { mailbox: Mailbox, supervisor: Supervisor, thread: JoinHandle<()> },
-    Elsewhere { link: Link, launch: Launch, restarts: usize },
+    Elsewhere { link: Arc<SharedLink>, launch: Launch, restarts: usize },
+}
+
+/// A link that the thread which handles Ctrl-Z can use too.
+struct SharedLink(Mutex<Link>);
+
+impl SharedLink {
+    fn lock(&self) -> MutexGuard<'_, Link> {
+        self.0.lock().expect("no holder panics")
+    }
+}
+
+impl Pausable for SharedLink {
+    fn set_paused(&self, is_paused: bool) {
+        self.lock().send(&Request::SetPaused(is_paused));
+    }
 }
 
 impl Member {
@@ -58,6 +74,8 @@ impl Member {
         if restarts < RESTARTS {
             link.expect_at_once();
         }
+        let link = Arc::new(SharedLink(Mutex::new(link)));
+        Pause::include(Arc::<SharedLink>::downgrade(&link));
         Ok(Self::at(launch.name.clone(), Place::Elsewhere { link, launch, restarts }))
     }
 
@@ -76,13 +94,13 @@ impl Member {
     pub fn send(&self, request: Request) {
         match &self.place {
             Place::Here { mailbox, .. } => mailbox.send(request),
-            Place::Elsewhere { link, .. } => link.send(&request),
+            Place::Elsewhere { link, .. } => link.lock().send(&request),
         }
     }
 
     pub fn silence(&self) -> Duration {
         match &self.place {
-            Place::Elsewhere { link, .. } if !self.is_gone => link.silence(),
+            Place::Elsewhere { link, .. } if !self.is_gone => link.lock().silence(),
             _ => Duration::ZERO,
         }
     }
@@ -102,7 +120,7 @@ impl Member {
         (self.is_ready, self.is_gone) = (false, true);
         match &mut self.place {
             Place::Here { supervisor, .. } => supervisor.cancel(),
-            Place::Elsewhere { link, .. } => link.close(),
+            Place::Elsewhere { link, .. } => link.lock().close(),
         }
     }
 
@@ -112,7 +130,7 @@ impl Member {
                 drop(mailbox);
                 thread.join().expect("panics are caught");
             }
-            Place::Elsewhere { mut link, .. } => link.await_end(deadline),
+            Place::Elsewhere { link, .. } => link.lock().await_end(deadline),
         }
     }
 }

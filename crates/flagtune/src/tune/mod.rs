@@ -13,7 +13,8 @@ mod search;
 mod session;
 
 use std::sync::mpsc::Sender;
-use std::time::Instant;
+
+use flagtune_measure::Instant;
 
 use self::clock::Clock;
 use self::crew::Crew;

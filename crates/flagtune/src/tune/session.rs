@@ -1,9 +1,9 @@
 //! One run of `tune` on one campaign: its leader, its trials, and what the workers are told.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use flagtune_measure::{CodeHash, EnergyMeter, own_usage};
+use flagtune_measure::{CodeHash, EnergyMeter, Instant, own_usage};
 use flagtune_search::{Domain, Point, Report, Space};
 
 use super::clock::Clock;

@@ -4,10 +4,10 @@
 //! baseline's old time, but with the leader's recent runs under the same conditions.
 
 use std::collections::{HashMap, VecDeque};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use flagtune_learn::estimate::median;
-use flagtune_measure::CodeHash;
+use flagtune_measure::{CodeHash, Instant};
 use flagtune_search::Point;
 
 use super::{Job, Reply, Worker};

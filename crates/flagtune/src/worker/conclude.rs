@@ -1,8 +1,9 @@
 //! The finish: from the search's best points to one proved answer, or none.
 
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use flagtune_measure::Instant;
 use flagtune_search::Point;
 
 use super::{Entry, Reply, Worker};
@@ -209,13 +210,9 @@ impl Worker<'_> {
         }
         self.stage("confirming on fresh runs");
         let planned = self.plan.confirm_rounds;
-        let is_exact = self.bench.noise.is_none();
-        let rounds = match end.0 {
-            Some(_) if !is_exact => {
-                Rounds { fewest: FEWEST_ROUNDS, most: SPARE_ROUNDS * planned, until: end.0 }
-            }
-            until => Rounds { fewest: FEWEST_ROUNDS, most: planned, until },
-        };
+        let can_use_more = end.0.is_some() && !self.bench.noise.is_none();
+        let most = if can_use_more { SPARE_ROUNDS * planned } else { planned };
+        let rounds = Rounds::between(FEWEST_ROUNDS, most, end.0);
         let trial = self.bench.prove(contestant, rounds)?;
         if trial.breaks_limits {
             let limits = self.bench.scorer().objective().limits.iter();

@@ -1,9 +1,11 @@
 //! Taking requests in. A trial's build starts at once, even while the worker is busy with a run.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
-use std::time::Instant;
+
+use flagtune_measure::{Instant, Pause};
 
 use super::{Job, Reply, Request};
 use crate::lab::{Attempt, Contestant, Rig};
@@ -11,7 +13,11 @@ use crate::predict::Hot;
 use crate::space::{Candidate, TuningSpace};
 
 /// The way to send a worker its requests. Dropping it ends the worker.
-pub(crate) struct Mailbox(Sender<Option<Request>>);
+pub(crate) struct Mailbox {
+    requests: Sender<Option<Request>>,
+    /// Held while the coordinator is stopped.
+    pause: RefCell<Option<Pause>>,
+}
 
 /// The receiving end of a [`Mailbox`].
 pub(crate) struct Inbox {
@@ -40,18 +46,29 @@ pub(super) struct Intake<'a> {
 impl Mailbox {
     pub fn new() -> (Self, Inbox) {
         let (sender, requests) = mpsc::channel();
-        (Self(sender.clone()), Inbox { requests, mailbox: Self(sender) })
+        let mailbox = || Self { requests: sender.clone(), pause: RefCell::default() };
+        (mailbox(), Inbox { requests, mailbox: mailbox() })
     }
 
     /// A worker that has ended has said why, so a request that it misses is of no account.
     pub fn send(&self, request: Request) {
-        let _ = self.0.send(Some(request));
+        match request {
+            // The worker may be too busy to read its inbox.
+            Request::SetPaused(is_paused) => drop(self.pause.replace(is_paused.then(Pause::begin))),
+            request => drop(self.requests.send(Some(request))),
+        }
+    }
+
+    /// Whether the coordinator has stopped, so that silence is to be expected of it.
+    #[expect(dead_code, reason = "for the relay of a remote worker")]
+    pub fn is_paused(&self) -> bool {
+        self.pause.borrow().is_some()
     }
 }
 
 impl Drop for Mailbox {
     fn drop(&mut self) {
-        let _ = self.0.send(None);
+        let _ = self.requests.send(None);
     }
 }
 

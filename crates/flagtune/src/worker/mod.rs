@@ -23,9 +23,9 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use flagtune_measure::Supervisor;
+use flagtune_measure::{Instant, Supervisor};
 
 use self::arena::Arena;
 pub(crate) use self::discover::{discover, installed_clang};
@@ -139,7 +139,11 @@ impl Worker<'_> {
                     self.conclude(ordering.map(|it| it.candidate()), &finalists, &front, time)?;
                 (self.reply)(Reply::Concluded(Box::new(conclusion)));
             }
-            Request::Begin { .. } | Request::Collect(_) | Request::Try(_) | Request::Predict => {
+            Request::Begin { .. }
+            | Request::Collect(_)
+            | Request::Try(_)
+            | Request::Predict
+            | Request::SetPaused(_) => {
                 unreachable!("handled by the callers")
             }
         }

@@ -26,6 +26,8 @@ pub(crate) enum Request {
     Collect(Box<Assignment>),
     /// Answered by [`Reply::Predicted`], while trials go on.
     Predict,
+    /// The coordinator is about to stop, or has been continued. It may come at any time.
+    SetPaused(bool),
     /// Race contenders against this from now on.
     Lead(Leader),
     /// Answered by [`Reply::Judged`] or [`Reply::Dropped`]. Several may be out at once.

@@ -99,6 +99,7 @@ pub(super) fn survey(
             hot_files,
             checks: bench.checks(),
             cpu: cpu_model(),
+            notes: Vec::new(),
         },
     };
     Ok((bench, space, survey))

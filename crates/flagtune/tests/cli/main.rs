@@ -17,6 +17,7 @@ mod output;
 mod packages;
 mod parameters;
 mod passes;
+mod pausing;
 mod predict;
 mod profile;
 mod projects;

@@ -15,7 +15,7 @@ use flagtune::{
     PredictionOutcome, Result, Study, Training, Tuner,
 };
 use serde::Serialize;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use crate::arguments::{Arguments, Command, ExportFormat, Place};
@@ -42,6 +42,7 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> Result<u8> {
+    flagtune::handle_pauses().map_err(cannot_handle_signals)?;
     let here = Path::new(".");
     match command {
         Command::Tune { options, submit: false } => {
@@ -193,10 +194,16 @@ fn open(place: Place, folder: &Path) -> Result<(Study, bool)> {
 }
 
 fn on_signal(stop: Box<dyn Fn() + Send>) -> Result<()> {
-    let mut signals = Signals::new([SIGINT, SIGTERM])
-        .map_err(|source| Error::Io { what: "cannot handle signals".into(), source })?;
+    // Under `nohup` the user wants the work to outlive the terminal.
+    let hangup = (!flagtune_measure::ignores_signal(SIGHUP)).then_some(SIGHUP);
+    let endings = [SIGINT, SIGTERM, SIGQUIT].into_iter().chain(hangup);
+    let mut signals = Signals::new(endings).map_err(cannot_handle_signals)?;
     thread::spawn(move || signals.forever().for_each(|_| stop()));
     Ok(())
+}
+
+fn cannot_handle_signals(source: io::Error) -> Error {
+    Error::Io { what: "cannot handle signals".into(), source }
 }
 
 fn show(result: &(impl Display + Serialize), json: bool) -> Result<()> {

@@ -6,9 +6,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use flagtune_measure::CodeHash;
+use flagtune_measure::{CodeHash, Instant};
 use flagtune_pipeline::{Aim, Climb, Edit, Finding, Proposal};
 use flagtune_toolchain::{Compiled, Orderable};
 

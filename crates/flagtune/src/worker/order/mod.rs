@@ -5,8 +5,9 @@ mod search;
 
 use std::cmp::Reverse;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use flagtune_measure::Instant;
 use flagtune_pipeline::{Aim, Climb, Repertoire};
 use flagtune_search::Point;
 use flagtune_toolchain::Method;

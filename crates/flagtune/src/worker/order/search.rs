@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, mpsc};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use flagtune_measure::Instant;
 use flagtune_pipeline::{Aim, Proposal, Step};
 use flagtune_toolchain::{BuildError, Compiled, Orderable};
 
