@@ -37,8 +37,8 @@ pub struct Pass {
     pub module: bool,
     /// Whether later passes count on it, so that it is never dropped or moved.
     pub stays: bool,
-    /// Whether it is used only by those who ask for it by name.
-    pub on_request: bool,
+    /// The evidence that it produces wrong code, if there is any. Such a pass needs permission.
+    pub experimental: Option<String>,
     /// The options that may be set. One replaces its `no-` form, or another value after `=`.
     pub options: Vec<String>,
     /// How often it is drawn for speed, where 1 is ordinary.
@@ -53,7 +53,7 @@ impl Default for Pass {
             run: None,
             module: false,
             stays: false,
-            on_request: false,
+            experimental: None,
             options: Vec::new(),
             speed: 1.0,
             size: 1.0,

@@ -75,7 +75,7 @@ impl fmt::Display for Passes {
 }
 
 /// The passes that edits may touch, and the edits known to pay. Of these, use one that is
-/// [on request](flagtune_pipeline::Pass::on_request) only if the user has named it.
+/// [experimental](flagtune_pipeline::Pass::experimental) only with the user's permission.
 pub fn repertoire() -> &'static Repertoire {
     static REPERTOIRE: LazyLock<Repertoire> = LazyLock::new(|| {
         toml::from_str(include_str!("../data/passes.toml")).expect("the tests read this file")

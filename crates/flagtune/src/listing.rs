@@ -91,15 +91,15 @@ impl Listing {
                 }
             },
         }));
-        self.options.extend(passes.iter().flat_map(PassChoice::tried).map(|(name, values)| {
-            Tried {
+        self.options.extend(passes.iter().flat_map(PassChoice::tried).map(
+            |(name, class, values)| Tried {
                 name,
                 compiler: Some(compiler.clone()),
                 group: "pass order".into(),
-                class: Class::Safe,
+                class,
                 values,
-            }
-        }));
+            },
+        ));
         let left_out =
             catalogue.left_out.into_iter().chain(passes.iter().flat_map(PassChoice::left_out));
         self.left_out.extend(left_out.map(|option| LeftOut {

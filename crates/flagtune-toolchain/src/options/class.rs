@@ -29,11 +29,13 @@ pub enum Class {
     Semantics,
     /// Defences against attacks on bugs.
     Unharden,
+    /// Passes that their compiler ships turned off, and that are known to produce wrong code.
+    Experimental,
 }
 
 impl Class {
     /// The classes that `--allow` can add.
-    pub const OPTIONAL: [Self; 7] = [
+    pub const OPTIONAL: [Self; 8] = [
         Self::Rounding,
         Self::FastMath,
         Self::FiniteMath,
@@ -41,6 +43,7 @@ impl Class {
         Self::Abi,
         Self::Semantics,
         Self::Unharden,
+        Self::Experimental,
     ];
 
     /// Whether a user who allowed these classes has allowed this one.
@@ -65,6 +68,7 @@ impl Class {
             Self::Abi => "abi",
             Self::Semantics => "semantics",
             Self::Unharden => "unharden",
+            Self::Experimental => "experimental",
         }
     }
 }

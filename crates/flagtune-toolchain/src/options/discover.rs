@@ -184,7 +184,8 @@ fn consider(
         [entry.class, entry.also].into_iter().filter(|class| !class.is_allowed_by(request.allow));
     let permissions: Vec<_> = forbidden.map(|class| format!("--allow {class}")).collect();
     if !permissions.is_empty() {
-        return Err(format!("needs {}", permissions.join(" and ")));
+        let why = entry.why.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+        return Err(format!("needs {}{why}", permissions.join(" and ")));
     }
     if let Some(only) = entry.language.filter(|only| !request.languages.iter().eq([only])) {
         return Err(format!("is valid only where every file is {only}"));

@@ -34,6 +34,8 @@ pub(super) struct Entry {
     size_weight: Option<f64>,
     pub class: Class,
     pub also: Class,
+    /// The evidence against an experimental option.
+    pub why: Option<String>,
     pub whole: bool,
     pub goal: Option<Goal>,
     pub language: Option<Language>,
@@ -221,6 +223,19 @@ mod tests {
                 }
             }
             assert!(allowed.iter().all(|lever| lever.name.parse::<Class>().is_ok()));
+        }
+    }
+
+    #[test]
+    fn an_option_is_experimental_only_for_a_reason_or_because_it_needs_one_that_is() {
+        for family in [Family::Gcc, Family::Clang, Family::Rustc] {
+            let table = Table::of(family);
+            for entry in &table.entries {
+                let needs = spelling::parse(&entry.needs);
+                let mut own = needs.iter().filter_map(|flag| table.entry(flag)).chain([entry]);
+                let has_reason = own.any(|entry| entry.why.is_some());
+                assert_eq!(entry.class == Class::Experimental, has_reason, "{}", entry.name);
+            }
         }
     }
 }

@@ -65,7 +65,8 @@ fn an_exclusion_matches_either_polarity_and_single_values() {
 #[test]
 fn excluding_polly_takes_its_options_along() {
     let Some(clang) = clang() else { return };
-    let catalogue = Ask { exclude: vec!["-polly"], ..Ask::default() }.of(&clang);
+    let catalogue =
+        Ask { exclude: vec!["-polly"], ..Ask::allowing(&[Class::Experimental]) }.of(&clang);
     assert!(reachable(&catalogue).iter().all(|word| !word.contains("polly")));
     assert!(catalogue.levers.iter().all(|lever| !lever.name.contains("polly")));
 }

@@ -27,7 +27,10 @@ fn each_allowed_class_has_a_lever_ahead_of_the_others() {
 #[test]
 fn an_option_of_llvm_that_the_baseline_turns_off_stays_off() {
     let Some(clang) = clang() else { return };
-    let tiling = |baseline| Ask::under(baseline).of(&clang).settings("-mllvm -polly-tiling=false");
+    let tiling = |baseline| {
+        let ask = Ask { baselines: vec![baseline], ..Ask::allowing(&[Class::Experimental]) };
+        ask.of(&clang).settings("-mllvm -polly-tiling=false")
+    };
     assert_eq!((tiling("-O3").len(), tiling("-O3 -mllvm -polly=false").len()), (1, 0));
 }
 

@@ -139,3 +139,21 @@ fn rustc_aborts_and_wraps_only_with_permission() {
         reachable(&Ask { allow: vec![Class::Semantics, Class::Unharden], ..ask }.of("rustc"));
     assert!(allowed.contains("-Cpanic=abort") && allowed.contains("-Coverflow-checks=off"));
 }
+
+#[test]
+fn passes_with_known_wrong_code_need_permission() {
+    let llvm = "-enable-dfa-jump-thread -enable-unroll-and-jam -enable-loop-flatten -polly";
+    let gcc = gcc().map(|it| (it, Ask::default(), "-fsched2-use-superblocks -fipa-pta"));
+    let clang = clang().map(|it| (it, Ask::default(), llvm));
+    let rust = Ask { languages: vec![Language::Rust], ..Ask::under("-Copt-level=3") };
+    let rustc = ("rustc".into(), rust, "-Cllvm-args=-enable-loop-flatten");
+    for (command, ask, options) in gcc.into_iter().chain(clang).chain([rustc]) {
+        let catalogue = ask.of(&command);
+        assert_unreachable(&catalogue, options);
+        let first = &split(options)[0];
+        let left_out = catalogue.left_out.iter().find(|it| it.name.ends_with(first)).unwrap();
+        assert!(left_out.reason.starts_with("needs --allow experimental: "), "{left_out:?}");
+        let allowed = Ask { allow: vec![Class::Experimental], ..ask }.of(&command);
+        assert!(reachable(&allowed).contains(first), "{first}");
+    }
+}

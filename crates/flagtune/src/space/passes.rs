@@ -1,6 +1,6 @@
 //! Whether Clang's order of passes may be tuned for a program, and with which passes.
 
-use flagtune_pipeline::{Aim, Repertoire};
+use flagtune_pipeline::{Aim, Pass, Repertoire};
 use flagtune_search::Kind;
 use flagtune_toolchain::{
     BuildError, Class, Compiler, Family, LeftOut, Unit, find_opt, repertoire, rules_out_ordering,
@@ -43,7 +43,8 @@ impl PassChoice {
         }
         let repertoire = repertoire().only(|pass, its| {
             let name = name_of(pass);
-            matches(asked.clone(), &name) || !its.on_request && !matches(&options.exclude, &name)
+            let is_allowed = class_of(its).is_allowed_by(&rig.config.allow);
+            matches(asked.clone(), &name) || is_allowed && !matches(&options.exclude, &name)
         });
         if repertoire.passes.is_empty() || matches(&options.exclude, PASSES) {
             return Ok(Some(Self::Excluded));
@@ -63,13 +64,13 @@ impl PassChoice {
         glob.matches(PASSES) || repertoire().passes.keys().any(|pass| glob.matches(&name_of(pass)))
     }
 
-    /// The name of each pass, with what may be done to it.
-    pub fn tried(&self) -> Vec<(String, Vec<String>)> {
+    /// The name of each pass, with its class and what may be done to it.
+    pub fn tried(&self) -> Vec<(String, Class, Vec<String>)> {
         let Self::Tuned { repertoire, .. } = self else { return Vec::new() };
         let passes = repertoire.passes.iter().map(|(name, pass)| {
             let verbs = ["insert", "repeat", "drop", "move"].map(String::from);
             let verbs = verbs.into_iter().take(if pass.stays { 2 } else { 4 });
-            (name_of(name), verbs.chain(pass.options.iter().cloned()).collect())
+            (name_of(name), class_of(pass), verbs.chain(pass.options.iter().cloned()).collect())
         });
         passes.collect()
     }
@@ -85,13 +86,17 @@ impl PassChoice {
             repertoire().passes.iter().filter(|(name, _)| !tuned.passes.contains_key(*name));
         let others = others.map(|(name, pass)| LeftOut {
             name: name_of(name),
-            reason: match pass.on_request {
-                true => "is switched off in LLVM, and little tested; --include tries it".into(),
-                false => EXCLUDED.into(),
+            reason: match &pass.experimental {
+                Some(why) => format!("needs --allow {}: {why}", Class::Experimental),
+                None => EXCLUDED.into(),
             },
         });
         others.collect()
     }
+}
+
+fn class_of(pass: &Pass) -> Class {
+    if pass.experimental.is_some() { Class::Experimental } else { Class::Safe }
 }
 
 fn name_of(pass: &str) -> String {

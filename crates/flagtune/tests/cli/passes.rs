@@ -143,6 +143,9 @@ fn space_lists_the_passes_and_space_and_the_summary_say_when_there_is_no_opt() {
     };
     assert!(has("options", "passes:gvn") && has("options", "passes:newgvn"));
     assert!(has("left_out", "passes:licm") && has("left_out", "passes:iroutliner"));
+    let allowed = space("--compiler clang-19 --allow experimental").succeeds().stdout;
+    let outliner = allowed.lines().find(|line| line.contains("passes:iroutliner")).unwrap();
+    assert!(outliner.starts_with("tried") && outliner.contains("experimental"), "{outliner}");
     space("--compiler clang-19 --include passes:asan").exits(2).says("names no pass");
 
     with_opt(&project, "");
