@@ -1,6 +1,6 @@
 //! Trying every run of loops in a unit.
 
-use crate::patch::Fusion;
+use crate::patch::{Fusion, Kind};
 use crate::refusal::{Proved, Refusal, refuse};
 use crate::region::{Region, Site, UNRELATED};
 use crate::syntax::{Index, Node, Unit};
@@ -23,6 +23,11 @@ pub struct Assumptions {
     /// Results must keep every bit, yet the compiler makes fused multiply-adds across statements.
     /// Which products it rounds then depends on the code around them.
     pub products_must_stay: bool,
+    /// Results must keep every bit, yet the compiler may reorder floating-point arithmetic. How it
+    /// does that depends on the loop.
+    pub arithmetic_must_stay: bool,
+    /// The maths library sets `errno`, and the program may read it.
+    pub errno_must_stay: bool,
 }
 
 /// What can be fused in a unit's main file, and what cannot.
@@ -117,16 +122,40 @@ impl<'a, 'u> Search<'a, 'u> {
         self.obstacle.map_or_else(|| Region::new(self.site, swept), |why| Err(why.into()))
     }
 
-    /// Comes last, so that this reason is given only where nothing else stands in the way.
-    fn keep_rounding(&self, region: &Region, fusion: Fusion) -> Proved<Fusion> {
-        match region.trace.product.filter(|_| self.assumptions.products_must_stay) {
-            Some(product) => refuse!(
+    /// Comes last, so that these reasons are given only where nothing else stands in the way.
+    fn keep_results(&self, region: &Region, fusion: Fusion) -> Proved<Fusion> {
+        let (trace, quote) = (&region.trace, |node| self.site.index.quote(node));
+        if let Some(product) = trace.product.filter(|_| self.assumptions.products_must_stay) {
+            refuse!(
                 "{} may round differently, as this build makes fused multiply-adds across \
                  statements; build with -ffp-contract=off, or see --allow rounding",
-                self.site.index.quote(product)
-            ),
-            None => Ok(fusion),
+                quote(product)
+            );
         }
+        if let Some(sum) = trace.arithmetic.filter(|_| self.assumptions.arithmetic_must_stay) {
+            refuse!(
+                "{} may round differently, as this build lets the compiler choose how to round; \
+                 see --allow rounding",
+                quote(sum)
+            );
+        }
+        // The last call that fails sets `errno`. Staged fusion also reorders one loop's own calls.
+        let reorders_calls = fusion.kind != Kind::Adjacent || region.failing_statements > 1;
+        if self.assumptions.errno_must_stay
+            && reorders_calls
+            && let Some(first) = trace.failures.first()
+            && let Some(other) = trace.failures.iter().rfind(|it| it.code != first.code)
+        {
+            refuse!(
+                "{} may set errno to {}, and {} to {}, so their order must stay; build with \
+                 -fno-math-errno, or see --allow fast-math",
+                quote(first.call),
+                first.code,
+                quote(other.call),
+                other.code
+            );
+        }
+        Ok(fusion)
     }
 
     /// Fuses as many of the loops as possible, from the first on, and says how many that is.
@@ -135,7 +164,7 @@ impl<'a, 'u> Search<'a, 'u> {
         let mut longest = None;
         for count in 2..=near.min(LONGEST_CHAIN) {
             let region = self.region(&loops[..count]);
-            match region.and_then(|it| self.keep_rounding(&it, adjacent::fuse(&it)?)) {
+            match region.and_then(|it| self.keep_results(&it, adjacent::fuse(&it)?)) {
                 Ok(fusion) => longest = Some(fusion),
                 Err(reason) => {
                     if count == 2 && loops[1] == loops[0] + 1 {
@@ -156,7 +185,7 @@ impl<'a, 'u> Search<'a, 'u> {
             let fusion = adjacent::fuse(&region).or_else(|reason| {
                 staged::fuse(&region, self.assumptions.visited_once)?.ok_or(reason)
             })?;
-            self.keep_rounding(&region, fusion)
+            self.keep_results(&region, fusion)
         });
         match fused {
             Ok(fusion) => self.findings.fusions.push(fusion),

@@ -28,6 +28,8 @@ pub(crate) struct Region<'a, 'u> {
     pub interludes: Vec<Interlude<'u>>,
     /// What must hold at run time for the trace to be true, and the sweeps' ranges equal.
     pub guards: Guards,
+    /// How many of its statements make a call that may set `errno`.
+    pub failing_statements: usize,
 }
 
 /// A statement between two sweeps.
@@ -49,7 +51,9 @@ impl<'a, 'u> Region<'a, 'u> {
         loop {
             let mut walker = Walker::new(site.index, site.host, &changing);
             let (mut sweeps, mut interludes) = (Vec::new(), Vec::new());
+            let mut failing_statements = 0;
             for position in positions.clone() {
+                let failures = walker.trace.failures.len();
                 let statement = &site.block.inner[position];
                 if swept.contains(&position) {
                     sweeps.push(walker.sweep(statement)?);
@@ -57,9 +61,11 @@ impl<'a, 'u> Region<'a, 'u> {
                     let accesses = walker.interlude(statement)?;
                     interludes.push(Interlude { statement, accesses, after: sweeps.len() });
                 }
+                failing_statements += usize::from(walker.trace.failures.len() > failures);
             }
             let (trace, span, guards) = (walker.trace, span.clone(), Guards::default());
-            let mut region = Self { site, span, trace, sweeps, interludes, guards };
+            let mut region =
+                Self { site, span, trace, sweeps, interludes, guards, failing_statements };
             let (guards, found) = region.check_assumptions()?;
             if found.is_empty() {
                 region.guards = guards;

@@ -37,7 +37,7 @@ mod watch;
 
 pub use binary::{
     CodeHash, Frame, Function, Image, InvalidCodeHash, Landmarks, callers, demangle, frames,
-    function_at, functions, original_symbol,
+    function_at, functions, may_read_errno, original_symbol,
 };
 pub use energy::EnergyMeter;
 pub use finished::{Ending, Finished};

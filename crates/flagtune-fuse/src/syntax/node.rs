@@ -200,6 +200,12 @@ impl Node {
         multiplies && matches!(&*self.inner, [left, right] if !is_whole(left) || !is_whole(right))
     }
 
+    pub fn is_floating_arithmetic(&self) -> bool {
+        let adds = matches!(&*self.operation, "+" | "-" | "+=" | "-=");
+        let is_floating = |it: &Self| it.ty.integer().is_none() && !it.ty.is_pointer();
+        self.is_floating_product() || adds && self.inner.iter().any(is_floating)
+    }
+
     pub fn integer(&self) -> Option<i128> {
         self.value.as_str().filter(|_| self.is("IntegerLiteral"))?.parse().ok()
     }

@@ -15,6 +15,9 @@ impl<'u> Walker<'_, 'u> {
         if let Some(item) = self.bindings.get(&node.id) {
             return Ok(Value::Address(item.place.clone()));
         }
+        if node.is_floating_arithmetic() {
+            self.trace.arithmetic.get_or_insert(node);
+        }
         if node.is_floating_product() {
             self.trace.product.get_or_insert(node);
         }

@@ -1,7 +1,7 @@
 //! The functions of the standard libraries whose effects are known.
 
 use super::call::Call;
-use super::{Value, Walker};
+use super::{Failure, Value, Walker};
 use crate::place::Step;
 use crate::poly::Atom;
 use crate::refusal::Proved;
@@ -13,7 +13,20 @@ const PURE: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign co
     llrint llround log log10 log1p log2 lrint lround nearbyint pow remainder rint round signbit sin \
     sinh sqrt tan tanh trunc __builtin_clz __builtin_ctz __builtin_expect __builtin_popcount";
 
-/// The same, with no such ending.
+/// The codes that those functions can leave in `errno`.
+const FAILURES: [(&str, &str); 2] = [
+    (
+        "EDOM",
+        "acos acosh asin atanh cos fmod llrint llround log log10 log1p log2 lrint lround pow \
+         remainder sin sqrt tan",
+    ),
+    (
+        "ERANGE",
+        "atan2 atanh cosh erfc exp exp2 expm1 fdim hypot ldexp log log10 log1p log2 pow sinh",
+    ),
+];
+
+/// Functions that only compute, and have no such ending.
 const WHOLE: [&str; 3] = ["abs", "labs", "llabs"];
 
 /// C leaves these names to the user. Those of C++ return a reference, which no C function does.
@@ -45,11 +58,8 @@ impl<'u> Walker<'_, 'u> {
 
     fn mathematics(&mut self, call: &Call<'u>) -> Proved<Option<Value>> {
         let name = call.name.strip_prefix("__builtin_").unwrap_or(call.name);
-        let is_listed = |name: &str| {
-            PURE.split(' ').any(|it| matches!(name.strip_prefix(it), Some("" | "f" | "l")))
-        };
-        let is_pure = is_listed(name)
-            || is_listed(call.name)
+        let is_pure = is_among(PURE, name)
+            || is_among(PURE, call.name)
             || WHOLE.contains(&name)
             || CHOICES.contains(&name) && call.node.is_object();
         if !is_pure || !call.arguments.iter().all(|argument| argument.ty.is_arithmetic()) {
@@ -60,10 +70,17 @@ impl<'u> Walker<'_, 'u> {
             self.trace.product.get_or_insert(call.node);
         }
         call.arguments.iter().try_for_each(|argument| self.read(argument))?;
+        let failures = FAILURES.iter().filter(|(_, functions)| is_among(functions, name));
+        self.trace.failures.extend(failures.map(|&(code, _)| Failure { call: call.node, code }));
         Ok(Some(if call.node.is_object() {
             Value::Address(self.temporary())
         } else {
             Value::Unknown
         }))
     }
+}
+
+/// Whether the name is that of one of the functions, for `double`, `float` or `long double`.
+fn is_among(functions: &str, name: &str) -> bool {
+    functions.split(' ').any(|it| matches!(name.strip_prefix(it), Some("" | "f" | "l")))
 }

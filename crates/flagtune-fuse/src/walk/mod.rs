@@ -17,7 +17,7 @@ mod wording;
 use std::collections::{BTreeSet, HashMap};
 
 pub(crate) use self::loops::{Sweep, swept_loop};
-pub(crate) use self::trace::{Access, Anchor, Counter, Expansion, Subscript, Trace};
+pub(crate) use self::trace::{Access, Anchor, Counter, Expansion, Failure, Subscript, Trace};
 use self::wording::Wording;
 use crate::place::{Place, Root, Step};
 use crate::poly::{Atom, Poly};

@@ -22,6 +22,17 @@ pub(crate) struct Trace<'u> {
     pub rounds: Vec<Range<usize>>,
     /// The first floating-point multiplication.
     pub product: Option<&'u Node>,
+    /// The first floating-point arithmetic of any kind.
+    pub arithmetic: Option<&'u Node>,
+    /// The calls that may set `errno`, in the order of the source.
+    pub failures: Vec<Failure<'u>>,
+}
+
+/// One way in which a call of the maths library can fail.
+pub(crate) struct Failure<'u> {
+    pub call: &'u Node,
+    /// What it leaves in `errno`.
+    pub code: &'static str,
 }
 
 #[derive(Clone)]
@@ -89,6 +100,8 @@ impl Trace<'_> {
             expansions: Vec::new(),
             rounds: Vec::new(),
             product: None,
+            arithmetic: None,
+            failures: Vec::new(),
         }
     }
 }

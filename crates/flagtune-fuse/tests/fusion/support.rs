@@ -10,8 +10,13 @@ use flagtune_fuse::{
 use flagtune_testkit::{clang, folder, installed};
 use tempfile::TempDir;
 
-pub const USUAL: Assumptions =
-    Assumptions { strict_aliasing: true, visited_once: false, products_must_stay: false };
+pub const USUAL: Assumptions = Assumptions {
+    strict_aliasing: true,
+    visited_once: false,
+    products_must_stay: false,
+    arithmetic_must_stay: false,
+    errno_must_stay: false,
+};
 
 fn driver(source: &str) -> &'static str {
     if source.ends_with(".c") { "cc" } else { "c++" }

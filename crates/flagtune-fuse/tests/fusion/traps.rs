@@ -114,6 +114,50 @@ fn products_stay_where_the_compiler_would_contract_them() {
 }
 
 #[test]
+fn arithmetic_stays_where_the_compiler_may_reorder_it() {
+    let text = [
+        "double x[99], total; int a[99];\n".into(),
+        pair("sums", "", "x[i] = i;", "total += x[i];"),
+        pair("copies", "", "a[i] += i;", "x[i] = a[i];"),
+    ];
+    let reordering = Assumptions { arithmetic_must_stay: true, ..USUAL };
+    let Some(case) = Case::new("sums.c", text.concat(), reordering) else { return };
+    case.refuses("sums", "--allow rounding");
+    case.fusion_in("copies");
+}
+
+#[test]
+fn calls_that_fail_with_different_codes_keep_their_order() {
+    let staged = |name: &str, function: &str| {
+        format!(
+            "void {name}(int n) {{ for (int i = 0; i < n; i++) x[i] = {function}(x[i]);
+                for (int p = 0; p < 9; p++) {{ int j = cell[p]; y[p] = x[j]; }}
+                for (int i = 0; i < n; i++) x[i] += 1; }}\n"
+        )
+    };
+    let text = [
+        "#include <math.h>\ndouble x[99], y[99]; int cell[9];
+         static double grow(double v) { return coshf(v); }\n"
+            .into(),
+        pair("two_codes", "", "x[i] = grow(x[i]);", "y[i] = acos(x[i]);"),
+        pair("one_function", "", "x[i] = log(x[i]);", "y[i] = log(x[i]);"),
+        pair("one_code", "", "x[i] = sqrt(x[i]);", "y[i] = asin(x[i]);"),
+        pair("one_loop", "", "x[i] = exp(sqrt(x[i]));", "y[i] = floor(x[i]);"),
+        staged("staged_logarithms", "log"),
+        staged("staged_roots", "sqrt"),
+    ];
+    let reading = Assumptions { errno_must_stay: true, ..USUAL };
+    let Some(case) = Case::new("fails.c", text.concat(), reading) else { return };
+    for function in ["two_codes", "one_function", "staged_logarithms"] {
+        case.refuses(function, "may set errno");
+    }
+    for function in ["one_code", "one_loop", "staged_roots"] {
+        case.fusion_in(function);
+    }
+    Case::new("fails.c", text.concat(), USUAL).unwrap().fusion_in("two_codes");
+}
+
+#[test]
 fn code_that_the_build_sees_differently_is_refused() {
     if !installed(&["gcc"]) {
         return;

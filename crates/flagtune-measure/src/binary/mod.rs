@@ -2,6 +2,7 @@
 
 mod code;
 mod elf;
+mod errno;
 mod fma;
 mod functions;
 mod hash;
@@ -12,6 +13,7 @@ mod names;
 mod unwind;
 
 pub(crate) use code::{Code, Vector, with_code};
+pub use errno::may_read_errno;
 pub use functions::{Function, function_at, functions};
 pub use hash::{CodeHash, InvalidCodeHash};
 pub use image::Image;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::{fs, thread};
 
 use flagtune_fuse::{Assumptions, Findings, Fusion};
-use flagtune_measure::Counter;
-use flagtune_toolchain::{Compilation, Family, Language};
+use flagtune_measure::{Counter, may_read_errno};
+use flagtune_toolchain::{Class, Compilation, Family, Language};
 
 use super::{Fused, Loops, RefusedFusion, clang};
 use crate::error::{Error, Result};
@@ -155,6 +155,8 @@ fn examine(
             products_must_stay: !rig.config.allows_rounding()
                 && rig.baseline.image().is_some_and(|image| image.fused_multiply_adds > 0)
                 && contracts_across_statements(compilation),
+            arithmetic_must_stay: false,
+            errno_must_stay: sets_errno(&compilation.words()) && needs_errno(rig),
         };
         let findings = match clang::parse(rig, clang, compilation, &file.text, scratch)? {
             Ok(unit) => unit.fusions(assumptions),
@@ -179,6 +181,22 @@ fn has_strict_aliasing(flags: &[String]) -> bool {
             None | Some("-O0" | "-O" | "-O1" | "-Og")
         ),
     }
+}
+
+/// Whether a build with these flags promises that the maths library sets `errno`.
+fn sets_errno(flags: &[String]) -> bool {
+    let promise = flags.iter().rev().find_map(|flag| match flag.as_str() {
+        "-fmath-errno" | "-fno-fast-math" => Some(true),
+        "-fno-math-errno" | "-ffast-math" | "-Ofast" => Some(false),
+        _ => None,
+    });
+    promise.unwrap_or(true)
+}
+
+fn needs_errno(rig: &Rig) -> bool {
+    let mut images = rig.baseline.built.iter().flat_map(|built| built.files());
+    !rig.config.allow.contains(&Class::FastMath)
+        && images.any(|(_, file)| may_read_errno(file).unwrap_or(true))
 }
 
 /// GCC does unless it is held to ISO C. Clang stays within an expression unless it is told otherwise.

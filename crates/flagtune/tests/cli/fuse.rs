@@ -74,6 +74,27 @@ fn a_patch_that_gains_nothing_or_changes_the_output_is_not_printed() {
 }
 
 #[test]
+fn failing_calls_change_places_only_if_nothing_reads_errno() {
+    let loops = "#include <math.h>
+double a[99], b[99];
+void shift(int n) {}
+void fill(int n) {
+    for (int i = 0; i < n; i++) a[i] = cosh(a[i]);
+    for (int i = 0; i < n; i++) b[i] = asin(b[i]);
+}
+";
+    let Some(project) = project(loops) else { return };
+    let refusals = |more: &str| {
+        let found = project.shell(&format!("{SOURCES} --json {FLAGS} -lm {more}")).succeeds();
+        found.json()["refusals"].to_string()
+    };
+    assert_eq!(refusals(""), "[]");
+    project.write("main.c", &format!("{MAIN}void complain(void) {{ perror(0); }}"));
+    assert!(refusals("").contains("may set errno"));
+    assert_eq!(refusals("-fno-math-errno"), "[]");
+}
+
+#[test]
 fn what_cannot_be_read_is_named() {
     let nested = format!("{LOOPS}void outer(void) {{ void inner(void) {{}} inner(); }}");
     let Some(project) = project(&nested) else { return };
