@@ -6,16 +6,6 @@ use flagtune_toolchain::Class;
 use super::{Attempt, Cause, Contestant, Rig};
 
 impl Rig {
-    /// Whether the baseline already rounds as its compiler pleases, so that any flag may change
-    /// its results and no image would show it.
-    pub fn rounds_freely(&self) -> bool {
-        let mut flags = self.facts().into_iter().flat_map(|it| &it.units).flat_map(|it| &it.flags);
-        let reorders =
-            ["-Ofast", "-ffast-math", "-fassociative-math", "-funsafe-math-optimizations"];
-        self.baseline.image().is_some_and(|image| image.fused_multiply_adds > 0)
-            || flags.any(|flag| reorders.contains(&flag.as_str()))
-    }
-
     /// Lets a contestant through unless its image breaks a promise.
     pub(super) fn guard(&self, contestant: Contestant) -> Attempt<Contestant> {
         let Some((built, baseline)) = contestant.built.as_ref().zip(self.baseline.built.as_ref())

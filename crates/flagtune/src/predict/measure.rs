@@ -1,10 +1,10 @@
-//! `--verify`: holding a prediction to the same proof as a search's answer.
+//! Running a prediction: to check its output, or with `--verify` to prove it as a search's answer is.
 
 use std::time::{Duration, Instant};
 
 use super::{Prediction, PredictionOutcome};
 use crate::error::Result;
-use crate::lab::{Bench, Cause, Rounds, Stop, blame};
+use crate::lab::{Attempt, Bench, Cause, Pass, Rounds, Stop, Workloads, blame};
 use crate::plan::FEWEST_ROUNDS;
 use crate::space::Variant;
 
@@ -13,9 +13,38 @@ const MEASURING_TIME: Duration = Duration::from_secs(3);
 const MOST_ROUNDS: usize = 30;
 
 impl Prediction {
+    /// Keeps those of `variants` that give the baseline's output. The first of them is the answer.
+    pub(super) fn check(&mut self, bench: &mut Bench, variants: Vec<Variant>) -> Result<()> {
+        self.checked = bench.checks();
+        let (mut kept, mut chosen) = (Vec::new(), None);
+        for (index, variant) in variants.iter().enumerate() {
+            match run_once(bench, variant) {
+                Err(Stop::Rejected(rejection, _)) => drop(self.rejection.get_or_insert(rejection)),
+                ran => {
+                    blame(ran, "the prediction fails")?;
+                    chosen.get_or_insert(index);
+                    kept.push(variant.clone());
+                }
+            }
+        }
+        match chosen {
+            Some(chosen) => {
+                self.rejection = None;
+                self.follow_course(chosen);
+                self.adopt(bench.rig(), &kept, 0);
+            }
+            None => {
+                self.outcome = PredictionOutcome::Rejected;
+                self.withdraw(bench);
+            }
+        }
+        Ok(())
+    }
+
     /// Keeps the fastest of `variants`, and proves it on runs that had no part in the choice.
     pub(super) fn measure(&mut self, bench: &mut Bench, variants: Vec<Variant>) -> Result<()> {
         let chosen = fastest(bench, &variants)?;
+        self.follow_course(chosen);
         self.adopt(bench.rig(), &variants, chosen);
         self.checked = bench.checks();
         let answer = bench.rig().build_for_release(variants[chosen].clone(), None);
@@ -41,11 +70,25 @@ impl Prediction {
             }
         };
         if self.outcome != PredictionOutcome::Improved {
-            self.adopt(bench.rig(), std::slice::from_ref(&bench.rig().baseline.variant), 0);
-            self.functions.clear();
+            self.withdraw(bench);
         }
         Ok(())
     }
+
+    fn withdraw(&mut self, bench: &Bench) {
+        self.adopt(bench.rig(), std::slice::from_ref(&bench.rig().baseline.variant), 0);
+        self.functions.clear();
+    }
+}
+
+/// Runs every workload, and the project's tests if it has any.
+fn run_once(bench: &mut Bench, variant: &Variant) -> Attempt<()> {
+    let rig = bench.rig();
+    let contestant = match rig.config.options.check {
+        Some(_) => rig.build_for_release(variant.clone(), None)?,
+        None => rig.build(variant.clone())?,
+    };
+    bench.sample(&contestant, Pass { workloads: Workloads::All, ..Pass::default() }).map(drop)
 }
 
 /// The first, if none is fit.

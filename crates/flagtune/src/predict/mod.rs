@@ -37,7 +37,7 @@ const PREDICTING: &str = "The prediction";
 #[derive(Args, Clone, Debug, Default)]
 #[command(about = None, long_about = None)]
 pub struct PredictOptions {
-    /// Check the prediction's output, and measure its speed
+    /// Measure the prediction's speed, and withdraw it if it gains nothing
     #[arg(long, help_heading = PREDICTING)]
     pub verify: bool,
     /// List up to this many predictions; with --verify, measure them and keep the best [default: 1]
@@ -69,27 +69,22 @@ impl Prediction {
             refuse!("there is no compiler to predict options for; give source files or --build");
         }
         observer.progress(&Progress::at("building the baseline"));
-        Rig::with_temporary(config, |mut rig| {
+        Rig::with_temporary(config, |rig| {
             let started = Instant::now();
             let model = model_of(&rig)?;
             let loading = started.elapsed().as_secs_f64();
             observer.progress(&Progress::at("finding the hot functions"));
-            let must_run = rig.rounds_freely() && !config.allows_rounding();
-            if must_run && !options.verify {
-                observer.note(
-                    "This build lets the compiler choose how to round, so the prediction is verified.",
-                );
-            } else if !options.verify {
-                let sampled = rig.sample_baseline(Depth::Shares);
-                let (prediction, _) = predict(&rig, sampled, &model, options, observer)?;
-                return Ok(prediction.after(loading));
-            }
             let Baseline { mut bench, .. } = Baseline::measure(rig, &|note| observer.note(&note))?;
             let sampled = bench.rig().sample(&bench.rig().baseline, Depth::Shares);
             let (mut prediction, variants) =
                 predict(bench.rig(), sampled, &model, options, observer)?;
-            observer.progress(&Progress::at("measuring on fresh runs"));
-            prediction.measure(&mut bench, variants)?;
+            if options.verify {
+                observer.progress(&Progress::at("measuring on fresh runs"));
+                prediction.measure(&mut bench, variants)?;
+            } else {
+                observer.progress(&Progress::at("checking the output"));
+                prediction.check(&mut bench, variants)?;
+            }
             Ok(prediction.after(loading))
         })
     }
@@ -152,9 +147,9 @@ fn predict(
         others.extend(if_fit(course.variant(rig, state, &files))?.map(|variant| (state, variant)));
     }
     let builds = rig.build_all(others.iter().map(|(_, variant)| variant.clone()));
-    for ((state, variant), built) in others.into_iter().zip(builds) {
-        if if_fit(built)?.is_some() {
-            variants.push(variant);
+    for ((state, _), built) in others.into_iter().zip(builds) {
+        if let Some(contestant) = if_fit(built)? {
+            variants.push(contestant.variant);
             prediction.other_courses.push((course.steps(state), course.flags(state)));
         }
     }

@@ -28,7 +28,7 @@ pub struct Prediction {
     pub gain: Option<Gain>,
     /// Why they were withdrawn.
     pub rejection: Option<Rejection>,
-    /// What was checked, if they were measured.
+    /// What was checked.
     pub checked: Vec<String>,
     /// The baseline's compiler.
     pub compiler: String,
@@ -63,7 +63,7 @@ pub struct Prediction {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PredictionOutcome {
-    /// It builds, and has not been run.
+    /// It gives the same output, and has not been timed.
     Unmeasured,
     /// It gives the same output, measurably faster.
     Improved,
@@ -148,15 +148,19 @@ impl Prediction {
         self.functions = functions.collect();
     }
 
+    /// Gives every function the steps of one of the top predictions, unless that is the first.
+    pub(super) fn follow_course(&mut self, chosen: usize) {
+        if let Some(course) = chosen.checked_sub(1).map(|other| &self.other_courses[other]) {
+            self.functions.iter_mut().for_each(|it| (it.steps, it.flags) = course.clone());
+        }
+    }
+
     /// Makes one of `variants` the answer, and the others its alternatives.
     pub(super) fn adopt(&mut self, rig: &Rig, variants: &[Variant], chosen: usize) {
         let (config, recipe) = (&rig.config, &variants[chosen].recipe);
         (self.flags, self.files) = (recipe.flags.clone(), recipe.files.clone());
         let passes = recipe.passes.iter();
         self.passes = passes.map(|(file, own)| (file.clone(), own.pipeline.clone())).collect();
-        if let Some(course) = chosen.checked_sub(1).map(|other| &self.other_courses[other]) {
-            self.functions.iter_mut().for_each(|it| (it.steps, it.flags) = course.clone());
-        }
         let others = variants.iter().enumerate().filter(|(index, _)| *index != chosen);
         self.alternatives = others.map(|(_, other)| summary(other)).collect();
         let compiler = rig.facts().and_then(|facts| facts.compiler.clone());
@@ -169,8 +173,8 @@ impl Prediction {
     pub fn headline(&self) -> String {
         match (&self.rejection, self.gain) {
             (Some(rejection), _) => format!("Keep the baseline: the prediction {rejection}"),
-            (None, None) => "Predicted, but unmeasured: these options have not been run. \
-                             --verify checks their output and speed"
+            (None, None) => "Predicted, but unmeasured: the output is the same, and --verify \
+                             measures the speed"
                 .into(),
             (None, Some(gain)) if self.outcome == PredictionOutcome::Improved => {
                 format!("Predicted and measured: the same output, at a speedup of {gain}")

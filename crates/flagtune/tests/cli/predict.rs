@@ -263,12 +263,41 @@ fn verifying_proves_a_gain_and_withdraws_a_prediction_that_changes_the_output() 
         "{proved}"
     );
     run("--verify --limit size=1", "same").exits(1).says("broke a limit");
-    // No image shows how a build like this one rounds.
-    let line =
-        "flagtune predict a.c --compiler gcc --model m.json -- -Ofast '-DWHEN_NATIVE=\"other\"'";
-    project.shell(line).exits(1).says("changed the output");
+    run("--format flags", "other").exits(1).says("changed the output");
     let withdrawn = run("--verify --json", "other").exits(1).json();
     assert_eq!((&withdrawn["outcome"], &withdrawn["flags"]), (&json!("rejected"), &json!([])));
+}
+
+#[test]
+fn a_prediction_that_changes_the_output_gives_way_to_an_alternative() {
+    if !installed(&["gcc"]) {
+        return;
+    }
+    let project = program();
+    project.write("main.c", &MAIN.replace("20000", "20000 + MORE"));
+    let script = r#"#!/bin/sh
+        case "$*" in *-ftracer*) exec gcc -DMORE=1 "$@"; esac
+        exec gcc -DMORE=0 "$@""#;
+    project.write("faulty", script);
+    project.shell("chmod +x faulty").succeeds();
+    let actions = ["-ftracer", "-funroll-loops"].map(|it| [flags(it)]);
+    teach(&project, Family::Gcc, &actions.each_ref().map(|steps| (&Value::Null, &steps[..])));
+    let prediction = predict(&project, "--compiler $PWD/faulty --model m.json --top 2");
+    assert_eq!(prediction["flags"], json!(["-funroll-loops"]));
+    assert_eq!(prediction["alternatives"], json!([]));
+}
+
+#[test]
+fn the_shipped_models_propose_no_experimental_option() {
+    let Some(clang) = clang().filter(|_| installed(&["gcc"])) else { return };
+    let project = Project::new(&[("a.c", crate::support::SHRINKABLE)]);
+    for compiler in ["gcc", &clang] {
+        let line = format!("--compiler {compiler} --top 5 --learner fixed");
+        let said = predict(&project, &line).to_string();
+        for option in ["nest-optimize", "dfa-jump", "-polly", "loop-distribute"] {
+            assert!(!said.contains(option), "{said}");
+        }
+    }
 }
 
 #[test]
