@@ -16,7 +16,7 @@ pub use compiler::{Compiler, CompilerError, Family, InstructionSet, Language};
 pub use flagtune_pipeline::Edit;
 pub use options::{
     Catalogue, CatalogueError, Class, Flags, Goal, Knob, LeftOut, Lever, Request, UnknownClass,
-    Values, level,
+    Values, level, standard_levels,
 };
 pub use passes::{Passes, find_opt, repertoire, rules_out_ordering};
 pub use workspace::{Layout, Workspace};

@@ -227,6 +227,21 @@ impl Plan {
         self.costs.proof(self.confirm_rounds) + self.ordering + polishing + asides
     }
 
+    /// The rounds that decide whether a lower instruction set will do.
+    pub fn lowering_rounds(&self) -> usize {
+        match self.race_pairs {
+            ..FEWEST_ROUNDS => self.race_pairs.max(1),
+            _ => (self.confirm_rounds / 2).max(FEWEST_ROUNDS),
+        }
+    }
+
+    /// The time kept for lowering a leader's instruction set. Usually two lower ones clearly lose,
+    /// and a third takes all of its rounds.
+    pub fn lowering(&self) -> f64 {
+        let rounds = 2 * self.lowering_rounds().min(FEWEST_ROUNDS) + self.lowering_rounds();
+        3.0 * TUNED_BUILD * self.costs.full_build + 2.0 * rounds as f64 * self.costs.run
+    }
+
     /// The time kept for finding which of a leader's `settings` matter. It allows for a few more,
     /// since the search may end on a new leader.
     pub fn shortening(&self, settings: usize) -> f64 {

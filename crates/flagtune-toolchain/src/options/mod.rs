@@ -29,6 +29,7 @@ use serde::{Deserialize, Serialize};
 
 pub use class::{Class, UnknownClass};
 pub use flags::Flags;
+pub use native::standard_levels;
 pub use spelling::level;
 
 use crate::{CompilerError, Language};

@@ -1,13 +1,15 @@
-//! Spells `native` as a named processor, so that the answer means the same on every machine.
+//! Spells `native` as a named processor, so that the answer means the same on every machine, and
+//! finds the standard levels that may stand in for it.
 
 use std::collections::BTreeSet;
 
+use flagtune_measure::Supervisor;
 use serde::Deserialize;
 
 use super::probe::Prober;
 use super::{CatalogueError, spelling};
-use crate::Family;
 use crate::compiler::macros;
+use crate::{Compiler, Family};
 
 /// This machine's instruction set, as one compiler sees it.
 #[derive(Debug)]
@@ -37,6 +39,59 @@ type Features = BTreeSet<String>;
 
 /// The features that bring fused multiply-add on x86. Elsewhere it is part of the base set.
 const FUSED: [&str; 3] = ["fma", "fma4", "avx512f"];
+
+/// The levels of the x86-64 psABI, lowest first.
+const LEVELS: [&str; 3] = ["x86-64-v2", "x86-64-v3", "x86-64-v4"];
+
+/// The flags of each standard level that may replace the `chosen` instruction set, lowest first.
+///
+/// A level has nothing that this machine or `chosen` lacks, and adds to all that the `baseline`'s
+/// flags give. It treats fused multiply-add as `chosen` does. There are none on other
+/// architectures, or with a compiler that does not know them.
+pub fn standard_levels(
+    compiler: &Compiler,
+    baseline: &[String],
+    chosen: &[String],
+    supervisor: &Supervisor,
+) -> Result<Vec<Vec<String>>, CatalogueError> {
+    let (prober, chosen) = (Prober::new(compiler, supervisor, None), spelling::flags(chosen));
+    let option = if compiler.family == Family::Rustc { "-Ctarget-cpu" } else { "-march" };
+    let named = |cpu: &str| vec![format!("{option}={cpu}")];
+    let Some((_, vocabulary)) = expand(&prober, option, &named("native"))? else {
+        return Ok(Vec::new());
+    };
+    let target = Target { prober: &prober, vocabulary };
+    let features = |flags: &[String]| target.features(flags).map(Option::unwrap_or_default);
+    let (machine, ceiling) = (features(&named("native"))?, features(&chosen)?);
+    let mut floor = features(&[])?;
+    let baseline = BTreeSet::from_iter(spelling::flags(baseline));
+    for flag in baseline.into_iter().filter(|flag| spelling::split(flag).0 == option) {
+        floor.extend(features(&[flag])?);
+    }
+
+    let mut levels = Vec::new();
+    for mut flags in LEVELS.map(named) {
+        let mut level = features(&flags)?;
+        if !level.is_subset(&machine) || !level.is_superset(&floor) || level == floor {
+            continue;
+        }
+        if level.contains("fma") && ceiling.contains("fma") {
+            flags.extend(chosen.iter().filter(|flag| !is_for_the_target(flag)).cloned());
+        } else if level.remove("fma") {
+            flags.push(target.switch("fma", false));
+        }
+        if level.is_subset(&ceiling) {
+            levels.push(spelling::words(flags));
+        }
+    }
+    Ok(levels)
+}
+
+/// Whether a flag names a processor or a feature. The others of an instruction set keep the compiler
+/// from fusing.
+fn is_for_the_target(flag: &str) -> bool {
+    flag.starts_with("-Ctarget-") || flag.starts_with("-m") && !flag.starts_with("-mllvm")
+}
 
 /// What `wanted` (such as `-march=native`) comes to. `None` if the compiler cannot say.
 pub(super) fn resolve(
@@ -165,10 +220,7 @@ impl Target<'_> {
 
 #[cfg(all(test, target_arch = "x86_64"))]
 mod tests {
-    use flagtune_measure::Supervisor;
-
     use super::*;
-    use crate::Compiler;
 
     /// Resolves flags that stand in for `native` on another machine.
     fn resolved(command: &str, wanted: &str) -> Native {
@@ -187,6 +239,35 @@ mod tests {
             let native = resolved(&command, wanted);
             assert_eq!(native.flags, ["-march=skylake-avx512", "-mno-avx512f", "-msha"]);
         }
+    }
+
+    fn levels(command: &str, baseline: &str, chosen: &str) -> Vec<String> {
+        let supervisor = Supervisor::new(2).unwrap();
+        let compiler = Compiler::detect(command, &supervisor).unwrap();
+        let [baseline, chosen] = [baseline, chosen].map(spelling::parse);
+        let levels = standard_levels(&compiler, &baseline, &chosen, &supervisor).unwrap();
+        levels.iter().map(|flags| flags.join(" ")).collect()
+    }
+
+    #[test]
+    fn levels_lie_between_the_baseline_and_the_machine_and_fuse_no_more_than_the_choice() {
+        if !is_x86_feature_detected!("avx2") {
+            return flagtune_testkit::skip("this processor lacks AVX2");
+        }
+        let (v2, v3) = ("-march=x86-64-v2", "-march=x86-64-v3");
+        for cc in ["cc".into()].into_iter().chain(flagtune_testkit::clang()) {
+            assert_eq!(levels(&cc, "-O2", "-march=haswell"), [v2, v3]);
+            assert_eq!(levels(&cc, "", "-march=sandybridge"), [v2]);
+            assert_eq!(levels(&cc, v2, "-march=haswell -mno-fma"), [format!("{v3} -mno-fma")]);
+            assert_eq!(levels(&cc, "-march=haswell", "-march=skylake"), [""; 0]);
+            let wide = levels(&cc, "", "-march=skylake-avx512 -msha -ffp-contract=off");
+            assert_eq!(wide[..2], [v2.into(), format!("{v3} -ffp-contract=off")]);
+            assert_eq!(wide.len() == 3, is_x86_feature_detected!("avx512vl"));
+        }
+        assert_eq!(
+            levels("rustc", "", "-Ctarget-cpu=haswell -Ctarget-feature=-fma"),
+            ["-Ctarget-cpu=x86-64-v2", "-Ctarget-cpu=x86-64-v3 -Ctarget-feature=-fma"]
+        );
     }
 
     #[test]

@@ -56,6 +56,11 @@ impl Comparison {
         Estimate::of(&gains)
     }
 
+    pub fn extend(&mut self, later: Self) {
+        self.reference.extend(later.reference);
+        self.contestant.extend(later.contestant);
+    }
+
     pub fn reversed(self) -> Self {
         Self { reference: self.contestant, contestant: self.reference }
     }

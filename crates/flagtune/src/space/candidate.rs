@@ -16,6 +16,8 @@ pub(crate) struct Candidate {
     /// The files with a pass order of their own, which was found for these very flags.
     pub passes: BTreeMap<String, Passes>,
     pub pgo: bool,
+    /// Flags to use in place of the point's instruction set, once that has been lowered.
+    pub instruction_set: Option<Vec<String>>,
 }
 
 impl Candidate {
@@ -51,11 +53,13 @@ impl TuningSpace {
     /// The choice of compiler is not among them, since it takes all of its options with it.
     pub fn atoms(&self, candidate: &Candidate) -> Vec<Atom> {
         let Candidate { point, files, .. } = candidate;
+        let is_lowered_to_nothing = candidate.instruction_set == Some(Vec::new());
         let is_uniform = files.values().all(|own| own == point);
         let atoms_of = |point: &Point, file: Option<&String>| -> Vec<Atom> {
             let dimensions = point.settings().iter().map(|&(dimension, _)| dimension);
             dimensions
                 .filter(|&dimension| !matches!(self.meanings[dimension], Meaning::Compiler))
+                .filter(|&dimension| !(is_lowered_to_nothing && self.is_instruction_set(dimension)))
                 .filter(|&dimension| is_uniform || self.is_per_file(dimension) == file.is_some())
                 .map(|dimension| Atom { dimension, file: file.cloned() })
                 .collect()
@@ -99,7 +103,10 @@ impl TuningSpace {
         let (axes, flags) = (self.axes(), self.variant(candidate).recipe.flags);
         let settings = self.atoms(candidate).into_iter().map(|atom| {
             let point = atom.file.as_ref().map_or(&candidate.point, |file| &candidate.files[file]);
-            let setting = axes[atom.dimension].spell(self.space.value(point, atom.dimension));
+            let setting = match &candidate.instruction_set {
+                Some(flags) if self.is_instruction_set(atom.dimension) => flags.join(" "),
+                _ => axes[atom.dimension].spell(self.space.value(point, atom.dimension)),
+            };
             let place = atom.file.as_ref().map(|file| format!(" on {file}")).unwrap_or_default();
             let shorter = self.without(candidate, &[atom]);
             // What it needs goes with it, unless another setting needs that too.

@@ -2,6 +2,7 @@
 //! the way back from a point to something that can be built.
 
 mod candidate;
+mod instruction_set;
 mod passes;
 mod variant;
 
@@ -97,8 +98,8 @@ impl TuningSpace {
         (self.branch_index(&point) == self.branch_index(&candidate.point)).then_some(Candidate {
             point,
             files,
-            pgo: candidate.pgo,
-            ..Candidate::default()
+            passes: Default::default(),
+            ..candidate.clone()
         })
     }
 
@@ -119,8 +120,7 @@ impl TuningSpace {
 
     /// Whether files may differ in this dimension.
     pub fn is_per_file(&self, dimension: usize) -> bool {
-        matches!(self.meanings[dimension], Meaning::Knob { branch, knob }
-            if !self.branches[branch].catalogue.knobs[knob].whole_program)
+        self.knob(dimension).is_some_and(|knob| !knob.whole_program)
     }
 
     /// The compiler that `point` chooses; `None` when only parameters are tuned.
@@ -129,14 +129,21 @@ impl TuningSpace {
     }
 
     pub fn variant(&self, candidate: &Candidate) -> Variant {
-        let Candidate { point, files, passes, pgo } = candidate;
+        let Candidate { point, files, passes, pgo, instruction_set } = candidate;
         let mut variant = Variant::default();
         let recipe = &mut variant.recipe;
         (recipe.passes, recipe.pgo) = (passes.clone(), *pgo);
         if let Some(Branch { compiler, catalogue, .. }) = self.branch(point) {
             recipe.compiler = (self.branch_index(point) != 0).then(|| compiler.clone());
-            let Flags { program, unit } = catalogue.flags(&self.knob_settings(point));
-            recipe.flags = program;
+            let mut settings = self.knob_settings(point);
+            let is_replaced = |(knob, _): &mut (usize, i64)| {
+                instruction_set.is_some() && names_a_processor(&catalogue.knobs[*knob].name)
+            };
+            if settings.extract_if(.., is_replaced).count() > 0 {
+                recipe.flags.extend(instruction_set.iter().flatten().cloned());
+            }
+            let Flags { program, unit } = catalogue.flags(&settings);
+            recipe.flags.extend(program);
             if files.is_empty() {
                 recipe.flags.extend(unit);
             }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use flagtune_toolchain::{Passes, Subject};
+use flagtune_toolchain::{InstructionSet, Passes, Subject};
 use serde::Serialize;
 
 use super::{best_so_far, best_variant};
@@ -43,6 +43,8 @@ pub struct Summary {
     pub flags: Vec<String>,
     /// Flags to append after those, for some sources.
     pub files: BTreeMap<String, Vec<String>>,
+    /// What a processor must have to run the answer, if that is more than the baseline needs.
+    pub instruction_set: Option<String>,
     /// LLVM pass pipelines for some sources.
     pub passes: BTreeMap<String, String>,
     /// How each of those differs from Clang's own.
@@ -119,6 +121,12 @@ pub struct Rejections {
 }
 
 impl Summary {
+    /// The instruction set that the answer's flags ask for.
+    pub(super) fn needs(&self) -> Option<InstructionSet> {
+        let flags = self.flags.iter().chain(self.files.values().flatten());
+        InstructionSet::needed_by(&flags.cloned().collect::<Vec<_>>())
+    }
+
     pub(super) fn of(store: &Store, campaign: Campaign) -> Result<Self> {
         let variant = best_variant(store, &campaign)?;
         let workers = store.trials_by_worker(campaign.id)?;
@@ -159,6 +167,8 @@ impl Summary {
             search: campaign.effort.unwrap_or_default(),
             ..Self::default()
         };
+
+        summary.instruction_set = summary.needs().map(|needs| needs.to_string());
 
         let Some(conclusion) = campaign.conclusion else {
             if let Some((_, gain)) = best_so_far(store, campaign.id)? {

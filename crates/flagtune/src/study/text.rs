@@ -89,6 +89,7 @@ impl Summary {
         let files =
             self.files.iter().map(|(file, flags)| format!("{file}: {}", shell_words(flags)));
         field(out, "then, on", files)?;
+        field(out, "processor", self.needs().map(|needs| needs.warning()))?;
         let orders = self.pass_edits.iter().take(ORDERS_SHOWN);
         let orders = orders.map(|(file, edits)| format!("{file}: {}", edits.join(", ")));
         let others = self.pass_edits.len().saturating_sub(ORDERS_SHOWN);

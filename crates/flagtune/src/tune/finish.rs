@@ -25,7 +25,7 @@ impl Session<'_> {
     pub(super) fn shorten(&mut self) -> Result<bool> {
         while !self.leader.point.settings().is_empty() {
             let request = |session: &Self| {
-                let time = session.clock.left_before(session.plan.finish());
+                let time = session.clock.left_before(session.finishing_time());
                 Ok(Request::Shorten { gaps: session.gaps()?, time })
             };
             let mut leader_failed = false;

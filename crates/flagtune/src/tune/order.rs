@@ -31,7 +31,7 @@ impl Session<'_> {
             Ok(Request::Order {
                 point: point.clone(),
                 earlier: session.store.ordering(session.campaign.id)?.map(Box::new),
-                time: session.clock.left_before(session.plan.finish() - session.plan.ordering),
+                time: session.clock.left_before(session.finishing_time() - session.plan.ordering),
                 most_tries: session.campaign.allowance.trials,
             })
         };

@@ -67,11 +67,11 @@ impl Session<'_> {
                 shortened = Some(self.leader.point.clone());
             }
             // Half of what is left stays, in case the search finds a new leader to shorten.
-            let spare = self.seconds_before(self.plan.finish()).unwrap_or(0.0) / 2.0;
+            let spare = self.seconds_before(self.finishing_time()).unwrap_or(0.0) / 2.0;
             if self.trials == trials_before || spare < WORTH_GOING_ON * self.plan.costs.trial() {
                 return if is_complete { Ok(self.leader.point.clone()) } else { self.best_value() };
             }
-            reserve = Some(self.plan.finish() + spare);
+            reserve = Some(self.finishing_time() + spare);
         }
     }
 
@@ -209,7 +209,7 @@ impl Session<'_> {
     }
 
     fn usual_reserve(&self) -> f64 {
-        self.plan.finish() + self.plan.shortening(self.leader.point.settings().len())
+        self.finishing_time() + self.plan.shortening(self.leader.point.settings().len())
     }
 
     fn seconds_before(&self, reserve: f64) -> Option<f64> {

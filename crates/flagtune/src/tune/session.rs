@@ -15,6 +15,7 @@ use crate::objective::Quantity;
 use crate::observer::{Observer, Progress};
 use crate::plan::Plan;
 use crate::record::{Effort, Leader, Standing, Verdict};
+use crate::space::names_a_processor;
 use crate::store::{Campaign, Stage, Store, Trial};
 use crate::units::{count, seconds, span};
 use crate::worker::{Reply, Request, Survey};
@@ -130,6 +131,15 @@ impl<'a> Session<'a> {
             self.known.extend(verdict.key.map(|key| (key, verdict.standing)));
             Ok(())
         })
+    }
+
+    /// The seconds to keep for everything after the leader has been shortened.
+    pub fn finishing_time(&self) -> f64 {
+        let mut settings = self.leader.point.settings().iter();
+        let axes = &self.campaign.setup.axes;
+        let needs_lowering =
+            settings.any(|&(axis, value)| names_a_processor(&axes[axis].spell(value)));
+        self.plan.finish() + if needs_lowering { self.plan.lowering() } else { 0.0 }
     }
 
     /// About how many more trials the search has time for.

@@ -29,6 +29,11 @@ impl End {
         self.0.map(|end| end.checked_sub(Duration::from_secs_f64(seconds)).unwrap_or(end))
     }
 
+    /// No sooner than `seconds` from now.
+    fn at_least(self, seconds: f64) -> Self {
+        Self(self.0.map(|end| end.max(Instant::now() + Duration::from_secs_f64(seconds))))
+    }
+
     fn is_past_by(self, seconds: f64) -> bool {
         self.0.is_some_and(|end| end.elapsed().as_secs_f64() > seconds)
     }
@@ -43,14 +48,18 @@ impl Worker<'_> {
         front: &[Point],
         time: Option<Duration>,
     ) -> Result<Conclusion> {
-        let end = End(time.map(|time| Instant::now() + time));
+        let mut end = End(time.map(|time| Instant::now() + time));
         let mut conclusion = Conclusion::default();
         conclusion
             .notes
             .extend(self.why_unordered(finalists.first()).filter(|_| ordered.is_none()));
-        let ordered = ordered.filter(|candidate| !candidate.passes.is_empty());
+        let leader = self.lowered_leader(finalists, &mut end)?;
+        let ordered = ordered.filter(|it| !it.passes.is_empty()).map(|it| Candidate {
+            instruction_set: leader.instruction_set.clone().filter(|_| it.point == leader.point),
+            ..it
+        });
         let mut built = Vec::new();
-        let mut queue = self.candidates(ordered, finalists, &mut built, end)?;
+        let mut queue = self.candidates(leader.clone(), ordered, finalists, &mut built, end)?;
         let mut asides_are_due = true;
 
         while let Some(candidate) = queue.pop_front() {
@@ -61,7 +70,8 @@ impl Worker<'_> {
                 conclusion.notes.push("The budget ended before every finalist was tried.".into());
                 break;
             }
-            let confirmed = self.vet(candidate.clone(), &built).and_then(|entry| {
+            let lowered = self.lowered_finalist(candidate.clone(), &leader, &mut end);
+            let confirmed = lowered.and_then(|it| self.vet(it, &built)).and_then(|entry| {
                 if std::mem::take(&mut asides_are_due) {
                     self.measure_asides(&entry, front, end, &mut conclusion)?;
                 }
@@ -90,23 +100,70 @@ impl Worker<'_> {
         Ok(conclusion)
     }
 
+    /// The first finalist on every file, with its instruction set lowered. That is measured with the
+    /// search's own build, which is quicker to make.
+    fn lowered_leader(&mut self, finalists: &[Point], end: &mut End) -> Result<Candidate> {
+        self.end_after(None);
+        let point = finalists.first().cloned().unwrap_or_default();
+        let instruction_set =
+            match self.lower(Candidate::within(self.hot_files, point.clone()), end) {
+                Ok(lowered) => lowered.instruction_set,
+                // It fails again as a finalist, and is reported then.
+                Err(Stop::Rejected(..)) => None,
+                Err(Stop::Cancelled) => return Err(Error::Interrupted),
+                Err(Stop::Fatal(error)) => return Err(error),
+            };
+        Ok(Candidate { instruction_set, ..Candidate::everywhere(point) })
+    }
+
+    /// Polishing may have taken away what the leader's instruction set gained, so a polished answer
+    /// is looked at again if there is time.
+    fn lowered_finalist(
+        &mut self,
+        mut candidate: Candidate,
+        leader: &Candidate,
+        end: &mut End,
+    ) -> Attempt<Candidate> {
+        if candidate.instruction_set.is_none() {
+            return self.lower(candidate, end);
+        }
+        if candidate != *leader {
+            let until = end.less(self.plan.costs.vetting + self.plan.confirmation());
+            self.if_time(until, |worker| {
+                worker.lower_instruction_set(candidate.clone(), until).map(|it| candidate = it)
+            })?;
+        }
+        Ok(candidate)
+    }
+
+    /// Lowers an instruction set whatever the time, and moves the `end` if that left too little for
+    /// the proof.
+    fn lower(&mut self, candidate: Candidate, end: &mut End) -> Attempt<Candidate> {
+        let plan = self.plan;
+        let spare = end.less(plan.finish() - plan.ordering + plan.lowering() / 3.0);
+        let lowered = self.lower_instruction_set(candidate, spare)?;
+        if lowered.instruction_set.is_some() {
+            *end = end.at_least(plan.widening + plan.costs.vetting + plan.confirmation() / 2.0);
+        }
+        Ok(lowered)
+    }
+
     /// What to try to prove, best first. The baseline is last, and ends the search for an answer.
     /// `answers` gets those that polishing builds.
     fn candidates(
         &mut self,
+        leader: Candidate,
         ordered: Option<Candidate>,
         finalists: &[Point],
         answers: &mut Vec<Entry>,
         end: End,
     ) -> Result<VecDeque<Candidate>> {
-        let plain = finalists.iter().cloned().map(Candidate::everywhere);
-        let plain = plain.chain([Candidate::default()]);
-        self.end_after(None);
+        let others = finalists.iter().skip(1).cloned().map(Candidate::everywhere);
+        let plain = [leader.clone()].into_iter().chain(others).chain([Candidate::default()]);
         if !self.plan.polishes() {
             return Ok(ordered.into_iter().chain(plain).collect());
         }
         self.stage("building the answer in full");
-        let leader = Candidate::everywhere(finalists.first().cloned().unwrap_or_default());
         let rest = self.plan.after_polishing();
         let polished = self.enter(leader).and_then(|entry| {
             answers.push(entry);

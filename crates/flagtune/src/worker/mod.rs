@@ -11,6 +11,7 @@ mod conclude;
 mod discover;
 mod foresee;
 mod health;
+mod instruction_set;
 mod intake;
 mod order;
 mod polish;

@@ -19,15 +19,17 @@ const DONORS: usize = 8;
 impl Worker<'_> {
     /// Pushes onto `answers` each improvement on its last one.
     pub(super) fn polish(&mut self, answers: &mut Vec<Entry>, finalists: &[Point]) -> Attempt<()> {
-        let leader = answers[0].candidate.point.clone();
+        let Candidate { point: leader, instruction_set, .. } = answers[0].candidate.clone();
+        let lowered =
+            |candidate| Candidate { instruction_set: instruction_set.clone(), ..candidate };
         if !self.hot_files.is_empty() && !leader.settings().is_empty() {
             // Flags on cold files move the hot code, which now and then costs more than they gain.
-            let hot_only = Candidate::within(self.hot_files, leader.clone());
+            let hot_only = lowered(Candidate::within(self.hot_files, leader.clone()));
             self.challenge(answers, hot_only, WORTH_PER_FILE_FLAGS)?;
         }
         if self.plan.per_file > 0.0 {
             self.stage("trying each hot file's own best flags");
-            let mix = self.best_for_each_file(&leader, finalists)?;
+            let mix = self.best_for_each_file(&answers[0].candidate, finalists)?;
             if self.challenge(answers, mix, WORTH_PER_FILE_FLAGS)? {
                 let last = answers.len() - 1;
                 let score = Score { total: -4.0 * WORTH_PER_FILE_FLAGS, ..self.arena.leader.score };
@@ -45,7 +47,8 @@ impl Worker<'_> {
             let tuned = Candidate { pgo: true, ..best(answers) };
             // Flags that were tuned without a profile may only get in its way.
             let plain = Candidate::everywhere(self.space.on_file(&tuned.point, &Point::default()));
-            let plain = Candidate { pgo: true, ..plain };
+            let instruction_set = tuned.instruction_set.clone();
+            let plain = Candidate { pgo: true, instruction_set, ..plain };
             self.challenge(answers, plain.clone(), 0.0)?;
             // The compiler that is better without a profile need not be so with one.
             for point in self.space.other_compilers(&tuned.point) {
@@ -97,8 +100,12 @@ impl Worker<'_> {
 
     /// One sampled run of a candidate times every file at once, so the best flags for each can be
     /// picked from candidates that were not best overall.
-    fn best_for_each_file(&mut self, leader: &Point, finalists: &[Point]) -> Attempt<Candidate> {
-        let baseline = Point::default();
+    fn best_for_each_file(
+        &mut self,
+        answer: &Candidate,
+        finalists: &[Point],
+    ) -> Attempt<Candidate> {
+        let (leader, baseline) = (&answer.point, Point::default());
         let mut donors: Vec<Point> = Vec::new();
         for point in [leader, &baseline].into_iter().chain(finalists) {
             let donor = self.space.on_file(leader, point);
@@ -106,8 +113,10 @@ impl Worker<'_> {
                 donors.push(donor);
             }
         }
-        let candidates =
-            donors.iter().map(|donor| Candidate::within(self.hot_files, donor.clone()));
+        let candidates = donors.iter().map(|donor| Candidate {
+            instruction_set: answer.instruction_set.clone(),
+            ..Candidate::within(self.hot_files, donor.clone())
+        });
         let builds = self.bench.rig().build_all(candidates.map(|c| self.space.variant(&c)));
 
         let mut timed: Vec<(Point, FileTimes)> = Vec::new();
@@ -127,6 +136,6 @@ impl Worker<'_> {
             (file.clone(), best.map_or(leader, |(donor, _)| donor).clone())
         };
         let files = self.hot_files.iter().map(best_for).collect();
-        Ok(Candidate { point: leader.clone(), files, ..Candidate::default() })
+        Ok(Candidate { files, ..answer.clone() })
     }
 }

@@ -11,6 +11,7 @@ mod formats;
 mod fuse;
 mod handover;
 mod help;
+mod instruction_sets;
 mod manual;
 mod objectives;
 mod output;

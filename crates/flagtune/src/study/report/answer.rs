@@ -9,7 +9,6 @@ use flagtune_toolchain::export::{self, Format};
 use super::change;
 use crate::error::Result;
 use crate::record::Setup;
-use crate::space::names_a_processor;
 use crate::store::Campaign;
 use crate::study::{Outcome, Study, Summary, best_variant, changed_since};
 use crate::units::{count, shell_words, span};
@@ -38,13 +37,8 @@ impl Study {
             "To see what each setting is worth, run `flagtune explain`, then `flagtune report`."
                 .into()
         });
-        let is_native = has_answer && summary.flags.iter().any(|flag| names_a_processor(flag));
-        let native = is_native.then(|| {
-            "The answer uses this processor's instructions, so the program may not run on another. \
-             `--portable` tunes without them."
-                .into()
-        });
-        let notes = summary.notes.iter().cloned().chain(native);
+        let needs = summary.needs().map(|needs| needs.warning());
+        let notes = needs.into_iter().chain(summary.notes.iter().cloned());
         let notes = notes.chain(changed_since(campaign, folder)).chain(hint);
         Ok(Answer {
             claim: summary.claim(),
