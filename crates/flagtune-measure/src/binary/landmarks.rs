@@ -1,16 +1,20 @@
 //! What an image must keep although none of its code refers to it.
 //!
-//! Hardware, loaders and linker scripts find a vector table or a boot header by where it is. To
-//! link-time optimisation and section garbage collection it is merely unused.
+//! Hardware, loaders and linker scripts find a vector table or a boot header by where it is. Other
+//! programs find an exported symbol by its name and version. To link-time optimisation and section
+//! garbage collection, either can look merely unused.
 
 use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 
-use object::elf::{SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE, SHT_PROGBITS};
-use object::{File, Object, ObjectSection, ObjectSymbol, Section, SectionFlags, SymbolKind};
+use object::elf::{SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE, SHT_PROGBITS, STB_GLOBAL, STT_NOTYPE};
+use object::{
+    Export, ExportFlags, ExportTarget, File, NameOrOrdinal, Object, ObjectSection, ObjectSymbol,
+    ObjectSymbolTable, RelocationTarget, Section, SectionFlags, SymbolKind,
+};
 
-use super::elf::with_elf;
+use super::elf::{Malformed, with_elf};
 
 /// How the names start of sections that compilers and linkers fill by themselves.
 const ORDINARY: [&str; 21] = [
@@ -45,6 +49,7 @@ pub struct Landmarks {
     /// Link-time optimisation can let a start-up file's weak default replace one of these.
     strong_functions: BTreeSet<String>,
     has_reset_vector: bool,
+    exports: BTreeSet<String>,
 }
 
 impl Landmarks {
@@ -67,7 +72,12 @@ impl Landmarks {
             let found = if is_bare(file) { Self::of_bare(file) } else { Self::default() };
             let sections = &placed.sections & &section_names(file, has_bytes);
             let data = &placed.data & &data_names(file, |_, _| true);
-            Ok(Self { sections: &sections | &found.sections, data: &data | &found.data, ..found })
+            Ok(Self {
+                sections: &sections | &found.sections,
+                data: &data | &found.data,
+                exports: exports(file, is_promised)?,
+                ..found
+            })
         })
     }
 
@@ -89,6 +99,7 @@ impl Landmarks {
             data: data_names(file, is_found_by_place),
             strong_functions: strong.filter_map(|it| Some(it.name().ok()?.into())).collect(),
             has_reset_vector: has_reset_vector(file),
+            exports: BTreeSet::new(),
         }
     }
 
@@ -98,7 +109,7 @@ impl Landmarks {
     ///
     /// `InvalidData` if it is not an ELF file.
     pub fn missing_from(&self, image: &Path) -> io::Result<Option<String>> {
-        if self.sections.is_empty() && self.data.is_empty() {
+        if self.sections.is_empty() && self.data.is_empty() && self.exports.is_empty() {
             return Ok(None);
         }
         with_elf(image, |file| {
@@ -109,12 +120,62 @@ impl Landmarks {
             let mut weak = functions(file).filter(ObjectSymbol::is_weak).flat_map(|it| it.name());
             let replaced = weak.find(|name| self.strong_functions.contains(*name));
             let lacks_reset = self.has_reset_vector && !has_reset_vector(file);
+            let export = lost(&self.exports, exports(file, |_| true)?);
             Ok((data.map(|name| format!("`{name}`")))
+                .or(export.map(|name| format!("the exported symbol `{name}`")))
                 .or(section.map(|name| format!("the section {name}")))
                 .or(replaced.map(|name| format!("the program's own `{name}`")))
                 .or(lacks_reset.then(|| "the vector table".into())))
         })
     }
+}
+
+/// The wanted symbols that other images can link to, each as `name`, `name@old` or `name@@default`.
+fn exports(file: &File, is_wanted: fn(&Export) -> bool) -> Result<BTreeSet<String>, Malformed> {
+    let copied = copied_variables(file);
+    let mut names = BTreeSet::new();
+    for export in file.exports()? {
+        let export = export?;
+        if let (NameOrOrdinal::Name(name), ExportFlags::Elf { version, version_hidden, .. }) =
+            (export.name(), export.flags())
+            && is_wanted(&export)
+            && !matches!(export.target(), ExportTarget::Address { address } if copied.contains(&address))
+        {
+            let version =
+                version.map(|it| [if version_hidden { &b"@"[..] } else { b"@@" }, it].concat());
+            names.insert(
+                String::from_utf8_lossy(&[name, &version.unwrap_or_default()].concat()).into(),
+            );
+        }
+    }
+    Ok(names)
+}
+
+/// Whether an export is there by the source's choice, and not by the compiler's or the linker's.
+fn is_promised(export: &Export) -> bool {
+    let (NameOrOrdinal::Name(name), ExportFlags::Elf { st_info, .. }) =
+        (export.name(), export.flags())
+    else {
+        return false;
+    };
+    // Each user of an inline function or a template has its own copy, so any one may be inlined away.
+    let is_inline = name.starts_with(b"_Z") && st_info.st_bind() != STB_GLOBAL;
+    // Linkers differ in such marks as `_end`, and in the symbols that only name a version.
+    let is_mark = st_info.st_type() == STT_NOTYPE && (name.starts_with(b"_") || export.is_weak())
+        || matches!(export.target(), ExportTarget::Absolute { .. });
+    !is_inline && !is_mark
+}
+
+/// The addresses of the libraries' variables, such as `stderr`, that the loader copies into a
+/// program. They are listed as its exports, but only for as long as its code uses them.
+fn copied_variables(file: &File) -> BTreeSet<u64> {
+    let symbols = file.dynamic_symbol_table();
+    let copies = file.dynamic_relocations().into_iter().flatten().filter(|(place, relocation)| {
+        let RelocationTarget::Symbol(index) = relocation.target() else { return false };
+        let symbol = symbols.as_ref().and_then(|table| table.symbol_by_index(index).ok());
+        symbol.is_some_and(|symbol| symbol.address() == *place)
+    });
+    copies.map(|(place, _)| place).collect()
 }
 
 /// Whether it runs with no dynamic loader and no glibc.

@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use flagtune_measure::{Finished, Process};
 
-use super::plan::{Action, Arg, Plan, joined};
+use super::plan::{Arg, Plan, Step, joined};
 use super::{BuildError, Context, Doing, tool};
 use crate::{Compiler, Family, Language};
 
@@ -109,23 +109,31 @@ impl Plan {
         modules: impl Fn(usize) -> Option<PathBuf>,
     ) -> Vec<Compilation> {
         let steps = self.steps.iter().filter(|step| step.unit().is_some_and(|it| **it == *unit));
-        let compilations = steps.filter_map(|step| {
-            let Action::Compile { source, .. } = &step.action else { return None };
-            let flags = step.args.iter().filter_map(|arg| match arg {
-                Arg::Word(word) => Some(word.clone()),
-                _ => Some(joined("-I", modules(arg.step()?)?)),
-            });
-            let forced = source.forced.iter().flat_map(|name| ["-x".into(), name.clone()]);
-            Some(Compilation {
-                compiler: Compiler::clone(step.tool.compiler.as_ref()?),
-                language: source.language?,
-                source: source.path.clone(),
-                cwd: step.tool.cwd.clone(),
-                flags: flags.chain(forced).collect(),
-                driver: step.tool.process(step.tool.program.clone()),
-                context: context.clone(),
-            })
+        steps.filter_map(|step| step.compilation(context, &modules)).collect()
+    }
+}
+
+impl Step {
+    /// `None` unless it compiles a unit with a known compiler.
+    pub(super) fn compilation(
+        &self,
+        context: &Context,
+        modules: impl Fn(usize) -> Option<PathBuf>,
+    ) -> Option<Compilation> {
+        let source = self.source().filter(|source| !source.is_stdin())?;
+        let flags = self.args.iter().filter_map(|arg| match arg {
+            Arg::Word(word) => Some(word.clone()),
+            _ => Some(joined("-I", modules(arg.step()?)?)),
         });
-        compilations.collect()
+        let forced = source.forced.iter().flat_map(|name| ["-x".into(), name.clone()]);
+        Some(Compilation {
+            compiler: Compiler::clone(self.tool.compiler.as_ref()?),
+            language: source.language?,
+            source: source.path.clone(),
+            cwd: self.tool.cwd.clone(),
+            flags: flags.chain(forced).collect(),
+            driver: self.tool.process(self.tool.program.clone()),
+            context: context.clone(),
+        })
     }
 }

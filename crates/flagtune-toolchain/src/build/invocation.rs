@@ -78,11 +78,14 @@ const LINK_PREFIXES: [&str; 6] = ["-L", "-T", "-Wl,", "-fuse-ld=", "-shared-lib"
 const SIDE_OUTPUTS: [&str; 6] =
     ["-M", "-Wp,-M", "-aux-info", "-save-temps", "--save-temps", "--serialize-diagnostics"];
 
+const STOPS_AT_TEXT: [&str; 6] = ["-E", "-M", "-MM", "-###", "-fsyntax-only", "--precompile"];
+
 /// Where the driver stops.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(super) enum Mode {
-    /// At text: preprocessed source, assembly, dependencies or an answer to a question.
+    /// Before any code: at preprocessed source, dependencies, a module or an answer to a question.
     Text,
+    Assembly,
     Compile,
     Link,
 }
@@ -107,6 +110,12 @@ pub(super) struct Source {
     pub language: Option<Language>,
 }
 
+impl Source {
+    pub fn is_stdin(&self) -> bool {
+        self.path == Path::new("-")
+    }
+}
+
 /// A command line, without `-c`, `-o`, `-x` and the options that write other files.
 #[derive(Debug)]
 pub(super) struct Invocation {
@@ -126,7 +135,9 @@ impl Invocation {
             let words: Vec<_> = [word].into_iter().chain(separate).cloned().collect();
             if text == "-c" {
                 parsed.stop_at(Mode::Compile);
-            } else if matches!(&*text, "-E" | "-S" | "-M" | "-MM" | "-###" | "-fsyntax-only") {
+            } else if text == "-S" {
+                parsed.stop_at(Mode::Assembly);
+            } else if STOPS_AT_TEXT.contains(&&*text) {
                 parsed.stop_at(Mode::Text);
             } else if let Some(output) = value(&words, "-o") {
                 parsed.output = Some(output.into());
@@ -139,7 +150,7 @@ impl Invocation {
                 parsed.linker_words(&words, &parts.map(OsStr::from_bytes).collect::<Vec<_>>());
             } else if let Some(part) = value(&words, "-Xlinker") {
                 parsed.linker_words(&words, &[part]);
-            } else if !text.starts_with(['-', '@']) {
+            } else if text == "-" || !text.starts_with(['-', '@']) {
                 parsed.items.push(file(word.into(), forced.clone()));
             } else if !SIDE_OUTPUTS.iter().any(|prefix| text.starts_with(prefix)) {
                 parsed.items.push(Item::Option(words));
@@ -233,9 +244,11 @@ pub(super) fn is_source(path: &Path) -> bool {
 fn file(path: PathBuf, forced: Option<OsString>) -> Item {
     let language = match forced.as_ref().map(|name| name.to_string_lossy()).as_deref() {
         Some("c" | "cpp-output") => Some(Language::C),
-        Some("c++" | "c++-cpp-output") => Some(Language::Cxx),
+        Some("c++" | "c++-cpp-output" | "c++-module") => Some(Language::Cxx),
         Some("f77" | "f77-cpp-input" | "f95" | "f95-cpp-input") => Some(Language::Fortran),
         Some(_) => None,
+        // Clang compiles a module's object from its precompiled interface.
+        None if path.extension().is_some_and(|it| it == "pcm") => Some(Language::Cxx),
         None => Language::of_source(&path).filter(|language| *language != Language::Rust),
     };
     let is_assembly = path.extension().is_some_and(|it| it == "s" || it == "S" || it == "sx");

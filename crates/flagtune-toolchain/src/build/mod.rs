@@ -10,11 +10,14 @@ pub(crate) mod commands;
 mod compilation;
 pub(crate) mod depfile;
 mod error;
+pub(crate) mod exceptions;
 mod exported;
 mod fortran;
+mod inspect;
 pub(crate) mod invocation;
 mod ledger;
 mod link_flags;
+pub(crate) mod plain_path;
 mod plan;
 pub(crate) mod profile;
 mod project;
@@ -125,8 +128,10 @@ pub struct Unit {
 pub struct Facts {
     /// The baseline's compiler, unless it is one that flagtune does not know.
     pub compiler: Option<Compiler>,
-    /// The source files.
+    /// The source files that are tuned.
     pub units: Vec<Unit>,
+    /// The others that are in the program, each with a phrase that says why it is left alone.
+    pub untuned: BTreeMap<String, String>,
     /// How long the baseline took to archive and link.
     pub link_time: Duration,
     /// The user's files that the build read, by their original absolute paths.

@@ -1,6 +1,6 @@
 //! A build as steps that can be run again with other flags.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,10 +8,11 @@ use std::time::Duration;
 
 use flagtune_measure::Process;
 
-use super::invocation::{Invocation, Item, Source, value};
+use super::exceptions::Hold;
+use super::invocation::{Invocation, Item, Mode, Source, value};
 use super::link_flags::lto;
 use super::store::{Digest, Key};
-use crate::{Compiler, Language};
+use crate::{Compiler, Language, level};
 
 /// Variables that change what a compiler makes of a command line.
 const INFLUENTIAL: [&str; 8] = [
@@ -94,9 +95,18 @@ pub(super) struct Step {
     pub name: OsString,
     /// How long it took in a recorded build.
     pub took: Duration,
+    /// Whether the build's command stopped at assembly, and left the object to another.
+    pub writes_assembly: bool,
+    /// Whether the build's command wrote to where CMake keeps the objects of its targets.
+    pub is_in_cmake_target: bool,
 }
 
 impl Step {
+    fn new(action: Action, tool: Tool, args: Vec<Arg>, name: OsString) -> Self {
+        let (writes_assembly, is_in_cmake_target) = (false, false);
+        Self { action, tool, args, name, took: Duration::ZERO, writes_assembly, is_in_cmake_target }
+    }
+
     /// The step that compiles one of an invocation's sources.
     pub fn compile(
         tool: Tool,
@@ -120,7 +130,12 @@ impl Step {
         }
         let unit = source.language.map(|_| unit.into());
         let action = Action::Compile { source: source.clone(), unit };
-        Self { action, tool, args, name, took: Duration::ZERO }
+        let mut folders = invocation.output.iter().flat_map(|output| output.ancestors());
+        Self {
+            writes_assembly: invocation.mode == Mode::Assembly,
+            is_in_cmake_target: folders.any(|folder| folder.extension() == Some("dir".as_ref())),
+            ..Self::new(action, tool, args, name)
+        }
     }
 
     /// The step that links an invocation. `input` gives the arguments for what is not an option.
@@ -141,11 +156,11 @@ impl Step {
             items.flat_map(|item| input(item).unwrap_or_else(|| as_written(item))).collect();
         // The candidate's libraries must be found before those that the recorded build left.
         args.sort_by_key(|arg| !matches!(arg, Arg::LibraryFolder(_)));
-        Self { action: Action::Link, tool, args, name, took: Duration::ZERO }
+        Self::new(Action::Link, tool, args, name)
     }
 
     pub fn archive(tool: Tool, members: Vec<Arg>, name: OsString) -> Self {
-        Self { action: Action::Archive, tool, args: members, name, took: Duration::ZERO }
+        Self::new(Action::Archive, tool, members, name)
     }
 
     /// Whether it links a shared library that has no `-soname`.
@@ -173,6 +188,28 @@ impl Step {
             Action::Compile { unit, .. } => unit.as_ref(),
             _ => None,
         }
+    }
+
+    /// What it compiles, if it is a compile.
+    pub fn source(&self) -> Option<&Source> {
+        match &self.action {
+            Action::Compile { source, .. } => Some(source),
+            _ => None,
+        }
+    }
+
+    /// Whether it compiles a unit with a compiler of this kind.
+    pub fn is_compiled_like(&self, compiler: &Compiler) -> bool {
+        self.unit().is_some() && self.tool.compiler.as_ref().is_some_and(|it| it.is_like(compiler))
+    }
+
+    /// Its last `-O` flag.
+    pub fn level(&self) -> Option<String> {
+        level(&self.flags().map(String::from).collect::<Vec<_>>()).map(String::from)
+    }
+
+    pub fn is_optimised(&self) -> bool {
+        self.level().is_some_and(|level| level != "-O0" && level != "-Og")
     }
 
     /// What it does, for messages.
@@ -227,6 +264,8 @@ pub(super) struct Plan {
     pub waves: Vec<Vec<usize>>,
     /// Whether the baseline compiles anything for link-time optimisation.
     pub lto: bool,
+    /// What tells the compiles that the build holds at a lower level, and which those are.
+    hold: Option<(Hold, BTreeSet<usize>)>,
 }
 
 impl Plan {
@@ -262,17 +301,36 @@ impl Plan {
             steps: kept,
             targets,
             waves,
+            hold: None,
         }
     }
 
-    /// The compiler that compiles the most units.
+    /// Keeps recipes from the compiles that `hold` covers.
+    pub fn hold(&mut self, hold: &Hold) {
+        let is_held = |step: &Step| step.unit().is_some() && hold.covers(step.flags());
+        let steps = (0..self.steps.len()).filter(|index| is_held(&self.steps[*index]));
+        self.hold = Some((hold.clone(), steps.collect()));
+    }
+
+    /// The hold that covers a step, if one does.
+    pub fn hold_of(&self, index: usize) -> Option<&Hold> {
+        self.hold.as_ref().filter(|(_, steps)| steps.contains(&index)).map(|(hold, _)| hold)
+    }
+
+    /// The steps that compile a unit with the compiler that is tuned.
+    pub fn tuned_compiles(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().filter(|step| step.unit().is_some() && step.tool.compiler.is_some())
+    }
+
+    /// The compiler that optimises the most units. The build's own tools are seldom optimised.
     pub fn compiler(&self) -> Option<Compiler> {
-        let units = self.steps.iter().filter(|step| step.unit().is_some());
         let mut uses = BTreeMap::new();
-        for compiler in units.filter_map(|step| step.tool.compiler.as_ref()) {
-            uses.entry(&compiler.command).or_insert((0, compiler)).0 += 1;
+        for step in self.tuned_compiles() {
+            let compiler = step.tool.compiler.as_ref()?;
+            let (counts, _) = uses.entry(&compiler.command).or_insert(((0, 0), compiler));
+            *counts = (counts.0 + usize::from(step.is_optimised()), counts.1 + 1);
         }
-        uses.into_values().max_by_key(|(count, _)| *count).map(|(_, it)| Compiler::clone(it))
+        uses.into_values().max_by_key(|(counts, _)| *counts).map(|(_, it)| Compiler::clone(it))
     }
 
     /// The same for the same steps, in whatever order a parallel build ran them.

@@ -1,24 +1,27 @@
 //! Programs that the user's own build makes.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use flagtune_measure::Landmarks;
 
 use super::built::{Installer, Placed};
 use super::commands;
-use super::plan::Plan;
+use super::inspect::Inspector;
+use super::plan::{Plan, Step};
 use super::proof::{Proof, Prover};
 use super::record::Recording;
 use super::replay::image_store;
-use super::store::Store;
-use super::whole::{FirstBuild, Location, Order, Rebuilder};
+use super::store::{Entry, Store};
+use super::whole::{FirstBuild, Location, Order, Rebuilder, is_image};
 use super::{
-    BuildError, Built, Compilation, Context, Exported, Facts, Installed, Method, Orderable,
-    Program, Recipe, Subject, Train, Unit, substitute,
+    BuildError, Built, Compilation, Context, Doing, Exported, Facts, Installed, Method, Orderable,
+    Program, Recipe, Subject, Train, substitute,
 };
 use crate::export::{Answer, Format, meson_commands, natural_format};
-use crate::{Compiler, level};
+use crate::{Compiler, Workspace};
 
 /// A flag that changes no code, to see whether flags reach the compiler at all.
 const HARMLESS_FLAG: &str = "-DFLAGTUNE_PROBE";
@@ -37,6 +40,8 @@ pub(super) struct Project {
     store: Arc<Store>,
     /// `None` while, or if, candidates are whole builds.
     proof: Option<Proof>,
+    /// The images that no workload uses, relative to the root, and what each must keep.
+    bystanders: Vec<(PathBuf, Landmarks)>,
     rebuilder: Rebuilder,
     installer: Installer,
     baseline: Built,
@@ -61,10 +66,8 @@ impl Project {
         if compiler.is_none() {
             refuse_without_compiler(command, &context)?;
         }
+        refuse_unoptimised(command, &plan, &context)?;
         let (units, link_time) = plan.costs(plan.steps.iter().map(|step| step.took));
-        if !units.iter().any(is_optimised) {
-            refuse_unoptimised(command, &units, &context)?;
-        }
 
         let store = Arc::new(image_store(&context)?);
         let images = first.images(&workspace, &store)?;
@@ -90,11 +93,13 @@ impl Project {
             rebuilder: Rebuilder::new(&context, store.clone(), first.wall),
             store,
             proof: None,
+            bystanders: Vec::new(),
             installer: Installer::new(workspace, None),
             baseline: Built::new(images, first.wall)?,
             facts: Facts {
                 compiler,
                 units,
+                untuned: BTreeMap::new(),
                 link_time,
                 dependencies: first.read,
                 method: Method::WholeBuild { reason: "no replay has been proved".into() },
@@ -158,16 +163,58 @@ impl Project {
             && !(may_change_modules && has_modules())
     }
 
-    fn describe(&mut self, plan: &Plan) -> Result<(), BuildError> {
+    /// Settles the compiler, its exceptions and the units, from the steps that workloads depend on.
+    fn describe(&mut self, plan: &mut Plan) -> Result<(), BuildError> {
         self.facts.compiler = compiler_of(plan, &self.context);
+        let Some(compiler) = &mut self.facts.compiler else {
+            self.facts.units.clear();
+            return refuse_without_compiler(&self.command, &self.context);
+        };
+        refuse_unoptimised(&self.command, plan, &self.context)?;
+        let inspector = Inspector {
+            context: &self.context,
+            recording: &self.recording,
+            read: &self.facts.dependencies,
+            format: self.format,
+        };
+        compiler.exceptions = inspector.exceptions(plan, compiler)?;
+        compiler.exceptions.hold.iter().for_each(|hold| plan.hold(hold));
         (self.facts.units, self.facts.link_time) = plan.costs(plan.steps.iter().map(|it| it.took));
-        if self.facts.compiler.is_none() {
-            refuse_without_compiler(&self.command, &self.context)?;
+        self.facts.untuned = untuned(plan);
+        self.facts.units.iter().for_each(|unit| drop(self.facts.untuned.remove(&unit.source)));
+        Ok(())
+    }
+
+    /// Sets aside the baseline's images that are not `used`, and returns where processes see them.
+    fn set_bystanders(&mut self, used: &[Placed]) -> Result<BTreeSet<PathBuf>, BuildError> {
+        let mut unused = BTreeSet::new();
+        for Placed { entry, path, .. } in self.baseline.images() {
+            let is_used = used.iter().any(|image| image.path == *path);
+            if let Some(relative) = self.context.workspace.relative(path).filter(|_| !is_used) {
+                let landmarks = Landmarks::of(&entry.file, []).doing("read", path)?;
+                self.bystanders.push((relative.into(), landmarks));
+                // A stripped copy of it may be what the workloads run.
+                let code = |entry: &Entry| entry.image().ok().map(|image| image.code);
+                if used.iter().all(|image| code(&image.entry) != code(entry)) {
+                    unused.insert(path.clone());
+                }
+            }
         }
-        // A project may well keep a few files at -O0 on purpose.
-        let optimised = self.facts.units.iter().filter(|unit| is_optimised(unit)).count();
-        if optimised * 2 < self.facts.units.len() {
-            refuse_unoptimised(&self.command, &self.facts.units, &self.context)?;
+        Ok(unused)
+    }
+
+    /// An export reaches all that the build makes, so what no workload tests must stay whole too.
+    fn check_bystanders(&self, copy: &Workspace) -> Result<(), BuildError> {
+        for (relative, landmarks) in &self.bystanders {
+            let file = copy.locate(&copy.resolve(&copy.seen_root().join(relative)));
+            if is_image(&file)
+                && let Some(part) = landmarks.missing_from(&file).doing("read", &file)?
+            {
+                return Err(BuildError::Failed {
+                    what: format!("{} loses {part}", relative.display()),
+                    message: "no workload uses that file, but other programs may".into(),
+                });
+            }
         }
         Ok(())
     }
@@ -189,12 +236,19 @@ impl Program for Project {
     fn narrow(&mut self, used: Option<&BTreeSet<PathBuf>>) -> Result<(), BuildError> {
         let images = self.used_images(used)?;
         let plan = self.prover().plan(&self.recording, self.baseline.images(), &images)?;
-        self.describe(plan.as_ref().unwrap_or(&self.recording.whole_plan()))?;
+        let unused = self.set_bystanders(&images)?;
         self.baseline = Built::new(images, self.baseline.work())?;
-        let verdict = match plan {
+        let mut verdict = match plan {
             Ok(plan) => self.prover().prove(plan, &self.baseline)?,
             Err(reason) => Err(reason),
         };
+        match &mut verdict {
+            Ok(proof) => self.describe(&mut proof.plan)?,
+            Err(_) => self.describe(&mut self.recording.plan_without(&unused))?,
+        }
+        if self.facts.compiler.as_ref().is_some_and(|it| it.exceptions.has_custom_compiles) {
+            verdict = Err("CMake compiles some of it in custom commands".into());
+        }
         match verdict {
             Ok(proof) => {
                 (self.facts.units, self.facts.link_time) = proof.replayer.costs(&proof.plan);
@@ -214,7 +268,9 @@ impl Program for Project {
 
     fn build(&self, recipe: &Recipe, train: Train) -> Result<Built, BuildError> {
         match self.proof.as_ref().filter(|_| self.can_replay(recipe)) {
-            Some(proof) => proof.replayer.build(&proof.plan, recipe, train),
+            Some(proof) => {
+                proof.replayer.build(&proof.plan, &self.answer(recipe).fitted().recipe, train)
+            }
             None => Ok(self.build_exported(self.format, &self.answer(recipe), train)?.built),
         }
     }
@@ -239,7 +295,9 @@ impl Program for Project {
             )));
         }
         let (command, images) = (&self.command_for(&answer.recipe), &self.locations());
-        self.rebuilder.build(&Order { format, answer, command, images }, train)
+        let exported = self.rebuilder.build(&Order { format, answer, command, images }, train)?;
+        self.check_bystanders(&exported.copy)?;
+        Ok(exported)
     }
 
     fn install(&self, built: &Built, fresh: bool) -> Result<Installed<'_>, BuildError> {
@@ -256,8 +314,20 @@ fn compiler_of(plan: &Plan, context: &Context) -> Option<Compiler> {
     Some(Compiler { meson_commands: meson_commands(&context.workspace), ..plan.compiler()? })
 }
 
-fn is_optimised(unit: &Unit) -> bool {
-    level(&unit.flags).is_some_and(|level| level != "-O0" && level != "-Og")
+/// The units of a plan that no recipe reaches, and why.
+fn untuned(plan: &Plan) -> BTreeMap<String, String> {
+    let why = |(index, step): (usize, &Step)| {
+        let reason = match (&step.tool.compiler, plan.hold_of(index)) {
+            (None, _) => {
+                let program = Path::new(&step.tool.program).file_name()?;
+                format!("compiled by {}", program.display())
+            }
+            (_, Some(_)) => format!("held at {}", step.level().unwrap_or("-O0".into())),
+            _ => return None,
+        };
+        Some((step.unit()?.to_string(), reason))
+    };
+    plan.steps.iter().enumerate().filter_map(why).collect()
 }
 
 fn has_parameters(command: &str, context: &Context) -> bool {
@@ -276,8 +346,11 @@ fn refuse_without_compiler(command: &str, context: &Context) -> Result<(), Build
     )))
 }
 
-fn refuse_unoptimised(command: &str, units: &[Unit], context: &Context) -> Result<(), BuildError> {
-    let Some(example) = units.iter().find(|unit| !is_optimised(unit)) else { return Ok(()) };
+/// Some files may be unoptimised on purpose, but not all of them.
+fn refuse_unoptimised(command: &str, plan: &Plan, context: &Context) -> Result<(), BuildError> {
+    let is_optimised = plan.tuned_compiles().any(Step::is_optimised);
+    let example = plan.tuned_compiles().find_map(|step| Some((step.unit()?, step.level())));
+    let Some((source, level)) = example.filter(|_| !is_optimised) else { return Ok(()) };
     let subject = Subject::Project { build: command.into() };
     let fix = match natural_format(&subject, &context.workspace.layout().root) {
         Format::Cmake => "configure it with -DCMAKE_BUILD_TYPE=Release",
@@ -285,9 +358,8 @@ fn refuse_unoptimised(command: &str, units: &[Unit], context: &Context) -> Resul
         _ => "give it your release flags, such as CFLAGS=-O2",
     };
     Err(BuildError::Refused(format!(
-        "the build is unoptimised ({} is compiled with {}), and a gain over that would mean \
+        "the build is unoptimised ({source} is compiled with {}), and a gain over that would mean \
          nothing: {fix}",
-        example.source,
-        level(&example.flags).unwrap_or("no -O flag")
+        level.as_deref().unwrap_or("no -O flag")
     )))
 }

@@ -38,6 +38,12 @@ pub(super) struct Prover<'a> {
 impl Prover<'_> {
     /// The steps that lead to the `used` ones among `all` of the build's images.
     pub fn plan(&self, recording: &Recording, all: &[Placed], used: &[Placed]) -> Verdict<Plan> {
+        // Each compile would read the interfaces that another candidate's is writing.
+        let is_module =
+            |file: &PathBuf| file.extension().is_some_and(|it| it == "gcm" || it == "pcm");
+        if self.written.iter().any(is_module) {
+            return Ok(Err("it has C++ modules".into()));
+        }
         let last_link: HashMap<_, _> =
             recording.links.iter().map(|(it, path)| (path, *it)).collect();
         // Copying and stripping keep the code hash, so it leads from an image to its link.
@@ -56,7 +62,33 @@ impl Prover<'_> {
             Some(link) => Ok(Target { link, path: image.path.clone() }),
             None => Err(format!("no link by GCC or Clang makes {}", self.name(&image.path))),
         };
-        Ok(used.iter().map(target).collect::<Result<_, _>>().map(|it| recording.plan(it)))
+        let plan = used.iter().map(target).collect::<Result<_, _>>().map(|it| recording.plan(it));
+        Ok(plan.and_then(|plan| self.hidden_input(recording, &plan).map_or(Ok(plan), Err)))
+    }
+
+    /// Says what a step reads that another compile made with the baseline's flags. A replay would
+    /// give the baseline's code all the same, but no candidate's flags would get there.
+    fn hidden_input(&self, recording: &Recording, plan: &Plan) -> Option<String> {
+        let workspace = &self.context.workspace;
+        let writes_assembly = recording.steps.iter().any(|step| step.writes_assembly);
+        plan.steps.iter().find_map(|step| {
+            let source = step.source()?;
+            let path = workspace.resolve(&step.tool.cwd.join(&source.path));
+            let is_preprocessed = path.extension().is_some_and(|it| it == "i" || it == "ii")
+                || source
+                    .forced
+                    .as_ref()
+                    .is_some_and(|it| it == "cpp-output" || it == "c++-cpp-output");
+            let may_be_compiled = source.language.is_none() && writes_assembly
+                || is_preprocessed && recording.preprocesses;
+            if source.is_stdin() {
+                Some("a compiler reads its source from standard input".into())
+            } else if may_be_compiled && self.written.contains(&path) {
+                Some(format!("a compiler may have had a part in making {}", self.name(&path)))
+            } else {
+                None
+            }
+        })
     }
 
     /// The code of links whose results were moved away.

@@ -1,6 +1,6 @@
 //! How a candidate differs from the baseline.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,10 @@ pub struct Recipe {
     pub flags: Vec<String>,
     /// Flags after those, by [`Unit::source`](super::Unit::source).
     pub files: BTreeMap<String, Vec<String>>,
+    /// Sources that get no profile, and of the flags for every compile only those on which all files
+    /// must agree, such as macros. They still get their own.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub held: BTreeSet<String>,
     /// The order of LLVM's passes, where it is not Clang's own, by source.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub passes: BTreeMap<String, Passes>,

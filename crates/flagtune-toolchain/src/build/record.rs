@@ -22,10 +22,15 @@ use crate::{Compiler, CompilerError, Language, Workspace};
 const TRANSIENT: [&str; 5] = ["MAKEFLAGS", "MFLAGS", "DEPENDENCIES_OUTPUT", "OLDPWD", "_"];
 
 /// Everything that a build compiled, archived and linked.
+#[derive(Default)]
 pub(super) struct Recording {
     pub steps: Vec<Step>,
     /// The links, in order, with where each put its result.
     pub links: Vec<(usize, PathBuf)>,
+    /// Whether a static library that it made is still there at the end.
+    pub leaves_archives: bool,
+    /// Whether a command stopped at text that a later one might compile.
+    pub preprocesses: bool,
 }
 
 impl Recording {
@@ -38,11 +43,12 @@ impl Recording {
         let mut recorder = Recorder {
             workspace: &context.workspace,
             written,
-            recording: Self { steps: Vec::new(), links: Vec::new() },
+            recording: Self::default(),
             outputs: Vec::new(),
             makers: HashMap::new(),
             archives: HashMap::new(),
             preprocessed: HashMap::new(),
+            assembly: HashMap::new(),
         };
         let mut compilers = HashMap::new();
         let mut environments = HashSet::<Arc<Environment>>::new();
@@ -68,7 +74,10 @@ impl Recording {
             recorder.invoke(tool, exec);
         }
         recorder.refuse_outside_outputs()?;
-        Ok(recorder.recording)
+        let mut archives = recorder.archives.keys();
+        let leaves_archives = archives.any(|it| context.workspace.locate(it).exists())
+            || written.iter().any(|file| file.extension().is_some_and(|it| it == "a"));
+        Ok(Self { leaves_archives, ..recorder.recording })
     }
 
     /// The steps that lead to some targets. Only those of their main compiler's kind are tuned.
@@ -76,9 +85,7 @@ impl Recording {
         let mut plan = Plan::new(&self.steps, targets);
         if let Some(main) = plan.compiler() {
             for step in &mut plan.steps {
-                let is_foreign =
-                    |it: &mut Arc<Compiler>| (it.family, &it.target) != (main.family, &main.target);
-                step.tool.compiler.take_if(is_foreign);
+                step.tool.compiler.take_if(|compiler| !compiler.is_like(&main));
             }
         }
         plan
@@ -86,7 +93,16 @@ impl Recording {
 
     /// A plan of every step, to describe a build that is not, or not yet, replayed.
     pub fn whole_plan(&self) -> Plan {
-        self.plan((0..self.steps.len()).map(|link| Target { link, path: PathBuf::new() }).collect())
+        self.plan_without(&BTreeSet::new())
+    }
+
+    /// The same, less the steps that are known to lead only to the images at the `unused` paths.
+    pub fn plan_without(&self, unused: &BTreeSet<PathBuf>) -> Plan {
+        let unused = self.links.iter().filter(|(_, path)| unused.contains(path));
+        let inputs = self.steps.iter().flat_map(Step::inputs);
+        let no_targets: HashSet<_> = inputs.chain(unused.map(|(link, _)| *link)).collect();
+        let targets = (0..self.steps.len()).filter(|step| !no_targets.contains(step));
+        self.plan(targets.map(|link| Target { link, path: PathBuf::new() }).collect())
     }
 }
 
@@ -113,6 +129,8 @@ struct Recorder<'a> {
     archives: HashMap<PathBuf, (Tool, Vec<(PathBuf, Arg)>)>,
     /// The source of each file that `-E` wrote, as CMake has it do for Fortran.
     preprocessed: HashMap<PathBuf, PathBuf>,
+    /// The compile that last wrote each file of assembly.
+    assembly: HashMap<PathBuf, usize>,
 }
 
 impl Recorder<'_> {
@@ -139,7 +157,13 @@ impl Recorder<'_> {
         let workspace = self.workspace;
         let place = |path: &Path| workspace.resolve(&exec.cwd.join(path));
         let output = invocation.output.as_deref();
+        // Such a command only asks whether the compiler takes some flag.
+        let is_null = |path: &Path| path == Path::new("/dev/null");
+        if output.is_some_and(is_null) || invocation.sources().any(|it| is_null(&it.path)) {
+            return;
+        }
         if invocation.mode == Mode::Text {
+            self.recording.preprocesses |= invocation.sources().next().is_some();
             let pair = output.zip(invocation.sources().next());
             self.preprocessed.extend(pair.map(|(text, source)| (place(text), place(&source.path))));
             return;
@@ -149,28 +173,42 @@ impl Recorder<'_> {
         for source in invocation.sources() {
             let default = PathBuf::from(object_name(&source.path));
             let object = output.filter(|_| invocation.mode == Mode::Compile).unwrap_or(&default);
-            let step = self.compile(tool.clone(), &invocation, source, file_name(object));
-            let kept = (invocation.mode == Mode::Compile).then(|| place(object));
-            objects.push(self.add(Step { took, ..step }, kept));
+            let index = match self.assembly.get(&place(&source.path)) {
+                // The two commands are replayed as one, which the proof shows to be sound or not.
+                Some(&compile) if source.language.is_none() && !source.is_stdin() => compile,
+                _ => self.add(Step { took, ..self.compile(&tool, &invocation, source) }),
+            };
+            self.recording.steps[index].name = file_name(object);
+            match invocation.mode {
+                Mode::Assembly => {
+                    self.assembly
+                        .insert(place(output.unwrap_or(&default.with_extension("s"))), index);
+                }
+                Mode::Compile => self.made(index, place(object)),
+                Mode::Text | Mode::Link => objects.push(index),
+            }
         }
         let has_inputs = invocation.items.iter().any(|item| !matches!(item, Item::Option(_)));
         if invocation.mode == Mode::Link && has_inputs {
             let output = place(output.unwrap_or(Path::new("a.out")));
             let step = self.link(tool, &invocation, file_name(&output), objects);
-            let link = self.add(Step { took, ..step }, Some(output.clone()));
+            let link = self.add(Step { took, ..step });
+            self.made(link, output.clone());
             self.recording.links.push((link, output));
         }
     }
 
-    fn compile(&self, tool: Tool, command: &Invocation, source: &Source, name: OsString) -> Step {
+    fn compile(&self, tool: &Tool, command: &Invocation, source: &Source) -> Step {
         let path = self.workspace.resolve(&tool.cwd.join(&source.path));
         let path = self.preprocessed.get(&path).unwrap_or(&path);
-        let unit = self.workspace.relative(path).unwrap_or(path).to_string_lossy();
+        let name = self.workspace.relative(path).unwrap_or(path);
+        let unit =
+            if source.is_stdin() { &source.path } else { name }.to_string_lossy().into_owned();
         let mut source = source.clone();
         if tool.driver == Language::Cxx && source.forced.is_none() {
             source.language = source.language.map(|language| language.max(Language::Cxx));
         }
-        Step::compile(tool, command, &source, &unit, name)
+        Step::compile(tool.clone(), command, &source, &unit, object_name(&source.path))
     }
 
     fn link(&mut self, tool: Tool, command: &Invocation, name: OsString, own: Vec<usize>) -> Step {
@@ -231,14 +269,14 @@ impl Recorder<'_> {
         self.archives.insert(archive, (tool, members));
     }
 
-    fn add(&mut self, step: Step, output: Option<PathBuf>) -> usize {
-        let index = self.recording.steps.len();
+    fn add(&mut self, step: Step) -> usize {
         self.recording.steps.push(step);
-        if let Some(output) = output {
-            self.outputs.push(output.clone());
-            self.makers.insert(output, index);
-        }
-        index
+        self.recording.steps.len() - 1
+    }
+
+    fn made(&mut self, step: usize, output: PathBuf) {
+        self.outputs.push(output.clone());
+        self.makers.insert(output, step);
     }
 
     /// The step that made what is at `path`, if the build made it.
@@ -249,7 +287,9 @@ impl Recorder<'_> {
         if let Some((tool, members)) = self.archives.get(path) {
             let args = members.iter().map(|(_, arg)| arg.clone()).collect();
             let step = Step::archive(tool.clone(), args, file_name(path));
-            return Some(self.add(step, Some(path.into())));
+            let index = self.add(step);
+            self.made(index, path.into());
+            return Some(index);
         }
         let origin = self.origin(path)?;
         self.maker(&origin)

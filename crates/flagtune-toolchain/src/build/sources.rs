@@ -85,6 +85,7 @@ impl Sources {
         let facts = Facts {
             compiler: Some(compiler),
             units,
+            untuned: BTreeMap::new(),
             link_time,
             dependencies: replayer.dependencies(),
             method: Method::Replay,

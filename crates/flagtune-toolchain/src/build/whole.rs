@@ -21,6 +21,9 @@ use crate::Workspace;
 use crate::export::{self, Answer, Format, InForce};
 use crate::passes::NO_PASSES;
 
+/// The extensions of sources that compilers also write.
+const DERIVED: [&str; 4] = ["s", "i", "ii", "pcm"];
+
 /// The first run of a build, in the workspace where the workloads will run.
 pub(super) struct FirstBuild {
     pub execs: Vec<Exec>,
@@ -40,7 +43,8 @@ impl FirstBuild {
         command: &str,
     ) -> Result<Self, BuildError> {
         let workspace = &context.workspace;
-        let process = traced(workspace, &set_up(workspace, context, format, answer)?, command)?;
+        let mut in_force = set_up(workspace, context, format, answer)?;
+        let process = traced(workspace, &mut in_force, command)?;
         let stamp = |file: &Path| file.metadata().ok().map(|it| (it.ctime(), it.ctime_nsec()));
         let before: HashMap<_, _> = workspace.files().map(|it| (it.clone(), stamp(&it))).collect();
         let (finished, opened) =
@@ -126,7 +130,7 @@ impl Rebuilder {
         let mut in_force = set_up(&copy, &self.context, order.format, order.answer)?;
         in_force.env.push((FOLDER_VARIABLE.into(), profile.map(Into::into)));
         in_force.env.push((TRAIN_VARIABLE.into(), instrument.then(|| "1".into())));
-        let process = traced(&copy, &in_force, order.command)?.limits(self.limits);
+        let process = traced(&copy, &mut in_force, order.command)?.limits(self.limits);
         let finished = run(&self.context, &process, order.format, order.answer, order.command)?;
 
         let take = |(relative, path): &Location| {
@@ -165,7 +169,11 @@ fn set_up(
     // A tree that is built already would otherwise have nothing to do.
     let now = SystemTime::now();
     for source in workspace.files().filter(|file| is_source(file)) {
-        File::open(&source).and_then(|file| file.set_modified(now)).doing("touch", &source)?;
+        // What a compiler may have made of another source must not pass for up to date.
+        let is_derived =
+            source.extension().is_some_and(|it| DERIVED.iter().any(|kind| it == *kind));
+        let time = if is_derived { now - Duration::from_millis(1) } else { now };
+        File::open(&source).and_then(|file| file.set_modified(time)).doing("touch", &source)?;
     }
     if !answer.changes_the_compilers() {
         return Ok(InForce::default());
@@ -174,9 +182,9 @@ fn set_up(
 }
 
 /// The process of a build whose compiler commands are noted.
-fn traced(copy: &Workspace, in_force: &InForce, command: &str) -> Result<Process, BuildError> {
+fn traced(copy: &Workspace, in_force: &mut InForce, command: &str) -> Result<Process, BuildError> {
     let process = tool::reproducible(in_force.build(copy, command));
-    let mut process = process.env("TMPDIR", copy.folder("tmp")?);
+    let mut process = process.env("TMPDIR", in_force.plain_path(&copy.folder("tmp")?)?);
     process.probes.trace_execs = Some(commands::is_recorded);
     Ok(process)
 }
@@ -206,7 +214,7 @@ fn run(
 }
 
 /// Whether a file starts like an ELF program or shared library.
-fn is_image(file: &Path) -> bool {
+pub(super) fn is_image(file: &Path) -> bool {
     let mut header = [0; 18];
     let is_read = File::open(file).and_then(|mut file| file.read_exact(&mut header)).is_ok();
     is_read

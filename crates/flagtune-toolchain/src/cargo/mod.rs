@@ -70,6 +70,7 @@ impl Cargo {
         let read = opened.chain(units.sources(&project.workspace_root)?).chain(project.settings());
         let facts = Facts {
             units: units.packages(baseline.work()),
+            untuned: BTreeMap::new(),
             link_time: Duration::ZERO,
             dependencies: read
                 .filter_map(|file| workspace.original(&workspace.resolve(&file)))

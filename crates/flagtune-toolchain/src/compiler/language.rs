@@ -25,6 +25,8 @@ impl Language {
         match path.extension()?.to_str()? {
             "c" | "i" => Some(Self::C),
             "cc" | "cp" | "cxx" | "cpp" | "CPP" | "c++" | "C" | "ii" => Some(Self::Cxx),
+            // The interfaces of modules.
+            "cppm" | "ccm" | "cxxm" | "c++m" | "ixx" => Some(Self::Cxx),
             "f" | "for" | "ftn" | "fpp" | "f90" | "f95" | "f03" | "f08" | "F" | "FOR" | "FTN"
             | "FPP" | "F90" | "F95" | "F03" | "F08" => Some(Self::Fortran),
             "rs" => Some(Self::Rust),

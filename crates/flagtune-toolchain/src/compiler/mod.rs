@@ -18,6 +18,8 @@ use std::{fmt, io};
 use flagtune_measure::{Ending, Finished, Limits, Process, Supervisor};
 use serde::{Deserialize, Serialize};
 
+use crate::build::exceptions::Exceptions;
+
 pub use instruction_set::InstructionSet;
 pub use language::Language;
 pub(crate) use rustflags::{Origin, Rustflags};
@@ -69,6 +71,9 @@ pub struct Compiler {
     /// The command by which a Meson project calls it, by Meson's name for each language.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) meson_commands: BTreeMap<String, Vec<String>>,
+    /// The uses of it in a project that cannot take a recipe as it stands.
+    #[serde(default, skip_serializing_if = "Exceptions::is_empty")]
+    pub(crate) exceptions: Exceptions,
 }
 
 /// Why a command cannot serve as the compiler.
@@ -135,6 +140,7 @@ impl Compiler {
             target: description.target,
             rustflags: None,
             meson_commands: BTreeMap::new(),
+            exceptions: Exceptions::default(),
         })
     }
 
@@ -149,6 +155,11 @@ impl Compiler {
     /// The first part of [`target`](Self::target), such as `x86_64`.
     pub fn architecture(&self) -> &str {
         self.target.split('-').next().unwrap_or_default()
+    }
+
+    /// Whether it takes the same options as another compiler, and builds for the same machine.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        (self.family, &self.target) == (other.family, &other.target)
     }
 
     /// Whether it builds for another kind of machine than this one.

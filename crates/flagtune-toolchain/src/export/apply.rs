@@ -3,13 +3,14 @@
 use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flagtune_measure::{Process, Supervisor};
 use regex::Regex;
 
 use super::{Answer, Format, cmake, make, meson, render, wrapper};
 use crate::Workspace;
+use crate::build::plain_path::PlainPath;
 use crate::build::substitute::quote;
 use crate::build::{BuildError, Doing, Subject, tool};
 use crate::workspace::{Generator, files_below};
@@ -34,6 +35,8 @@ pub(crate) struct InForce {
     wraps: bool,
     /// For sources, what sets the `$FLAGTUNE` and `"$@"` of the build's script.
     preamble: Option<String>,
+    /// Those that the variables name.
+    paths: Vec<PlainPath>,
 }
 
 impl InForce {
@@ -41,8 +44,18 @@ impl InForce {
     pub fn shim(name: &str, script: &str, copy: &Workspace) -> Result<Self, BuildError> {
         let shims = copy.folder("shims")?;
         replace(&shims.join(name), script.as_bytes())?;
+        let mut in_force = Self::default();
+        let shims = in_force.plain_path(&shims)?;
         let path = [shims.into(), ":".into(), std::env::var_os("PATH").unwrap_or_default()];
-        Ok(Self::default().with("PATH", OsString::from_iter(path)))
+        Ok(in_force.with("PATH", OsString::from_iter(path)))
+    }
+
+    /// A path to a folder that any variable can hold.
+    pub fn plain_path(&mut self, folder: &Path) -> Result<PathBuf, BuildError> {
+        let plain = PlainPath::to(folder)?;
+        let path = plain.path.clone();
+        self.paths.push(plain);
+        Ok(path)
     }
 
     pub fn with(mut self, name: &str, value: impl Into<OsString>) -> Self {
@@ -86,7 +99,7 @@ pub(crate) fn apply(
         Ok::<_, BuildError>(workspace.seen_root().join(name))
     };
     let wrapped = |preamble| {
-        save(wrapper::FILE_NAME, &wrapper::render(answer))?;
+        save(wrapper::FILE_NAME, &wrapper::render(&answer.fitted()))?;
         Ok(InForce { wraps: true, preamble, ..InForce::default() })
     };
     let is_sources = matches!(answer.subject, Subject::Sources { .. });
@@ -95,14 +108,14 @@ pub(crate) fn apply(
         Format::Wrapper => {
             wrapped(is_sources.then(|| format!("FLAGTUNE=./{}\n", wrapper::FILE_NAME)))
         }
-        Format::Make => with_makefile(&save(make::FILE_NAME, &text)?, workspace),
+        Format::Make => save(make::FILE_NAME, &text).and_then(|_| with_makefile(workspace)),
         Format::Cmake => with_cmake(&save(cmake::FILE_NAME, &text)?, answer, workspace),
         Format::Meson => with_meson(&save(meson::FILE_NAME, &text)?, workspace, supervisor),
         Format::Cargo => Err(BuildError::Refused("this is no Cargo package".into())),
     }
 }
 
-fn with_makefile(export: &Path, copy: &Workspace) -> Result<InForce, BuildError> {
+fn with_makefile(copy: &Workspace) -> Result<InForce, BuildError> {
     for name in make::MAKEFILES {
         let makefile = copy.copy().join(name);
         if let Ok(text) = fs::read(&makefile) {
@@ -110,10 +123,10 @@ fn with_makefile(export: &Path, copy: &Workspace) -> Result<InForce, BuildError>
             replace(&makefile, &[&text, include.as_bytes()].concat())?;
         }
     }
-    // This reaches makefiles that the command has yet to generate. Make splits it at spaces.
-    let path = export.to_string_lossy();
-    let path = if quote(&path) == path { &path } else { make::FILE_NAME };
-    Ok(InForce::default().with("MAKEFILES", path))
+    // This reaches makefiles in other folders, and those that the command has yet to generate.
+    let mut in_force = InForce::default();
+    let root = in_force.plain_path(copy.seen_root())?;
+    Ok(in_force.with("MAKEFILES", root.join(make::FILE_NAME)))
 }
 
 fn with_cmake(export: &Path, answer: &Answer, copy: &Workspace) -> Result<InForce, BuildError> {

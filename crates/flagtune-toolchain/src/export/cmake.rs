@@ -1,8 +1,9 @@
 //! A CMake file that adds the flags to every target, once the project has set its own.
 
-use super::{Answer, header, passes};
+use super::{Answer, header, held, passes, wrapper};
 use crate::build::BuildError;
 use crate::build::profile::{DEFAULT_FOLDER, FOLDER_VARIABLE, Phase, TRAIN_VARIABLE};
+use crate::build::substitute::quote_all;
 use crate::{Family, Language};
 
 pub(super) const FILE_NAME: &str = "flagtune.cmake";
@@ -22,8 +23,12 @@ function(flagtune_file source)
 endfunction()
 "#;
 
-/// CMake ends a compile with `-c SOURCE`.
-const LAUNCH: &str = "for source; do :; done\ncompile \"$source\" \"$@\"\n";
+/// Macros that mark the answer's flags in a command, so that a launcher can take them out again.
+const BEGIN: &str = "-DFLAGTUNE_BEGIN";
+const END: &str = "-DFLAGTUNE_END";
+
+/// A macro that marks a source as one that the recipe leaves alone.
+const HELD: &str = "-DFLAGTUNE_HELD";
 
 /// What CMake's lists and generators would give a meaning of their own.
 const UNSAYABLE: [&str; 6] = [";", "[", "]", "\\", "$<", "$("];
@@ -43,40 +48,77 @@ pub(super) fn render(answer: &Answer) -> Result<String, BuildError> {
             );
         }
     }
-    let flags = arguments(&answer.flags_for_any_step())?;
-    text += &format!("set_property(GLOBAL PROPERTY flagtune_flags {flags})\n");
+    // CMake can only add options, so those of a held file are taken out as it is compiled.
+    let (begin, end) = if answer.holds_anything() { (BEGIN, END) } else { ("", "") };
+    let set_flags = |how: &str, flags: &str| {
+        format!("set_property(GLOBAL {how}PROPERTY flagtune_flags {})\n", flags.trim())
+    };
+    text += &set_flags("", &format!("{begin} {}", arguments(&answer.flags_for_any_step())?));
     let is_clang = answer.compiler().is_some_and(|compiler| compiler.family == Family::Clang);
     let fortran = if is_clang { "" } else { ",Fortran" };
     text += &format!("set_property(GLOBAL PROPERTY flagtune_languages C,CXX,ASM{fortran})\n");
 
-    if answer.files().next().is_some() {
+    if answer.files().chain(answer.held_files()).next().is_some() {
         text += FILE_FUNCTION;
     }
     for (source, flags) in answer.files() {
-        text += &format!("flagtune_file({} {})\n", quoted(source), arguments(&flags)?);
+        let flags = format!("{begin} {} {end}", arguments(&flags)?);
+        text += &format!("flagtune_file({} {})\n", quoted(source), flags.trim());
+    }
+    for (source, flags) in answer.held_files() {
+        text += &format!("flagtune_file({} {HELD} {})\n", quoted(source), arguments(&flags)?);
     }
     if let Some(compiler) = answer.compiler().filter(|_| answer.recipe.pgo) {
         text += &profile(compiler.family);
     }
-    if !answer.recipe.passes.is_empty() {
+    if answer.holds_anything() {
+        text += &set_flags("APPEND ", END);
+    }
+    if answer.holds_anything() || !answer.recipe.passes.is_empty() {
         text += &launcher(answer);
+    }
+    if answer.exceptions().is_some_and(|exceptions| exceptions.has_custom_compiles) {
+        text += &custom_launcher(answer);
     }
     Ok(text + "\n" + include_str!("apply.cmake"))
 }
 
-/// Puts a script in front of every compile, since no option of Clang's gives a pass order.
+/// Puts a script in front of every compile, to leave files alone or to give them a pass order.
 fn launcher(answer: &Answer) -> String {
-    let script = format!("root=$1\nshift\n\n{}\n{LAUNCH}", passes::functions(answer));
+    let launch = include_str!("launch.sh");
+    let launch = launch.replace("@BEGIN@", BEGIN).replace("@END@", END).replace("@HELD@", HELD);
+    let (held, passes) = (held::function(answer), passes::functions(answer));
+    write_script("flagtune-compile.sh", &format!("root=$1\nshift\n\n{held}\n{passes}\n{launch}"))
+        + "set_property(GLOBAL PROPERTY flagtune_launcher\n  \
+           sh \"${flagtune_script}\" \"${CMAKE_CURRENT_LIST_DIR}\")\n"
+}
+
+/// Puts a script in front of every custom command, which gives the flags to a compiler.
+fn custom_launcher(answer: &Answer) -> String {
+    let names = quote_all(&Vec::from_iter(wrapper::names(answer))).replace(' ', " | ");
+    let script = format!(
+        "root=$1\nshift\n\n{}\n\
+         case ${{1##*/}} in {names}) ;; *) exec \"$@\" ;; esac\n\
+         for word; do if_held exec \"$word\" \"$@\"; done\n\
+         exec \"$@\" {} -fno-lto\n",
+        held::function(answer),
+        quote_all(&answer.flags_for_any_step()),
+    );
+    write_script("flagtune-custom.sh", &script)
+        + "set_property(GLOBAL PROPERTY RULE_LAUNCH_CUSTOM\n  \
+           \"sh \\\"${flagtune_script}\\\" \\\"${CMAKE_CURRENT_LIST_DIR}\\\"\")\n"
+}
+
+/// Writes a file in the build folder, and leaves its path in `flagtune_script`.
+fn write_script(name: &str, script: &str) -> String {
     // A bracket argument is taken as it is, up to the first bracket of its own length.
     let mut equals = String::from("=");
     while script.contains(&format!("]{equals}]")) {
         equals.push('=');
     }
     format!(
-        "\nset(flagtune_script \"${{CMAKE_BINARY_DIR}}/flagtune-passes.sh\")\n\
-         file(WRITE \"${{flagtune_script}}\" [{equals}[\n{script}]{equals}])\n\
-         set_property(GLOBAL PROPERTY flagtune_launcher\n  \
-         sh \"${{flagtune_script}}\" \"${{CMAKE_CURRENT_LIST_DIR}}\")\n"
+        "\nset(flagtune_script \"${{CMAKE_BINARY_DIR}}/{name}\")\n\
+         file(WRITE \"${{flagtune_script}}\" [{equals}[\n{script}]{equals}])\n"
     )
 }
 

@@ -13,18 +13,19 @@ pub(super) const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 const USAGE: &str = "\
 Save this as flagtune.mk in the project's top folder. Then, from clean, with GNU make 4 or later:
     make -f Makefile -f flagtune.mk     or end the Makefile with: include flagtune.mk
-    MAKEFILES=$PWD/flagtune.mk make -C src      where the Makefile is in another folder
+    MAKEFILES=../flagtune.mk make -C src      where the Makefile is in another folder
 It wraps the compiler, in the folder .flagtune-bin, so the flags win even if CFLAGS is ignored.";
 
 const SETUP: &str = r"ifndef FLAGTUNE_BIN
 export FLAGTUNE_BIN := $(dir $(lastword $(MAKEFILE_LIST))).flagtune-bin
-$(shell mkdir -p '$(FLAGTUNE_BIN)')
+flagtune_bin := '$(subst ','\'',$(FLAGTUNE_BIN))'
+$(shell mkdir -p $(flagtune_bin))
 $(file >$(FLAGTUNE_BIN)/flagtune-cc,$(value flagtune_wrapper))
-$(shell chmod +x '$(FLAGTUNE_BIN)/flagtune-cc')
-export PATH := $(shell '$(FLAGTUNE_BIN)/flagtune-cc' printenv PATH)
+$(shell chmod +x $(flagtune_bin)/flagtune-cc)
+export PATH := $(shell $(flagtune_bin)/flagtune-cc printenv PATH)
 # Makes that this one starts read it too. The list is split at spaces.
-ifeq ($(words $(CURDIR) $(MAKEFILES)),1)
-export MAKEFILES := $(abspath $(lastword $(MAKEFILE_LIST)))
+ifeq ($(words $(CURDIR) $(filter-out %flagtune.mk,$(MAKEFILES))),1)
+export MAKEFILES := $(subst $$,$$$$,$(abspath $(lastword $(MAKEFILE_LIST))))
 endif
 endif
 

@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Answer, header, shell_profile};
+use super::shell::{is_file, words};
+use super::{Answer, header, held, shell_profile};
 use crate::build::BuildError;
 use crate::build::commands::is_compiler;
-use crate::build::substitute::{double_quote, quote};
 use crate::workspace::Generator;
 use crate::{Language, Workspace};
 
@@ -30,19 +30,22 @@ const PASS_TRIALS: &str =
 /// Sets `source` to the last word, where Meson puts it, and `root` to the folder with this file.
 const FIND_ROOT: &str = r#"for source; do :; done; case $source in /*) ;; *) source=$PWD/$source;; esac; root=$source; while root=${root%/*}; [ "$root" ] && ! [ -f "$root/flagtune.ini" ]; do :; done"#;
 
+const LEAVE_IF_HELD: &str = r#"case " $* " in *" -"[cS]" "*) if_held exec "$source" "$@";; esac"#;
+
 pub(super) fn render(answer: &Answer) -> Result<String, BuildError> {
     let mut lines = vec![PASS_TRIALS.to_owned()];
-    if answer.recipe.pgo || answer.files().next().is_some() {
+    if answer.recipe.pgo || answer.files().next().is_some() || answer.holds_anything() {
         lines.push(FIND_ROOT.into());
+    }
+    if answer.holds_anything() {
+        lines.extend([held::one_line(answer), LEAVE_IF_HELD.into()]);
     }
     lines.push(format!(r#"set -- "$@" {}"#, words(&answer.flags_for_any_step())));
     if let Some(profile) = shell_profile(answer) {
         lines.push(format!(r#"flags=; {profile}; eval "set -- \"\$@\" $flags""#));
     }
     for (source, flags) in answer.files() {
-        let root = if Path::new(source).is_absolute() { "" } else { r#""$root"/"# };
-        let (source, flags) = (word(source), words(&flags));
-        lines.push(format!(r#"[ "$source" -ef {root}{source} ] && exec "$@" {flags}"#));
+        lines.push(format!(r#"{} && exec "$@" {}"#, is_file("$source", source), words(&flags)));
     }
     lines.push(r#"exec "$@""#.into());
 
@@ -127,17 +130,4 @@ pub(super) fn switched_off(text: &str) -> String {
             + "\n"
     };
     text.lines().map(line).collect()
-}
-
-/// A word for the shell with no `'` in it, which a string in a machine file cannot hold.
-fn word(text: &str) -> String {
-    if quote(text) == text {
-        text.into()
-    } else {
-        double_quote(text).replace('\'', r#"$(printf "\47")"#)
-    }
-}
-
-fn words(flags: &[String]) -> String {
-    flags.iter().map(|flag| word(flag)).collect::<Vec<_>>().join(" ")
 }

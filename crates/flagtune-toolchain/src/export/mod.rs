@@ -2,10 +2,12 @@
 
 mod apply;
 mod cmake;
+mod held;
 mod make;
 mod meson;
 mod passes;
 mod saved;
+mod shell;
 mod wrapper;
 
 use std::collections::BTreeMap;
@@ -15,6 +17,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::build::exceptions::{Exceptions, Hold, shared_flags};
 use crate::build::profile::{DEFAULT_FOLDER, FOLDER_VARIABLE, MERGED, Phase, TRAIN_VARIABLE};
 use crate::build::substitute::{double_quote, quote_all};
 use crate::build::{BuildError, Context, QUIET_CLANG, Recipe, Subject, overriding};
@@ -168,6 +171,42 @@ impl Answer {
         answer
     }
 
+    /// The answer as it is built: with the flags that keep the project's libraries whole under
+    /// link-time optimisation.
+    pub fn fitted(&self) -> Self {
+        let fit = |compiler: &Compiler| compiler.exceptions.fit(&self.recipe, compiler);
+        let recipe = self.baseline_compiler.as_ref().map_or_else(|| self.recipe.clone(), fit);
+        Self { recipe, ..self.clone() }
+    }
+
+    fn exceptions(&self) -> Option<&Exceptions> {
+        self.baseline_compiler.as_ref().map(|compiler| &compiler.exceptions)
+    }
+
+    fn hold(&self) -> Option<&Hold> {
+        self.exceptions()?.hold.as_ref()
+    }
+
+    fn holds_anything(&self) -> bool {
+        self.hold().is_some() || !self.recipe.held.is_empty()
+    }
+
+    /// As [`flags_for_any_step`](Self::flags_for_any_step), for a source that is left alone.
+    fn shared_flags(&self, hold: Option<&Hold>) -> Vec<String> {
+        let recipe =
+            Recipe { flags: shared_flags(&self.recipe.flags, hold), ..self.recipe.clone() };
+        Self { recipe, ..self.clone() }.flags_for_any_step()
+    }
+
+    /// The files that the recipe leaves alone, with all the flags that each gets.
+    fn held_files(&self) -> impl Iterator<Item = (&str, Vec<String>)> {
+        let shared = self.shared_flags(None);
+        self.recipe.held.iter().map(move |source| {
+            let own = overriding(self.recipe.files.get(source).into_iter().flatten());
+            (source.as_str(), [shared.clone(), own].concat())
+        })
+    }
+
     /// Whether there is anything for an export to say.
     pub(crate) fn changes_the_compilers(&self) -> bool {
         !self.flags().is_empty() || self.recipe.compiler.is_some() || self.beyond_flags().is_some()
@@ -192,18 +231,23 @@ impl Answer {
         flags
     }
 
-    /// The files that have flags of their own.
+    /// The files that have flags of their own, after those for all.
     fn files(&self) -> impl Iterator<Item = (&str, Vec<String>)> {
         let files = self.recipe.files.iter().filter(|(_, flags)| !flags.is_empty());
+        let files = files.filter(|(source, _)| !self.recipe.held.contains(*source));
         files.map(|(source, flags)| (source.as_str(), overriding(flags)))
     }
 
     /// What one list of flags cannot say, if anything.
     fn beyond_flags(&self) -> Option<&'static str> {
+        let holds = !self.recipe.held.is_empty() || self.hold().is_some_and(|it| it.is_in_use);
+        let has_own_flags = self.recipe.files.values().any(|flags| !flags.is_empty());
         if !self.recipe.passes.is_empty() {
             Some("changes the order of LLVM's passes")
-        } else if self.files().next().is_some() {
+        } else if has_own_flags {
             Some("gives some files flags of their own")
+        } else if holds && shared_flags(&self.recipe.flags, None) != self.recipe.flags {
+            Some("leaves some files alone")
         } else {
             self.recipe.pgo.then_some("needs a profile")
         }
@@ -213,8 +257,12 @@ impl Answer {
 /// The text of an export.
 pub fn render(format: Format, answer: &Answer) -> Result<String, BuildError> {
     let refuse = |message: String| Err(BuildError::Refused(message));
-    let answer = &if format == Format::Flags { answer.clone() } else { answer.with_its_level() };
-    let own = answer.files().flat_map(|(source, flags)| flags.into_iter().chain([source.into()]));
+    let answer = answer.fitted();
+    let answer = &if format == Format::Flags { answer } else { answer.with_its_level() };
+    let own = answer
+        .files()
+        .chain(answer.held_files())
+        .flat_map(|(source, flags)| flags.into_iter().chain([source.into()]));
     let mut texts = own.chain(answer.flags()).chain(answer.recipe.passes.keys().cloned());
     if let Some(text) = texts.find(|text| text.contains(char::is_control)) {
         return refuse(format!("{text:?} has a control character, which no build file can hold"));

@@ -1,7 +1,7 @@
 //! Shell functions that compile a source with its own order of LLVM's passes.
 
 use super::Answer;
-use super::wrapper::is_file;
+use super::shell::is_file;
 use crate::build::substitute::{quote, quote_all};
 use crate::passes::{NO_PASSES, OWN_PASSES, TO_BITCODE};
 
@@ -17,7 +17,7 @@ pub(super) fn functions(answer: &Answer) -> String {
     for (source, passes) in &answer.recipe.passes {
         // Quoted twice, since the script keeps lists as text for `eval`.
         let arguments = quote(&quote_all(&passes.arguments()));
-        text += &format!("    # {passes}\n    {} && passes={arguments}\n", is_file(source));
+        text += &format!("    # {passes}\n    {} && passes={arguments}\n", is_file("$1", source));
     }
     let compile = include_str!("passes.sh")
         .replace("@OWN_PASSES@", &OWN_PASSES.map(|prefix| format!("{prefix}*")).join(" | "))

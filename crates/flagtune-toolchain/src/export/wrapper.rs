@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::{env, fs};
 
-use super::{Answer, header, passes, shell_profile};
+use super::shell::is_file;
+use super::{Answer, header, held, passes, shell_profile};
 use crate::build::commands::{driver_language, is_compiler};
 use crate::build::invocation::TAKES_VALUE;
 use crate::build::substitute::{quote, quote_all};
@@ -28,18 +29,20 @@ pub(super) fn body(answer: &Answer) -> String {
     let list = |flags: &[String]| quote(&quote_all(flags));
     let mut own_flags = String::new();
     for (source, flags) in answer.files() {
-        own_flags += &format!("    {} && own={}\n", is_file(source), list(&flags));
+        own_flags += &format!("    {} && own={}\n", is_file("$1", source), list(&flags));
     }
     let driver = |language| quote(&answer.driver(language).unwrap_or_default());
     let profile = shell_profile(answer).unwrap_or(":".into());
     format!(
         "flags={flags}\n\n\
          own_flags() {{\n    own=\n{own_flags}}}\n\n\
+         {held}\n\
          {passes}\n\
          add_profile() {{\n    {profile}\n}}\n\n\
          names={names}\n\
          c={c} cxx={cxx} fortran={fortran} linker={linker} replace={replace}\n\n{rest}",
         flags = list(&answer.flags_for_any_step()),
+        held = held::function(answer),
         passes = passes::functions(answer),
         names = quote(&Vec::from_iter(names(answer)).join(" ")),
         c = driver(Language::C),
@@ -51,12 +54,6 @@ pub(super) fn body(answer: &Answer) -> String {
     )
 }
 
-/// A shell test of whether `$1` is this source of the project in `$root`.
-pub(super) fn is_file(source: &str) -> String {
-    let root = if Path::new(source).is_absolute() { "" } else { "\"$root\"/" };
-    format!("[ \"$1\" -ef {root}{} ]", quote(source))
-}
-
 /// The driver for a command that names only objects.
 fn linker(answer: &Answer) -> String {
     let baseline = answer.baseline_compiler.as_ref().map(|it| Path::new(&it.command));
@@ -65,7 +62,7 @@ fn linker(answer: &Answer) -> String {
 }
 
 /// The names by which the build may call the compiler that is tuned.
-fn names(answer: &Answer) -> BTreeSet<String> {
+pub(super) fn names(answer: &Answer) -> BTreeSet<String> {
     let base_name = |path: &Path| Some(path.file_name()?.to_str()?.to_owned());
     let Some(compiler) = &answer.baseline_compiler else {
         let path = env::var_os("PATH").unwrap_or_default();

@@ -1,17 +1,27 @@
 # Everything below is the same for every answer.
 
+# Keeps $forced to the language that -x has set, as a loop comes to $word after $option.
+follow_language() {
+    case $option:$word in
+        -x:none | :-xnone) forced= ;;
+        -x:*) forced=$word ;;
+        :-x?*) forced=${word#-x} ;;
+    esac
+}
+
 is_source() {
     case $1 in
-        -*) return 1 ;;
-        *.[cCfFsSi] | *.cc | *.cp | *.cpp | *.CPP | *.cxx | *.c++ | *.ii | *.sx) ;;
+        -?* | @* | /dev/null) return 1 ;;
+        - | *.[cCfFsSi] | *.cc | *.cp | *.cpp | *.CPP | *.cxx | *.c++ | *.ii | *.sx) ;;
+        *.cppm | *.ccm | *.cxxm | *.c++m | *.ixx | *.pcm) ;;
         *.[fF]9[05] | *.[fF]0[38] | *.for | *.FOR | *.ftn | *.FTN | *.fpp | *.FPP) ;;
-        *) return 1 ;;
+        *) [ "$forced" ] ;;
     esac
 }
 
 is_input() {
     case $1 in
-        -*) return 1 ;;
+        -?*) return 1 ;;
         @* | *.o | *.lo | *.obj | *.a | *.so | *.so.*) ;;
         *) is_source "$1" ;;
     esac
@@ -36,13 +46,32 @@ build() {
             ln -sf "$self" "$root/.flagtune-bin/$name" || exit
         fi
     done
+    case $root in *:*) take_alias || exit ;; esac
     PATH=$root/.flagtune-bin:$PATH exec "$@"
 }
 
+# PATH cannot hold a colon, so this sets $root to a link that is in a folder of the user's own.
+take_alias() {
+    case ${TMPDIR:-:} in *:*) alias=/tmp ;; *) alias=$TMPDIR ;; esac
+    alias=$alias/flagtune-links-$(id -u)
+    mkdir -p -m 700 "$alias" || return
+    if [ -L "$alias" ] || ! [ -O "$alias" ]; then
+        echo "flagtune: $alias belongs to another user: set TMPDIR to a folder of your own" >&2
+        return 1
+    fi
+    alias=$alias/$(printf %s "$root" | cksum | tr ' ' -)
+    [ "$alias" -ef "$root" ] || ln -sfn "$root" "$alias" || return
+    root=$alias
+}
+
 # Reads a command line into $sources (a count), $source, $inputs, $output, $links and $split.
+# $is_plain says that it has no input but sources that are left alone.
 survey() {
-    sources=0 source='' inputs='' output='' links=yes split='' option=''
+    sources=0 source='' inputs='' output='' links=yes split='' is_plain=yes option='' forced=''
     for word; do
+        follow_language
+        case $forced in *-header) links= ;; esac
+        case $word in -L*) is_plain= ;; esac
         if [ "$option" ]; then
             [ "$option" = -o ] && output=$word
             option=
@@ -52,21 +81,30 @@ survey() {
             sources=$((sources + 1)) source=$word inputs=yes
             own_flags "$word"
             own_passes "$word"
-            [ "$own$passes" ] && split=yes
+            if if_held true "$word" "$@"; then split=yes; else is_plain=; fi
+            [ "$own$passes" ] && split=yes is_plain=
         elif is_input "$word"; then
-            inputs=yes
+            inputs=yes is_plain=
         else
-            case $word in -c | -E | -S | -M | -MM | -fsyntax-only) links= ;; esac
+            case $word in -c | -E | -S | -M | -MM | -fsyntax-only | --precompile) links= ;; esac
         fi
     done
 }
 
+# Runs a command for the source $1 with the flags that are due to it, and ends the script.
+tune() {
+    if_held exec "$@"
+    own_flags "$1"
+    eval "compile \"\$@\" $flags $own"
+}
+
 # Runs the command for the source $1 alone, with the further words $2.
 compile_alone() (
-    only=$1 more=$2 option=''
+    only=$1 more=$2 option='' forced=''
     shift 2
     for word; do
         shift
+        follow_language
         if [ "$option" ]; then
             last=$option option=
             [ "$last" = -o ] && continue
@@ -78,14 +116,14 @@ compile_alone() (
         fi
         set -- "$@" "$word"
     done
-    own_flags "$only"
-    eval "compile \"\$only\" \"\$compiler\" \"\$@\" $more $flags $own"
+    eval "tune \"\$only\" \"\$compiler\" \"\$@\" $more"
 )
 
 # One command cannot give its sources different flags, so each is compiled first.
 compile_apart() {
-    count=0 option='' stem=${output:-a.out}.flagtune
+    count=0 option='' forced='' stem=${output:-a.out}.flagtune
     for word; do
+        follow_language
         if [ "$option" ]; then
             option=
         elif takes_value "$word"; then
@@ -96,15 +134,17 @@ compile_apart() {
         fi
     done
     [ "$links" ] || return 0
-    count=0
+    count=0 forced=''
     for word; do
         shift
+        follow_language
         if [ "$option" ]; then
             option=
         elif takes_value "$word"; then
             option=$word
         elif is_source "$word"; then
             count=$((count + 1)) && word=$stem$count.o
+            [ "$forced" ] && set -- "$@" -x none
         fi
         set -- "$@" "$word"
     done
@@ -112,7 +152,7 @@ compile_apart() {
 }
 
 case $0 in /*) self=$0 ;; *) self=$PWD/$0 ;; esac
-root=${self%/*}
+root=${self%/*} forced=''
 root=${root%/.flagtune-bin}
 
 if is_compiler "$0" && [ "${self%/*}" != "$root" ]; then
@@ -148,15 +188,17 @@ case $inputs:${FLAGTUNE_APPLIED-}:$PWD/$* in
     :* | yes:1:* | *conftest.* | */CMakeScratch/* | */CMakeTmp/* | */CompilerId* | *meson-private/*)
         exec "$compiler" "$@" ;;
 esac
+case "$source:$output: $* " in
+    *:/dev/null:* | -::*" -E "*) exec "$compiler" "$@" ;;
+esac
 export FLAGTUNE_APPLIED=1
 profile=
 add_profile
 # In one command, GCC would give a/util.c and b/util.c the same profile.
 [ "$profile" ] && [ "$links" ] && [ "$sources" -gt 1 ] && split=yes
 
-if [ -z "$split" ] || { [ "$sources" = 1 ] && [ -z "$links" ]; }; then
-    own_flags "$source"
-    eval "compile \"\$source\" \"\$compiler\" \"\$@\" $flags $own"
+if [ -z "$split" ] || [ "$is_plain" ] || { [ "$sources" = 1 ] && [ -z "$links" ]; }; then
+    tune "$source" "$compiler" "$@"
 fi
 compile_apart "$@"
 status=$?

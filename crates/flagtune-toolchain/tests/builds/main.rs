@@ -2,10 +2,13 @@
 
 mod cargo;
 mod exports;
+mod held;
+mod interfaces;
 mod passes;
 mod profiles;
 mod projects;
 mod rig;
+mod routes;
 mod samples;
 mod sources;
 mod workspace;

@@ -9,7 +9,9 @@ use std::{fs, io};
 use flagtune_measure::Process;
 
 use super::{Results, made_by};
+use crate::build::exceptions::shared_flags;
 use crate::build::invocation::Source;
+use crate::build::plain_path::PlainPath;
 use crate::build::plan::{Action, Arg, Plan, Step, joined};
 use crate::build::profile::Phase;
 use crate::build::store::{Digest, Key, MODULES};
@@ -61,6 +63,7 @@ pub(super) struct Command {
     pub process: Process,
     written: PathBuf,
     result: PathBuf,
+    _folder: Option<PlainPath>,
 }
 
 impl<'a> Variation<'a> {
@@ -111,9 +114,23 @@ impl<'a> Variation<'a> {
         step.unit().and_then(|unit| self.recipe.files.get(&**unit)).map_or(&[], Vec::as_slice)
     }
 
+    /// All the flags that a step gets, if the recipe or the build holds it.
+    fn held_flags(&self, index: usize) -> Option<Vec<String>> {
+        let step = &self.plan.steps[index];
+        if self.recipe.held.contains(&**step.unit()?) {
+            let shared = shared_flags(&self.recipe.flags, None);
+            return Some(overriding(shared.iter().chain(self.own_flags(step))));
+        }
+        Some(overriding(&shared_flags(&self.recipe.flags, Some(self.plan.hold_of(index)?))))
+    }
+
+    pub fn is_held(&self, index: usize) -> bool {
+        self.held_flags(index).is_some()
+    }
+
     /// The step's own pass order, if it has one.
     pub fn passes(&self, index: usize) -> Option<&'a Passes> {
-        self.recipe.passes.get(&**self.plan.steps[index].unit()?)
+        self.recipe.passes.get(&**self.plan.steps[index].unit()?).filter(|_| !self.is_held(index))
     }
 
     /// Covers a step's command and the contents of the results that it reads.
@@ -121,7 +138,9 @@ impl<'a> Variation<'a> {
         let step = &self.plan.steps[index];
         let mut key = Key::default();
         key.bytes(self.plan.digests[index].as_bytes());
-        if step.tool.compiler.is_some() {
+        if let Some(flags) = self.held_flags(index) {
+            flags.iter().fold(key.text(&self.compiler.identity), Key::text);
+        } else if step.tool.compiler.is_some() {
             let is_link = matches!(step.action, Action::Link);
             key.bytes(if is_link { &self.link_key } else { &self.compile_key }.as_bytes());
             self.own_flags(step).iter().fold(&mut key, Key::text);
@@ -145,14 +164,17 @@ impl<'a> Variation<'a> {
     ) -> Result<Command, BuildError> {
         let step = &self.plan.steps[index];
         let result = folder.join(&step.name);
+        let is_lto_link = self.lto && matches!(step.action, Action::Link);
+        let plain = is_lto_link.then(|| PlainPath::to(folder)).transpose()?;
+        let folder = plain.as_ref().map_or(folder, |plain| &plain.path);
         // GCC finds an object's profile by the object's path, which both builds must share.
         let written = match (self.profile, &step.action) {
             (Some(profile), Action::Compile { .. }) => profile.join(format!("{index}.o")),
-            _ => result.clone(),
+            _ => folder.join(&step.name),
         };
 
         let mut args: Vec<OsString> = step.args.iter().map(|arg| word(arg, results)).collect();
-        args.extend(self.tuned_flags(step).into_iter().map(OsString::from));
+        args.extend(self.tuned_flags(index).into_iter().map(OsString::from));
         match &step.action {
             Action::Compile { source, .. } => {
                 args.extend(part.args(source, folder).doing("write in", folder)?);
@@ -173,14 +195,16 @@ impl<'a> Variation<'a> {
             .env("TMPDIR", folder)
             // So that a full disk can be told from bad flags.
             .env("LC_ALL", "C");
-        Ok(Command { process, written, result })
+        Ok(Command { process, written, result, _folder: plain })
     }
 
-    pub fn tuned_flags(&self, step: &Step) -> Vec<String> {
+    pub fn tuned_flags(&self, index: usize) -> Vec<String> {
+        let step = &self.plan.steps[index];
         if step.tool.compiler.is_none() {
             return Vec::new();
         }
-        let mut flags = [self.flags.clone(), overriding(self.own_flags(step))].concat();
+        let tuned = || [self.flags.clone(), overriding(self.own_flags(step))].concat();
+        let mut flags = self.held_flags(index).unwrap_or_else(tuned);
         if self.compiler.family == Family::Clang {
             flags.push(QUIET_CLANG.into());
         } else if step.flags().any(|flag| flag.starts_with("-g")) {

@@ -188,16 +188,16 @@ impl Replayer {
 }
 
 impl Plan {
-    /// The units and the total time of the other steps, given each step's time.
+    /// The units that are tuned and the total time of the other steps, given each step's time.
     pub(super) fn costs(&self, times: impl Iterator<Item = Duration>) -> (Vec<Unit>, Duration) {
         let (mut units, mut link_time) = (BTreeMap::<&str, Unit>::new(), Duration::ZERO);
-        for (step, took) in self.steps.iter().zip(times) {
+        for (index, (step, took)) in self.steps.iter().zip(times).enumerate() {
             let Action::Compile { source, unit } = &step.action else {
                 link_time += took;
                 continue;
             };
-            let (Some(name), Some(language), Some(_)) =
-                (unit, source.language, &step.tool.compiler)
+            let (Some(name), Some(language), Some(_), None) =
+                (unit, source.language, &step.tool.compiler, self.hold_of(index))
             else {
                 continue;
             };
@@ -241,7 +241,7 @@ fn objects(plan: &Plan, link: usize, results: &Results) -> Vec<Object> {
 }
 
 /// Does jobs from the last to the first, on this thread and others. None starts after one fails.
-fn in_parallel<Job: Send, Done: Send>(
+pub(super) fn in_parallel<Job: Send, Done: Send>(
     jobs: Vec<Job>,
     threads: usize,
     run: impl Fn(Job) -> Result<Done, BuildError> + Sync,

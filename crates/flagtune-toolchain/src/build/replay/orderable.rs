@@ -77,20 +77,25 @@ impl<'a> Orderable<'a> {
         let refuse = |why: &str| Err(BuildError::Refused(why.into()));
         let recipe = Recipe { passes: Default::default(), ..recipe.clone() };
         let variation = Variation::new(&plan, &replayer.compiler, &recipe, None)?;
-        let compiles =
-            |step: &usize| plan.steps[*step].unit().is_some_and(|unit| **unit == *source);
+        if recipe.held.contains(source) {
+            return refuse("it is left alone");
+        }
+        let compiles = |step: &usize| {
+            plan.steps[*step].unit().is_some_and(|it| **it == *source) && !variation.is_held(*step)
+        };
         let steps: Vec<_> = (0..plan.steps.len()).filter(compiles).collect();
         let Some(&first) = steps.first() else { return refuse("the build does not compile it") };
         if variation.lto || recipe.pgo {
             return refuse("it is built with link-time or profile-guided optimisation");
         }
         replayer.opt(variation.compiler)?;
-        for step in steps.iter().map(|step| &plan.steps[*step]) {
+        for &index in &steps {
+            let step = &plan.steps[index];
             let family = step.tool.compiler.as_ref().map(|compiler| compiler.family);
             if family != Some(replayer.compiler.family) || step.inputs().next().is_some() {
                 return refuse("it is not compiled by Clang");
             }
-            let mut flags = step.flags().map(String::from).chain(variation.tuned_flags(step));
+            let mut flags = step.flags().map(String::from).chain(variation.tuned_flags(index));
             if let Some(flag) = flags.find(|flag| rules_out_ordering(flag)) {
                 return refuse(&format!("{flag} needs Clang's own passes"));
             }

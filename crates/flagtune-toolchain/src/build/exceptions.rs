@@ -1,0 +1,153 @@
+//! The parts of a project that cannot take a recipe as it stands.
+//!
+//! Trials and exports both apply a recipe through these rules, so they build the same code.
+
+use std::collections::BTreeSet;
+use std::slice;
+
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
+
+use super::{Recipe, link_flags};
+use crate::options::spelling;
+use crate::{Compiler, Family, InstructionSet};
+
+/// Keeps machine code in an object beside the compiler's own form of it.
+const FAT_OBJECTS: &str = "-ffat-lto-objects";
+
+/// The first Clang that takes that flag.
+const FIRST_FAT_CLANG: u32 = 18;
+
+/// Prefixes of the flags that change what files expect of each other: macros, headers and layouts.
+const SHARED: [&str; 7] =
+    ["-D", "-U", "-I", "-include", "-fshort-enums", "-fshort-wchar", "-fpack-struct"];
+
+/// What the baseline's build showed to need other treatment than the rest.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Exceptions {
+    /// Present if the build compiles anything at a lower level than the rest.
+    pub hold: Option<Hold>,
+    /// Sources that link-time optimisation would rob of symbol versions, or of their assembly.
+    pub without_lto: BTreeSet<String>,
+    /// Whether the build leaves a static library, which another toolchain may have to link.
+    pub leaves_archives: bool,
+    /// Whether CMake compiles something in a custom command, which no target's options reach.
+    pub has_custom_compiles: bool,
+}
+
+/// Tells the commands that a build holds at a lower level by their own `-O` flags.
+///
+/// Names would not do: a source may be compiled at two levels, or come from a pipe.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Hold {
+    /// Shell patterns for a held command's `-O` flags, written one after another with no spaces.
+    pub patterns: Vec<String>,
+    /// Whether the workloads run such code, rather than only the build itself.
+    pub is_in_use: bool,
+    /// Whether such code preprocesses to other text for another instruction set. Its types might
+    /// then differ from the other files', unless it is given their instruction set.
+    pub follows_instruction_set: bool,
+}
+
+impl Hold {
+    /// The hold below the highest of these levels.
+    pub fn below(levels: impl IntoIterator<Item = String>) -> Self {
+        let mut patterns = vec!["", "*-O0", "*-Og"];
+        let levels: BTreeSet<_> = levels.into_iter().collect();
+        if levels.iter().any(|level| !["-O0", "-Og", "-O", "-O1"].contains(&level.as_str())) {
+            patterns.extend(["*-O", "*-O1"]);
+        }
+        // Parts of a project often differ by chance in this, so only an override is a choice.
+        if levels.contains("-O3") || levels.contains("-Ofast") {
+            patterns.extend(["*-O3*-O2", "*-Ofast*-O2"]);
+        }
+        let patterns = patterns.into_iter().map(String::from).collect();
+        Self { patterns, is_in_use: false, follows_instruction_set: false }
+    }
+
+    /// Whether a compile with these flags is held.
+    pub fn covers<S: AsRef<str>>(&self, flags: impl IntoIterator<Item = S>) -> bool {
+        let levels: String =
+            spelling::flags(flags).into_iter().filter(|flag| flag.starts_with("-O")).collect();
+        self.patterns.iter().any(|pattern| WildMatch::new(pattern).matches(&levels))
+    }
+}
+
+/// Those of a recipe's flags that even a held source gets, given the `hold` that covers it.
+pub(crate) fn shared_flags(flags: &[String], hold: Option<&Hold>) -> Vec<String> {
+    let sets_instructions = |flag: &String| {
+        InstructionSet::needed_by(slice::from_ref(flag)).is_some()
+            || flag.starts_with("-mno-")
+            || flag == "-ffp-contract=off"
+    };
+    let is_shared = |flag: &String| {
+        SHARED.iter().any(|prefix| flag.starts_with(prefix))
+            || hold.is_some_and(|hold| hold.follows_instruction_set) && sets_instructions(flag)
+    };
+    spelling::words(spelling::flags(flags).into_iter().filter(is_shared))
+}
+
+impl Exceptions {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// The recipe with what keeps its link-time optimisation from harming the project's libraries.
+    pub fn fit(&self, recipe: &Recipe, baseline: &Compiler) -> Recipe {
+        let mut recipe = recipe.clone();
+        if link_flags::lto(&recipe.flags) != Some(true) {
+            return recipe;
+        }
+        if self.leaves_archives {
+            if !makes_fat_objects(recipe.compiler.as_ref().unwrap_or(baseline)) {
+                recipe.flags.retain(|flag| link_flags::lto([flag]).is_none());
+                return recipe;
+            }
+            recipe.flags.push(FAT_OBJECTS.into());
+        }
+        for source in &self.without_lto {
+            recipe.files.entry(source.clone()).or_default().push("-fno-lto".into());
+        }
+        recipe
+    }
+}
+
+fn makes_fat_objects(compiler: &Compiler) -> bool {
+    let major = compiler.version.split('.').next().and_then(|major| major.parse::<u32>().ok());
+    compiler.family == Family::Gcc || major >= Some(FIRST_FAT_CLANG)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_is_held_by_its_last_level_and_the_projects_highest() {
+        for (highest, flags, is_held) in [
+            ("-O2", "-g", true),
+            ("-O2", "-O2 -Og", true),
+            ("-Os", "-O2 -O", true),
+            ("-O2", "-O0 -O2 -Xlinker -O1", false),
+            ("-O1", "-O1", false),
+            ("-O3", "-O2", false),
+            ("-O3", "-O3 -g -O2", true),
+            ("-O2", "-O3 -g -O2", false),
+        ] {
+            assert_eq!(
+                Hold::below(["-O0".into(), highest.into()]).covers(flags.split(' ')),
+                is_held,
+                "{flags}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_held_source_gets_only_what_all_files_must_agree_on() {
+        let flags = "-O3 -DTILE=8 -march=znver3 -mllvm -inline-threshold=9 -fshort-enums -flto";
+        let flags: Vec<_> = flags.split(' ').map(String::from).collect();
+        assert_eq!(shared_flags(&flags, None), ["-DTILE=8", "-fshort-enums"]);
+        let hold = Hold { follows_instruction_set: true, ..Hold::below([]) };
+        assert_eq!(shared_flags(&flags, Some(&hold))[1], "-march=znver3");
+    }
+}

@@ -1,0 +1,115 @@
+//! Finds a project's [exceptions](super::exceptions) in the record of its build.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use memchr::memmem;
+
+use super::exceptions::{Exceptions, Hold};
+use super::plan::{Plan, Step, Target};
+use super::record::Recording;
+use super::replay::in_parallel;
+use super::{BuildError, Context};
+use crate::export::Format;
+use crate::{Compiler, Language};
+
+/// The assembler's directive that gives a symbol a version. Link-time optimisation cannot see which
+/// function it names, and so drops that function or moves it to another object.
+const SYMBOL_VERSION: &str = ".symver";
+
+/// A longer file is data, and not a source or a header.
+const LONGEST_SOURCE: u64 = 8 << 20;
+
+pub(super) struct Inspector<'a> {
+    pub context: &'a Context,
+    pub recording: &'a Recording,
+    /// The user's files that the build read.
+    pub read: &'a BTreeSet<PathBuf>,
+    pub format: Format,
+}
+
+impl Inspector<'_> {
+    /// `used` has the steps that lead to what the workloads run. An export reaches the others too.
+    pub fn exceptions(&self, used: &Plan, compiler: &Compiler) -> Result<Exceptions, BuildError> {
+        let all = self.recording.steps.iter().filter(|step| step.is_compiled_like(compiler));
+        let through_assembly = all.clone().filter(|step| step.writes_assembly);
+        let mut without_lto = self.with_symbol_versions(compiler)?;
+        without_lto.extend(through_assembly.filter_map(|step| Some(step.unit()?.to_string())));
+        // No export can tell one piped source from another.
+        without_lto.retain(|source| source != "-");
+
+        let mut hold = Hold::below(used.tuned_compiles().filter_map(Step::level));
+        let held: Vec<_> = used.tuned_compiles().filter(|it| hold.covers(it.flags())).collect();
+        hold.is_in_use = !held.is_empty();
+        hold.follows_instruction_set = self.follows_instruction_set(held, compiler)?;
+        Ok(Exceptions {
+            hold: Some(hold).filter(|hold| all.clone().any(|step| hold.covers(step.flags()))),
+            without_lto,
+            leaves_archives: self.recording.leaves_archives,
+            has_custom_compiles: self.format == Format::Cmake
+                && used.tuned_compiles().any(|step| !step.is_in_cmake_target),
+        })
+    }
+
+    /// The sources of shared libraries that give symbols versions, themselves or through a macro.
+    fn with_symbol_versions(&self, compiler: &Compiler) -> Result<BTreeSet<String>, BuildError> {
+        let links = self.recording.links.iter();
+        let libraries: Vec<_> = links
+            .filter(|(link, _)| self.recording.steps[*link].flags().any(|flag| flag == "-shared"))
+            .map(|(link, path)| Target { link: *link, path: path.clone() })
+            .collect();
+        // Preprocessing takes a good part of a build's time, and few projects need it.
+        if libraries.is_empty() || !self.read.iter().any(|file| mentions_versions(file)) {
+            return Ok(BTreeSet::new());
+        }
+        let plan = Plan::new(&self.recording.steps, libraries);
+        let steps = plan.steps.iter().filter(|step| step.is_compiled_like(compiler)).collect();
+        let versioned = in_parallel(steps, self.context.supervisor.slots(), |step| {
+            let has_versions = self.preprocessed(step, &[])?.contains(SYMBOL_VERSION);
+            Ok(step.unit().filter(|_| has_versions).map(ToString::to_string))
+        })?;
+        Ok(versioned.into_iter().flatten().collect())
+    }
+
+    fn follows_instruction_set(
+        &self,
+        held: Vec<&Step>,
+        compiler: &Compiler,
+    ) -> Result<bool, BuildError> {
+        if compiler.is_cross() {
+            return Ok(false);
+        }
+        let native =
+            if compiler.architecture() == "x86_64" { "-march=native" } else { "-mcpu=native" };
+        let follows = in_parallel(held, self.context.supervisor.slots(), |step| {
+            Ok(self.preprocessed(step, &[])? != self.preprocessed(step, &[native])?)
+        })?;
+        Ok(follows.contains(&true))
+    }
+
+    /// The text that a step compiles, given more flags. It is empty where there is none to show, as
+    /// for Fortran or a source that the build has removed.
+    fn preprocessed(&self, step: &Step, more: &[&str]) -> Result<String, BuildError> {
+        let compilation = step.compilation(self.context, |_| None);
+        let Some(compilation) = compilation.filter(|it| it.language != Language::Fortran) else {
+            return Ok(String::new());
+        };
+        let flags = |file: &Path| {
+            let words = more.iter().chain(&["-E", "-P", "-o"]).map(OsString::from);
+            words.chain([file.into()]).collect()
+        };
+        match compilation.dump(flags) {
+            Err(BuildError::Failed { .. }) => Ok(String::new()),
+            text => text,
+        }
+    }
+}
+
+fn mentions_versions(file: &Path) -> bool {
+    let mut text = Vec::new();
+    File::open(file).and_then(|file| file.take(LONGEST_SOURCE).read_to_end(&mut text)).is_ok()
+        && memmem::find(&text, SYMBOL_VERSION.as_bytes()).is_some()
+}

@@ -1,0 +1,23 @@
+//! Pieces of shell with no `'` in them, which a string in a Meson machine file cannot hold.
+
+use std::path::Path;
+
+use crate::build::substitute::{double_quote, quote};
+
+fn word(text: &str) -> String {
+    if quote(text) == text {
+        text.into()
+    } else {
+        double_quote(text).replace('\'', r#"$(printf "\47")"#)
+    }
+}
+
+pub(super) fn words(flags: &[String]) -> String {
+    flags.iter().map(|flag| word(flag)).collect::<Vec<_>>().join(" ")
+}
+
+/// A test of whether a variable, such as `$1`, names this source of the project in `$root`.
+pub(super) fn is_file(variable: &str, source: &str) -> String {
+    let root = if Path::new(source).is_absolute() { "" } else { r#""$root"/"# };
+    format!(r#"[ "{variable}" -ef {root}{} ]"#, word(source))
+}

@@ -1,0 +1,116 @@
+//! The less usual ways by which a source reaches the compiler, and the odd places where it lives.
+
+use flagtune_testkit::installed;
+use flagtune_toolchain::Method;
+use flagtune_toolchain::export::{Format, render};
+
+use crate::rig::{LEVEL, Rig, SHOW, compilers, flags};
+
+const TWO: [(&str, &str); 2] = [("show.c", SHOW), ("level.c", LEVEL)];
+
+/// Checks that flags get to `level`, in a trial and in the export, and says how trials are built.
+fn assert_reached(rig: &Rig, build: &str, recipe: &str) -> Method {
+    let tuning = rig.project(build, "./app");
+    assert_eq!(tuning.run(&tuning.build_both_ways(&flags(recipe)), "./app"), "size", "{build}");
+    tuning.program.facts().method.clone()
+}
+
+#[test]
+fn code_that_goes_by_way_of_assembly_is_replayed() {
+    for cc in compilers() {
+        for route in ["$c -S level.c && $c -c level.s -o l.o", "$c -S level.c -o l.s"] {
+            let build = format!("c='{cc} -O2'; {route} && $c show.c l.? -o app");
+            assert_eq!(assert_reached(&Rig::new(&TWO), &build, "-Os -flto"), Method::Replay);
+        }
+    }
+}
+
+#[test]
+fn code_that_passes_through_other_tools_or_pipes_is_built_whole() {
+    for route in [
+        "cc -O2 -S level.c && as level.s -o l.o",
+        "cc -O2 -S level.c && sed /ident/d level.s > l.s && cc -c l.s",
+        "cc -O2 -S level.c -o - | cc -x assembler -c - -o l.o",
+        "cat level.c | cc -O2 -x c -c - -o l.o",
+        "cc -O2 -E level.c > l.i && cc -O2 -c l.i",
+        "cc -O2 -E level.c | cc -O2 -xcpp-output -c - -o l.o",
+    ] {
+        let build = format!("{route} && cc -O2 show.c l.o -o app");
+        assert_ne!(assert_reached(&Rig::new(&TWO), &build, "-Os"), Method::Replay, "{route}");
+    }
+    assert_reached(&Rig::new(&TWO), "cat show.c level.c | cc -O2 -x c - -o app", "-Os");
+}
+
+#[test]
+fn a_source_with_any_name_is_tuned_where_its_language_is_given() {
+    let rig = Rig::new(&[TWO[0], ("level.txt", LEVEL)]);
+    let tuning = rig.project("cc -O2 show.c -x c level.txt -o app", "./app");
+    let recipe = crate::rig::per_file("-O3", "level.txt", "-Os");
+    assert_eq!(tuning.run(&tuning.build_both_ways(&recipe), "./app"), "size");
+}
+
+#[test]
+fn assembly_that_an_earlier_build_left_is_made_again() {
+    if installed(&["make"]) {
+        let makefile = "app: show.c level.s\n\tcc -O2 $^ -o $@\nlevel.s: level.c\n\tcc -O2 -S $<";
+        let rig = Rig::new(&[TWO[0], TWO[1], ("Makefile", makefile)]);
+        rig.by_hand("make");
+        assert_reached(&rig, "make", "-Os");
+    }
+}
+
+#[test]
+fn a_compile_in_a_custom_command_of_cmake_is_tuned() {
+    if installed(&["cmake", "ninja"]) {
+        let lists = "cmake_minimum_required(VERSION 3.13)\nproject(app C ASM)\n\
+            add_custom_command(OUTPUT l.s\n\
+              COMMAND ${CMAKE_C_COMPILER} -O2 -S ${CMAKE_SOURCE_DIR}/level.c -o l.s)\n\
+            add_executable(app show.c l.s)";
+        let rig = Rig::new(&[TWO[0], TWO[1], ("CMakeLists.txt", lists)]);
+        let build = "cmake -GNinja -Bb -DCMAKE_BUILD_TYPE=Release && ninja -Cb && cp b/app .";
+        assert_reached(&rig, build, "-Os");
+    }
+}
+
+#[test]
+fn cxx_modules_are_tuned_with_either_compiler() {
+    let module = LEVEL.replacen("const char", "export module level;\nexport const char", 1);
+    let show = "#include <stdio.h>\nimport level;\nint main() { printf(\"%s\", level()); }";
+    let gcc = installed(&["g++"]).then(|| {
+        "c='g++ -O2 -std=c++20 -fmodules-ts'; $c -x c++ -c level.cppm && $c show.cc level.o -o app"
+            .to_owned()
+    });
+    let clang = flagtune_testkit::clang().map(|clang| {
+        format!(
+            "c='{} -O2 -std=c++20'; $c --precompile level.cppm && $c -c level.pcm && \
+             $c -fprebuilt-module-path=. show.cc level.o -o app",
+            clang.replace("clang", "clang++")
+        )
+    });
+    for build in gcc.into_iter().chain(clang) {
+        assert_reached(&Rig::new(&[("level.cppm", &module), ("show.cc", show)]), &build, "-Os");
+    }
+}
+
+#[test]
+fn any_character_may_be_in_the_projects_path() {
+    if !installed(&["make"]) {
+        return;
+    }
+    let top = "all:\n\t$(MAKE) -C src";
+    let rule = "../app:\n\tcc -O2 -c ../level.c && $(CC) -O2 ../show.c level.o -o $@";
+    for (index, name) in ["12:30", "#1", "a b", "$x$(y)`z`", "it's", "\"%;\\*é"].iter().enumerate()
+    {
+        let files = [TWO[0], TWO[1], ("Makefile", top), ("src/Makefile", rule)];
+        let rig = Rig::named(name, &files).mounting(index % 2 == 0);
+        for build in ["make -C src", "sh -c 'cc -O2 *.c -o app'"] {
+            assert_reached(&rig, build, "-Os -flto=auto");
+        }
+        let answer = rig.project("make", "./app").answer(&flags("-Os"));
+        rig.write("flagtune.mk", &render(Format::Make, &answer).unwrap());
+        for build in ["make -f Makefile -f flagtune.mk", "MAKEFILES=../flagtune.mk make -C src"] {
+            rig.by_hand(&format!("rm -rf app .flagtune-bin; {build}"));
+            assert_eq!(rig.by_hand("./app"), "size", "{name}: {build}");
+        }
+    }
+}
