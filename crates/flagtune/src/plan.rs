@@ -227,6 +227,11 @@ impl Plan {
         self.costs.proof(self.confirm_rounds) + self.ordering + polishing + asides
     }
 
+    /// The most pairs of runs that tie a new leader's score to the baseline.
+    pub fn anchor_pairs(&self) -> usize {
+        self.race_pairs.div_ceil(2)
+    }
+
     /// The rounds that decide whether a lower instruction set will do.
     pub fn lowering_rounds(&self) -> usize {
         match self.race_pairs {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Workload;
 use crate::error::{Error, Result};
-use crate::lab::Rejection;
+use crate::lab::{Cause, Rejection};
 use crate::objective::{Quantity, Score};
 use crate::space::Variant;
 use crate::units::significant;
@@ -92,7 +92,7 @@ pub(crate) enum Standing {
 pub(crate) struct Leader {
     pub point: Point,
     pub score: Score,
-    /// Half the width of a rough interval around `score.total`, from the races that led to it.
+    /// Half the width of a rough interval around `score.total`.
     pub margin: f64,
 }
 
@@ -184,6 +184,14 @@ pub struct Aside {
     /// The speedup of each of its runs, over the median run of what it was measured against.
     #[serde(default)]
     pub runs: Vec<f64>,
+    /// Names its build, for finding trials of the same one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) key: Option<CodeHash>,
+}
+
+/// The note for a standard level that was rejected.
+pub(crate) fn why_unlisted(level: &str, cause: Cause) -> String {
+    format!("{level} is not listed: it {cause}.")
 }
 
 /// The answer's result on one workload.
@@ -221,6 +229,9 @@ pub struct TradeOff {
     pub gain: Gain,
     /// Its value of the second objective, as a multiple of the baseline's.
     pub versus: f64,
+    /// Names its build, for finding trials of the same one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) key: Option<CodeHash>,
 }
 
 /// An answer, and the evidence for it.

@@ -50,13 +50,9 @@ pub fn probes(probes: &[Measured]) -> Option<Markup> {
     Some(html! {
         p {
             "These were not allowed in the search, and were each tried once on top of its result. "
-            @if probes.iter().any(|probe| probe.interval[0] > 1.0) {
-                "The largest gain is " (ratio(best.speedup)) "x, with " (flags(&best.name))
-                @if let Some(remark) = &best.remark { ", which " (remark) }
-                "."
-            } @else {
-                "None measurably gains."
-            }
+            "The largest gain is " (ratio(best.speedup)) "x, with " (flags(&best.name))
+            @if let Some(remark) = &best.remark { ", which " (remark) }
+            "."
         }
         (judged(probes))
     })

@@ -62,7 +62,8 @@ pub fn convergence(report: &Report) -> Option<Markup> {
     ];
     let keys: Vec<_> =
         keys.into_iter().filter(|(is_drawn, _)| *is_drawn).map(|key| key.1).collect();
-    let best = leaders.iter().rev().max_by(|a, b| a.1.total_cmp(&b.1));
+    // The highest of many estimates is the luckiest, so the last leader's is the one to give.
+    let best = leaders.last().and_then(|last| leaders.iter().find(|it| it.1 == last.1));
     Some(html! {
         p {
             @match best {

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use flagtune_learn::estimate::{Estimate, median};
-use flagtune_measure::Instant;
+use flagtune_measure::{CodeHash, Instant};
 use rand::Rng;
 use rand::seq::SliceRandom;
 
-use super::{Attempt, Bench, Contestant, Pass, Stop, Workloads};
+use super::{Attempt, Bench, Contestant, Pass, Rejection, Stop, Workloads};
 use crate::objective::{Sample, Score, Scorer};
 use crate::record::{Aside, Gain};
 use crate::space::Variant;
@@ -41,6 +41,8 @@ impl Rounds {
 pub(crate) struct Comparison {
     pub reference: Vec<Sample>,
     pub contestant: Vec<Sample>,
+    /// The key of the contestant that was measured.
+    pub key: CodeHash,
 }
 
 impl Comparison {
@@ -62,12 +64,12 @@ impl Comparison {
     }
 
     pub fn reversed(self) -> Self {
-        Self { reference: self.contestant, contestant: self.reference }
+        Self { reference: self.contestant, contestant: self.reference, ..self }
     }
 
     pub fn aside(&self, name: String, scorer: &Scorer) -> Aside {
         let [_, runs] = self.runs(scorer);
-        Aside { name, gain: self.gain(scorer).into(), changes_output: false, runs }
+        Aside { name, gain: self.gain(scorer).into(), changes_output: false, runs, key: None }
     }
 
     /// The speedup of each of the reference's runs, then the contestant's, over the former's median.
@@ -85,6 +87,12 @@ impl Comparison {
             Score::mean(&samples.iter().map(|s| scorer.score(s)).collect::<Vec<_>>()).excess
         };
         (excess(&self.reference), excess(&self.contestant))
+    }
+
+    /// Whether the contestant is further over the limits than the reference.
+    pub fn breaks_limits(&self, scorer: &Scorer) -> bool {
+        let (reference, contestant) = self.excesses(scorer);
+        contestant > reference
     }
 
     /// Whether the gain is one that the user can count on.
@@ -106,7 +114,11 @@ impl Bench {
         rounds: Rounds,
     ) -> Attempt<Comparison> {
         let mut samples = self.sample_in_turn(&[contestant, reference], workloads, rounds)?;
-        Ok(Comparison { reference: samples.remove(1), contestant: samples.remove(0) })
+        Ok(Comparison {
+            reference: samples.remove(1),
+            contestant: samples.remove(0),
+            key: contestant.key,
+        })
     }
 
     /// Builds each labelled variant and compares it with `reference`. Unfit ones are left out.
@@ -116,11 +128,22 @@ impl Bench {
         variants: impl IntoIterator<Item = (L, Variant)>,
         rounds: Rounds,
     ) -> Attempt<Vec<(L, Comparison)>> {
+        self.compare_or_reject(reference, variants, rounds, |_, _, _| {})
+    }
+
+    /// The same, but `reject` is told of each unfit one, with its key if it was built.
+    pub fn compare_or_reject<L>(
+        &mut self,
+        reference: &Contestant,
+        variants: impl IntoIterator<Item = (L, Variant)>,
+        rounds: Rounds,
+        mut reject: impl FnMut(L, &Rejection, Option<CodeHash>),
+    ) -> Attempt<Vec<(L, Comparison)>> {
         let (labels, variants): (Vec<L>, Vec<Variant>) = variants.into_iter().unzip();
         let mut fit = Vec::new();
         for (label, built) in labels.into_iter().zip(self.rig().build_all(variants)) {
             match built {
-                Err(Stop::Rejected(..)) => {}
+                Err(Stop::Rejected(rejection, key)) => reject(label, &rejection, key),
                 built => fit.push((label, built?)),
             }
         }
@@ -133,17 +156,19 @@ impl Bench {
                 );
             }
             let samples = match self.sample_in_turn(&distinct, Workloads::Tuning, rounds) {
-                Err(Stop::Rejected(_, Some(key))) if key != reference.key => {
-                    fit.retain(|(_, contestant)| contestant.key != key);
+                Err(Stop::Rejected(rejection, Some(key))) if key != reference.key => {
+                    for (label, _) in fit.extract_if(.., |(_, it)| it.key == key) {
+                        reject(label, &rejection, Some(key));
+                    }
                     continue;
                 }
                 samples => samples?,
             };
             let samples: HashMap<_, _> = distinct.iter().map(|c| c.key).zip(samples).collect();
             let compared = fit.into_iter().map(|(label, contestant)| {
-                let [reference, contestant] =
-                    [reference.key, contestant.key].map(|key| samples[&key].clone());
-                (label, Comparison { reference, contestant })
+                let key = contestant.key;
+                let [reference, contestant] = [reference.key, key].map(|key| samples[&key].clone());
+                (label, Comparison { reference, contestant, key })
             });
             return Ok(compared.collect());
         }

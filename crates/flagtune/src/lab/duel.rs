@@ -162,7 +162,7 @@ impl Bench {
 }
 
 /// The median, but the better of two: a stall only ever makes a run worse.
-fn usual(scores: &[f64]) -> f64 {
+pub(super) fn usual(scores: &[f64]) -> f64 {
     match scores {
         [first, second] => first.min(*second),
         _ => median(scores),

@@ -3,6 +3,7 @@
 //! A [`Rig`] builds and runs, from any thread. A [`Bench`] adds what was learnt from the baseline,
 //! so that a run is checked and scored; it belongs to one thread, because runs never overlap.
 
+mod anchor;
 mod baseline;
 mod bench;
 mod build;

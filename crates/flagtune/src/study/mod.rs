@@ -5,6 +5,7 @@ mod csv;
 mod explain;
 mod remeasure;
 mod report;
+mod struck;
 mod summary;
 mod text;
 

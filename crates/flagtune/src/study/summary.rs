@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use flagtune_toolchain::{InstructionSet, Passes, Subject};
 use serde::Serialize;
 
+use super::struck::strike_out;
 use super::{best_so_far, best_variant};
 use crate::config::Value;
 use crate::error::Result;
@@ -74,9 +75,9 @@ pub struct Summary {
     pub footprints: Option<[Footprint; 2]>,
     /// No candidate keeps the limits, and neither does the baseline.
     pub breaks_limits: bool,
-    /// The standard levels against the baseline.
+    /// The standard levels against the baseline, but for any that was ever rejected.
     pub levels: Vec<Aside>,
-    /// What options that were not allowed would add to the answer.
+    /// What options that were not allowed would add to the answer, where that is measurable.
     pub probes: Vec<Aside>,
     /// The second objective of the trade-off front.
     pub versus: Option<Quantity>,
@@ -170,12 +171,13 @@ impl Summary {
 
         summary.instruction_set = summary.needs().map(|needs| needs.to_string());
 
-        let Some(conclusion) = campaign.conclusion else {
+        let Some(mut conclusion) = campaign.conclusion else {
             if let Some((_, gain)) = best_so_far(store, campaign.id)? {
                 summary.gain = gain.into();
             }
             return Ok(summary);
         };
+        strike_out(&mut conclusion, store, campaign.id, &setup.axes)?;
         summary.outcome = Outcome::NoImprovement;
         if let Some(proof) = conclusion.proof {
             summary.outcome = Outcome::Improved;

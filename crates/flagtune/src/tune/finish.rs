@@ -8,9 +8,10 @@ use super::crew::Happening;
 use super::session::Session;
 use crate::error::Result;
 use crate::front::{thinned, undominated};
+use crate::objective::Score;
 use crate::plan::FRONT_SIZE;
 use crate::record::{Leader, Standing};
-use crate::store::Stage;
+use crate::store::{Stage, Trial};
 use crate::study::reporting_time;
 use crate::worker::{Reply, Request};
 
@@ -61,6 +62,11 @@ impl Session<'_> {
         if answer != Point::default() || !looks_better {
             finalists.retain(|point| *point != answer);
             finalists.insert(0, answer);
+        }
+        for fallback in self.best_without_each_setting(&finalists[0])? {
+            if !finalists.contains(&fallback) {
+                finalists.push(fallback);
+            }
         }
         let front = self.front()?;
         let request = |session: &Self| {
@@ -128,6 +134,26 @@ impl Session<'_> {
             Ok(())
         })?;
         Ok(gaps)
+    }
+
+    /// For each of the answer's settings, the best point that gains without it, best first. If that
+    /// setting fails the project's tests, every one of the overall best may have it.
+    fn best_without_each_setting(&self, answer: &Point) -> Result<Vec<Point>> {
+        let mut best = BTreeMap::<usize, (f64, Point)>::new();
+        self.store.each_trial(self.campaign.id, |Trial { point, verdict, .. }| {
+            if let Standing::Measured(Score { total, excess: 0.0, .. }) = verdict.standing {
+                for &(dimension, value) in answer.settings() {
+                    let to_beat = best.get(&dimension).map_or(0.0, |(total, _)| *total);
+                    if total < to_beat && self.space.value(&point, dimension) != value {
+                        best.insert(dimension, (total, point.clone()));
+                    }
+                }
+            }
+            Ok(())
+        })?;
+        let mut best: Vec<_> = best.into_values().collect();
+        best.sort_by(|a, b| a.0.total_cmp(&b.0));
+        Ok(best.into_iter().map(|(_, point)| point).collect())
     }
 
     /// The points to measure again for the trade-off front.

@@ -212,12 +212,18 @@ impl<'a> Session<'a> {
                 self.announce_leader(|other| other == worker);
             }
         }
-        self.known.extend(verdict.key.map(|key| (key, verdict.standing.clone())));
+        let earlier = verdict.key.and_then(|key| self.known.insert(key, verdict.standing.clone()));
         self.campaign.spent = self.clock.spent();
         let (worker, ended) = (self.crew.name(worker).into(), self.campaign.spent.as_secs_f64());
         let trial = Trial { stage, technique, worker, ended, point, verdict };
         self.store.add(self.campaign.id, &trial)?;
         self.trials += usize::from(stage == Stage::Search);
+        if let (Some(Standing::Measured(_)), Standing::Rejected(rejection)) =
+            (earlier, &trial.verdict.standing)
+        {
+            // The same code passed before by luck, and must not become a finalist.
+            self.store.reject(self.campaign.id, &trial.point, rejection)?;
+        }
         Ok(trial)
     }
 

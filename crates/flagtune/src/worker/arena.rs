@@ -84,10 +84,10 @@ impl Worker<'_> {
         let champion = self.champion()?;
         match self.arena.known.get(&contestant.key) {
             _ if contestant.key == champion.key && job.runs == 1 => {
-                let Leader { point, score, .. } = &self.arena.leader;
+                let Leader { point, score, margin } = &self.arena.leader;
                 let mut verdict = Verdict::new(key, Standing::Measured(*score));
                 if job.point.settings().len() < point.settings().len() {
-                    verdict = self.promote(job.point.clone(), contestant, *score, 0.0);
+                    verdict = self.promote(job.point.clone(), contestant, *score, *margin);
                 }
                 return Ok(verdict);
             }
@@ -203,11 +203,15 @@ impl Worker<'_> {
             if !duel.passed {
                 return Ok(Verdict::new(Some(contestant.key), Standing::Measured(score)));
             }
-            // Two measurements must agree on a gain, since every later estimate builds on it.
+            // Two measurements must agree on a gain.
             (Score { total: score.total.max(screened.total), ..score }, duel.margin)
         };
 
         let rig = self.bench.rig().clone();
+        let (score, margin) = match champion.key == rig.baseline.key {
+            true => (score, margin),
+            false => self.bench.anchor(contestant, score, self.plan.anchor_pairs())?,
+        };
         if rig.config.options.max_regression.is_some() && rig.config.tuning_workloads().count() > 1
         {
             let rounds = Rounds::exactly(self.plan.race_pairs.clamp(2, 2 * FEWEST_ROUNDS));
@@ -235,7 +239,7 @@ impl Worker<'_> {
     ) -> Verdict {
         let variant = self.space.variant(&Candidate::everywhere(point.clone()));
         let arena = &mut self.arena;
-        let leader = Leader { point, score, margin: arena.leader.margin.hypot(margin) };
+        let leader = Leader { point, score, margin };
         let beaten = arena.appoint(leader.clone());
         arena.champion = Some(contestant.clone());
         let win = Some(Box::new(Win { over: beaten.point, leader, variant }));

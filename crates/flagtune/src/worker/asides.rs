@@ -2,17 +2,18 @@
 //! that the user has not allowed would add.
 
 use flagtune_search::Point;
-use flagtune_toolchain::{Catalogue, Class, Compiler, Flags};
+use flagtune_toolchain::{Catalogue, Class, Compiler, Flags, Subject};
 
 use super::Worker;
 use super::discover::{catalogue, other_compiler, probed_classes};
-use crate::lab::{Attempt, Comparison, Contestant, Rounds, Stop, Workloads};
+use crate::lab::{Attempt, Cause, Comparison, Contestant, Rounds, Stop, Workloads};
 use crate::plan::LEVELS;
-use crate::record::{Aside, TradeOff};
+use crate::record::{Aside, Standing, TradeOff, why_unlisted};
 use crate::space::{Candidate, Variant, names_a_processor};
 
 impl Worker<'_> {
-    pub(super) fn levels(&mut self) -> Attempt<Vec<Aside>> {
+    /// `notes` gets a sentence on each level that is rejected.
+    pub(super) fn levels(&mut self, notes: &mut Vec<String>) -> Attempt<Vec<Aside>> {
         self.stage("measuring the standard levels");
         let baseline = self.bench.rig().baseline.clone();
         let variants = LEVELS.map(|level| {
@@ -20,11 +21,11 @@ impl Worker<'_> {
             variant.recipe.flags.push(level.into());
             (level.to_string(), variant)
         });
-        let measured = self.bench.compare_variants(&baseline, variants, self.aside_rounds())?;
-        Ok(measured
-            .into_iter()
-            .map(|(name, comparison)| comparison.aside(name, self.bench.scorer()))
-            .collect())
+        let measured = self
+            .against_baseline(variants, |level, cause| notes.push(why_unlisted(&level, cause)))?;
+        let scorer = self.bench.scorer();
+        let fit = measured.into_iter().filter(|(_, it)| !it.breaks_limits(scorer));
+        Ok(fit.map(|(name, it)| Aside { key: Some(it.key), ..it.aside(name, scorer) }).collect())
     }
 
     /// Measures the search's front again, since single runs put some there by luck.
@@ -34,7 +35,6 @@ impl Worker<'_> {
         answer: &Contestant,
     ) -> Attempt<Vec<TradeOff>> {
         self.stage("measuring the trade-off front");
-        let baseline = self.bench.rig().baseline.clone();
         let variants = points.iter().map(|point| {
             let variant = self.space.variant(&Candidate::everywhere(point.clone()));
             (variant.settings(), variant)
@@ -43,14 +43,33 @@ impl Worker<'_> {
         if variants.iter().all(|(_, variant)| *variant != answer.variant) {
             variants.push((answer.variant.settings(), answer.variant.clone()));
         }
-        let measured = self.bench.compare_variants(&baseline, variants, self.aside_rounds())?;
+        let measured = self.against_baseline(variants, |_, _| {})?;
         let scorer = self.bench.scorer();
-        let trade_offs = measured.into_iter().map(|(settings, comparison)| {
+        let fit = measured.into_iter().filter(|(_, it)| !it.breaks_limits(scorer));
+        let trade_offs = fit.map(|(settings, comparison)| {
             let saving = comparison.gain_in(|sample| Some(scorer.score(sample).versus));
             let versus = saving.map_or(1.0, |saving| (-saving.centre).exp());
-            TradeOff { settings, gain: comparison.gain(scorer).into(), versus }
+            TradeOff {
+                settings,
+                gain: comparison.gain(scorer).into(),
+                versus,
+                key: Some(comparison.key),
+            }
         });
         Ok(crate::front::undominated(trade_offs.collect(), |t| (-t.gain.speedup, t.versus)))
+    }
+
+    /// Remembers any build that fails, since a finalist may have the same code.
+    fn against_baseline<L>(
+        &mut self,
+        variants: impl IntoIterator<Item = (L, Variant)>,
+        mut reject: impl FnMut(L, Cause),
+    ) -> Attempt<Vec<(L, Comparison)>> {
+        let (baseline, rounds) = (self.bench.rig().baseline.clone(), self.aside_rounds());
+        self.bench.compare_or_reject(&baseline, variants, rounds, |label, rejection, key| {
+            self.arena.known.extend(key.map(|key| (key, Standing::Rejected(rejection.clone()))));
+            reject(label, rejection.cause);
+        })
     }
 
     /// Pushes each probe as it is measured, so that running out of time keeps the earlier ones.
@@ -59,39 +78,57 @@ impl Worker<'_> {
         let rig = self.bench.rig().clone();
         for class in probed_classes(&rig) {
             let variant = self.with_class(&answer.variant, class);
-            probes.extend(self.probe_one(format!("--allow {class}"), variant, answer)?);
+            probes.extend(self.probe_one(
+                format!("--allow {class}"),
+                variant,
+                answer,
+                class != Class::Pgo,
+            )?);
         }
         if let Some(command) = other_compiler(&rig) {
             let variant = self.with_compiler(&answer.variant, &command);
-            probes.extend(self.probe_one(format!("--compiler {command}"), variant, answer)?);
+            // With sources the first compiler that is named is the baseline's, which must stay.
+            let own = self.space.branches.first().map(|own| &own.compiler.command);
+            let own = own.filter(|_| matches!(rig.config.subject, Some(Subject::Sources { .. })));
+            let options: Vec<_> =
+                own.into_iter().chain([&command]).map(|it| format!("--compiler {it}")).collect();
+            probes.extend(self.probe_one(options.join(" "), variant, answer, false)?);
         }
         Ok(())
     }
 
+    /// `None` unless the variant measurably gains, and would pass as an answer. One that `rounds`
+    /// differently is expected to change the output, which is only noted.
     fn probe_one(
         &mut self,
         name: String,
         variant: Option<Variant>,
         answer: &Contestant,
+        rounds: bool,
     ) -> Attempt<Option<Aside>> {
         let Some(variant) = variant else { return Ok(None) };
-        let rounds = self.aside_rounds();
-        let measured = self.bench.rig().build_unguarded(variant).and_then(|contestant| {
-            self.bench
-                .leniently(|bench| bench.compare(answer, &contestant, Workloads::Tuning, rounds))
-        });
-        let scorer = self.bench.scorer();
-        let breaks_a_limit = |comparison: &Comparison| {
-            let nearer = comparison.gain_in(|sample| Some(scorer.score(sample).excess));
-            nearer.is_some_and(|nearer| nearer.centre < 0.0)
-        };
-        match measured {
-            Ok((comparison, _)) if breaks_a_limit(&comparison) => Ok(None),
-            Ok((comparison, changes_output)) => {
-                Ok(Some(Aside { changes_output, ..comparison.aside(name, scorer) }))
+        let (rig, count) = (self.bench.rig().clone(), self.aside_rounds());
+        let built = if rounds { rig.build_unguarded(variant) } else { rig.build(variant) };
+        let probed = built.and_then(|contestant| {
+            let (comparison, changes_output) = self
+                .bench
+                .leniently(|bench| bench.compare(answer, &contestant, Workloads::All, count))?;
+            self.bench.refuse_regression(&contestant, &comparison, true)?;
+            let scorer = self.bench.scorer();
+            if !comparison.shows_improvement(scorer)
+                || comparison.breaks_limits(scorer)
+                || changes_output && !rounds
+            {
+                return Ok(None);
             }
+            if !rounds && rig.config.options.check.is_some() {
+                rig.build_for_release(contestant.variant, None)?;
+            }
+            Ok(Some(Aside { changes_output, ..comparison.aside(name, scorer) }))
+        });
+        match probed {
             Err(Stop::Rejected(..)) => Ok(None),
-            Err(stop) => Err(stop),
+            probed => probed,
         }
     }
 
@@ -120,6 +157,9 @@ impl Worker<'_> {
     fn with_compiler(&self, answer: &Variant, command: &str) -> Option<Variant> {
         let rig = self.bench.rig();
         let compiler = Compiler::detect(command, &rig.supervisor).ok()?;
+        if self.space.branches.iter().any(|it| it.compiler.identity == compiler.identity) {
+            return None;
+        }
         let catalogue = catalogue(&compiler, rig, None).ok()?;
         let mut variant = Variant::with_values(&rig.config.parameters, &answer.parameters);
         variant.recipe.flags.extend(all_flags(&catalogue, &catalogue.levers.first()?.settings));

@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use flagtune_measure::Instant;
-use flagtune_search::Point;
+use flagtune_search::{Point, Setting};
 
 use super::{Entry, Reply, Worker};
 use crate::error::{Error, Result};
 use crate::lab::{Attempt, Cause, Contestant, Rounds, Stop, Workloads};
 use crate::plan::FEWEST_ROUNDS;
-use crate::record::{Conclusion, Proof};
+use crate::record::{Aside, Conclusion, Proof, Standing, TradeOff};
 use crate::space::Candidate;
 
 /// This many finalists are tried even if the budget is spent, so that a flag that fails the
@@ -61,16 +61,22 @@ impl Worker<'_> {
         let mut built = Vec::new();
         let mut queue = self.candidates(leader.clone(), ordered, finalists, &mut built, end)?;
         let mut asides_are_due = true;
+        let mut failed = Vec::new();
 
         while let Some(candidate) = queue.pop_front() {
             let assured = ASSURED_FINALISTS as f64 * self.plan.costs.least();
-            let overrun =
-                if conclusion.rejected.len() < ASSURED_FINALISTS { assured.max(1.0) } else { 0.0 };
+            let overrun = if rejected_points(&conclusion).count() < ASSURED_FINALISTS {
+                assured.max(1.0)
+            } else {
+                0.0
+            };
             if !conclusion.rejected.is_empty() && end.is_past_by(overrun) {
                 conclusion.notes.push("The budget ended before every finalist was tried.".into());
                 break;
             }
             let lowered = self.lowered_finalist(candidate.clone(), &leader, &mut end);
+            let forms = [&candidate].into_iter().chain(lowered.as_ref().ok());
+            let forms: Vec<_> = forms.map(|it| self.space.variant(it).settings()).collect();
             let confirmed = lowered.and_then(|it| self.vet(it, &built)).and_then(|entry| {
                 if std::mem::take(&mut asides_are_due) {
                     self.measure_asides(&entry, front, end, &mut conclusion)?;
@@ -88,12 +94,15 @@ impl Worker<'_> {
                         && candidate.passes.is_empty()
                         && finalists.contains(&candidate.point)
                         && !candidate.pgo;
+                    failed.extend(forms.into_iter().filter(|_| is_plain));
                     conclusion.rejected.push((is_plain.then_some(candidate.point), rejection));
+                    put_off_suspects(&mut queue, &conclusion);
                 }
                 Err(Stop::Cancelled) => return Err(Error::Interrupted),
                 Err(Stop::Fatal(error)) => return Err(error),
             }
         }
+        strike_out_relatives(&mut conclusion, &failed);
         let baseline = self.bench.scorer().score(self.bench.scorer().baseline());
         conclusion.breaks_limits = conclusion.proof.is_none() && baseline.excess > 0.0;
         conclusion.checks = self.bench.checks();
@@ -248,7 +257,9 @@ impl Worker<'_> {
             let has_room = spare.is_some_and(|spare| Instant::now() + needed < spare);
             if planned > 0.0 { Some(until) } else { has_room.then_some(spare) }
         };
-        let levels = |worker: &mut Self| worker.levels().map(|levels| conclusion.levels = levels);
+        let levels = |worker: &mut Self| {
+            worker.levels(&mut conclusion.notes).map(|levels| conclusion.levels = levels)
+        };
         if plan.costs.has_levels
             && !slot(plan.levels).map_or(Ok(false), |until| self.if_time(until, levels))?
         {
@@ -264,6 +275,9 @@ impl Worker<'_> {
         let Entry { candidate, contestant } = answer;
         if self.is_baseline(contestant) {
             return Ok(());
+        }
+        if let Some(Standing::Rejected(rejection)) = self.arena.known.get(&contestant.key) {
+            return Err(Stop::Rejected(rejection.clone(), Some(contestant.key)));
         }
         self.stage("confirming on fresh runs");
         let planned = self.plan.confirm_rounds;
@@ -284,6 +298,10 @@ impl Worker<'_> {
         } else {
             let gain = trial.proof.gain;
             let verdict = if gain.interval[1] < 1.0 { "is a loss" } else { "may be chance" };
+            if gain.speedup < 1.0 {
+                // They were measured against this candidate, and the user will keep the baseline.
+                conclusion.probes.clear();
+            }
             conclusion.notes.push(format!("The best candidate measured {gain}, which {verdict}."));
         }
         Ok(())
@@ -292,4 +310,37 @@ impl Worker<'_> {
     fn is_baseline(&self, contestant: &Contestant) -> bool {
         contestant.key == self.bench.rig().baseline.key
     }
+}
+
+fn rejected_points(conclusion: &Conclusion) -> impl Iterator<Item = &Point> {
+    conclusion.rejected.iter().filter_map(|(point, _)| point.as_ref())
+}
+
+/// The best finalists are much alike, so one bad setting may fail them all. Those with the fewest of
+/// the settings that every rejected one had go first, as long as they are ahead of the baseline.
+fn put_off_suspects(queue: &mut VecDeque<Candidate>, conclusion: &Conclusion) {
+    if rejected_points(conclusion).count() < 2 {
+        return;
+    }
+    let is_suspect =
+        |setting: &&Setting| rejected_points(conclusion).all(|it| it.settings().contains(setting));
+    let ahead = queue.iter().take_while(|it| **it != Candidate::default()).count();
+    queue.make_contiguous()[..ahead]
+        .sort_by_key(|it| it.point.settings().iter().filter(is_suspect).count());
+}
+
+/// Removes the levels and trade-offs that are likely to share the fault of a `failed` finalist, each
+/// of which is given by its settings.
+fn strike_out_relatives(conclusion: &mut Conclusion, failed: &[Vec<String>]) {
+    let proved = conclusion.proof.as_ref().map(|it| it.variant.settings()).unwrap_or_default();
+    let is_suspect = |level: &mut Aside| {
+        failed.iter().flatten().any(|it| *it == level.name) && !proved.contains(&level.name)
+    };
+    for level in conclusion.levels.extract_if(.., is_suspect) {
+        let note = format!("{} is not listed: a finalist with it was rejected.", level.name);
+        conclusion.notes.push(note);
+    }
+    conclusion.front.retain(|TradeOff { settings, .. }| {
+        *settings == proved || !failed.iter().any(|it| it.iter().all(|one| settings.contains(one)))
+    });
 }

@@ -121,8 +121,9 @@ impl Worker<'_> {
             // A gain that is likely but not yet proved gets more runs before it is given up.
             let most = if loss.centre < threshold { planned } else { 2 * planned };
             if is_clear || comparison.reference.len() >= most {
-                let (lowers_excess, holders_excess) = comparison.excesses(self.bench.scorer());
-                return Ok((lowers_excess <= holders_excess).then_some(loss));
+                return Ok(
+                    (!comparison.reversed().breaks_limits(self.bench.scorer())).then_some(loss)
+                );
             }
             comparison.extend(self.bench.compare(lower, holder, Workloads::Tuning, batch)?);
         }

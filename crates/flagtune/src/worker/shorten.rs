@@ -9,9 +9,12 @@
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 use std::collections::{BTreeMap, HashMap};
 
+use flagtune_measure::CodeHash;
+use flagtune_search::Point;
+
 use super::{Entry, Reply, Worker};
 use crate::error::Result;
-use crate::lab::{Attempt, Stop};
+use crate::lab::{Attempt, Contestant, Stop};
 use crate::objective::Score;
 use crate::record::{Standing, Verdict};
 use crate::space::{Atom, Candidate};
@@ -35,10 +38,13 @@ const SET_DOUBT: f64 = 0.7;
 type Set = Vec<(Atom, f64)>;
 
 /// What became of one shorter candidate.
-pub(super) struct Test<'a> {
-    pub entry: &'a Entry,
-    pub score: Score,
-    pub adopted: bool,
+pub(super) struct Test {
+    point: Point,
+    /// `None` if it did not build.
+    key: Option<CodeHash>,
+    standing: Standing,
+    /// Its build, if it took the place of the longer one.
+    adopted: Option<Contestant>,
 }
 
 impl Worker<'_> {
@@ -46,15 +52,14 @@ impl Worker<'_> {
     /// `gaps` has, by dimension, how far behind the best trial without that setting is.
     pub(super) fn shorten_leader(&mut self, gaps: &BTreeMap<usize, f64>) -> Result<bool> {
         self.stage("dropping flags that do not matter");
-        let report = |worker: &mut Self, Test { entry, score, adopted }: Test| {
-            let Entry { candidate, contestant } = entry;
-            let is_baseline = contestant.key == worker.bench.rig().baseline.key;
-            let score = if is_baseline { Score { total: 0.0, ..score } } else { score };
-            let mut verdict = Verdict::new(Some(contestant.key), Standing::Measured(score));
-            if adopted {
-                verdict = worker.promote(candidate.point.clone(), contestant, score, 0.0);
-            }
-            (worker.reply)(Reply::Tested { point: candidate.point.clone(), verdict });
+        let report = |worker: &mut Self, Test { point, key, standing, adopted }: Test| {
+            let verdict = match (adopted, &standing) {
+                (Some(contestant), &Standing::Measured(score)) => {
+                    worker.promote(point.clone(), &contestant, score, worker.arena.leader.margin)
+                }
+                _ => Verdict::new(key, standing),
+            };
+            (worker.reply)(Reply::Tested { point, verdict });
         };
         let shortened = self.champion().and_then(|contestant| {
             let candidate = Candidate::within(self.hot_files, self.arena.leader.point.clone());
@@ -96,6 +101,7 @@ impl Worker<'_> {
             let mut is_outdated = false;
 
             for ((set, candidate), built) in batch.into_iter().zip(shorter).zip(builds) {
+                let point = candidate.point.clone();
                 let tested = built.and_then(|contestant| {
                     let loss = self.tolerable_loss(set.len(), lost, -best.total);
                     let runs = self.plan.race_pairs.max(1);
@@ -109,28 +115,36 @@ impl Worker<'_> {
                             runs,
                         )?)),
                     };
-                    Ok((Entry { candidate, contestant }, duel))
+                    let mut score = duel.map_or(best, |duel| duel.cautious_score(best));
+                    let is_ahead = duel.is_some_and(|duel| duel.difference.total < -duel.margin);
+                    if is_ahead || contestant.key == self.bench.rig().baseline.key {
+                        (score, _) =
+                            self.bench.anchor(&contestant, score, self.plan.anchor_pairs())?;
+                    }
+                    let passed = duel.is_none_or(|duel| duel.passed);
+                    Ok((Entry { candidate, contestant }, score, passed, is_ahead))
                 });
-                let (entry, duel) = match tested {
-                    Err(Stop::Rejected(_, key)) if key != Some(holder.key) => {
+                let (entry, score, passed, is_ahead) = match tested {
+                    Err(Stop::Rejected(rejection, key)) if key != Some(holder.key) => {
+                        let standing = Standing::Rejected(rejection);
+                        observe(self, Test { point, key, standing, adopted: None });
                         sets.extend(halves(set));
                         continue;
                     }
                     tested => tested?,
                 };
-                let passed = duel.as_ref().is_none_or(|duel| duel.passed);
                 if passed && is_outdated {
                     // Two sets can each be needless only because the other is there.
                     sets.push(set);
                     continue;
                 }
-                let score = duel.map_or(best, |duel| duel.cautious_score(best));
-                observe(self, Test { entry: &entry, score, adopted: passed });
+                let (key, standing) = (Some(entry.contestant.key), Standing::Measured(score));
+                let adopted = passed.then(|| entry.contestant.clone());
+                observe(self, Test { point, key, standing, adopted });
                 if !passed {
                     sets.extend(halves(set));
                     continue;
                 }
-                let is_ahead = duel.is_some_and(|duel| duel.difference.total < -duel.margin);
                 if is_ahead || score.excess < best.excess {
                     (holder, best) = (entry.contestant.clone(), score);
                     duels.clear();

@@ -6,6 +6,7 @@ mod arguments;
 mod bad_input;
 mod browser;
 mod explain;
+mod figures;
 mod firmware;
 mod formats;
 mod fuse;

@@ -13,6 +13,7 @@ use flagtune_pipeline::{Aim, Climb, Edit, Finding, Proposal};
 use flagtune_toolchain::{Compiled, Orderable};
 
 use crate::lab::{Attempt, Stop};
+use crate::objective::Score;
 use crate::record::Ordering;
 use crate::space::Variant;
 use crate::worker::{Entry, Reply, Worker};
@@ -79,7 +80,7 @@ impl<'a, 'w> Judge<'a, 'w> {
         let seconds = (took + started.elapsed()).as_secs_f64();
         if self.climb.tell(proposal, Finding { cost, seconds }) {
             match linked {
-                Some(outcome) => self.adopt(outcome),
+                Some(outcome) => self.adopt(outcome)?,
                 None => self.unchecked.entry(file).or_default().push(before),
             }
         }
@@ -160,9 +161,18 @@ impl<'a, 'w> Judge<'a, 'w> {
         }
     }
 
-    fn adopt(&mut self, outcome: Outcome) {
+    fn adopt(&mut self, outcome: Outcome) -> Attempt<()> {
         self.holder = outcome.entry;
-        self.difference += outcome.difference;
+        if self.aim == Aim::Size || outcome.difference >= 0.0 {
+            self.difference += outcome.difference;
+            return Ok(());
+        }
+        let Worker { bench, arena, plan, .. } = self.worker;
+        let flags = arena.leader.score;
+        let chained = Score { total: flags.total + self.difference + outcome.difference, ..flags };
+        let (score, _) = bench.anchor(&self.holder.contestant, chained, plan.anchor_pairs())?;
+        self.difference = score.total - flags.total;
+        Ok(())
     }
 
     /// Undoes a file's latest change, and says whether its edits are still unchecked.
@@ -183,7 +193,7 @@ impl<'a, 'w> Judge<'a, 'w> {
             let changes = files.iter().zip(edits.iter().map(Vec::as_slice));
             match self.link(units, changes, false)?.filter(|outcome| outcome.passed) {
                 Some(outcome) => {
-                    self.adopt(outcome);
+                    self.adopt(outcome)?;
                     self.unchecked.retain(|file, _| !files.contains(file));
                 }
                 None if files.len() > 1 => sets.extend([files.split_off(files.len() / 2), files]),

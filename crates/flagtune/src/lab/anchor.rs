@@ -1,0 +1,91 @@
+//! Tying a leader's score to the baseline.
+//!
+//! A new leader's score is the old one's plus the result of a race. The races that are won are the
+//! lucky ones, so over a chain of leaders the sum drifts upwards. Runs that decide nothing are not
+//! lucky, so each new leader is also run against the baseline itself.
+
+use flagtune_learn::estimate::{Estimate, median};
+
+use super::duel::usual;
+use super::{Attempt, Bench, Contestant, Pass};
+use crate::objective::Score;
+
+/// More pairs are run until the standard error is about this, or there is no time for more.
+const WANTED_ERROR: f64 = 0.02;
+
+impl Bench {
+    /// The `chained` score of `leader` as corrected by up to `most_pairs` fresh pairs of runs, and
+    /// half the width of a rough interval around it.
+    pub fn anchor(
+        &mut self,
+        leader: &Contestant,
+        chained: Score,
+        most_pairs: usize,
+    ) -> Attempt<(Score, f64)> {
+        let baseline = self.rig().baseline.clone();
+        if leader.key == baseline.key {
+            return Ok((Score { total: 0.0, ..chained }, 0.0));
+        }
+        if self.scorer().objective().is_static() {
+            return Ok((chained, 0.0));
+        }
+        let _quiet = self.rig().supervisor.hold();
+        let mut scores = [Vec::new(), Vec::new()];
+        for pair in 0..pairs_for(self.noise.deviation()).min(most_pairs).max(1) {
+            for side in [pair % 2, 1 - pair % 2] {
+                let sample = self.sample([leader, &baseline][side], Pass::default())?;
+                scores[side].push(self.scorer().score(&sample).total);
+            }
+        }
+        self.noise.learn(&scores[0]);
+        let Estimate { centre, margin } = corrected(chained.total, &scores, self.noise.deviation());
+        Ok((Score { total: centre, ..chained }, margin))
+    }
+}
+
+fn pairs_for(deviation: f64) -> usize {
+    match deviation {
+        0.0 => 1,
+        _ => ((2.0 * (deviation / WANTED_ERROR).powi(2)).ceil() as usize).max(3),
+    }
+}
+
+/// The chained score stands while it is within a standard error of the measured one, since the
+/// search compares it with the scores of earlier trials.
+fn corrected(chained: f64, [leader, baseline]: &[Vec<f64>; 2], deviation: f64) -> Estimate {
+    let differences: Vec<f64> = leader.iter().zip(baseline).map(|(a, b)| a - b).collect();
+    let measured = match differences.len() {
+        ..3 => usual(leader) - usual(baseline),
+        _ => median(&differences),
+    };
+    let error = deviation * (2.0 / differences.len() as f64).sqrt();
+    let slack = error.min(WANTED_ERROR);
+    Estimate { centre: chained.clamp(measured - slack, measured + slack), margin: 2.0 * error }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::SeedableRng;
+    use rand::rngs::SmallRng;
+    use rand_distr::{Distribution, Normal};
+
+    use super::*;
+
+    #[test]
+    fn a_chain_of_lucky_wins_among_equals_stays_at_the_true_score() {
+        const TRUTH: f64 = -1.6;
+        const DEVIATION: f64 = 0.1;
+        const CHAINS: usize = 200;
+        let (mut random, noise) =
+            (SmallRng::seed_from_u64(0), Normal::new(0.0, DEVIATION).unwrap());
+        let mut runs = |truth| (0..6).map(|_| truth + noise.sample(&mut random)).collect();
+        let mut lucky_win = |score: f64, _| {
+            corrected(score - DEVIATION / 2.0, &[runs(TRUTH), runs(0.0)], DEVIATION).centre
+        };
+        // Left alone, thirty such wins would add 1.5 to the gain.
+        let errors: Vec<_> =
+            (0..CHAINS).map(|_| (0..30).fold(TRUTH, &mut lucky_win) - TRUTH).collect();
+        assert!(median(&errors).abs() < 0.03, "{}", median(&errors));
+        assert!(errors.iter().all(|error| error.abs() < 0.25));
+    }
+}
