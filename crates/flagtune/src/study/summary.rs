@@ -129,7 +129,10 @@ impl Summary {
     }
 
     pub(super) fn of(store: &Store, campaign: Campaign) -> Result<Self> {
-        let variant = best_variant(store, &campaign)?;
+        let mut variant = best_variant(store, &campaign)?;
+        if let Some(answer) = campaign.setup.answer(&variant) {
+            variant.recipe = answer.fitted().recipe;
+        }
         let workers = store.trials_by_worker(campaign.id)?;
         let rejections = store.rejections(campaign.id)?;
         let setup = campaign.setup;
