@@ -9,9 +9,7 @@
 //! ```
 //! use flagtune_check::{Oracle, Output, Rules, Stream};
 //!
-//! let run = |text: &str| Output {
-//!     streams: vec![Stream { name: "stdout".into(), bytes: text.into() }],
-//! };
+//! let run = |text: &str| Output::from_iter([Stream { name: "stdout".into(), bytes: text.into() }]);
 //! let baseline = [run("sum 42 in 1.02 s\n"), run("sum 42 in 1.05 s\n")];
 //! let oracle = Oracle::learn(&baseline, &Rules::default())?;
 //!
@@ -20,6 +18,7 @@
 //! # Ok::<(), flagtune_check::Unverifiable>(())
 //! ```
 
+mod circumstances;
 mod diff;
 mod excerpt;
 mod filter;
@@ -40,15 +39,31 @@ mod variation;
 
 use regex::bytes::Regex;
 
+pub use circumstances::Circumstances;
 pub use message::{Mismatch, Unverifiable};
 pub use oracle::Oracle;
 pub use summary::Checked;
 
 /// What one run wrote. The exit status is the caller's to check.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct Output {
-    /// Stdout, stderr, then the declared files.
+    /// Stdout, stderr, then the files.
     pub streams: Vec<Stream>,
+    /// Without these, fields are judged by their text alone.
+    pub circumstances: Option<Circumstances>,
+}
+
+/// Two runs that wrote the same bytes have the same output, whenever they took place.
+impl PartialEq for Output {
+    fn eq(&self, other: &Self) -> bool {
+        self.streams == other.streams
+    }
+}
+
+impl FromIterator<Stream> for Output {
+    fn from_iter<I: IntoIterator<Item = Stream>>(streams: I) -> Self {
+        Output { streams: Vec::from_iter(streams), circumstances: None }
+    }
 }
 
 /// One stream or file of a run.

@@ -10,7 +10,7 @@ use flagtune_check::{Oracle, Output, Rules, Stream};
 use regex::bytes::Regex;
 
 fn stdout(bytes: impl AsRef<[u8]>) -> Output {
-    Output { streams: vec![Stream { name: "stdout".into(), bytes: bytes.as_ref().into() }] }
+    Output::from_iter([Stream { name: "stdout".into(), bytes: bytes.as_ref().into() }])
 }
 
 fn learn_with(runs: &[&str], rules: &Rules) -> Oracle {

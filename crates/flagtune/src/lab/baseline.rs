@@ -156,6 +156,7 @@ fn leave_out_unfit_files(rig: &mut Rig, outputs: &mut [Vec<Output>]) {
         traces.leave_out(|name| {
             let alone = |output: &Output| Output {
                 streams: output.streams[2..].iter().filter(|it| it.name == name).cloned().collect(),
+                circumstances: output.circumstances.clone(),
             };
             let varies = || {
                 matches!(

@@ -221,12 +221,15 @@ impl Bench {
         output: Output,
     ) -> Attempt<()> {
         let reference = &mut self.references[workload];
-        let Err(mut mismatch) = reference.check(&output) else { return Ok(()) };
         if contestant.key == self.rig.baseline.key {
             return Ok(reference.learn(output)?);
         }
+        let Err(mut mismatch) = reference.check(&output) else { return Ok(()) };
         // A date or a timing may vary more than the first few runs of the baseline showed.
-        if reference.is_worth_another_look(&mismatch) {
+        for _ in 0..Reference::LOOKS_FOR_ONE_MISMATCH {
+            if !self.references[workload].is_worth_another_look(&mismatch) {
+                break;
+            }
             let baseline = self.rig.baseline.clone();
             self.run_fairly(&baseline, workload, Pass::default())?;
             match self.references[workload].check(&output) {

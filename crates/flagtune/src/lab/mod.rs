@@ -8,6 +8,7 @@ mod baseline;
 mod bench;
 mod build;
 mod by_function;
+mod circumstances;
 mod compare;
 mod confine;
 mod duel;

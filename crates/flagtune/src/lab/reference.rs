@@ -33,6 +33,9 @@ pub(super) struct Reference {
 }
 
 impl Reference {
+    /// One run of the baseline can show a new kind of output, and the next ones what varies in it.
+    pub const LOOKS_FOR_ONE_MISMATCH: usize = 3;
+
     /// Learns from the baseline's distinct `outputs`.
     pub fn new(outputs: Vec<Output>, workload: usize, config: &Config) -> Result<Self> {
         let mut reference = Self {
@@ -59,6 +62,9 @@ impl Reference {
 
     /// Takes in one more output of the baseline.
     pub fn learn(&mut self, output: Output) -> Result<()> {
+        if self.check(&output).is_ok() {
+            return Ok(());
+        }
         self.outputs.truncate(MOST_OUTPUTS - 1);
         self.outputs.push(output);
         self.consult()

@@ -17,6 +17,7 @@ use flagtune_toolchain::{
 
 use signal_hook::consts::{SIGKILL, SIGTERM};
 
+use super::circumstances::Outset;
 use super::confine::confined;
 use super::traces::Traces;
 use super::{Attempt, Cause, Rejection, Stop};
@@ -228,15 +229,17 @@ impl Rig {
         let (copy, traces) = (self.workspace.copy(), &self.traces[workload]);
         let undone =
             traces.undo(copy, &self.config.root).map_err(Error::io("cannot undo the last run"))?;
+        let outset = Outset::now();
         let mut finished =
             self.start(contestant, &self.config.workloads[workload].run, conditions)?;
+        let circumstances = Some(outset.until(&finished));
         let mut streams = vec![
             Stream { name: "stdout".into(), bytes: std::mem::take(&mut finished.stdout) },
             Stream { name: "stderr".into(), bytes: std::mem::take(&mut finished.stderr) },
         ];
         streams
             .extend(traces.read(copy, &undone).map_err(Error::io("cannot read what a run wrote"))?);
-        Ok(Execution { finished, output: Output { streams } })
+        Ok(Execution { finished, output: Output { streams, circumstances } })
     }
 
     /// Runs one of the user's commands with `contestant` in place; anything but success rejects it.

@@ -120,7 +120,7 @@ mod tests {
     use super::*;
 
     fn printed(text: &str) -> Output {
-        Output { streams: vec![Stream { name: "stdout".into(), bytes: text.into() }] }
+        Output::from_iter([Stream { name: "stdout".into(), bytes: text.into() }])
     }
 
     fn read(metric: &str, text: &str) -> Option<f64> {
