@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::filter::Filter;
 use crate::line::Line;
-use crate::token::{Token, tokens_around};
+use crate::token::{Token, name_around, tokens_around};
 
 /// A position in a line.
 #[derive(Clone, Copy)]
@@ -13,27 +13,58 @@ pub struct Place<'a> {
     pub offset: usize,
 }
 
+/// How much of two lines a difference takes up. The comparison goes on after it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Extent {
+    Token,
+    /// See [`name_around`].
+    Name,
+    RestOfLine,
+}
+
 #[derive(Clone, Copy)]
 pub struct Difference<'a> {
     pub expected: Place<'a>,
     pub found: Place<'a>,
-    /// The two fields, unless the difference is in padding, length or binary data.
+    /// The two fields, unless the difference is in padding or length.
     pub fields: Option<(Token<'a>, Token<'a>)>,
 }
 
-impl Difference<'_> {
+impl<'a> Difference<'a> {
+    /// Where it is in each of the two lines, if it has this `extent`.
+    pub fn spans(&self, extent: Extent) -> [Range<usize>; 2] {
+        let (expected, found) = self.fields.unzip();
+        [(self.expected, expected), (self.found, found)].map(|(Place { line, offset }, token)| {
+            match (extent, token) {
+                (Extent::Token, Some(token)) => offset..token.end(),
+                (Extent::Name, Some(token)) => match name_around(line.text, offset) {
+                    none if none.is_empty() => none,
+                    name => name.start..name.end.max(token.end()),
+                },
+                _ => offset.min(line.text.len().saturating_sub(1))..line.text.len(),
+            }
+        })
+    }
+
+    /// The text of those spans.
+    pub fn texts(&self, extent: Extent) -> [&'a [u8]; 2] {
+        let [expected, found] = self.spans(extent);
+        [&self.expected.line.text[expected], &self.found.line.text[found]]
+    }
+
     /// Its offset in the expected stream, which identifies a field from run to run.
     pub fn position(&self) -> usize {
-        self.expected.line.start + self.expected.offset
+        let Place { line, offset } = self.expected;
+        line.start + offset.min(line.text.len().saturating_sub(1))
     }
 }
 
-/// Calls `accept` on each difference in order, and returns the first that it refuses.
+/// Calls `accept` on each difference in order, and returns the first for which it gives no extent.
+/// A line that only one stream has is always refused.
 pub fn first_refused<'a>(
     (expected, found): (&'a [u8], &'a [u8]),
     filter: &Filter,
-    is_binary: bool,
-    mut accept: impl FnMut(&Difference<'a>) -> bool,
+    mut accept: impl FnMut(&Difference<'a>) -> Option<Extent>,
 ) -> Option<Difference<'a>> {
     if expected == found {
         return None;
@@ -53,11 +84,8 @@ pub fn first_refused<'a>(
             let pair = Pair { left, left_holes, right, right_holes };
             if let Some(bytes) = pair.first_different_byte() {
                 let is_cut = left.is_past_end() || right.is_past_end();
-                let refused = if is_binary || is_cut {
-                    Some(bytes)
-                } else {
-                    pair.first_refused_field(bytes, &mut accept)
-                };
+                let refused =
+                    if is_cut { Some(bytes) } else { pair.first_refused_field(bytes, &mut accept) };
                 if refused.is_some() {
                     return refused;
                 }
@@ -106,25 +134,34 @@ impl<'a> Pair<'a, '_> {
     fn first_refused_field(
         &self,
         first_byte: Difference<'a>,
-        accept: &mut impl FnMut(&Difference<'a>) -> bool,
+        accept: &mut impl FnMut(&Difference<'a>) -> Option<Extent>,
     ) -> Option<Difference<'a>> {
-        let mut left = tokens_around(self.left, self.left_holes);
-        let mut right = tokens_around(self.right, self.right_holes);
+        let mut left = tokens_around(self.left, self.left_holes).peekable();
+        let mut right = tokens_around(self.right, self.right_holes).peekable();
         // Padding may shift only on a line where something else has changed width.
         let mut may_shift = !self.left_holes.is_empty() || !self.right_holes.is_empty();
         loop {
-            match (left.next(), right.next()) {
-                (None, None) => return (!may_shift).then_some(first_byte),
-                (Some(a), Some(b)) if a.text == b.text => {}
+            let difference = match (left.next(), right.next()) {
+                (None, None) if may_shift => return None,
+                (None, None) => first_byte,
+                (Some(a), Some(b)) if a.text == b.text => continue,
                 (a, b) => {
                     let places = self.at(a.map(|a| a.start), b.map(|b| b.start));
-                    let difference = Difference { fields: a.zip(b), ..places };
-                    if difference.fields.is_none() || !accept(&difference) {
-                        return Some(difference);
+                    Difference { fields: a.zip(b), ..places }
+                }
+            };
+            match accept(&difference) {
+                None => return Some(difference),
+                Some(Extent::RestOfLine) => return None,
+                Some(Extent::Token) => {}
+                Some(Extent::Name) => {
+                    let ends = difference.spans(Extent::Name).map(|span| span.end);
+                    for (rest, end) in [&mut left, &mut right].into_iter().zip(ends) {
+                        while rest.next_if(|token| token.start < end).is_some() {}
                     }
-                    may_shift = true;
                 }
             }
+            may_shift = true;
         }
     }
 }

@@ -1,13 +1,13 @@
 //! The parts of a line that are never compared: ignored text and the program's metric.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use regex::bytes::{CaptureLocations, Regex};
 
-use crate::line::Line;
+use crate::line::{Line, lines};
 use crate::unit;
 
-#[derive(Clone)]
 pub struct Filter {
     pub ignore: Vec<Regex>,
     pub metric: Option<Regex>,
@@ -25,6 +25,19 @@ impl Filter {
                 found.start()..found.end() + unit.map_or(0, |(_, length)| length)
             })
             .collect()
+    }
+
+    /// What is left of a stream.
+    pub fn apply<'a>(&self, stream: &'a [u8]) -> Cow<'a, [u8]> {
+        if self.ignore.is_empty() && self.metric.is_none() {
+            return stream.into();
+        }
+        let (mut holes, mut left) = (self.holes(stream), Vec::new());
+        for line in lines(stream) {
+            let pieces = holes.in_line(line).into_iter().flat_map(|holes| line.pieces(holes));
+            pieces.for_each(|(_, piece)| left.extend_from_slice(piece));
+        }
+        left.into()
     }
 
     pub fn holes(&self, stream: &[u8]) -> Holes<'_> {
@@ -82,6 +95,13 @@ impl<'a> Ignore<'a> {
         let only = names.filter(|(_, name)| name.is_some_and(|name| name.starts_with("only")));
         let only = only.map(|(group, _)| group).collect();
         Ignore { pattern, only, groups: pattern.capture_locations() }
+    }
+
+    /// What it removes from a line.
+    pub fn removed(&mut self, line: &[u8]) -> Vec<Range<usize>> {
+        let mut spans = Vec::new();
+        self.find(line, &mut spans);
+        spans
     }
 
     /// Appends what it removes from a line.

@@ -18,6 +18,11 @@ const TIMES: &[&str] = &[
     "wall",
     "wallclock",
     "latency",
+    "clock",
+    "clocks",
+    "jiffies",
+    "tsc",
+    "rdtsc",
 ];
 const RATES: &[&str] =
     &["throughput", "bandwidth", "speed", "speedup", "bitrate", "perf", "performance"];
@@ -25,11 +30,14 @@ const RATES: &[&str] =
 const RATES_OF: &[&str] =
     &["best", "avg", "average", "mean", "peak", "bit", "frame", "data", "transfer", "hash"];
 const DATES: &[&str] = &["date", "timestamp"];
-const IDS: &[&str] =
-    &["id", "pid", "ppid", "tid", "uuid", "guid", "jobid", "address", "addr", "ptr", "pointer"];
+const IDS: &[&str] = &[
+    "id", "pid", "ppid", "tid", "uuid", "guid", "jobid", "address", "addr", "ptr", "pointer",
+    "job", "session", "host", "hostid", "hostname", "nonce", "port", "inode",
+];
 const RESULTS: &[&str] = &[
     "result", "results", "sum", "checksum", "hash", "digest", "crc", "answer", "value", "error",
-    "err", "residual", "norm", "energy", "count", "score", "loss", "step", "steps", "series",
+    "err", "residual", "norm", "energy", "count", "score", "loss", "step", "steps", "series", "md",
+    "sha", "solution",
 ];
 /// What follows one of these qualifies the label: "time for 100 steps" is a time.
 const PREPOSITIONS: &[&str] =
@@ -62,6 +70,11 @@ impl<'a> Label<'a> {
 
     pub fn meaning(&self) -> Meaning {
         self.meaning
+    }
+
+    /// Whether a preposition has come since its meaning, as in `result of run`.
+    pub fn is_qualified(&self) -> bool {
+        self.qualified
     }
 
     /// Whether a number here is part of the label, as in `time[3]` or `time for 100 steps:`.
@@ -114,9 +127,8 @@ impl<'a> Label<'a> {
             let is_physical = is_one_of(self.last_word, unit::PHYSICAL);
             Some(if is_physical { Meaning::Result } else { Meaning::Masked(Mask::Rate) })
         } else if let Some(mask) = unit::of_word(word) {
-            // A bare `s` or `cycles` is as likely to name a result.
-            (is_unit || !is_one_of(word, &["s", "ps", "second", "cycles", "ticks"]))
-                .then_some(Meaning::Masked(mask))
+            // A bare `s` is as likely to name a result.
+            (is_unit || !is_one_of(word, &["s", "ps", "second"])).then_some(Meaning::Masked(mask))
         } else if self.qualified || self.brackets > 0 {
             None
         } else {
@@ -145,7 +157,7 @@ impl<'a> Label<'a> {
 }
 
 /// The words of `wall_time`, `elapsedMs` or `time2`.
-fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split(|byte| *byte == b'_' || byte.is_ascii_digit())
         .flat_map(|part| part.chunk_by(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase())))
 }

@@ -1,10 +1,10 @@
 //! Decides whether a tuned program still gives the same output.
 //!
 //! Comparison is exact unless the baseline itself, or the user, shows that it cannot be. An
-//! [`Oracle`] learns from a few baseline runs which fields vary. One that also reads as a timing,
-//! rate, date or id is masked; one that varies in its last digits is held to the baseline's own
-//! spread; any other makes the program [`Unverifiable`]. Neither variation nor a label is enough
-//! alone, since either would hide a wrong result.
+//! [`Oracle`] learns from a few baseline runs which fields vary. One that is a timing, rate, date or
+//! id is masked; one that is steady in its leading digits is held to the baseline's own spread; any
+//! other makes the program [`Unverifiable`]. Neither variation nor a label is enough alone, since
+//! either would hide a wrong result.
 //!
 //! ```
 //! use flagtune_check::{Oracle, Output, Rules, Stream};
@@ -18,20 +18,29 @@
 //! # Ok::<(), flagtune_check::Unverifiable>(())
 //! ```
 
+mod basis;
+mod binary;
 mod circumstances;
 mod diff;
 mod excerpt;
+mod explain;
+mod field;
+mod files;
 mod filter;
 mod harness;
 mod label;
+mod layout;
+mod learn;
 mod line;
 mod message;
 mod oracle;
 mod reading;
 mod reference;
+mod refusal;
 mod suggest;
 mod summary;
 mod table;
+mod timing;
 mod token;
 mod tolerance;
 mod unit;
@@ -40,7 +49,8 @@ mod variation;
 use regex::bytes::Regex;
 
 pub use circumstances::Circumstances;
-pub use message::{Mismatch, Unverifiable};
+pub use excerpt::FindSecrets;
+pub use message::{Mismatch, Unverifiable, Variations};
 pub use oracle::Oracle;
 pub use summary::Checked;
 
@@ -88,4 +98,10 @@ pub struct Rules {
     /// Finds the program's own measurement in a whole stream: its first group, or else the match.
     /// That is masked whether or not it varies.
     pub metric: Option<Regex>,
+    /// The files that are known to be results.
+    pub result_files: Vec<String>,
+    /// The user's own tests also judge the results, so fields that vary widely are left to them.
+    pub has_tests: bool,
+    /// Keeps credentials out of messages.
+    pub find_secrets: Option<FindSecrets>,
 }

@@ -1,20 +1,27 @@
 //! The check of a whole run against the baseline.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use crate::basis::Basis;
 use crate::diff::Place;
+use crate::excerpt::Excerpts;
+use crate::files::{Names, is_file, may_be_result};
 use crate::filter::Filter;
+use crate::learn::{Aligned, Lesson, learn};
 use crate::line::lines;
 use crate::message::{Mismatch, Unverifiable};
 use crate::reference::Reference;
 use crate::summary::{self, Checked};
 use crate::tolerance::Tolerance;
-use crate::{Output, Rules, Stream, excerpt, harness};
+use crate::{Output, Rules, harness, refusal};
 
-/// Knows the baseline's output. Clones share the one copy of it.
-#[derive(Clone)]
+/// Knows the baseline's output.
 pub struct Oracle {
-    references: Arc<[Reference]>,
+    names: Names,
+    /// Those of one name are next to each other.
+    references: Vec<Reference>,
+    basis: Arc<Basis>,
     summary: Checked,
 }
 
@@ -25,37 +32,40 @@ impl Oracle {
     ///
     /// If there is nothing to compare, or results vary widely between the runs.
     pub fn learn(baseline_runs: &[Output], rules: &Rules) -> Result<Oracle, Unverifiable> {
-        let (first, others) = baseline_runs.split_first().ok_or(Unverifiable::Silent)?;
-        let names = || first.streams.iter().map(|stream| stream.name.as_str());
-        for other in others {
-            same_streams(names(), other).map_err(|mismatch| Unverifiable::Varies {
-                between_runs: Box::new(mismatch),
-                is_real: false,
-            })?;
-        }
+        let first = baseline_runs.first().ok_or(Unverifiable::Silent)?;
         let harnesses = harness::recognise(first);
         let built_in = harnesses.iter().flat_map(|harness| &harness.measurements);
-        let filter = Filter {
-            ignore: rules.ignore.iter().chain(built_in).cloned().collect(),
-            metric: rules.metric.clone(),
-        };
-        let learn = |stream: &Stream| {
-            let others: Vec<_> = others.iter().map(|run| bytes_of(run, &stream.name)).collect();
-            Reference::learn(stream, &others, filter.clone(), Tolerance::of(rules))
-        };
-        let references: Arc<[_]> = first.streams.iter().map(learn).collect::<Result<_, _>>()?;
+        let circumstances = baseline_runs.iter().map(|run| run.circumstances.clone());
+        let basis = Arc::new(Basis {
+            filter: Filter {
+                ignore: rules.ignore.iter().chain(built_in).cloned().collect(),
+                metric: rules.metric.clone(),
+            },
+            tolerance: Tolerance::of(rules),
+            excerpts: Excerpts(rules.find_secrets),
+            circumstances: circumstances.collect::<Option<_>>().unwrap_or_default(),
+        });
+        let names = Names::of(baseline_runs);
+        let (streams, layouts): (Vec<_>, Vec<_>) = (side_by_side(&names, baseline_runs)
+            .into_iter())
+        .map(|(name, runs)| Aligned::new(name, runs, &basis))
+        .unzip();
+        let lessons = learn(&streams, layouts, &basis);
+        let partly = excuse(&lessons, &names, rules, &basis)?;
+        let references: Vec<_> = lessons.into_iter().map(|lesson| lesson.reference).collect();
 
         // A harness's report at least shows that each benchmark ran to its end.
         if harnesses.is_empty() && !references.iter().any(summary::holds_a_result) {
             let mut printed = first.streams.iter().flat_map(|stream| lines(&stream.bytes));
             return Err(match printed.find(|line| !line.text.trim_ascii().is_empty()) {
-                Some(line) => {
-                    Unverifiable::NothingLeft { example: excerpt::text(Place { line, offset: 0 }) }
-                }
+                Some(line) => Unverifiable::NothingLeft {
+                    example: basis.excerpts.text(Place { line, offset: 0 }),
+                },
                 None => Unverifiable::Silent,
             });
         }
-        Ok(Oracle { summary: Checked::new(&references, rules, &harnesses), references })
+        let summary = Checked::new(&references, partly, rules, &harnesses);
+        Ok(Oracle { names, references, basis, summary })
     }
 
     /// Checks a run's output.
@@ -64,15 +74,29 @@ impl Oracle {
     ///
     /// The first difference in a result or, if there is none, the first in an unmasked timing.
     pub fn check(&self, output: &Output) -> Result<(), Mismatch> {
-        same_streams(self.references.iter().map(|it| it.stream.name.as_str()), output)?;
+        let groups = self.names.group(output);
+        let mut found: HashMap<_, _> = groups.iter().map(|(name, all)| (*name, &all[..])).collect();
         let mut in_a_timing = Ok(());
-        for reference in self.references.iter() {
-            match reference.check(bytes_of(output, &reference.stream.name)) {
-                Err(mismatch) if mismatch.suggested_ignore.is_none() => return Err(mismatch),
-                verdict => in_a_timing = in_a_timing.and(verdict),
+        for references in self.references.chunk_by(|a, b| a.name == b.name) {
+            let name = &references[0].name[..];
+            let contents = found.remove(name).unwrap_or_default();
+            same_count(name, references.len(), contents.len())?;
+            for (reference, bytes) in references.iter().zip(contents) {
+                match reference.check(bytes, output.circumstances.as_ref(), &self.basis) {
+                    Err(mismatch) if mismatch.suggested_ignore.is_none() => return Err(mismatch),
+                    verdict => in_a_timing = in_a_timing.and(verdict),
+                }
             }
         }
-        in_a_timing
+        match groups.iter().find(|(name, _)| found.contains_key(name)) {
+            Some((extra, contents)) => same_count(extra, 0, contents.len()),
+            None => in_a_timing,
+        }
+    }
+
+    /// Whether it compares a figure that more runs of the baseline might show to be a timing.
+    pub fn is_in_doubt(&self) -> bool {
+        self.references.iter().filter_map(Reference::text).any(|it| it.variation.is_in_doubt())
     }
 
     /// What is compared, and how.
@@ -81,27 +105,52 @@ impl Oracle {
     }
 }
 
-fn bytes_of<'a>(output: &'a Output, name: &str) -> &'a [u8] {
-    output.streams.iter().find(|stream| stream.name == name).map_or(&[], |stream| &stream.bytes)
+/// Each stream's name, with its contents in every run.
+fn side_by_side<'a>(names: &'a Names, runs: &'a [Output]) -> Vec<(&'a str, Vec<&'a [u8]>)> {
+    let by_name: Vec<_> =
+        runs.iter().map(|run| HashMap::<_, _>::from_iter(names.group(run))).collect();
+    let mut streams = Vec::new();
+    for (name, contents) in names.group(&runs[0]) {
+        let in_runs = |index: usize| by_name.iter().map(|run| run[name][index]).collect();
+        streams.extend((0..contents.len()).map(|index| (name, in_runs(index))));
+    }
+    streams
 }
 
-fn same_streams<'a>(
-    expected: impl Iterator<Item = &'a str> + Clone,
-    output: &'a Output,
-) -> Result<(), Mismatch> {
-    let found = output.streams.iter().map(|stream| stream.name.as_str());
-    let missing = expected.clone().find(|&name| found.clone().all(|other| other != name));
-    let extra = found.clone().find(|&name| expected.clone().all(|other| other != name));
-    let (name, expected, found) = match (missing, extra) {
-        (Some(name), _) => (name, "a file", "none"),
-        (None, Some(name)) => (name, "no file", "one"),
-        (None, None) => return Ok(()),
+/// The names of the streams that vary for no known reason, if none of them stands in the way.
+fn excuse(
+    lessons: &[Lesson],
+    names: &Names,
+    rules: &Rules,
+    basis: &Basis,
+) -> Result<Vec<String>, Unverifiable> {
+    // A file that is itself in question is no proof that the result is elsewhere.
+    let is_result = |it: &Lesson| {
+        it.has_steady_outcome && !(is_file(&it.reference.name) && it.is_unexplained())
     };
-    Err(Mismatch {
-        stream: name.into(),
-        line: None,
-        expected: expected.into(),
-        found: found.into(),
-        suggested_ignore: None,
-    })
+    let is_only_outcome = !lessons.iter().any(is_result);
+    let matters = |name: &str, varies_in_a_result: bool| {
+        let is_declared = !is_file(name) || rules.result_files.iter().any(|it| it == name);
+        !rules.has_tests
+            && (is_declared || may_be_result(name, varies_in_a_result, is_only_outcome))
+    };
+    let unexplained = || lessons.iter().filter(|lesson| lesson.is_unexplained());
+    let offending: Vec<_> =
+        unexplained().filter(|it| matters(&it.reference.name, it.varies_in_a_result())).collect();
+    let passing: Vec<_> = names.passing().filter(|it| matters(&it.example, false)).collect();
+    if offending.is_empty() && passing.is_empty() {
+        let streams = unexplained().map(|lesson| lesson.reference.name.clone());
+        return Ok(streams.chain(names.passing().map(|family| family.glob.clone())).collect());
+    }
+    let variations = refusal::variations(lessons, &offending, &passing, (names, rules, basis));
+    Err(Unverifiable::Varies { variations })
+}
+
+fn same_count(name: &str, expected: usize, found: usize) -> Result<(), Mismatch> {
+    let files = |count| match count {
+        0 => "no file".into(),
+        1 => "a file".into(),
+        count => format!("{count} files"),
+    };
+    if expected == found { Ok(()) } else { Err(Mismatch::new(name, files(expected), files(found))) }
 }

@@ -15,11 +15,13 @@ pub struct Reader<'a> {
     position: usize,
     header: Option<Header>,
     maskable: Vec<(Range<usize>, Mask)>,
+    /// Where the fields that are labelled as results start.
+    results: Vec<usize>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(stream: &'a [u8]) -> Self {
-        Reader { stream, position: 0, header: None, maskable: Vec::new() }
+        Reader { stream, position: 0, header: None, maskable: Vec::new(), results: Vec::new() }
     }
 
     /// What the field at an offset in `line` reads as. Lines must come in order.
@@ -31,6 +33,15 @@ impl<'a> Reader<'a> {
         }
         let index = self.maskable.partition_point(|(span, _)| span.end <= offset);
         self.maskable.get(index).filter(|(span, _)| span.start <= offset).map(|&(_, mask)| mask)
+    }
+
+    /// The same as [`mask_at`](Self::mask_at), but it also tells a result from an unknown field.
+    pub fn meaning_at(&mut self, line: Line, offset: usize) -> Meaning {
+        match self.mask_at(line, offset) {
+            Some(mask) => Meaning::Masked(mask),
+            None if self.results.binary_search(&offset).is_ok() => Meaning::Result,
+            None => Meaning::Unknown,
+        }
     }
 
     fn find_header_above(&mut self, line: Line) {
@@ -46,6 +57,7 @@ impl<'a> Reader<'a> {
 
     fn read(&mut self, line: &[u8]) {
         self.maskable.clear();
+        self.results.clear();
         let cells = self.header.as_ref().map(|header| header.cells(line)).unwrap_or_default();
         let heading = |token: &Token| {
             let index = cells.partition_point(|cell| cell.span.end <= token.start);
@@ -64,6 +76,9 @@ impl<'a> Reader<'a> {
                 Meaning::Unknown => heading(&token),
                 known => known,
             };
+            if meaning == Meaning::Result && (token.is_value() || !label.is_qualified()) {
+                self.results.push(token.start);
+            }
             if !token.is_value() {
                 let is_id = token.kind == Kind::Word && meaning == Meaning::Masked(Mask::Id);
                 self.maskable.extend(is_id.then_some((token.start..token.end(), Mask::Id)));

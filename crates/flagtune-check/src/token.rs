@@ -11,6 +11,12 @@ use regex::bytes::Regex;
 use crate::line::Line;
 use crate::unit::{self, Mask};
 
+/// The marks that part a name without ending it.
+pub const NAME_MARKS: &[u8] = b"._-+";
+
+/// Bounds the work for each field of a line that has no spaces.
+const LONGEST_NAME: usize = 256;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Integer,
@@ -57,12 +63,31 @@ impl Token<'_> {
         }
     }
 
+    /// How many seconds its unit is, if that is a fixed time.
+    pub fn seconds_in_unit(&self) -> Option<f64> {
+        let (_, unit) = self.unit.filter(|&(mask, _)| mask == Mask::Time)?;
+        unit::seconds_in(unit)
+    }
+
+    /// What one in its last digit is worth.
+    pub fn step(&self) -> f64 {
+        let mut parts = self.numeral().splitn(2, |byte| b"eEdD".contains(byte));
+        let mantissa = parts.next().unwrap_or_default();
+        let decimals = mantissa.iter().rev().position(|&byte| byte == b'.').unwrap_or(0);
+        let exponent = parts.next().and_then(|it| str::from_utf8(it).ok()?.parse::<i32>().ok());
+        10_f64.powf(f64::from(exponent.unwrap_or(0)) - decimals as f64)
+    }
+
+    fn numeral(&self) -> &[u8] {
+        &self.text[..self.text.len() - self.unit.map_or(0, |(_, unit)| unit.len())]
+    }
+
     /// The number, unless it is too large for a double.
     pub fn value(&self) -> Option<f64> {
         if !self.is_number() {
             return None;
         }
-        let text = &self.text[..self.text.len() - self.unit.map_or(0, |(_, unit)| unit.len())];
+        let text = self.numeral();
         let parse = |text| str::from_utf8(text).ok()?.parse::<f64>().ok();
         let mut respelled = [0; 64];
         let value = match text.iter().position(|byte| matches!(byte, b'd' | b'D')) {
@@ -130,6 +155,19 @@ fn digits(text: &[u8]) -> usize {
 
 fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
+}
+
+/// The name around `offset`, with the marks that names hold: all of `tmp.x8-Ab.o`. How a random name
+/// splits into tokens is a matter of chance, so it is compared as a whole. Empty at other marks.
+pub fn name_around(text: &[u8], offset: usize) -> Range<usize> {
+    let belongs = |byte: u8| is_word_byte(byte) || NAME_MARKS.contains(&byte);
+    let after = span(&text[offset..text.len().min(offset + LONGEST_NAME)], belongs);
+    let before = text[..offset].iter().rev().take(LONGEST_NAME).take_while(|&&it| belongs(it));
+    let full_stops = text[offset..offset + after].iter().rev().take_while(|&&it| it == b'.');
+    match after - full_stops.count() {
+        0 => offset..offset,
+        after => offset - before.count()..offset + after,
+    }
 }
 
 /// A word takes in `.` before a digit, so that no part of `1.2.3` or `v1.25` reads as a number.
@@ -201,17 +239,23 @@ fn thousands(text: &[u8]) -> Option<usize> {
 
 /// The pattern of a field that is known by its form.
 pub fn form(mask: Mask) -> String {
-    let clock = r"\d\d?:\d\d:\d\d(?:\.\d+)?(?: [AP]M)?(?:Z|[+-]\d\d:\d\d| ?[+-]\d{4}| UTC| GMT)?";
-    let month = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}";
+    let zone = r"(?: ?[AP]M)?(?:Z|[+-]\d\d:\d\d| ?[+-]\d{4}| UTC| GMT)?";
+    let clock = format!(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?{zone}");
+    let month = "(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?\
+                 |Sep(?:tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)";
     let weekday = "(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?";
+    let numeric = r"\d{4}[-/.]\d\d[-/.]\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d/\d\d/\d\d";
     match mask {
         Mask::Date => [
-            format!(r"(?:\d{{4}}[-/]\d\d[-/]\d\d|\d\d?/\d\d?/\d{{4}})(?:[T _]{clock})?"),
+            format!(r"(?:{numeric})(?:[T _]{clock}|[T_]\d\d| \d\dh)?"),
             format!(r"{weekday}{month}  ?\d\d? {clock}(?:(?: [A-Z]{{3,4}})? \d{{4}})?"),
-            format!(r"{weekday}(?:\d\d? {month}|{month}  ?\d\d?,?) \d{{4}}(?: {clock})?"),
-            clock.into(),
+            format!(
+                r"{weekday}(?:\d\d?[ /-]{month}[ /-]|{month}  ?\d\d?,? )\d{{4}}(?:[ :]{clock})?"
+            ),
+            format!(r"(?:\d\d?:\d\d:\d\d(?:\.\d+)?|[0-2]\d:[0-5]\d){zone}|\d:[0-5]\d ?[AP]M"),
         ]
         .join("|"),
+        Mask::Unexplained => r"\S+".into(),
         Mask::Id => "[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}".into(),
         Mask::Time | Mask::Rate => r"(?:\d{1,4}h ?)?\d{1,4}m ?\d\d?(?:\.\d+)?s".into(),
     }
@@ -229,12 +273,16 @@ fn formed(text: &[u8]) -> Option<(Kind, usize)> {
             (Mask::Id, uuid)
         }
         (1..=4, [b'h' | b'm', ..]) => (Mask::Time, duration),
-        (1..=4, [b'-' | b'/' | b':', ..]) | (1..=2, [b' ', b'A'..=b'S', ..]) => (Mask::Date, date),
+        (1..=4, [b'-' | b'/' | b':', ..] | [b'.', _, b'.', ..] | [b'.', _, _, b'.', ..])
+        | (1..=2, [b' ', b'A'..=b'S', ..]) => (Mask::Date, date),
         (0, [b'A'..=b'W', b'a'..=b'u', ..]) => (Mask::Date, date),
         _ => return None,
     };
     let end = pattern.find(text)?.end();
-    (!text.get(end).is_some_and(u8::is_ascii_alphanumeric)).then_some((Kind::Formed(mask), end))
+    // In `12:34.5`, an index and a real are no time of day.
+    let goes_on = matches!(text[end..], [b'.', b'0'..=b'9', ..])
+        || text.get(end).is_some_and(u8::is_ascii_alphanumeric);
+    (!goes_on).then_some((Kind::Formed(mask), end))
 }
 
 #[cfg(test)]

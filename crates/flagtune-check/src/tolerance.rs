@@ -55,3 +55,18 @@ impl Tolerance {
         (a - b).abs() <= self.absolute_at(a).max(self.relative * a.abs())
     }
 }
+
+/// Runs that differ by more than this share of a real differ in more than its last digits.
+pub const WIDEST_REAL_SPREAD: f64 = 1e-4;
+/// The relative difference that rounding noise can earn any number.
+pub const WIDEST_ALLOWANCE: f64 = 1e-3;
+
+/// How many times the observed spread to allow. Few runs can understate it by far: with normal
+/// noise and two runs, a third lands beyond 32 times their distance once in 50.
+pub fn multiple(runs: usize) -> f64 {
+    match runs {
+        ..=2 => 32.0,
+        3..=4 => 16.0,
+        _ => 8.0,
+    }
+}

@@ -7,6 +7,8 @@ pub enum Mask {
     Rate,
     Date,
     Id,
+    /// Nothing that would explain why it varies.
+    Unexplained,
 }
 
 impl Mask {
@@ -16,6 +18,7 @@ impl Mask {
             Mask::Rate => "<rate>",
             Mask::Date => "<date>",
             Mask::Id => "<id>",
+            Mask::Unexplained => "<varies>",
         }
     }
 }
@@ -66,6 +69,23 @@ pub fn of_word(word: &[u8]) -> Option<Mask> {
     } else {
         is_one_of(word, SPEEDS).then_some(Mask::Rate)
     }
+}
+
+/// How many seconds a unit such as `ms` or `ns/op` is, if it is a fixed time.
+pub fn seconds_in(unit: &[u8]) -> Option<f64> {
+    let word = letters(unit.trim_ascii_start()).filter(|word| of_word(word) == Some(Mask::Time))?;
+    let word = String::from_utf8_lossy(word).to_lowercase();
+    let beginnings = [
+        (&["s"][..], 1.0),
+        (&["ms", "milli"], 1e-3),
+        (&["u", "µ", "μ", "micro"], 1e-6),
+        (&["n"], 1e-9),
+        (&["p"], 1e-12),
+        (&["min"], 60.0),
+        (&["h"], 3600.0),
+    ];
+    let known = beginnings.iter().find(|(ways, _)| ways.iter().any(|way| word.starts_with(way)));
+    known.map(|&(_, seconds)| seconds)
 }
 
 /// The unit at the start of the text that follows a number, and its length with any space before.

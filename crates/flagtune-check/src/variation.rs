@@ -1,40 +1,57 @@
-//! What baseline runs show about the fields that vary.
+//! How each varying field of a stream is compared.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hasher};
+use std::ops::Range;
 
-use crate::diff::Difference;
+use crate::Circumstances;
+use crate::basis::Basis;
+use crate::diff::{Difference, Extent};
 use crate::line::Line;
+use crate::timing::moved_with_run;
 use crate::token::{Kind, Token, tokens};
-use crate::tolerance::{self, SMALLEST_RESIDUE, Tolerance};
+use crate::tolerance::{self, Tolerance};
 use crate::unit::Mask;
 
-/// Runs that differ by more than this share of a real differ in more than its last digits.
-const WIDEST_REAL_SPREAD: f64 = 1e-4;
-/// The same for an integer, which is more often a count than a rounded sum. No clock repeats this
-/// closely either, so a real that does is a result whatever its label.
-const ROUNDING_SPREAD: f64 = 1e-9;
-/// Below this, a value that varies is what rounding left of zero, and has no digits to agree on.
-const LARGEST_RESIDUE: f64 = 1e-12;
 /// The relative difference that one noisy number can earn the reals of unlike lines.
 const UNLIKE_LINES: f64 = 1e-12;
-/// The relative difference that noise can earn any number.
-const WIDEST_ALLOWANCE: f64 = 1e-3;
 
 #[derive(Clone, Copy)]
 pub enum Treatment {
+    /// Any value of its kind.
     Masked(Mask),
-    /// May differ by this much.
-    Within(f64),
+    /// Any name with the same first `head` and last `tail` bytes.
+    Name { mask: Mask, head: usize, tail: usize },
+    /// Anything that ends in the same `tail` bytes.
+    RestOfLine { tail: usize },
+    /// Any time that fits into the run. `unit` is in seconds, for a number that has none.
+    Clock { unit: f64 },
+    /// Rounding noise, which may differ by `allowed`.
+    Within { allowed: f64, relative: f64, reads_as_timing: bool },
+    /// A result or a very steady timing. It may differ by a share, or move with the run's time.
+    Steady { mask: Mask, relative: f64 },
+}
+
+impl Treatment {
+    /// What shows in place of the field, unless its value is compared.
+    pub fn mask(self) -> Option<Mask> {
+        match self {
+            Self::Masked(mask) | Self::Name { mask, .. } => Some(mask),
+            Self::RestOfLine { .. } => Some(Mask::Unexplained),
+            Self::Clock { .. } => Some(Mask::Time),
+            Self::Within { .. } | Self::Steady { .. } => None,
+        }
+    }
 }
 
 /// The varying fields of one stream.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Variation {
-    /// By position in the reference.
-    fields: Vec<(usize, Treatment)>,
+    /// By their spans in the reference, in order.
+    fields: Vec<(Range<usize>, Treatment)>,
     /// The relative difference allowed on lines of each shape that has a noisy number.
     by_shape: HashMap<u64, f64>,
+    /// The largest relative difference that rounding noise has earned.
     widest: Option<f64>,
 }
 
@@ -59,102 +76,144 @@ impl Shapes {
 }
 
 impl Variation {
-    /// Takes in a difference between two of `runs` baseline runs, at a field that reads as `mask`.
-    /// False if it is neither maskable nor noise.
-    pub fn explain(
+    /// Adds the next field, which is at `span` of the stream and on `line`.
+    pub fn push(
         &mut self,
-        difference: &Difference,
-        mask: Option<Mask>,
-        runs: usize,
+        line: Line,
+        mut span: Range<usize>,
+        treatment: Treatment,
         shapes: &mut Shapes,
-    ) -> bool {
-        let Some((expected, found)) = &difference.fields else { return false };
-        let mask = mask.filter(|&mask| fits(mask, expected, found));
-        if let Some(mask) = mask.filter(|_| !is_too_steady_for_a_clock(expected, found)) {
-            self.fields.push((difference.position(), Treatment::Masked(mask)));
-            return true;
+    ) {
+        match treatment {
+            Treatment::Within { relative, .. } => {
+                let siblings = self.by_shape.entry(shapes.of(line)).or_default();
+                *siblings = siblings.max(relative);
+                self.widest = Some(self.widest.unwrap_or(0.0).max(relative));
+            }
+            // In a list of varying length, the fields have been out of step since the first of them.
+            Treatment::RestOfLine { .. } => {
+                let on_line = self.fields.partition_point(|(span, _)| span.start < line.start);
+                let mut earlier = self.fields[on_line..].iter();
+                if let Some(first) = earlier.position(|it| it.1.mask() == Some(Mask::Unexplained)) {
+                    span.start = self.fields[on_line + first].0.start;
+                    self.fields.truncate(on_line + first);
+                }
+            }
+            _ => {}
         }
-        let Some((a, b)) = tolerance::values(expected, found) else { return false };
-        let (spread, size) = ((a - b).abs(), a.abs().max(b.abs()));
-        let are_reals = tolerance::are_reals(expected, found);
-        let narrow = if are_reals { WIDEST_REAL_SPREAD } else { ROUNDING_SPREAD };
-        let (allowed, relative) = if !spread.is_finite() {
-            return false;
-        } else if size == 0.0 {
-            (0.0, f64::EPSILON)
-        } else if spread <= narrow * size {
-            let relative = (spread / size).max(f64::EPSILON) * multiple(runs);
-            let relative = relative.min(WIDEST_ALLOWANCE);
-            (relative * size, relative)
-        } else if (SMALLEST_RESIDUE..=LARGEST_RESIDUE).contains(&size) {
-            (size * multiple(runs), f64::EPSILON * multiple(runs))
-        } else {
-            return false;
-        };
-        self.fields.push((difference.position(), Treatment::Within(allowed)));
-        let siblings = self.by_shape.entry(shapes.of(difference.expected.line)).or_default();
-        *siblings = siblings.max(relative);
-        self.widest = Some(self.widest.unwrap_or(0.0).max(relative));
-        true
+        self.fields.push((span, treatment));
     }
 
-    /// Merges one run's differences with the earlier runs'.
-    pub fn merge(&mut self) {
-        self.fields.sort_by_key(|&(position, _)| position);
-        self.fields.dedup_by(|(position, later), (kept_position, kept)| {
-            if position == kept_position {
-                *kept = match (*kept, *later) {
-                    (Treatment::Within(a), Treatment::Within(b)) => Treatment::Within(a.max(b)),
-                    (masked @ Treatment::Masked(_), _) | (_, masked) => masked,
-                };
-            }
-            position == kept_position
+    /// The spans of the stream that are not compared, in order.
+    pub fn masked(&self) -> impl Iterator<Item = (Range<usize>, Mask)> + Clone {
+        self.fields.iter().filter_map(masked_part)
+    }
+
+    /// The same for one line.
+    pub fn masked_on(&self, line: Line) -> impl Iterator<Item = (Range<usize>, Treatment)> {
+        let first = self.fields.partition_point(|(span, _)| span.start < line.start);
+        let on_line = self.fields[first..].iter().take_while(move |it| it.0.start < line.end());
+        on_line.filter_map(|field| Some((masked_part(field)?.0, field.1)))
+    }
+
+    /// Whether the token that starts at `position` is masked, wholly or in part.
+    pub fn is_masked(&self, position: usize) -> bool {
+        self.at(position).and_then(masked_part).is_some_and(|(span, _)| position < span.end)
+    }
+
+    /// The largest relative difference that is allowed because the baseline's own numbers vary.
+    pub fn noise(&self) -> Option<f64> {
+        let steady = self.fields.iter().filter_map(|field| match field.1 {
+            Treatment::Steady { relative, .. } => Some(relative),
+            _ => None,
         });
-        self.fields.shrink_to_fit();
+        steady.chain(self.widest).reduce(f64::max)
     }
 
-    pub fn fields(&self) -> &[(usize, Treatment)] {
-        &self.fields
+    /// Whether a field is compared that more runs might show to be a timing.
+    pub fn is_in_doubt(&self) -> bool {
+        self.fields.iter().any(|(_, treatment)| {
+            matches!(
+                treatment,
+                Treatment::Steady { .. } | Treatment::Within { reads_as_timing: true, .. }
+            )
+        })
     }
 
-    /// The largest relative difference that noise has earned, if there is any noise.
-    pub fn widest(&self) -> Option<f64> {
-        self.widest
+    pub fn has_field_at(&self, position: usize) -> bool {
+        self.at(position).is_some()
     }
 
-    pub fn at(&self, position: usize) -> Option<Treatment> {
-        let index = self.fields.binary_search_by_key(&position, |&(position, _)| position).ok()?;
-        Some(self.fields[index].1)
+    fn at(&self, position: usize) -> Option<&(Range<usize>, Treatment)> {
+        let index = self.fields.partition_point(|(span, _)| span.end <= position);
+        self.fields.get(index).filter(|(span, _)| span.start <= position)
     }
 
-    /// Whether a candidate's difference is one that the baseline might have shown.
-    pub fn admits(&self, difference: &Difference, shapes: &mut Shapes) -> bool {
-        let Some((expected, found)) = &difference.fields else { return false };
-        let is_own_noise = match self.at(difference.position()) {
-            Some(Treatment::Masked(mask)) => return fits(mask, expected, found),
-            Some(Treatment::Within(allowed)) => {
-                tolerance::values(expected, found).is_some_and(|(a, b)| (a - b).abs() <= allowed)
+    /// The extent of a difference in a candidate's `run`, if the baseline might have shown it.
+    pub fn admits(
+        &self,
+        difference: &Difference,
+        run: Option<&Circumstances>,
+        basis: &Basis,
+        shapes: &mut Shapes,
+    ) -> Option<Extent> {
+        let treatment = self.at(difference.position()).map(|field| field.1);
+        if let Some(Treatment::RestOfLine { tail }) = treatment {
+            let (expected, found) = (difference.expected.line.text, difference.found.line.text);
+            return have_ends(expected, found, 0, tail).then_some(Extent::RestOfLine);
+        }
+        let (expected, found) = &difference.fields?;
+        let values = || tolerance::values(expected, found);
+        let is_own_variation = match treatment {
+            Some(Treatment::Name { head, tail, .. }) => {
+                let [expected, found] = difference.texts(Extent::Name);
+                let is_alike = !found.is_empty() && have_ends(expected, found, head, tail);
+                return is_alike.then_some(Extent::Name);
             }
-            None => false,
+            Some(Treatment::Masked(mask)) => fits(mask, expected, found),
+            Some(Treatment::Clock { unit }) => {
+                let unit = found.seconds_in_unit().unwrap_or(unit);
+                let seconds = found.value().map(|value| (value - found.step()).max(0.0) * unit);
+                fits(Mask::Time, expected, found)
+                    && run.zip(seconds).is_none_or(|(run, seconds)| run.has_room_for(seconds))
+            }
+            Some(Treatment::Within { allowed, .. }) => {
+                values().is_some_and(|(a, b)| (a - b).abs() <= allowed)
+            }
+            Some(Treatment::Steady { mask, relative }) => values().is_some_and(|(a, b)| {
+                let slowdown = if mask == Mask::Rate { a / b } else { b / a };
+                (a - b).abs() <= relative * a.abs()
+                    || run.is_some_and(|run| moved_with_run(slowdown, basis, run))
+            }),
+            Some(Treatment::RestOfLine { .. }) | None => false,
         };
         // Where one sum is noisy, another may have repeated by chance.
-        is_own_noise
-            || self.widest.is_some_and(|widest| {
+        let mut is_shared_noise = || {
+            self.widest.is_some_and(|widest| {
                 let alike = self.by_shape.get(&shapes.of(difference.expected.line));
                 let relative = alike.copied().unwrap_or(0.0).max(widest.min(UNLIKE_LINES));
                 Tolerance::relative(relative).admits(expected, found)
             })
+        };
+        (is_own_variation || is_shared_noise()).then_some(Extent::Token)
     }
 }
 
-/// How many times the observed spread to allow. Few runs can understate it by far: with normal
-/// noise and two runs, a third lands beyond 32 times their distance once in 50.
-fn multiple(runs: usize) -> f64 {
-    match runs {
-        ..=2 => 32.0,
-        3..=4 => 16.0,
-        _ => 8.0,
-    }
+fn masked_part((span, treatment): &(Range<usize>, Treatment)) -> Option<(Range<usize>, Mask)> {
+    let (head, tail) = match *treatment {
+        Treatment::Name { head, tail, .. } => (head, tail),
+        Treatment::RestOfLine { tail } => (0, tail),
+        _ => (0, 0),
+    };
+    let start = span.start + head;
+    Some((start..span.end.saturating_sub(tail).max(start), treatment.mask()?))
+}
+
+/// Whether `found` has the first `head` and the last `tail` bytes of `expected`.
+pub fn have_ends(expected: &[u8], found: &[u8], head: usize, tail: usize) -> bool {
+    expected.len().min(found.len()) >= head + tail
+        && found.starts_with(&expected[..head])
+        && found.ends_with(&expected[expected.len() - tail..])
 }
 
 /// Whether `found` can stand where the masked field `expected` stood.
@@ -163,14 +222,7 @@ pub fn fits(mask: Mask, expected: &Token, found: &Token) -> bool {
     let is_nonsense = mask != Mask::Rate && found.value().is_some_and(|value| !value.is_finite());
     match mask {
         Mask::Id => found.kind != Kind::Mark,
+        Mask::Unexplained => found.is_value(),
         _ => found.is_value() && !is_nonsense && found.evident_mask() == expected.evident_mask(),
     }
-}
-
-fn is_too_steady_for_a_clock(expected: &Token, found: &Token) -> bool {
-    let seconds_since_1970 = 1e9..1e10;
-    tolerance::are_reals(expected, found)
-        && tolerance::values(expected, found).is_some_and(|(a, b)| {
-            (a - b).abs() <= ROUNDING_SPREAD * a.abs() && !seconds_since_1970.contains(&a)
-        })
 }

@@ -1,16 +1,68 @@
 //! The oracle, as its callers see it.
 
+mod binary;
+mod dates;
 mod exact;
+mod files;
 mod harnesses;
+mod ids;
 mod ignoring;
 mod masking;
 mod numbers;
+mod refusals;
+mod timings;
 
-use flagtune_check::{Oracle, Output, Rules, Stream};
+use std::time::Duration;
+
+use flagtune_check::{Circumstances, Oracle, Output, Rules, Stream};
+use jiff::tz::{Offset, TimeZone};
+use jiff::{Timestamp, ZonedDateTime};
 use regex::bytes::Regex;
 
 fn stdout(bytes: impl AsRef<[u8]>) -> Output {
     Output::from_iter([Stream { name: "stdout".into(), bytes: bytes.as_ref().into() }])
+}
+
+/// A run that printed `text` and wrote `files`.
+fn with_files<T: AsRef<[u8]>>(text: &str, files: &[(&str, T)]) -> Output {
+    let files =
+        files.iter().map(|(name, it)| Stream { name: (*name).into(), bytes: it.as_ref().into() });
+    stdout(text).streams.into_iter().chain(files).collect()
+}
+
+/// 2031-12-31 at 23:59:30 in UTC, which is 01:59:30 in the local zone.
+const NEW_YEARS_EVE: i64 = 1_956_527_970;
+
+/// Gives a run its circumstances.
+trait Timed: Sized {
+    /// As the `number`th run: it starts that many seconds after [`NEW_YEARS_EVE`], and has the
+    /// process ids from 5,000 plus ten times that many.
+    fn in_run(self, number: u32, seconds: f64) -> Output;
+}
+
+impl Timed for Output {
+    fn in_run(self, number: u32, seconds: f64) -> Output {
+        let start = Timestamp::from_second(NEW_YEARS_EVE + i64::from(number)).unwrap();
+        let (wall, zone) = (Duration::from_secs_f64(seconds), TimeZone::fixed(Offset::constant(2)));
+        let circumstances = Circumstances {
+            wall,
+            cpu: Duration::ZERO,
+            between: [start, start + wall].map(|moment| ZonedDateTime::new(moment, zone.clone())),
+            pids: [5000 + 10 * number, 5010 + 10 * number],
+        };
+        Output { circumstances: Some(circumstances), ..self }
+    }
+}
+
+/// Learns from consecutive runs that each took `seconds`.
+#[track_caller]
+fn learn_runs(outputs: impl IntoIterator<Item = Output>, seconds: f64) -> Oracle {
+    let runs = (0..).zip(outputs).map(|(number, output)| output.in_run(number, seconds));
+    Oracle::learn(&runs.collect::<Vec<_>>(), &Rules::default()).unwrap()
+}
+
+fn with_tests() -> Rules {
+    Rules { has_tests: true, ..Rules::default() }
 }
 
 fn learn_with(runs: &[&str], rules: &Rules) -> Oracle {

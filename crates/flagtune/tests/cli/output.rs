@@ -72,6 +72,33 @@ fn a_date_that_changes_after_the_baseline_has_been_learnt_rejects_nothing() {
 }
 
 #[test]
+fn a_variation_that_shows_only_later_stops_nothing_and_hides_no_result() {
+    let cases = "*) [ $1 = 9 ] || touch $OUTSIDE/later; echo cost $1
+        [ -e $OUTSIDE/later ] && shift=night || shift=day
+        echo $shift shift: sum $((42 + ($1 == 1))) in 0.$(date +%N) s;;";
+    let summary = Project::with_modes(&["9", "5", "1"], cases, "").tune("");
+    assert_eq!((&summary["parameters"]["mode"], rejected(&summary, "output")), (&"5".into(), 1));
+}
+
+#[test]
+fn a_process_id_or_a_temporary_name_is_masked_without_a_label() {
+    let cases = "*) echo cost $1; echo $$ $(mktemp -u) $((42 + ($1 == 1)));;";
+    let project = Project::with_modes(&["9", "1", "5"], cases, "");
+    project.shell("flagtune tune").succeeds().says("mode = 5").says(": <id> /").says("<id> 42`");
+}
+
+#[test]
+fn a_refusal_gives_options_that_can_be_pasted() {
+    let cases = "*) echo cost $1; draw() { od -An -N4 -tu4 /dev/urandom; }
+        echo lucky $(draw) sum $((42 + ($1 == 1))); echo \"it's $(draw) of 9\" >&2;;";
+    let project = Project::with_modes(&["9", "1", "5"], cases, "");
+    let refusal =
+        project.shell("flagtune tune").exits(2).says("stdout line 2").says("stderr line 1");
+    let options = refusal.stderr.lines().find(|line| line.starts_with("  --ignore ")).unwrap();
+    assert_eq!(project.tune(options)["parameters"]["mode"], "5");
+}
+
+#[test]
 fn a_tolerance_admits_only_what_is_within_it() {
     let cases =
         "9) echo cost 9 sum 1.000000;; 5) echo cost 5 sum 1.000001;; 1) echo cost 1 sum 1.01;;";
@@ -93,8 +120,9 @@ fn a_program_with_nothing_to_compare_needs_the_users_word() {
 }
 
 #[test]
-fn a_check_excuses_only_the_lines_that_vary() {
-    let cases = "*) echo cost $1; echo lucky $(od -An -N4 -tu4 /dev/urandom); echo sum $((42 + ($1 == 1)));;";
+fn a_check_excuses_only_the_fields_that_vary() {
+    let cases =
+        "*) echo cost $1; echo lucky $(od -An -N4 -tu4 /dev/urandom) sum $((42 + ($1 == 1)));;";
     let project = Project::with_modes(&["9", "1", "5"], cases, "");
     project.shell("flagtune tune").exits(2).says("varies");
     assert_eq!(project.tune("--check true")["parameters"]["mode"], "5");
@@ -122,7 +150,8 @@ fn files_that_nobody_declared_are_compared_if_they_repeat_and_undone_between_run
         let project = writes_a_file(run);
         let summary = project.tune("");
         assert_eq!((&summary["parameters"]["level"], rejected(&summary, "output")), (&1.into(), 2));
-        assert_eq!(summary["checked"][1], "written but not compared: log");
+        let checked = summary["checked"][0].as_str().unwrap();
+        assert!(checked.ends_with("only what is steady in log"), "{checked}");
     }
     assert_eq!(
         writes_a_file("{exe} new.txt").tune("--ignore-file '*.txt'")["parameters"]["level"],
