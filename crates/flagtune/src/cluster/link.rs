@@ -33,8 +33,9 @@ pub(crate) struct Link {
     launcher: Child,
     /// `None` once the worker has been told to end.
     outbox: Option<Sender<String>>,
-    /// `None` until the worker has started, which a job system may take any time over.
-    last_heard: Arc<Mutex<Option<Instant>>>,
+    /// `None` until the worker has started, which a job system may take any time over. A pause
+    /// does not count as silence.
+    last_heard: Arc<Mutex<Option<flagtune_measure::Instant>>>,
 }
 
 impl Link {
@@ -90,7 +91,8 @@ impl Link {
                     Ok(reply) => reply.map(News::Reply).into_iter().for_each(&deliver),
                     Err(error) => break error,
                 }
-                *last_heard.lock().expect("no holder panics") = Some(Instant::now());
+                *last_heard.lock().expect("no holder panics") =
+                    Some(flagtune_measure::Instant::now());
             };
             let words = last_words(&mut complaints).filter(|words| !words.is_empty());
             deliver(News::Ended(words.unwrap_or_else(|| error.to_string())));
@@ -105,7 +107,10 @@ impl Link {
 
     /// Counts its silence from now, though it has not started.
     pub fn expect_at_once(&self) {
-        self.last_heard.lock().expect("no holder panics").get_or_insert_with(Instant::now);
+        self.last_heard
+            .lock()
+            .expect("no holder panics")
+            .get_or_insert_with(flagtune_measure::Instant::now);
     }
 
     /// How long since a worker that has started last showed that it is alive.

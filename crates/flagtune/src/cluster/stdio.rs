@@ -88,6 +88,7 @@ fn relay(hearing: &Receiver<Heard>, mailbox: Mailbox, supervisor: &Supervisor, p
         match hearing.recv_timeout(patience) {
             Ok(Heard::Request(request)) => mailbox.send(request),
             Ok(Heard::Heartbeat) => {}
+            Err(RecvTimeoutError::Timeout) if mailbox.is_paused() => {}
             Ok(Heard::End) | Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {
                 break;
             }

@@ -12,6 +12,7 @@ mod text;
 use std::path::Path;
 
 use flagtune_learn::estimate::Estimate;
+use flagtune_toolchain::InstructionSet;
 use flagtune_toolchain::export::{self, Format};
 
 pub(crate) use self::aim::Aim;
@@ -88,6 +89,10 @@ impl Study {
                 caveats.push("The study found no improvement: this is the baseline.".into())
             }
             _ => {}
+        }
+        if format == Format::Flags {
+            // The other formats can hold a comment, and open with this.
+            caveats.extend(InstructionSet::needed_by(&summary.flags).map(|set| set.warning()));
         }
         if format == Format::Flags && summary.compiler != summary.baseline_compiler {
             caveats.extend(

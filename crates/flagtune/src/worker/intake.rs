@@ -60,7 +60,6 @@ impl Mailbox {
     }
 
     /// Whether the coordinator has stopped, so that silence is to be expected of it.
-    #[expect(dead_code, reason = "for the relay of a remote worker")]
     pub fn is_paused(&self) -> bool {
         self.pause.borrow().is_some()
     }
