@@ -36,8 +36,8 @@ mod view;
 mod watch;
 
 pub use binary::{
-    CodeHash, Frame, Function, Image, InvalidCodeHash, Landmarks, callers, demangle, frames,
-    function_at, functions, may_read_errno, original_symbol,
+    CodeHash, Frame, Function, Image, InvalidCodeHash, Landmarks, callers, defined_functions,
+    demangle, frames, function_at, functions, may_read_errno, original_symbol,
 };
 pub use energy::EnergyMeter;
 pub use finished::{Ending, Finished};

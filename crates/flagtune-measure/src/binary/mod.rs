@@ -9,6 +9,7 @@ mod hash;
 mod image;
 mod landmarks;
 mod lines;
+mod members;
 mod names;
 mod unwind;
 
@@ -19,5 +20,6 @@ pub use hash::{CodeHash, InvalidCodeHash};
 pub use image::Image;
 pub use landmarks::Landmarks;
 pub use lines::{Frame, frames};
+pub use members::defined_functions;
 pub use names::{demangle, original_symbol};
 pub use unwind::callers;

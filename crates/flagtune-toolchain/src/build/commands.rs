@@ -41,7 +41,7 @@ pub(super) fn is_archiver(program: &Path) -> bool {
 }
 
 /// Whether to record a program: a compiler, under its own name or through a link, or an archiver.
-pub(super) fn is_recorded(program: &Path) -> bool {
+pub(crate) fn is_recorded(program: &Path) -> bool {
     // The wrapper has a compiler's name, but may be running the whole build.
     if program.ends_with(WRAPPER_NAME) {
         return false;
@@ -92,7 +92,7 @@ pub(super) fn essential(execs: &[Exec]) -> impl Iterator<Item = &Exec> {
 }
 
 /// The essential commands that compile a source.
-pub(super) fn compiles(execs: &[Exec]) -> impl Iterator<Item = &Exec> {
+pub(crate) fn compiles(execs: &[Exec]) -> impl Iterator<Item = &Exec> {
     essential(execs).filter(|exec| Invocation::parse(&exec.args).sources().next().is_some())
 }
 

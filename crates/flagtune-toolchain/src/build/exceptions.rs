@@ -22,6 +22,9 @@ const FIRST_FAT_CLANG: u32 = 18;
 const SHARED: [&str; 7] =
     ["-D", "-U", "-I", "-include", "-fshort-enums", "-fshort-wchar", "-fpack-struct"];
 
+/// Sets `$levels` to a command's `-O` flags. Preprocessing with none is not a choice of level.
+const FIND_LEVELS: &str = r#"levels= before=; for given; do case $before:$given in -X*:* | -mllvm:*) ;; *:-O*) levels=$levels$given ;; *:-E) levels=${levels:--E} ;; *:@*) levels=$levels$(tr -s " \t\"\47" "\n" < "${given#@}" | grep "^-O" | tr -d "\n") ;; esac; before=$given; done"#;
+
 /// What the baseline's build showed to need other treatment than the rest.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -71,6 +74,13 @@ impl Hold {
         let levels: String =
             spelling::flags(flags).into_iter().filter(|flag| flag.starts_with("-O")).collect();
         self.patterns.iter().any(|pattern| WildMatch::new(pattern).matches(&levels))
+    }
+
+    /// The same test of `"$@"` as a line of shell with no `'`, which runs `action` if it is held.
+    pub fn in_shell(&self, action: &str) -> String {
+        let patterns = self.patterns.iter().map(|it| if it.is_empty() { r#""""# } else { it });
+        let patterns = patterns.collect::<Vec<_>>().join(" | ");
+        format!("{FIND_LEVELS}; case $levels in {patterns}) {action} ;; esac")
     }
 }
 

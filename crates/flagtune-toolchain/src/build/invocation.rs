@@ -82,7 +82,7 @@ const STOPS_AT_TEXT: [&str; 6] = ["-E", "-M", "-MM", "-###", "-fsyntax-only", "-
 
 /// Where the driver stops.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub(super) enum Mode {
+pub(crate) enum Mode {
     /// Before any code: at preprocessed source, dependencies, a module or an answer to a question.
     Text,
     Assembly,
@@ -91,7 +91,7 @@ pub(super) enum Mode {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Item {
+pub(crate) enum Item {
     /// An option, with its value if that is a word of its own.
     Option(Vec<OsString>),
     Source(Source),
@@ -102,7 +102,7 @@ pub(super) enum Item {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Source {
+pub(crate) struct Source {
     pub path: PathBuf,
     /// The `-x` in force.
     pub forced: Option<OsString>,
@@ -118,7 +118,7 @@ impl Source {
 
 /// A command line, without `-c`, `-o`, `-x` and the options that write other files.
 #[derive(Debug)]
-pub(super) struct Invocation {
+pub(crate) struct Invocation {
     pub mode: Mode,
     pub output: Option<PathBuf>,
     pub items: Vec<Item>,

@@ -18,7 +18,7 @@ pub(crate) mod invocation;
 mod ledger;
 mod link_flags;
 pub(crate) mod plain_path;
-mod plan;
+pub(crate) mod plan;
 pub(crate) mod profile;
 mod project;
 mod proof;
@@ -29,6 +29,7 @@ mod sources;
 pub(crate) mod store;
 pub(crate) mod substitute;
 pub(crate) mod tool;
+pub(crate) mod untuned;
 mod whole;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -132,6 +133,9 @@ pub struct Facts {
     pub units: Vec<Unit>,
     /// The others that are in the program, each with a phrase that says why it is left alone.
     pub untuned: BTreeMap<String, String>,
+    /// Objects and archives whose code is not tuned, by paths that this process can read, each with
+    /// what to call it.
+    pub untuned_code: BTreeMap<PathBuf, String>,
     /// How long the baseline took to archive and link.
     pub link_time: Duration,
     /// The user's files that the build read, by their original absolute paths.

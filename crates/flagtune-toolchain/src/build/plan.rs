@@ -95,6 +95,8 @@ pub(super) struct Step {
     pub name: OsString,
     /// How long it took in a recorded build.
     pub took: Duration,
+    /// Where that build left its result, as processes see it.
+    pub made: Option<PathBuf>,
     /// Whether the build's command stopped at assembly, and left the object to another.
     pub writes_assembly: bool,
     /// Whether the build's command wrote to where CMake keeps the objects of its targets.
@@ -103,8 +105,16 @@ pub(super) struct Step {
 
 impl Step {
     fn new(action: Action, tool: Tool, args: Vec<Arg>, name: OsString) -> Self {
-        let (writes_assembly, is_in_cmake_target) = (false, false);
-        Self { action, tool, args, name, took: Duration::ZERO, writes_assembly, is_in_cmake_target }
+        Self {
+            action,
+            tool,
+            args,
+            name,
+            took: Duration::ZERO,
+            made: None,
+            writes_assembly: false,
+            is_in_cmake_target: false,
+        }
     }
 
     /// The step that compiles one of an invocation's sources.
@@ -347,6 +357,6 @@ pub(super) fn joined(option: &str, value: impl AsRef<OsStr>) -> OsString {
 }
 
 /// The name that a compiler gives a source's object by default.
-pub(super) fn object_name(source: &Path) -> OsString {
+pub(crate) fn object_name(source: &Path) -> OsString {
     source.with_extension("o").file_name().unwrap_or_default().into()
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use flagtune_measure::Landmarks;
@@ -15,6 +15,7 @@ use super::proof::{Proof, Prover};
 use super::record::Recording;
 use super::replay::image_store;
 use super::store::{Entry, Store};
+use super::untuned;
 use super::whole::{FirstBuild, Location, Order, Rebuilder, is_image};
 use super::{
     BuildError, Built, Compilation, Context, Doing, Exported, Facts, Installed, Method, Orderable,
@@ -100,6 +101,7 @@ impl Project {
                 compiler,
                 units,
                 untuned: BTreeMap::new(),
+                untuned_code: BTreeMap::new(),
                 link_time,
                 dependencies: first.read,
                 method: Method::WholeBuild { reason: "no replay has been proved".into() },
@@ -180,7 +182,9 @@ impl Project {
         compiler.exceptions = inspector.exceptions(plan, compiler)?;
         compiler.exceptions.hold.iter().for_each(|hold| plan.hold(hold));
         (self.facts.units, self.facts.link_time) = plan.costs(plan.steps.iter().map(|it| it.took));
-        self.facts.untuned = untuned(plan);
+        self.facts.untuned_code = untuned::prebuilt(&self.facts.dependencies);
+        self.facts.untuned_code.extend(untuned::objects(plan, &self.context.workspace));
+        self.facts.untuned = untuned::sources(plan);
         self.facts.units.iter().for_each(|unit| drop(self.facts.untuned.remove(&unit.source)));
         Ok(())
     }
@@ -312,22 +316,6 @@ impl Program for Project {
 
 fn compiler_of(plan: &Plan, context: &Context) -> Option<Compiler> {
     Some(Compiler { meson_commands: meson_commands(&context.workspace), ..plan.compiler()? })
-}
-
-/// The units of a plan that no recipe reaches, and why.
-fn untuned(plan: &Plan) -> BTreeMap<String, String> {
-    let why = |(index, step): (usize, &Step)| {
-        let reason = match (&step.tool.compiler, plan.hold_of(index)) {
-            (None, _) => {
-                let program = Path::new(&step.tool.program).file_name()?;
-                format!("compiled by {}", program.display())
-            }
-            (_, Some(_)) => format!("held at {}", step.level().unwrap_or("-O0".into())),
-            _ => return None,
-        };
-        Some((step.unit()?.to_string(), reason))
-    };
-    plan.steps.iter().enumerate().filter_map(why).collect()
 }
 
 fn has_parameters(command: &str, context: &Context) -> bool {

@@ -275,6 +275,7 @@ impl Recorder<'_> {
     }
 
     fn made(&mut self, step: usize, output: PathBuf) {
+        self.recording.steps[step].made = Some(output.clone());
         self.outputs.push(output.clone());
         self.makers.insert(output, step);
     }

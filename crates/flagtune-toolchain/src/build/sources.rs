@@ -13,6 +13,7 @@ use super::invocation::{Invocation, Item, Source};
 use super::plan::{Action, Arg, Plan, Step, Target, Tool, object_name};
 use super::replay::{Replayer, image_store};
 use super::substitute::{quote, quote_all, substitute_word};
+use super::untuned;
 use super::whole::{Order, Rebuilder};
 use super::{
     BuildError, Built, Compilation, Context, Doing, Exported, Facts, Installed, Method, Orderable,
@@ -82,12 +83,14 @@ impl Sources {
         let (units, link_time) = replayer.costs(&plan);
         let serial_time = link_time + units.iter().map(|unit| unit.build_time).sum();
         let rebuilder = Rebuilder::new(&context, images, serial_time);
+        let dependencies = replayer.dependencies();
         let facts = Facts {
             compiler: Some(compiler),
             units,
             untuned: BTreeMap::new(),
+            untuned_code: untuned::prebuilt(&dependencies),
             link_time,
-            dependencies: replayer.dependencies(),
+            dependencies,
             method: Method::Replay,
         };
         let installer = Installer::new(workspace.clone(), Some(line.exe.clone()));

@@ -19,6 +19,9 @@ pub(super) fn linked(image: &Placed, units: &Units) -> Result<Linked, BuildError
 /// A local symbol follows its object's name, `crate.hash-cgu.0`. A global one has only its own,
 /// and so has every one in the single object that LTO makes.
 fn owner<'a>(function: &Function, units: &'a Units) -> Option<&'a String> {
+    if let Some(unit) = units.c_functions.get(&function.name) {
+        return unit.as_ref();
+    }
     let by_object = function.source.as_ref().and_then(|object| object.split_once('.'));
     let by_object = by_object.map(|(crate_name, _)| units.package_of(crate_name));
     let by_name = || {

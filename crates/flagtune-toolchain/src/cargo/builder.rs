@@ -2,23 +2,25 @@
 //!
 //! There is one folder because its path can end up in the code, by way of `OUT_DIR`.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use std::{fs, io};
 
-use flagtune_measure::{Finished, Limits, Process};
+use flagtune_measure::{Exec, ExecFilter, Finished, Limits, Process};
 use tempfile::TempDir;
 
 use super::messages::Log;
 use super::plan::{Plan, merge_command};
 use super::project::{Project, enter};
 use crate::build::built::Placed;
+use crate::build::plain_path::PlainPath;
 use crate::build::profile::{self, FOLDER_VARIABLE, MERGED, Phase};
 use crate::build::store::{Entry, Store};
 use crate::build::substitute::{quote, quote_all};
-use crate::build::{Doing, Train, image_store, tool};
+use crate::build::{Doing, Train, commands, image_store, tool};
 use crate::export::InForce;
 use crate::workspace::{files_below, wipe};
 use crate::{BuildError, Built, CargoTarget, Compiler, Context, Exported};
@@ -31,6 +33,7 @@ pub(super) struct Builder {
     compiler: Compiler,
     /// Holds the target folder, the configuration and profiles.
     folder: PathBuf,
+    _link: Option<PlainPath>,
     /// Arguments for every build.
     args: Vec<String>,
     images: Store,
@@ -40,6 +43,10 @@ pub(super) struct Builder {
     turn: Mutex<()>,
     copies: AtomicU32,
     has_profile_tools: AtomicBool,
+    /// A cache's server would compile the original's files, since it does not see the copy.
+    uses_a_cache: bool,
+    /// The programs whose runs are noted, which is only for the baseline.
+    traces: Option<ExecFilter>,
 }
 
 /// One run of Cargo.
@@ -53,12 +60,12 @@ struct Job<'a> {
 }
 
 impl Builder {
-    /// Builds the baseline.
+    /// Builds the baseline, and notes the C compilers that it runs.
     pub fn start(
         context: &Context,
         project: &Project,
         plan: &Plan,
-    ) -> Result<(Self, Built, Log), BuildError> {
+    ) -> Result<(Self, Built, Log, Vec<Exec>), BuildError> {
         let workspace = &context.workspace;
         let manifest = workspace.seen_root().join("Cargo.toml").to_string_lossy().into_owned();
         let mut args = vec!["--manifest-path".into(), manifest];
@@ -76,10 +83,15 @@ impl Builder {
             }
             args.push("--locked".into());
         }
+        // Cargo puts its folder on a list of paths, and cannot if it has a colon.
+        let folder = workspace.folder("cargo")?;
+        let has_colon = folder.as_os_str().as_encoded_bytes().contains(&b':');
+        let link = has_colon.then(|| PlainPath::to(&folder)).transpose()?;
         let mut builder = Self {
             context: context.clone(),
             compiler: project.compiler.clone(),
-            folder: workspace.folder("cargo")?,
+            folder: link.as_ref().map_or(folder, |link| link.path.clone()),
+            _link: link,
             args,
             images: image_store(context)?,
             exe: PathBuf::new(),
@@ -88,15 +100,18 @@ impl Builder {
             turn: Mutex::new(()),
             copies: AtomicU32::new(1),
             has_profile_tools: AtomicBool::new(false),
+            uses_a_cache: project.settings.uses_a_cache(),
+            traces: Some(commands::is_recorded),
         };
         let job = Job { plan, config: &plan.config(), profile: None, afresh: false };
-        let finished = builder.cargo(job, "--verbose").map_err(without_commands)?;
+        let finished = builder.cargo(job)?;
+        builder.traces = None;
         let log = Log::of(&finished);
         builder.exe = builder.usual_place(log.executable(&plan.target)?.1, &plan.target);
         builder.limits = tool::limits(finished.wall, context.memory_limit);
         builder.disk_limit = (context.cache_limit / 2).max(BUILDS_KEPT * builder.disk_used());
         let baseline = builder.collect(&finished, plan)?;
-        Ok((builder, baseline, log))
+        Ok((builder, baseline, log, finished.execs))
     }
 
     /// Where workloads see every candidate.
@@ -126,11 +141,11 @@ impl Builder {
             which::which("cargo").map_err(io::Error::other).doing("find", "cargo".as_ref())?;
         let shim = plan.shim(&cargo.to_string_lossy(), &file.to_string_lossy());
         let target = copy.seen_root().join("target");
-        let in_force = InForce::shim("cargo", &shim, &copy)?
+        let mut in_force = InForce::shim("cargo", &shim, &copy)?
             .with("CARGO_TARGET_DIR", &target)
             .with("CARGO_BUILD_BUILD_DIR", &target)
-            .with("RUSTC_WRAPPER", "")
             .with(FOLDER_VARIABLE, profile.as_ref().map_or(Path::new(""), TempDir::path));
+        in_force.env.extend(self.without_cache());
         let exe = Some(exe.to_string_lossy().into_owned());
         Ok(Exported { built, copy, in_force, exe, _profile: profile })
     }
@@ -163,21 +178,22 @@ impl Builder {
         if keeps_cache {
             fs::rename(&target, &aside).doing("move", &target)?;
         }
-        let built =
-            self.cargo(job, "--quiet").and_then(|finished| self.collect(&finished, job.plan));
+        let built = self.cargo(job).and_then(|finished| self.collect(&finished, job.plan));
         if keeps_cache {
             wipe(&target).and_then(|()| fs::rename(&aside, &target)).doing("restore", &target)?;
         }
         built
     }
 
-    fn cargo(&self, job: Job, verbosity: &str) -> Result<Finished, BuildError> {
+    fn cargo(&self, job: Job) -> Result<Finished, BuildError> {
         let file = self.folder.join("config.toml");
         fs::write(&file, job.config).doing("write", &file)?;
         let command =
             job.plan.command(&file.to_string_lossy(), job.profile.map(|(phase, _)| phase));
-        let command = format!("{command} {} {verbosity}", quote_all(&self.args));
-        self.shell(&command, job.profile.map(|(_, folder)| folder), "cargo build")
+        let preparation = job.plan.preparation().unwrap_or_default();
+        let command = format!("{preparation}\n{command} {} --verbose", quote_all(&self.args));
+        let profile = job.profile.map(|(_, folder)| folder);
+        self.shell(&command, profile, "cargo build").map_err(without_commands)
     }
 
     fn shell(
@@ -188,13 +204,13 @@ impl Builder {
     ) -> Result<Finished, BuildError> {
         let assignment =
             profile.map(|folder| format!("profile={}; ", quote(&folder.to_string_lossy())));
-        let process = Process::shell(&(assignment.unwrap_or_default() + command))
+        let mut process = Process::shell(&(assignment.unwrap_or_default() + command))
             .env("CARGO_TARGET_DIR", self.target_folder())
             .env("CARGO_BUILD_BUILD_DIR", self.target_folder())
             .env("CARGO_BUILD_JOBS", self.context.supervisor.slots().to_string())
-            // A cache's server would compile the original's files, since it does not see the copy.
-            .env("RUSTC_WRAPPER", "")
             .limits(self.limits);
+        process.env.extend(self.without_cache());
+        process.probes.trace_execs = self.traces;
         tool::run(
             &self.context.supervisor,
             &tool::reproducible(enter(process, &self.context)),
@@ -203,8 +219,21 @@ impl Builder {
     }
 
     fn collect(&self, finished: &Finished, plan: &Plan) -> Result<Built, BuildError> {
-        let entry = self.images.adopt(Log::of(finished).executable(&plan.target)?.1)?;
-        self.built(entry, finished.wall)
+        let log = Log::of(finished);
+        let (artifact, program) = log.executable(&plan.target)?;
+        let command = log.invocations.iter().rfind(|run| artifact.is_made_by(run));
+        if let Some(flag) = command.and_then(|run| plan.dropped_from(run.arguments())) {
+            return Err(BuildError::Failed {
+                what: format!("Cargo leaves out the project's own `{flag}`"),
+                message: "its configuration has changed, or a [target] table no longer matches"
+                    .into(),
+            });
+        }
+        self.built(self.images.adopt(program)?, finished.wall)
+    }
+
+    fn without_cache(&self) -> Option<(OsString, Option<OsString>)> {
+        self.uses_a_cache.then(|| ("RUSTC_WRAPPER".into(), Some("".into())))
     }
 
     fn built(&self, entry: Arc<Entry>, work: Duration) -> Result<Built, BuildError> {

@@ -34,6 +34,8 @@ struct Target {
 /// A run of rustc.
 #[derive(Clone)]
 pub(super) struct Invocation {
+    /// The path of rustc, after that of any wrapper.
+    pub program: String,
     pub crate_name: String,
     args: Vec<String>,
 }
@@ -103,14 +105,16 @@ fn package_name(id: &str) -> &str {
 
 impl Invocation {
     fn parse(line: &str) -> Option<Self> {
-        let args = shlex::split(line.trim_start().strip_prefix("Running `")?.strip_suffix('`')?)?;
-        let crate_name = (*option_values(&args, "--crate-name").first()?).to_owned();
-        Some(Self { crate_name, args })
+        let command = line.trim_start().strip_prefix("Running `")?.strip_suffix('`')?;
+        // Cargo quotes the arguments, but not the program.
+        let (program, args) = command.split_at(command.find(" --crate-name ")?);
+        let args = shlex::split(args)?;
+        Some(Self { program: program.into(), crate_name: args.get(1)?.clone(), args })
     }
 
     /// The words after the program, and after any wrapper.
     pub fn arguments(&self) -> &[String] {
-        &self.args[self.args.iter().position(|arg| arg == "--crate-name").unwrap_or(0)..]
+        &self.args
     }
 
     /// Its `-C` flags, one word each.

@@ -5,25 +5,29 @@
 
 mod attribute;
 mod builder;
+mod c_code;
 mod compilation;
 mod messages;
 mod overrides;
 mod plan;
+mod probe;
 mod project;
+mod settings;
 mod units;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use flagtune_measure::{Samples, Watch};
+use flagtune_measure::{Exec, Samples, Watch, defined_functions};
 
 use crate::build::built::Installer;
-use crate::build::{self, Train};
+use crate::build::{self, Train, untuned};
+use crate::compiler::{CTuning, Packages};
 use crate::export::{self, Answer, Format};
 use crate::{
-    BuildError, Built, CargoTarget, Compilation, Context, Exported, Facts, Installed, Linked,
-    Method, Program, Recipe, Subject,
+    BuildError, Built, CargoTarget, Compilation, Compiler, Context, Exported, Facts, Installed,
+    Linked, Method, Program, Recipe, Subject, Unit, level,
 };
 use builder::Builder;
 use plan::Plan;
@@ -31,6 +35,10 @@ use project::Project;
 use units::Units;
 
 pub(crate) use plan::render;
+
+/// With this share of the samples in a build script's code, all packages are tuned together. That
+/// code follows the program's level, and not its package's.
+const NOTABLE_C_SHARE: f64 = 0.1;
 
 pub(crate) struct Cargo {
     context: Context,
@@ -52,7 +60,7 @@ impl Cargo {
     ) -> Result<Self, BuildError> {
         let workspace = &context.workspace;
         let project = Project::inspect(args, &context)?;
-        let unchanged = Answer {
+        let mut unchanged = Answer {
             subject: Subject::Cargo { target: target.clone(), args: args.into() },
             baseline_compiler: Some(project.compiler.clone()),
             baseline_flags: context.baseline_flags.clone(),
@@ -62,22 +70,35 @@ impl Cargo {
         };
         // The watch sees what build scripts read.
         let watch = Watch::start(workspace.copy()).ok();
-        let (builder, baseline, log) = Builder::start(&context, &project, &Plan::new(&unchanged)?)?;
+        let (builder, baseline, log, execs) =
+            Builder::start(&context, &project, &Plan::new(&unchanged)?)?;
         let opened = watch.and_then(|watch| watch.finish().ok()).unwrap_or_default();
 
-        let units = Units::from_log(&log, target)?;
+        let mut units = Units::from_log(&log, target)?;
         let opened = opened.iter().map(|file| workspace.seen_root().join(file));
-        let read = opened.chain(units.sources(&project.workspace_root)?).chain(project.settings());
-        let facts = Facts {
+        let read = opened
+            .chain(units.sources(&project.workspace_root)?)
+            .chain(project.settings.files.clone());
+        let dependencies: BTreeSet<_> =
+            read.filter_map(|file| workspace.original(&workspace.resolve(&file))).collect();
+        let mut facts = Facts {
             units: units.packages(baseline.work()),
             untuned: BTreeMap::new(),
+            untuned_code: untuned::prebuilt(&dependencies),
             link_time: Duration::ZERO,
-            dependencies: read
-                .filter_map(|file| workspace.original(&workspace.resolve(&file)))
-                .collect(),
-            compiler: Some(project.compiler),
+            dependencies,
+            compiler: None,
             method: Method::Cargo,
         };
+        let c_code = add_c_code(&execs, project.compiler.architecture(), &mut facts, &mut units);
+        let held = units.held(&project.settings);
+        facts.units.retain(|unit| !held.contains_key(&unit.source));
+        for (package, flags) in &held {
+            let why = format!("held at {}, which rules out LTO", flags[0].trim_start_matches("-C"));
+            facts.untuned.insert(package.clone(), why);
+        }
+        facts.compiler = Some(Compiler { packages: Packages { held, c_code }, ..project.compiler });
+        unchanged.baseline_compiler = facts.compiler.clone();
         let installer = Installer::new(workspace.clone(), Some(builder.exe().into()));
         // A watch on the workloads would take a program that arrives later for their own output.
         drop(installer.install(&baseline, false)?);
@@ -92,6 +113,36 @@ impl Cargo {
             ..answer.clone()
         })
     }
+}
+
+/// Adds what the build scripts compiled to the `facts` and the `units`, and says how it is tuned.
+fn add_c_code(
+    execs: &[Exec],
+    architecture: &str,
+    facts: &mut Facts,
+    units: &mut Units,
+) -> Option<CTuning> {
+    let mut compiles = c_code::compiles(execs);
+    let tuning = c_code::tuning(&mut compiles, |package| units.has(package), architecture);
+    compiles.retain(|compile| units.has(&compile.package));
+    for compile in compiles {
+        let name = format!("{}'s C code", compile.package);
+        let functions = defined_functions(&compile.object).unwrap_or_default().into_iter();
+        let unit = compile.untuned.is_none().then(|| name.clone());
+        units.c_functions.extend(functions.map(|function| (function, unit.clone())));
+        if let Some(why) = compile.untuned {
+            let source = format!("{}'s {}", compile.package, compile.source);
+            facts.untuned_code.insert(compile.object, format!("{source} ({why})"));
+            facts.untuned.insert(source, why);
+        } else if facts.units.iter().all(|unit| unit.source != name) {
+            // In rustc's terms, so that the package's level is tried if this code has another.
+            let own = level(&compile.flags).map(|it| it.replace("-O", "-Copt-level="));
+            let package = facts.units.iter().find(|unit| unit.source == compile.package)?;
+            let flags = package.flags.iter().cloned().chain(own).collect();
+            facts.units.push(Unit { source: name, flags, ..package.clone() });
+        }
+    }
+    tuning
 }
 
 impl Program for Cargo {
@@ -143,7 +194,12 @@ impl Program for Cargo {
         if self.units.has_lto {
             return Ok(BTreeMap::new());
         }
-        build::attribute::attribute(built, samples, |image| attribute::linked(image, &self.units))
+        let linked = |image: &_| attribute::linked(image, &self.units);
+        let mut counts = build::attribute::attribute(built, samples, linked)?;
+        let all: u64 = counts.values().sum();
+        counts.retain(|unit, _| self.units.has(unit));
+        let in_c = all - counts.values().sum::<u64>();
+        Ok(if in_c as f64 > NOTABLE_C_SHARE * all as f64 { BTreeMap::new() } else { counts })
     }
 
     fn linked(&self, built: &Built, path: &Path) -> Result<Option<Linked>, BuildError> {

@@ -4,10 +4,10 @@ use std::fmt::Write;
 
 use toml::{Table, Value};
 
-use super::overrides;
+use super::{c_code, overrides};
 use crate::build::profile::{FOLDER_VARIABLE, MERGED, Phase};
 use crate::build::substitute::{quote, quote_all, substitute, substitute_word};
-use crate::compiler::{Origin, Rustflags};
+use crate::compiler::{CRoute, Origin, Rustflags};
 use crate::export::Answer;
 use crate::{BuildError, CargoTarget, Subject};
 
@@ -37,6 +37,8 @@ pub(super) struct Plan {
     settings: Table,
     own: Rustflags,
     added: Vec<String>,
+    /// The flags for the C and C++ of build scripts, and how they get there.
+    c_code: Option<(CRoute, Vec<String>)>,
     /// The key of a `[target]` table that matches, and that the project is unlikely to have: where
     /// one file gives flags as a string and another as an array, Cargo refuses to merge them.
     platform: String,
@@ -61,12 +63,29 @@ impl Plan {
         let args: Vec<_> =
             args.iter().map(|arg| substitute_word(arg, &recipe.parameters)).collect();
         let (profile, args) = take_profile(args, target);
-        let (mut settings, added) =
-            overrides::of_program(&[&*answer.baseline_flags, &recipe.flags].concat());
+        let flags = [&*answer.baseline_flags, &recipe.flags].concat();
+        let (mut settings, mut added) = overrides::of_program(&flags);
         let mut packages = Table::new();
         for (package, flags) in recipe.files.iter().filter(|(_, flags)| !flags.is_empty()) {
             packages.insert(package.clone(), overrides::of_package(package, flags)?.into());
         }
+        let held = &compiler.packages.held;
+        if !held.is_empty() {
+            // It would optimise their code again, and Cargo cannot leave a package out of it.
+            settings.remove("lto");
+        }
+        if !settings.is_empty() {
+            for (package, flags) in held {
+                packages.insert(package.clone(), overrides::of_package(package, flags)?.into());
+            }
+        }
+        let c_code = compiler.packages.c_code.as_ref();
+        let c_code = c_code.map(|tuning| (tuning.route.clone(), c_code::flags(tuning, &flags)));
+        let c_code = c_code.filter(|(_, flags)| !flags.is_empty());
+        // Cargo runs a build script again when rustflags change, whatever the script says it reads.
+        added.extend(
+            c_code.iter().map(|(_, flags)| format!("--cfg=flagtune_c=\"{}\"", flags.concat())),
+        );
         if !packages.is_empty() {
             settings.insert("package".into(), packages.into());
         }
@@ -84,6 +103,7 @@ impl Plan {
             settings,
             own,
             added,
+            c_code,
             platform,
         })
     }
@@ -103,7 +123,24 @@ impl Plan {
             let rustflags = table("rustflags", [repeated, &self.added].concat().into());
             config.insert("target".into(), table(&self.platform, rustflags));
         }
+        if let Some((CRoute::Variables, flags)) = &self.c_code {
+            let variables = c_code::VARIABLES.map(|name| (name.into(), flags.join(" ").into()));
+            config.insert("env".into(), Table::from_iter(variables).into());
+        }
         config.to_string()
+    }
+
+    /// The shell command, if any, that must come before the others in the same shell.
+    pub fn preparation(&self) -> Option<String> {
+        match self.c_code.as_ref()? {
+            (CRoute::Path { names, hold }, flags) => Some(c_code::stand_ins(names, hold, flags)),
+            (CRoute::Variables, _) => None,
+        }
+    }
+
+    /// One of the project's own rustflags that a command of rustc lacks, if there is any.
+    pub fn dropped_from(&self, arguments: &[String]) -> Option<&String> {
+        self.own.words.iter().find(|word| !arguments.contains(word))
     }
 
     /// The shell command that builds with the configuration at `file`, and any `$profile`.
@@ -123,11 +160,12 @@ impl Plan {
         let command = self.with_rustflags(command, self.pgo.then_some(Phase::Use));
         format!(
             "#!/bin/sh\nprofile=${FOLDER_VARIABLE} toolchain=\n\
-             case $1 in +*) toolchain=$1 && shift ;; esac\n{command} \"$@\"\n"
+             case $1 in +*) toolchain=$1 && shift ;; esac\n{}\n{command} \"$@\"\n",
+            self.preparation().unwrap_or_default()
         )
     }
 
-    /// Adds to a Cargo command the rustflags that the configuration file cannot carry.
+    /// Adds to a Cargo command the flags that the configuration file cannot carry.
     fn with_rustflags(&self, mut command: String, phase: Option<Phase>) -> String {
         let pgo_flag = phase.map(|phase| match phase {
             Phase::Generate => "-Cprofile-generate=$profile".to_owned(),
@@ -145,7 +183,10 @@ impl Plan {
             let key = self.platform.replace('"', "\\\"");
             let _ = write!(command, " --config \"target.'{key}'.rustflags=['''{flag}''']\"");
         }
-        command
+        match self.c_code {
+            Some((CRoute::Path { .. }, _)) => format!("PATH=\"$compilers:$PATH\" {command}"),
+            _ => command,
+        }
     }
 
     fn adds_rustflags(&self) -> bool {
@@ -200,10 +241,11 @@ pub(crate) fn render(answer: &Answer) -> Result<String, BuildError> {
     } else {
         vec![plan.command(FILE_NAME, None)]
     };
+    let steps: Vec<_> = plan.preparation().into_iter().chain(steps).collect();
     for line in steps.iter().flat_map(|step| step.lines()) {
         let _ = writeln!(text, "# $ {line}");
     }
-    if plan.pgo {
+    if steps.len() > 1 {
         let _ =
             writeln!(text, "# To run them all: sh -ec \"$(sed -n 's/^# \\$ //p' {FILE_NAME})\"");
     }

@@ -1,14 +1,13 @@
 //! What Cargo's configuration says about a project, before anything is built.
 
-use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use cargo_config2::Config;
 use flagtune_measure::Process;
 
 use super::plan::option_values;
+use super::probe::Probe;
+use super::settings::Settings;
 use crate::build::tool;
-use crate::compiler::{Origin, Rustflags};
 use crate::{BuildError, Compiler, Context};
 
 /// Arguments that would undo flagtune's own, and what to do instead.
@@ -26,9 +25,7 @@ pub(super) struct Project {
     pub compiler: Compiler,
     /// The folder of the workspace's manifest, as processes see it. It may be outside the copy.
     pub workspace_root: PathBuf,
-    /// The user's folder.
-    root: PathBuf,
-    cargo_home: Option<PathBuf>,
+    pub settings: Settings,
 }
 
 impl Project {
@@ -55,46 +52,27 @@ impl Project {
         )?;
         workspace_root.pop();
 
-        let config = Config::load_with_cwd(&root).map_err(unreadable)?;
+        let targets =
+            option_values(args, "--target").into_iter().map(|it| format!("--target={it}"));
+        let is_offline = args.iter().any(|arg| arg == "--offline" || arg == "--frozen");
+        let args = targets.chain(is_offline.then(|| "--offline".into())).collect();
+        let (command, rustflags) = Probe { context, args }.rustflags()?;
         // Rustup picks the toolchain by folder, so later probes need the real program.
-        let rustc = config.build.rustc.clone().unwrap_or_else(|| "rustc".into());
-        let sysroot =
-            path_from(Process::new(rustc).arg("--print=sysroot"), "finding rustc", context)?;
+        let rustc = Process::new(&command.program).arg("--print=sysroot");
+        let sysroot = path_from(rustc, "finding rustc", context)?;
         let mut compiler =
             Compiler::detect(&sysroot.join("bin/rustc").to_string_lossy(), &context.supervisor)?;
-        let targets =
-            config.build_target_for_config(option_values(args, "--target")).map_err(unreadable)?;
-        let [target] = targets.as_slice() else {
-            return Err(BuildError::Refused(
-                "name one target to tune for: -- --target TRIPLE".into(),
-            ));
-        };
-        let in_force = config.rustflags(target).map_err(unreadable)?;
-        let is_set = |name| env::var_os(name).is_some();
-        let origin = if is_set("CARGO_ENCODED_RUSTFLAGS") || is_set("RUSTFLAGS") {
-            Origin::Environment
-        } else if in_force == config.build.rustflags {
-            Origin::Build
-        } else {
-            Origin::Target
-        };
-        compiler.target = target.triple().into();
-        compiler.rustflags = Some(Rustflags { words: in_force.unwrap_or_default().flags, origin });
-        Ok(Self { compiler, workspace_root, root, cargo_home: config.cargo_home().map(Into::into) })
-    }
-
-    /// The files besides sources that can shape the build. Most do not exist.
-    pub fn settings(&self) -> Vec<PathBuf> {
-        let folders = self
-            .root
-            .ancestors()
-            .map(|folder| folder.join(".cargo"))
-            .chain(self.cargo_home.clone());
-        let configs =
-            folders.flat_map(|folder| ["config.toml", "config"].map(|name| folder.join(name)));
-        configs
-            .chain(["Cargo.toml", "Cargo.lock"].map(|name| self.workspace_root.join(name)))
-            .collect()
+        if let Some(target) = option_values(command.arguments(), "--target").first() {
+            // A target of the user's own is a file, named for its triple.
+            let name = target.rsplit('/').next().unwrap_or(target);
+            compiler.target = name.trim_end_matches(".json").into();
+        }
+        compiler.rustflags = Some(rustflags);
+        let manifest = context.workspace.resolve(&workspace_root.join("Cargo.toml"));
+        let manifest = context.workspace.original(&manifest);
+        let settings =
+            Settings::read(&root, manifest.as_deref().and_then(Path::parent).unwrap_or(&root));
+        Ok(Self { compiler, workspace_root, settings })
     }
 }
 
@@ -122,11 +100,4 @@ fn check(args: &[String]) -> Result<(), BuildError> {
 fn path_from(process: Process, what: &str, context: &Context) -> Result<PathBuf, BuildError> {
     let finished = tool::run(&context.supervisor, &enter(process, context), what)?;
     Ok(String::from_utf8_lossy(&finished.stdout).trim_end_matches('\n').into())
-}
-
-fn unreadable(error: cargo_config2::Error) -> BuildError {
-    let causes =
-        std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    let message = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
-    BuildError::Failed { what: "Cargo's configuration cannot be read".into(), message }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::messages::{Artifact, Invocation, Log};
+use super::settings::Settings;
 use crate::build::{Doing, depfile};
 use crate::options::spelling;
 use crate::{BuildError, CargoTarget, Language, Unit};
@@ -26,6 +27,8 @@ pub(super) struct Units {
     dep_info: PathBuf,
     /// Whether the baseline optimises across packages, which blurs their borders.
     pub has_lto: bool,
+    /// The unit of each function that a build script compiled, or `None` if it is not tuned.
+    pub c_functions: HashMap<String, Option<String>>,
 }
 
 impl Units {
@@ -46,6 +49,7 @@ impl Units {
             packages: HashMap::new(),
             crates: Vec::new(),
             local: Vec::new(),
+            c_functions: HashMap::new(),
             dep_info: root.dep_info(),
             has_lto: lto.as_ref().is_some_and(|flag| flag != "-Clto=off"),
         };
@@ -81,6 +85,31 @@ impl Units {
             build_time: build_time.div_f64(self.flags.len() as f64),
         };
         self.flags.iter().map(unit).collect()
+    }
+
+    pub fn has(&self, package: &str) -> bool {
+        self.flags.contains_key(package)
+    }
+
+    /// The packages that a profile gives a lower level than some other has, each with its level and
+    /// its number of code generation units.
+    pub fn held(&self, settings: &Settings) -> BTreeMap<String, Vec<String>> {
+        let last = |flags: &[String], name: &str| {
+            flags.iter().rfind(|flag| spelling::split(flag).0 == name).cloned().unwrap_or_default()
+        };
+        let rank = |flags: &[String]| {
+            // The levels for size are as high as 2.
+            spelling::split(&last(flags, "-Copt-level"))
+                .1
+                .and_then(|it| it.parse().ok())
+                .unwrap_or(2)
+        };
+        let highest: u8 = self.flags.values().map(|flags| rank(flags)).max().unwrap_or_default();
+        let held = self.flags.iter().filter(|(package, flags)| {
+            rank(flags) < highest && settings.overrides_level(package, &rank(flags).to_string())
+        });
+        let kept = |flags| ["-Copt-level", "-Ccodegen-units"].map(|name| last(flags, name)).into();
+        held.map(|(package, flags)| (package.clone(), kept(flags))).collect()
     }
 
     pub fn package_of(&self, crate_name: &str) -> Option<&String> {

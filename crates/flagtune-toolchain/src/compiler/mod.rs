@@ -6,6 +6,7 @@
 mod drivers;
 mod instruction_set;
 mod language;
+mod packages;
 mod rustflags;
 
 use std::collections::BTreeMap;
@@ -22,6 +23,7 @@ use crate::build::exceptions::Exceptions;
 
 pub use instruction_set::InstructionSet;
 pub use language::Language;
+pub(crate) use packages::{CRoute, CTuning, Packages};
 pub(crate) use rustflags::{Origin, Rustflags};
 
 /// Generous, since a compiler on a cluster's shared disk can be slow to start.
@@ -68,6 +70,9 @@ pub struct Compiler {
     /// What a Cargo project adds to each use of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) rustflags: Option<Rustflags>,
+    /// The packages of a Cargo project that cannot take a recipe as it stands.
+    #[serde(default, skip_serializing_if = "Packages::is_empty")]
+    pub(crate) packages: Packages,
     /// The command by which a Meson project calls it, by Meson's name for each language.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) meson_commands: BTreeMap<String, Vec<String>>,
@@ -139,6 +144,7 @@ impl Compiler {
             version: description.version,
             target: description.target,
             rustflags: None,
+            packages: Packages::default(),
             meson_commands: BTreeMap::new(),
             exceptions: Exceptions::default(),
         })

@@ -43,7 +43,7 @@ const TUNED: &str = "-Copt-level=2 -Clto=thin -Cllvm-args=-align-all-functions=6
 /// Runs the commands in an export's comments.
 const BY_HAND: &str = r#"sh -ec "$(sed -n 's/^# \$ //p' flagtune-cargo.toml)""#;
 
-fn project(more: &[(&str, &str)]) -> Rig {
+pub fn project(more: &[(&str, &str)]) -> Rig {
     let package = |name| format!("[package]\nname = '{name}'\nversion = '0.1.0'\nedition = '2021'");
     let files = [
         ("Cargo.toml", MANIFEST),
@@ -63,11 +63,11 @@ fn bin(args: &str) -> Subject {
     Subject::Cargo { target: CargoTarget::Bin("my-app".into()), args: words(args) }
 }
 
-fn tune(rig: &Rig) -> Tuning {
+pub fn tune(rig: &Rig) -> Tuning {
     Tuning::new(&bin(""), rig.context()).unwrap()
 }
 
-fn answer(tuning: &Tuning, recipe: &Recipe) -> Answer {
+pub fn answer(tuning: &Tuning, recipe: &Recipe) -> Answer {
     Answer {
         subject: bin(""),
         baseline_compiler: tuning.program.facts().compiler.clone(),
@@ -79,14 +79,14 @@ fn answer(tuning: &Tuning, recipe: &Recipe) -> Answer {
 }
 
 /// Follows the export in the user's own folder, as the user would.
-fn assert_export_reproduces(rig: &Rig, answer: &Answer, tuned: &Built) {
+pub fn assert_export_reproduces(rig: &Rig, answer: &Answer, tuned: &Built) {
     rig.write("flagtune-cargo.toml", &render(Format::Cargo, answer).unwrap());
     rig.by_hand(&format!("unset CARGO_TARGET_DIR; {BY_HAND}"));
     assert_eq!(rig.code("target/release/my-app"), tuned.image().code);
 }
 
 /// Checks that a project which needs `--cfg needed` has it in a candidate and in the export.
-fn assert_rustflags_are_kept(rig: &Rig) {
+pub fn assert_rustflags_are_kept(rig: &Rig) {
     let tuning = tune(rig);
     let tuned = tuning.build(&flags("-Cllvm-args=-align-all-functions=6"));
     assert_ne!(tuned.image().code, tuning.program.baseline().image().code);
@@ -119,8 +119,10 @@ fn candidates_are_built_without_touching_or_copying_the_users_target_folder() {
 
 #[test]
 fn the_units_are_the_packages_in_the_program() {
-    let rig =
-        project(&[(".cargo/config.toml", "[profile.release.package.hot-loop]\nopt-level = 2")]);
+    let rig = project(&[(
+        ".cargo/config.toml",
+        "[profile.release]\nopt-level = 2\npackage.my-app.opt-level = 3",
+    )]);
     let mut tuning = tune(&rig);
     let facts = tuning.program.facts();
     assert_eq!(facts.compiler.as_ref().unwrap().family, Family::Rustc);

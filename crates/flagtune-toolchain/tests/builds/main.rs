@@ -1,6 +1,7 @@
 //! Builds small real programs with real compilers.
 
 mod cargo;
+mod cargo_choices;
 mod exports;
 mod held;
 mod interfaces;

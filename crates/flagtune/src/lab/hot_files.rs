@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::sampling::Run;
 use super::{Attempt, Bench, Contestant, Depth};
 use crate::objective::Quantity;
 
@@ -17,12 +18,17 @@ pub(crate) type FileTimes = BTreeMap<String, f64>;
 impl Bench {
     /// Samples one run of each workload that steers the search.
     pub fn time_by_file(&self, contestant: &Contestant) -> Attempt<FileTimes> {
+        self.file_times(contestant, &self.rig().sample_pass(contestant, Depth::Shares)?)
+    }
+
+    /// The same from runs that have been sampled already.
+    pub fn file_times(&self, contestant: &Contestant, runs: &[Run]) -> Attempt<FileTimes> {
         let rig = self.rig();
         let mut times = FileTimes::new();
         let Some((program, built)) = rig.program.as_ref().zip(contestant.built.as_ref()) else {
             return Ok(times);
         };
-        for run in rig.sample_pass(contestant, Depth::Shares)? {
+        for run in runs {
             let usual =
                 self.scorer().baseline().runs[run.workload].1.get(Quantity::Time).unwrap_or(1.0);
             let seconds_a_sample = run.cpu.as_secs_f64() / run.samples.total().max(1) as f64;
@@ -30,6 +36,9 @@ impl Bench {
                 let share = count as f64 * seconds_a_sample / usual;
                 *times.entry(file).or_default() += share * run.weight;
             }
+        }
+        if let Some(facts) = rig.facts() {
+            times.retain(|file, _| !facts.untuned.contains_key(file));
         }
         Ok(times)
     }

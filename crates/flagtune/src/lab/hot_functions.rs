@@ -155,8 +155,11 @@ impl Rig {
 
     /// LTO hides a function's object, but with one source there is no doubt.
     fn only_unit(&self, symbols: &Symbols, symbol: &str) -> Option<&str> {
-        match &self.facts()?.units[..] {
-            [only] if symbols.is_built && !symbol.is_empty() => Some(&only.source),
+        let facts = self.facts()?;
+        let is_hidden =
+            || facts.untuned_code.is_empty() && symbols.linked.units.iter().all(Option::is_none);
+        match &facts.units[..] {
+            [only] if symbols.is_built && !symbol.is_empty() && is_hidden() => Some(&only.source),
             _ => None,
         }
     }

@@ -22,6 +22,7 @@ mod rig;
 mod sampling;
 mod stop;
 mod traces;
+mod untuned;
 
 pub(crate) use self::baseline::{Baseline, blame};
 pub(crate) use self::bench::{Bench, Pass, Workloads};

@@ -12,7 +12,7 @@ use super::provenance::digest;
 use super::{Reply, Survey, discover, order, provenance};
 use crate::config::Config;
 use crate::error::{Error, Result, refuse};
-use crate::lab::{Baseline, Bench, Rig, Stop, hottest};
+use crate::lab::{Baseline, Bench, Depth, Rig, Sampled, blame, hottest};
 use crate::objective::Quantity;
 use crate::plan::{Costs, FRONT_SIZE, TUNED_BUILD};
 use crate::predict::model_for;
@@ -20,6 +20,9 @@ use crate::profile::Kept;
 use crate::record::{Setup, Standing, Verdict};
 use crate::space::{PassChoice, TuningSpace};
 use crate::units::count;
+
+/// Sampling only to say what is out of reach takes no more than this share of a budget.
+const SAMPLING_SHARE: f64 = 0.1;
 
 pub(super) fn survey(
     config: Config,
@@ -68,7 +71,13 @@ pub(super) fn survey(
     for pattern in rig.config.options.exclude.iter().filter(matches_nothing) {
         note(format!("--exclude {pattern} matches no option; `flagtune space` lists them."));
     }
-    let hot_files = find_hot_files(&bench, &note)?;
+    let sampled = sample(&bench, &note)?;
+    let hot_files = match sampled.as_ref().filter(|_| has_hot_files(&bench)) {
+        Some(sampled) => find_hot_files(&bench, sampled, &note)?,
+        None => Vec::new(),
+    };
+    let untuned_time = sampled.map(|sampled| rig.untuned_time(&sampled)).transpose()?.flatten();
+    let notes = untuned_time.into_iter().chain(rig.untuned_sources()).collect();
     let axes = space.axes();
     let mut provenance = provenance(&bench, &space.branches, &opened, started);
     provenance.insert(super::SPACE.into(), digest(&axes));
@@ -99,40 +108,62 @@ pub(super) fn survey(
             hot_files,
             checks: bench.checks(),
             cpu: cpu_model(),
-            notes: Vec::new(),
+            notes,
         },
     };
     Ok((bench, space, survey))
 }
 
-/// Empty where every file must be tuned.
-fn find_hot_files(bench: &Bench, note: &dyn Fn(String)) -> Result<Vec<(String, f64)>> {
+/// Whether trials can be confined to the files that hold the time.
+fn has_hot_files(bench: &Bench) -> bool {
+    let is_divisible =
+        |facts: &Facts| facts.units.len() > 1 && !matches!(facts.method, Method::WholeBuild { .. });
+    bench.rig().facts().is_some_and(is_divisible)
+        && bench.scorer().objective().quantities().all(follows_time)
+}
+
+fn follows_time(quantity: Quantity) -> bool {
+    matches!(quantity, Quantity::Time | Quantity::Metric | Quantity::Counter(_))
+}
+
+/// One sampled run of each workload, where that is possible and worth its time.
+fn sample(bench: &Bench, note: &dyn Fn(String)) -> Result<Option<Sampled>> {
     let rig = bench.rig();
-    let Some(facts @ Facts { compiler: Some(_), .. }) = rig.facts() else { return Ok(Vec::new()) };
-    let follows_time = |q| matches!(q, Quantity::Time | Quantity::Metric | Quantity::Counter(_));
-    let is_whole = matches!(facts.method, Method::WholeBuild { .. });
-    if facts.units.len() < 2
-        || is_whole
-        || !bench.scorer().objective().quantities().all(follows_time)
-    {
-        return Ok(Vec::new());
+    let budget = rig.config.options.budget.map(|budget| budget.0.as_secs_f64());
+    let is_affordable = budget.is_none_or(|it| run_time(bench, false) < SAMPLING_SHARE * it);
+    let is_wanted = rig.facts().is_some_and(|facts| facts.compiler.is_some())
+        && follows_time(bench.scorer().objective().quantity);
+    if !is_wanted || !(is_affordable || has_hot_files(bench)) {
+        return Ok(None);
     }
+    match rig.sample(&rig.baseline, Depth::Shares) {
+        Ok(sampled) => Ok(Some(sampled)),
+        Err(Error::Interrupted) => Err(Error::Interrupted),
+        Err(error) => {
+            if has_hot_files(bench) {
+                note(format!("Sampling is not possible here, so every file is tuned ({error})."));
+            }
+            Ok(None)
+        }
+    }
+}
+
+/// Empty where every file must be tuned.
+fn find_hot_files(
+    bench: &Bench,
+    sampled: &Sampled,
+    note: &dyn Fn(String),
+) -> Result<Vec<(String, f64)>> {
+    let rig = bench.rig();
+    let Some(facts) = rig.facts() else { return Ok(Vec::new()) };
     let mut build_times = BTreeMap::<&str, f64>::new();
     for unit in &facts.units {
         *build_times.entry(&unit.source).or_default() += unit.build_time.as_secs_f64();
     }
     let overhead = facts.link_time.as_secs_f64() + run_time(bench, false);
-    let hot_files = match bench.time_by_file(&rig.baseline) {
-        Ok(times) => hottest(&times, overhead, |file| *build_times.get(file).unwrap_or(&0.0)),
-        Err(Stop::Cancelled) => return Err(Error::Interrupted),
-        Err(Stop::Rejected(rejection, _)) => {
-            return Err(Error::Failed(format!("the baseline {rejection}")));
-        }
-        Err(Stop::Fatal(error)) => {
-            note(format!("Sampling is not possible here, so every file is tuned ({error})."));
-            return Ok(Vec::new());
-        }
-    };
+    let times =
+        blame(bench.file_times(&rig.baseline, &sampled.runs), "the baseline is unreadable")?;
+    let hot_files = hottest(&times, overhead, |file| *build_times.get(file).unwrap_or(&0.0));
     if hot_files.is_empty() {
         note("Too little time could be traced to source files, so every file is tuned.".into());
         return Ok(hot_files);

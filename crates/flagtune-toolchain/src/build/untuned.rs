@@ -1,0 +1,43 @@
+//! The code in a program that no recipe reaches.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::plan::Plan;
+use crate::Workspace;
+
+/// The units of a plan that are left alone, and why.
+pub(super) fn sources(plan: &Plan) -> BTreeMap<String, String> {
+    let named = |index: usize| Some((plan.steps[index].unit()?.to_string(), reason(plan, index)?));
+    (0..plan.steps.len()).filter_map(named).collect()
+}
+
+/// The objects that the build left of those units and of its assembly, and what to call each.
+pub(super) fn objects(plan: &Plan, workspace: &Workspace) -> BTreeMap<PathBuf, String> {
+    let named = |index: usize| {
+        let (step, why) = (&plan.steps[index], reason(plan, index)?);
+        let name = step.unit().map_or(step.source()?.path.to_string_lossy(), |it| (&**it).into());
+        Some((workspace.locate(step.made.as_ref()?), format!("{name} ({why})")))
+    };
+    (0..plan.steps.len()).filter_map(named).collect()
+}
+
+/// The objects and archives among the user's files that a build read, and what to call each.
+pub(crate) fn prebuilt(read: &BTreeSet<PathBuf>) -> BTreeMap<PathBuf, String> {
+    let code = read.iter().filter(|file| file.extension().is_some_and(|it| it == "a" || it == "o"));
+    code.filter_map(|file| {
+        Some((file.clone(), format!("{} (prebuilt)", file.file_name()?.display())))
+    })
+    .collect()
+}
+
+fn reason(plan: &Plan, index: usize) -> Option<String> {
+    let step = &plan.steps[index];
+    if step.source()?.language.is_none() {
+        Some("assembly".into())
+    } else if step.tool.compiler.is_none() {
+        Some(format!("compiled by {}", Path::new(&step.tool.program).file_name()?.display()))
+    } else {
+        plan.hold_of(index).map(|_| format!("held at {}", step.level().unwrap_or("-O0".into())))
+    }
+}
