@@ -78,7 +78,8 @@ pub use crate::predict::{PredictOptions, PredictedFunction, Prediction, Predicti
 pub use crate::profile::{Advice, Bound, Caller, HotFunction, HotLoop, Profile};
 pub use crate::record::{Aside, Effort, Footprint, Gain, TradeOff, WorkloadGain};
 pub use crate::study::{
-    Explanation, Outcome, REPORT_NAME, Rejections, Study, Summary, Verification, WorkerTrials,
+    Explanation, Inconclusive, Obstacle, Outcome, REPORT_NAME, Rejections, Study, Summary,
+    Verification, WorkerTrials,
 };
 pub use crate::train::{TrainOptions, Training};
 pub use crate::tune::{Stopper, Tuner};

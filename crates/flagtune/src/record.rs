@@ -61,9 +61,15 @@ impl Setup {
 pub(crate) struct Axis {
     pub dimension: Dimension,
     pub labels: Vec<String>,
+    /// For an option that may change floating-point results, the best value that does not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exact: Option<f64>,
 }
 
 impl Axis {
+    /// The name of the dimension that chooses among compilers.
+    pub const COMPILER: &str = "--compiler";
+
     /// A setting as a person would write it: `-funroll-loops`, or `tile=16`.
     pub fn spell(&self, value: f64) -> String {
         match self.labels.get(value as usize) {

@@ -7,7 +7,7 @@ mod passes;
 mod variant;
 
 use flagtune_search::{Dimension, Domain, Lever, Point, Space};
-use flagtune_toolchain::{Catalogue, Compiler, Flags, Knob, Values};
+use flagtune_toolchain::{Catalogue, Class, Compiler, Flags, Knob, Values};
 
 pub(crate) use self::candidate::{Atom, Candidate};
 pub(crate) use self::passes::{PASSES, PassChoice};
@@ -53,7 +53,8 @@ impl TuningSpace {
         let mut meanings = Vec::new();
         if several {
             let domain = Domain::Choice { count: branches.len() };
-            dimensions.push(Dimension { weight: 0.0, ..Dimension::new("--compiler", domain, 0.0) });
+            dimensions
+                .push(Dimension { weight: 0.0, ..Dimension::new(Axis::COMPILER, domain, 0.0) });
             meanings.push(Meaning::Compiler);
         }
 
@@ -172,8 +173,21 @@ impl TuningSpace {
     pub fn axes(&self) -> Vec<Axis> {
         let dimensions = self.space.dimensions().iter().cloned().enumerate();
         dimensions
-            .map(|(index, dimension)| Axis { dimension, labels: self.labels(index) })
+            .map(|(index, dimension)| Axis {
+                dimension,
+                labels: self.labels(index),
+                exact: self.exact_value(index),
+            })
             .collect()
+    }
+
+    /// See [`Axis::exact`]. An instruction set is inexact only for its fused multiply-add.
+    fn exact_value(&self, dimension: usize) -> Option<f64> {
+        let class = self.knob(dimension)?.class;
+        let is_unfused = |words: &String| words.split(' ').any(|word| word == "-mno-fma");
+        let unfused = self.labels(dimension).iter().position(is_unfused);
+        matches!(class, Class::Rounding | Class::FastMath | Class::FiniteMath)
+            .then(|| unfused.map_or(self.space.dimensions()[dimension].default, |it| it as f64))
     }
 
     /// The words of each value of a choice; empty for a number.

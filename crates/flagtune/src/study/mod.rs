@@ -1,8 +1,10 @@
 //! Reading a study: its summary, its exports and its explanation.
 
 mod aim;
+mod blame;
 mod csv;
 mod explain;
+mod obstacle;
 mod remeasure;
 mod report;
 mod struck;
@@ -16,11 +18,13 @@ use flagtune_toolchain::InstructionSet;
 use flagtune_toolchain::export::{self, Format};
 
 pub(crate) use self::aim::Aim;
+pub(crate) use self::blame::{Blame, Failure, RETRY};
 pub use self::explain::Explanation;
+pub use self::obstacle::Obstacle;
 pub use self::remeasure::Verification;
 pub use self::report::REPORT_NAME;
 pub(crate) use self::report::reporting_time;
-pub use self::summary::{Outcome, Rejections, Summary, WorkerTrials};
+pub use self::summary::{Inconclusive, Outcome, Rejections, Summary, WorkerTrials};
 pub(crate) use self::text::field;
 use crate::config::{Options, has_placeholder};
 use crate::error::{Result, refuse};

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use flagtune_toolchain::{InstructionSet, Passes, Subject};
 use serde::Serialize;
 
+use super::obstacle::Evidence;
 use super::struck::strike_out;
-use super::{best_so_far, best_variant};
+use super::{Blame, Obstacle, best_so_far, best_variant};
 use crate::config::Value;
 use crate::error::Result;
-use crate::lab::Rejection;
+use crate::lab::{Cause, Rejection};
 use crate::objective::Quantity;
-use crate::record::{Aside, Effort, Footprint, Gain, TradeOff, WorkloadGain};
+use crate::record::{Aside, Conclusion, Effort, Footprint, Gain, TradeOff, WorkloadGain};
 use crate::store::{Campaign, Store};
 
 /// How a study stands.
@@ -87,6 +88,10 @@ pub struct Summary {
     pub checked: Vec<String>,
     /// Trials that could not win, by cause.
     pub rejections: Vec<Rejections>,
+    /// What the search stopped trying because it kept failing.
+    pub obstacles: Vec<Obstacle>,
+    /// Set where there is no improvement, but the search had no fair chance of finding one.
+    pub inconclusive: Option<Inconclusive>,
     /// Anything else that the user should know.
     pub notes: Vec<String>,
     /// Whether a `tune` has the study open now.
@@ -121,6 +126,42 @@ pub struct Rejections {
     pub first: Rejection,
 }
 
+/// Why a study without an answer does not show that there is none.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Inconclusive {
+    /// What most of the candidates that could have gained were rejected for.
+    pub cause: Cause,
+    /// How many were rejected for it.
+    pub rejected: usize,
+    /// Whether they were the finalists, and not the search's trials.
+    pub were_finalists: bool,
+    /// What would let them count, in a sentence.
+    pub cure: String,
+}
+
+impl Inconclusive {
+    fn of(conclusion: &Conclusion, trials: &[Rejections], blame: &Blame) -> Option<Self> {
+        // A finalist that breaks a limit or slows a workload has been measured, and has fairly lost.
+        let finalists = conclusion.rejected.iter().map(|(_, rejection)| rejection);
+        let finalists =
+            finalists.filter(|it| !matches!(it.cause, Cause::Limit | Cause::Regression));
+        let (first, rejected, were_finalists) = match finalists.clone().next() {
+            Some(first) => (first, finalists.filter(|it| it.cause == first.cause).count(), true),
+            None => {
+                let most = trials.first().filter(|it| blame.is_overwhelmed_by(it.first.cause))?;
+                (&most.first, most.trials, false)
+            }
+        };
+        Some(Self {
+            cause: first.cause,
+            rejected,
+            were_finalists,
+            cure: Evidence::new(first).cure(),
+        })
+    }
+}
+
 impl Summary {
     /// The instruction set that the answer's flags ask for.
     pub(super) fn needs(&self) -> Option<InstructionSet> {
@@ -136,6 +177,10 @@ impl Summary {
         let workers = store.trials_by_worker(campaign.id)?;
         let rejections = store.rejections(campaign.id)?;
         let setup = campaign.setup;
+        let blame = match rejections.is_empty() {
+            true => Blame::new(&setup),
+            false => Blame::of(store, campaign.id, &setup)?,
+        };
         let passes = variant.recipe.passes.iter();
         let edits = |passes: &Passes| passes.edits.iter().map(ToString::to_string).collect();
         let mut summary = Self {
@@ -162,6 +207,7 @@ impl Summary {
             versus: setup.versus,
             checked: setup.checks,
             notes: setup.notes,
+            obstacles: blame.obstacles(),
             rejections: rejections
                 .into_iter()
                 .map(|(first, trials)| Rejections { trials, first })
@@ -182,6 +228,9 @@ impl Summary {
         };
         strike_out(&mut conclusion, store, campaign.id, &setup.axes)?;
         summary.outcome = Outcome::NoImprovement;
+        if conclusion.proof.is_none() && !conclusion.breaks_limits {
+            summary.inconclusive = Inconclusive::of(&conclusion, &summary.rejections, &blame);
+        }
         if let Some(proof) = conclusion.proof {
             summary.outcome = Outcome::Improved;
             summary.gain = proof.gain;

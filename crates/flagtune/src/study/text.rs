@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use flagtune_learn::estimate::median;
 
-use super::{Outcome, Summary};
+use super::{Inconclusive, Outcome, Summary};
 use crate::lab::Cause;
 use crate::objective::Quantity;
 use crate::record::{Aside, WorkloadGain};
@@ -20,6 +20,7 @@ impl Display for Summary {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let evidence = self.evidence().map(|evidence| format!(" ({evidence})"));
         writeln!(out, "{}{}\n", self.claim(), evidence.unwrap_or_default())?;
+        field(out, "cure", self.inconclusive.iter().map(|it| &it.cure))?;
         self.write_answer(out)?;
         self.write_evidence(out)?;
         self.write_search(out)?;
@@ -57,7 +58,22 @@ impl Summary {
             Outcome::NoImprovement if self.breaks_limits => {
                 "Nothing that was tried keeps the limits, and neither does the baseline".into()
             }
-            Outcome::NoImprovement => "No measurable improvement: keep the baseline".into(),
+            Outcome::NoImprovement => match &self.inconclusive {
+                None => "No measurable improvement: keep the baseline".into(),
+                Some(Inconclusive { cause, rejected, were_finalists: true, .. }) => {
+                    format!(
+                        "Inconclusive: the search found a gain, but {} {cause}",
+                        count(*rejected, "finalist")
+                    )
+                }
+                Some(Inconclusive { cause, rejected: 1, .. }) => {
+                    format!("No measurable improvement, but a trial that might have gained {cause}")
+                }
+                Some(Inconclusive { cause, rejected, .. }) => format!(
+                    "Inconclusive: {rejected} of {} {cause}, which left too few to compare",
+                    count(self.trials, "trial")
+                ),
+            },
             Outcome::Unfinished => {
                 let state = if self.running {
                     "Tuning"
@@ -196,6 +212,7 @@ impl Summary {
             )
         });
         field(out, "rejected", rejections)?;
+        field(out, "gave up on", &self.obstacles)?;
         field(out, "report", &self.report)
     }
 }

@@ -3,6 +3,7 @@
 mod campaign;
 mod clock;
 mod crew;
+mod detour;
 mod dispatch;
 mod finish;
 mod member;

@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
-use flagtune_search::{Ask, Point, Proposal, Strategy};
+use flagtune_search::{Point, Proposal, Strategy};
 
 use super::crew::Happening;
+use super::detour::AVOIDED;
 use super::dispatch::Dispatch;
 use super::session::Session;
 use crate::error::{Result, refuse};
 use crate::lab::Cause;
 use crate::record::{Leader, Standing};
 use crate::store::Stage;
-use crate::study::Aim;
+use crate::study::{Aim, RETRY};
 use crate::worker::{Job, Reply, Request};
 
 /// With `--versus`, the search first aims at the second objective and then between the two, so
@@ -83,7 +84,8 @@ impl Session<'_> {
         let earlier = std::mem::replace(&mut self.effort.report, strategy.report());
         self.effort.report.skipped += earlier.skipped;
         self.effort.report.skipped_cost += earlier.skipped_cost;
-        self.effort.report.techniques.retain(|share| share.technique != Stage::Shorten.name());
+        let not_trials = [Stage::Shorten.name(), AVOIDED];
+        self.effort.report.techniques.retain(|share| !not_trials.contains(&&*share.technique));
         searched
     }
 
@@ -102,9 +104,8 @@ impl Session<'_> {
             let has_room = time != Some(Duration::ZERO)
                 && stretch.most_trials.is_none_or(|most| self.trials + dispatch.out() < most);
             let is_waiting = has_room && self.waits_for_predictions();
-            let propose = || match strategy.ask() {
-                Ask::Try(proposal) => Some(proposal),
-                Ask::Wait | Ask::Exhausted => None,
+            let propose = || {
+                self.detour.propose(&mut **strategy, &self.blame, &self.space, &self.leader.point)
             };
             if has_room
                 && !is_waiting
@@ -112,7 +113,9 @@ impl Session<'_> {
                     dispatch.assign(propose)
             {
                 let (features, patient) = (strategy.wants_features(), stretch.blend > 0.0);
-                let careful = technique.starts_with("lever") || self.space_size() <= SMALL_SPACE;
+                let careful = technique.starts_with("lever")
+                    || technique == RETRY
+                    || self.space_size() <= SMALL_SPACE;
                 if self.trials == 0 {
                     first_job.get_or_insert(id);
                 }

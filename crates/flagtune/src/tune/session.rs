@@ -8,6 +8,7 @@ use flagtune_search::{Domain, Point, Report, Space};
 
 use super::clock::Clock;
 use super::crew::{Crew, Happening, TICK};
+use super::detour::Detour;
 use super::predictions::Predictions;
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -17,6 +18,7 @@ use crate::plan::Plan;
 use crate::record::{Effort, Leader, Standing, Verdict};
 use crate::space::names_a_processor;
 use crate::store::{Campaign, Stage, Store, Trial};
+use crate::study::Blame;
 use crate::units::{count, seconds, span};
 use crate::worker::{Reply, Request, Survey};
 
@@ -32,6 +34,8 @@ pub(super) struct Session<'a> {
     pub plan: Plan,
     pub clock: Clock,
     pub leader: Leader,
+    pub blame: Blame,
+    pub detour: Detour,
     /// The search's trials so far, earlier runs included.
     pub trials: usize,
     /// For the progress line: the orders of passes tried, and what the best adds to the leader's score.
@@ -63,6 +67,8 @@ impl<'a> Session<'a> {
             space: campaign.setup.space(survey.levers.clone())?,
             plan: Plan::new(survey.costs, clock.left(), campaign.allowance.trials.map(share)),
             leader: Leader::default(),
+            blame: Blame::new(&campaign.setup),
+            detour: Detour::default(),
             ordered: (0, 0.0),
             was_cut_off: false,
             effort: Effort::default(),
@@ -121,7 +127,11 @@ impl<'a> Session<'a> {
 
     /// Takes the leader, and what is known, from the store.
     fn recall(&mut self) -> Result<()> {
-        self.store.each_trial(self.campaign.id, |Trial { stage, verdict, .. }| {
+        self.blame = Blame::new(&self.campaign.setup);
+        self.store.each_trial(self.campaign.id, |trial| {
+            self.blame.learn(&trial);
+            self.detour.note_tried(&trial.point);
+            let Trial { stage, verdict, .. } = trial;
             if let (Stage::Baseline, Standing::Measured(score)) = (stage, &verdict.standing) {
                 self.leader = Leader { score: *score, ..Leader::default() };
             }
@@ -217,6 +227,8 @@ impl<'a> Session<'a> {
         let (worker, ended) = (self.crew.name(worker).into(), self.campaign.spent.as_secs_f64());
         let trial = Trial { stage, technique, worker, ended, point, verdict };
         self.store.add(self.campaign.id, &trial)?;
+        self.blame.learn(&trial);
+        self.detour.note_tried(&trial.point);
         self.trials += usize::from(stage == Stage::Search);
         if let (Some(Standing::Measured(_)), Standing::Rejected(rejection)) =
             (earlier, &trial.verdict.standing)

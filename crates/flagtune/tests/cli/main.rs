@@ -15,6 +15,7 @@ mod help;
 mod instruction_sets;
 mod manual;
 mod objectives;
+mod obstacles;
 mod output;
 mod packages;
 mod parameters;

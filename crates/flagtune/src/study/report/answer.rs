@@ -38,7 +38,9 @@ impl Study {
                 .into()
         });
         let needs = summary.needs().map(|needs| needs.warning());
-        let notes = needs.into_iter().chain(summary.notes.iter().cloned());
+        let cure = summary.inconclusive.as_ref().map(|it| it.cure.clone());
+        let obstacles = summary.obstacles.iter().map(ToString::to_string);
+        let notes = needs.into_iter().chain(cure).chain(obstacles).chain(summary.notes.clone());
         let notes = notes.chain(changed_since(campaign, folder)).chain(hint);
         Ok(Answer {
             claim: summary.claim(),

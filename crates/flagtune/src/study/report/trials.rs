@@ -112,6 +112,7 @@ mod tests {
         let axis = |name: &str| Axis {
             dimension: Dimension::new(name, Domain::Choice { count: 3 }, 0.0),
             labels: ["", "a", "b"].map(|value| format!("{name}={value}")).into(),
+            exact: None,
         };
         let setting = |axis, value: f64| (axis, value.to_bits());
         let counts = [
