@@ -136,6 +136,9 @@ impl Blame {
             standing => {
                 let is_measured = matches!(standing, Standing::Measured(_));
                 let has_run = is_measured && (verdict.win.is_some() || !self.runs_only_leaders);
+                if !is_measured && trial.technique.starts_with("lever") {
+                    self.remainders.push(self.only_for_levers(point));
+                }
                 self.built += counts;
                 self.ran += if self.runs_only_leaders && !has_run { 0 } else { counts };
                 for suspect in suspects {
@@ -216,6 +219,15 @@ impl Blame {
             _ => (value - dimension.default).signum(),
         };
         (dimension.in_code || dimension.name == Axis::COMPILER).then_some((axis, case as i64))
+    }
+
+    /// The settings that no technique would try again, such as the instruction set, and that have never
+    /// run to the end. If their lever is cut short, another of its settings may be what hangs.
+    fn only_for_levers(&self, point: &Point) -> Vec<Setting> {
+        let is_untried =
+            |it: Setting| self.suspect(it).is_some_and(|it| !self.cleared.ran.contains(&it));
+        let settings = point.settings().iter().copied();
+        settings.filter(|it| self.axes[it.0].dimension.weight == 0.0 && is_untried(*it)).collect()
     }
 
     fn accuse(&mut self, Trial { point, technique, .. }: &Trial, rejection: &Rejection) {

@@ -130,6 +130,9 @@ mod tests {
     /// Only levers move this option, and it holds all the gain.
     const GAINS: usize = 0;
 
+    /// Stands for trials that are not rejected, but stopped for being slow.
+    const CUT_SHORT: Cause = Cause::Limit;
+
     struct Ended {
         leader: Point,
         /// Whether each trial was rejected.
@@ -171,6 +174,7 @@ mod tests {
             let score = Score { total: -0.5 * space.value(&point, GAINS), ..Score::default() };
             let fails = faulty.iter().any(|&index| space.value(&point, index) == 1.0);
             let standing = match fails {
+                true if cause == CUT_SHORT => Standing::CutShort(0.4),
                 true => Standing::Rejected(Rejection::new(cause, "")),
                 false => Standing::Measured(score),
             };
@@ -199,6 +203,12 @@ mod tests {
     #[test]
     fn the_gain_of_a_lever_that_changes_the_output_is_had_in_the_next_trial() {
         assert!(has_the_gain(&simulate(Kind::Auto, &[3, 4, 5], Cause::Output, 2)));
+    }
+
+    #[test]
+    fn what_only_a_lever_sets_is_tried_alone_when_the_lever_hangs() {
+        let ended = simulate(Kind::Auto, &[7], CUT_SHORT, 2);
+        assert!(has_the_gain(&ended) && ended.blame.obstacles().is_empty());
     }
 
     #[test]

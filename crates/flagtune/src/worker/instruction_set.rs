@@ -8,10 +8,11 @@ use flagtune_learn::estimate::Estimate;
 use flagtune_measure::Instant;
 use flagtune_toolchain::{CatalogueError, standard_levels};
 
-use super::Worker;
+use super::{Reply, Worker};
 use crate::error::Error;
 use crate::lab::{Attempt, Contestant, Rounds, Stop, Workloads};
 use crate::plan::FEWEST_ROUNDS;
+use crate::record::Gain;
 use crate::space::Candidate;
 
 /// An instruction set that gains less than this is not worth the machines that it rules out.
@@ -19,6 +20,9 @@ const WORTH: f64 = 0.01;
 
 /// A lower level may lose a tenth of the instruction set's gain, but never more than this.
 const LARGEST_LOSS: f64 = 0.03;
+
+/// A gain this large is worth many more runs, if the machine is too noisy to prove it in a few.
+const LARGE_GAIN: f64 = 0.1;
 
 /// Flags to try in place of the instruction set.
 struct Substitute {
@@ -41,7 +45,9 @@ impl Worker<'_> {
         let holder = self.enter(candidate.clone())?.contestant;
 
         let gain = self.loss_of(with(Vec::new()), &holder, WORTH)?;
-        if gain.is_some_and(|gain| !is_measurable(gain, WORTH)) {
+        if let Some(gain) = gain.filter(|gain| !is_measurable(*gain, WORTH)) {
+            let gain = Gain::from(gain);
+            (self.reply)(Reply::Note(format!("The instruction set is left out: it adds {gain}.")));
             return Ok(with(Vec::new()));
         }
         let gain = gain.map_or(f64::INFINITY, |gain| gain.centre);
@@ -119,7 +125,11 @@ impl Worker<'_> {
             let loss = comparison.gain(self.bench.scorer());
             let is_clear = loss.low() >= threshold || loss.high() < threshold;
             // A gain that is likely but not yet proved gets more runs before it is given up.
-            let most = if loss.centre < threshold { planned } else { 2 * planned };
+            let most = match loss.centre {
+                LARGE_GAIN.. => 6 * planned,
+                centre if centre >= threshold => 2 * planned,
+                _ => planned,
+            };
             if is_clear || comparison.reference.len() >= most {
                 return Ok(
                     (!comparison.reversed().breaks_limits(self.bench.scorer())).then_some(loss)

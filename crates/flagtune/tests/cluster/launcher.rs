@@ -1,10 +1,13 @@
 //! A launcher template, which also lets a test give each worker a world of its own.
 
+use std::thread;
+use std::time::Duration;
+
 use flagtune_testkit::{installed, skip};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::support::{Project, stop};
-use crate::{assert_workers_end, make_project, slow_study, worker_names};
+use crate::{assert_whole, assert_workers_end, make_project, slow_study, worker_names, worker_on};
 
 const THREE_HOSTS: &str = "launcher = 'sh launch.sh {host} {command}'\nhosts = ['a', 'b', 'odd']\n";
 
@@ -78,6 +81,19 @@ fn workers_exit_when_the_coordinator_falls_silent() {
     kill_process(Pid::from_child(&tuner), Signal::STOP).unwrap();
     assert_workers_end(&project, &["a"]);
     stop(tuner, Signal::KILL);
+}
+
+#[test]
+fn ctrl_z_pauses_the_workers_for_longer_than_they_would_bear_silence() {
+    let project = slow_study(12, "launcher = '{command}'\nhosts = ['a']\n");
+    let tuner = project.spawn("exec flagtune tune");
+    project.await_trials(2);
+    kill_process(Pid::from_child(&tuner), Signal::TSTP).unwrap();
+    thread::sleep(Duration::from_secs(7));
+    stop(tuner, Signal::CONT).succeeds();
+    assert_whole(&project, &[], 12);
+    let workers = project.outside("workers-a");
+    assert!(workers.lines().all(|worker| worker == worker_on(&project, "a")), "{workers}");
 }
 
 #[test]
