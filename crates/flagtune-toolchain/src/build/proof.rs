@@ -133,7 +133,7 @@ impl Prover<'_> {
 
     fn replay(&self, plan: Plan) -> Verdict<Proof> {
         let Some(compiler) = plan.compiler() else {
-            return Ok(Err("the compiler is not GCC or Clang".into()));
+            return Ok(Err("no recorded compile by GCC or Clang leads to its link".into()));
         };
         match Replayer::start(self.context, &compiler, self.store.clone(), &plan, []) {
             Ok((replayer, baseline)) => Ok(Ok(Proof { plan, replayer, baseline })),

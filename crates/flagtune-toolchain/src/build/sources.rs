@@ -5,22 +5,23 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{env, fs};
+use std::{env, fs, iter};
 
-use super::built::Installer;
+use super::built::{Installer, Placed};
 use super::fortran::{Interface, compile_order};
 use super::invocation::{Invocation, Item, Source};
 use super::plan::{Action, Arg, Plan, Step, Target, Tool, object_name};
 use super::replay::{Replayer, image_store};
+use super::store::Store;
 use super::substitute::{quote, quote_all, substitute_word};
 use super::untuned;
-use super::whole::{Order, Rebuilder};
+use super::whole::{FirstBuild, Order, Rebuilder};
 use super::{
     BuildError, Built, Compilation, Context, Doing, Exported, Facts, Installed, Method, Orderable,
-    Program, Recipe, Train,
+    Program, Recipe, Subject, Train,
 };
 use crate::export::{Answer, Format};
-use crate::{Compiler, Language, Workspace};
+use crate::{Compiler, Family, Language, Workspace};
 
 /// What the program is called when it runs.
 const PROGRAM: &str = "program";
@@ -31,7 +32,8 @@ const BY_HAND: &str = ".flagtune-program";
 pub(super) struct Sources {
     line: CommandLine,
     plan: Plan,
-    replayer: Replayer,
+    /// `None` if candidates are whole builds.
+    replayer: Option<Replayer>,
     rebuilder: Rebuilder,
     installer: Installer,
     baseline: Built,
@@ -72,6 +74,11 @@ impl Sources {
         let plan = line.plan(&context.parameters)?;
 
         let images = Arc::new(image_store(&context)?);
+        if flags.iter().any(|flag| flag == "-fmodules-ts" || flag == "-fmodules")
+            && compiler.family == Family::Gcc
+        {
+            return Self::with_modules(line, plan, images);
+        }
         let (replayer, baseline) = Replayer::start(
             &context,
             &compiler,
@@ -94,7 +101,37 @@ impl Sources {
             method: Method::Replay,
         };
         let installer = Installer::new(workspace.clone(), Some(line.exe.clone()));
-        Ok(Self { line, plan, replayer, rebuilder, installer, baseline, facts })
+        Ok(Self { line, plan, replayer: Some(replayer), rebuilder, installer, baseline, facts })
+    }
+
+    /// Each source may import the modules of those before it, so one command compiles them all.
+    fn with_modules(line: CommandLine, plan: Plan, images: Arc<Store>) -> Result<Self, BuildError> {
+        let (context, workspace) = (&line.context, &line.context.workspace);
+        let script = line.script(&Recipe::default(), &line.compiler)?;
+        let first =
+            FirstBuild::run(context, Format::Wrapper, &line.answer(&Recipe::default()), &script)?;
+        let entry = images.adopt(&workspace.copy().join(BY_HAND))?;
+        let image = Placed { entry, path: line.exe.clone(), objects: Vec::new() };
+        let share = first.wall / plan.steps.len() as u32;
+        let (units, link_time) = plan.costs(iter::repeat(share));
+        let facts = Facts {
+            compiler: Some(Compiler::clone(&line.compiler)),
+            units,
+            untuned: BTreeMap::new(),
+            untuned_code: untuned::prebuilt(&first.read),
+            link_time,
+            dependencies: first.read,
+            method: Method::WholeBuild { reason: "it has C++ modules".into() },
+        };
+        Ok(Self {
+            plan,
+            replayer: None,
+            rebuilder: Rebuilder::new(context, images, first.wall),
+            installer: Installer::new(workspace.clone(), Some(line.exe.clone())),
+            baseline: Built::new(vec![image], first.wall)?,
+            facts,
+            line,
+        })
     }
 
     fn plan_for(&self, recipe: &Recipe) -> Result<Cow<'_, Plan>, BuildError> {
@@ -120,11 +157,18 @@ impl Program for Sources {
     }
 
     fn build(&self, recipe: &Recipe, train: Train) -> Result<Built, BuildError> {
-        self.replayer.build(self.plan_for(recipe)?.as_ref(), recipe, train)
+        match &self.replayer {
+            Some(replayer) => replayer.build(self.plan_for(recipe)?.as_ref(), recipe, train),
+            None => {
+                Ok(self.build_exported(Format::Wrapper, &self.line.answer(recipe), train)?.built)
+            }
+        }
     }
 
     fn orderable(&self, recipe: &Recipe, source: &str) -> Result<Orderable<'_>, BuildError> {
-        Orderable::open(&self.replayer, self.plan_for(recipe)?, recipe, source)
+        let replayer = self.replayer.as_ref();
+        let replayer = replayer.ok_or_else(|| BuildError::Refused("it has C++ modules".into()))?;
+        Orderable::open(replayer, self.plan_for(recipe)?, recipe, source)
     }
 
     fn build_exported(
@@ -148,11 +192,19 @@ impl Program for Sources {
     }
 
     fn compilations(&self, unit: &str) -> Vec<Compilation> {
-        self.plan.compilations(unit, &self.line.context, |step| self.replayer.modules(step))
+        self.plan
+            .compilations(unit, &self.line.context, |step| self.replayer.as_ref()?.modules(step))
     }
 }
 
 impl CommandLine {
+    fn answer(&self, recipe: &Recipe) -> Answer {
+        let (sources, flags) = (self.sources.clone(), self.flags.clone());
+        let subject = Subject::Sources { sources, flags, compiler: None };
+        let baseline = Answer::new(subject, &self.context, Some(Compiler::clone(&self.compiler)));
+        Answer { recipe: recipe.clone(), ..baseline }
+    }
+
     fn plan(&self, parameters: &BTreeMap<String, String>) -> Result<Plan, BuildError> {
         let invocation = parse(&self.sources, &self.flags, &self.context, parameters);
         let sources: Vec<_> = invocation.sources().collect();

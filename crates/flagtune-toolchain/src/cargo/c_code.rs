@@ -32,6 +32,9 @@ const OWN_CHOICES: [&str; 8] = [
     "-mfma",
 ];
 
+/// The one among them that chooses nothing. The `cc` crate gives it to every file.
+const ANY_PROCESSOR: &str = "-march=x86-64";
+
 /// x86-64-v3 and v2 as every GCC and Clang spells them, less fused multiply-add.
 const AVX2: [&str; 4] = ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt"];
 const SSE4: [&str; 2] = ["-msse4.2", "-mpopcnt"];
@@ -97,7 +100,9 @@ pub(super) fn tuning(
     let wanted = compiles.iter().filter(|compile| is_tuned(&compile.package));
     let hold = Hold::below(wanted.filter_map(|it| level(&it.flags).map(String::from)));
     for compile in compiles.iter_mut() {
-        let is_own_choice = |flag: &&String| OWN_CHOICES.iter().any(|it| flag.starts_with(it));
+        let is_own_choice = |flag: &&String| {
+            *flag != ANY_PROCESSOR && OWN_CHOICES.iter().any(|it| flag.starts_with(it))
+        };
         compile.untuned = if hold.covers(&compile.flags) {
             Some(format!("held at {}", level(&compile.flags).unwrap_or("-O0")))
         } else if architecture != "x86_64" {
@@ -145,10 +150,11 @@ pub(super) fn flags(tuning: &CTuning, rustc_flags: &[String]) -> Vec<String> {
 
 /// One line of shell that fills the folder `$compilers` with stand-ins which add the flags.
 pub(super) fn stand_ins(names: &BTreeSet<String>, hold: &Hold, flags: &[String]) -> String {
-    let own_choices = OWN_CHOICES.map(|prefix| format!(r#"*" {prefix}"*"#)).join(" | ");
+    let own_choices = OWN_CHOICES.map(|prefix| format!("{prefix}*")).join(" | ");
     let script = [
+        r#"case " $* " in *" -"[cS]" "*) ;; *) exec "$@" ;; esac"#.into(),
         format!(
-            r#"case " $* " in {own_choices}) exec "$@" ;; *" -"[cS]" "*) ;; *) exec "$@" ;; esac"#
+            r#"for word; do case $word in {ANY_PROCESSOR}) ;; {own_choices}) exec "$@" ;; esac; done"#
         ),
         hold.in_shell(r#"exec "$@""#),
         format!(r#"exec "$@" {}"#, quote_all(flags)),

@@ -91,13 +91,14 @@ fn with_c(commands: &str) -> Rig {
 fn the_c_of_a_build_script_follows_the_level() {
     let by_variable = r#"echo cargo:rerun-if-env-changed=CFLAGS
         for f in tuned other; do cc -O2 -fPIC $CFLAGS -c "$c/$f.c"; done"#;
-    let directly = r#"cc -O2 -fPIC -c "$c/tuned.c"; cc -fPIC -c "$c/other.c""#;
-    for (commands, other) in [(by_variable, "size"), (directly, "none")] {
+    let directly = r#"cc -O2 -march=x86-64 -fPIC -c "$c/tuned.c"; cc -fPIC -c "$c/other.c""#;
+    let own_choice = directly.replace("cc -fPIC", "cc -O2 -ffast-math -fPIC");
+    for (commands, other) in [(by_variable, "size"), (directly, "none"), (&own_choice, "speed")] {
         let rig = with_c(commands);
         let tuning = tune(&rig);
         let facts = tuning.program.facts();
         assert_eq!(tuning.units(), ["hot-loop", "my-app", "my-app's C code"]);
-        assert_eq!(facts.untuned.contains_key("my-app's other.c"), other == "none");
+        assert_eq!(facts.untuned.contains_key("my-app's other.c"), other != "size");
 
         let recipe = flags("-Copt-level=s");
         let (built, answer) = (tuning.build(&recipe), answer(&tuning, &recipe));

@@ -72,10 +72,14 @@ fn a_compile_in_a_custom_command_of_cmake_is_tuned() {
     }
 }
 
+const IMPORTER: &str = "#include <stdio.h>\nimport level;\nint main() { printf(\"%s\", level()); }";
+
+fn module() -> String {
+    LEVEL.replacen("const char", "export module level;\nexport const char", 1)
+}
+
 #[test]
 fn cxx_modules_are_tuned_with_either_compiler() {
-    let module = LEVEL.replacen("const char", "export module level;\nexport const char", 1);
-    let show = "#include <stdio.h>\nimport level;\nint main() { printf(\"%s\", level()); }";
     let gcc = installed(&["g++"]).then(|| {
         "c='g++ -O2 -std=c++20 -fmodules-ts'; $c -x c++ -c level.cppm && $c show.cc level.o -o app"
             .to_owned()
@@ -88,7 +92,22 @@ fn cxx_modules_are_tuned_with_either_compiler() {
         )
     });
     for build in gcc.into_iter().chain(clang) {
-        assert_reached(&Rig::new(&[("level.cppm", &module), ("show.cc", show)]), &build, "-Os");
+        assert_reached(
+            &Rig::new(&[("level.cppm", &module()), ("show.cc", IMPORTER)]),
+            &build,
+            "-Os",
+        );
+    }
+}
+
+#[test]
+fn sources_with_modules_are_compiled_in_their_order() {
+    if installed(&["g++"]) {
+        let rig = Rig::new(&[("level.cc", &module()), ("show.cc", IMPORTER)]);
+        let tuning =
+            rig.sources(&["level.cc", "show.cc"], "-O2 -std=c++20 -fmodules-ts", Some("g++"));
+        assert_eq!(tuning.output(&tuning.program.baseline()), "speed");
+        assert_eq!(tuning.output(&tuning.build_both_ways(&flags("-Os"))), "size");
     }
 }
 
@@ -111,6 +130,34 @@ fn any_character_may_be_in_the_projects_path() {
         for build in ["make -f Makefile -f flagtune.mk", "MAKEFILES=../flagtune.mk make -C src"] {
             rig.by_hand(&format!("rm -rf app .flagtune-bin; {build}"));
             assert_eq!(rig.by_hand("./app"), "size", "{name}: {build}");
+        }
+    }
+}
+
+#[test]
+fn cmake_and_meson_are_tuned_in_an_odd_folder() {
+    if !installed(&["cmake", "meson", "ninja"]) {
+        return;
+    }
+    // The held file makes each export find the project's folder again, from a script.
+    let lists = "cmake_minimum_required(VERSION 3.13)\nproject(app C)\n\
+        add_executable(app show.c level.c held.c)\n\
+        set_source_files_properties(held.c PROPERTIES COMPILE_OPTIONS -O0)";
+    let meson = "project('app', 'c', default_options: ['buildtype=release'])\n\
+        executable('app', 'show.c', 'level.c')";
+    let files = [
+        TWO[0],
+        TWO[1],
+        ("held.c", "int held;"),
+        ("CMakeLists.txt", lists),
+        ("meson.build", meson),
+    ];
+    for mount in [true, false] {
+        for setup in ["cmake -GNinja -Bb -DCMAKE_BUILD_TYPE=Release", "meson setup b"] {
+            let rig = Rig::named("12:30 it's #1 $x", &files).mounting(mount);
+            let tuning = rig.project(&format!("{setup} && ninja -Cb"), "b/app");
+            let recipe = crate::rig::per_file("-O2", "level.c", "-Os");
+            assert_eq!(tuning.run(&tuning.build_both_ways(&recipe), "b/app"), "size", "{setup}");
         }
     }
 }

@@ -30,4 +30,5 @@ mod sources;
 mod support;
 mod train;
 mod unruly;
+mod untuned;
 mod workloads;
