@@ -37,6 +37,8 @@ pub(crate) struct Exceptions {
     pub leaves_archives: bool,
     /// Whether CMake compiles something in a custom command, which no target's options reach.
     pub has_custom_compiles: bool,
+    /// The other names by which the build calls such a compiler, as when one folder has `gcc-12`.
+    pub other_names: BTreeSet<String>,
 }
 
 /// Tells the commands that a build holds at a lower level by their own `-O` flags.

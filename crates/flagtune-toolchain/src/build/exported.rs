@@ -1,6 +1,7 @@
 //! A build from an export, and the copy in which it was made.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use flagtune_measure::Process;
 use tempfile::TempDir;
@@ -15,6 +16,8 @@ pub struct Exported {
     pub built: Built,
     pub(crate) copy: Workspace,
     pub(crate) in_force: InForce,
+    /// The sources whose compiles did not get the flags, by their paths below the root.
+    pub(crate) unreached: BTreeSet<PathBuf>,
     /// Where processes see the program that `{exe}` stands for.
     pub(crate) exe: Option<String>,
     /// Holds the profile that further builds in the copy read.

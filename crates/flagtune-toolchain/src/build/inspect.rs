@@ -1,7 +1,7 @@
 //! Finds a project's [exceptions](super::exceptions) in the record of its build.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use memchr::memmem;
 
 use super::exceptions::{Exceptions, Hold};
-use super::plan::{Plan, Step, Target};
+use super::plan::{Plan, Step};
 use super::record::Recording;
 use super::replay::in_parallel;
 use super::{BuildError, Context};
@@ -45,7 +45,12 @@ impl Inspector<'_> {
         let held: Vec<_> = used.tuned_compiles().filter(|it| hold.covers(it.flags())).collect();
         hold.is_in_use = !held.is_empty();
         hold.follows_instruction_set = self.follows_instruction_set(held, compiler)?;
+        let name = |program: &OsStr| Some(Path::new(program).file_name()?.to_str()?.to_owned());
+        let mut other_names: BTreeSet<_> =
+            used.tuned_compiles().filter_map(|step| name(&step.tool.program)).collect();
+        other_names.retain(|other| Some(other) != name(compiler.command.as_ref()).as_ref());
         Ok(Exceptions {
+            other_names,
             hold: Some(hold).filter(|hold| all.clone().any(|step| hold.covers(step.flags()))),
             without_lto,
             leaves_archives: self.recording.leaves_archives,
@@ -54,19 +59,14 @@ impl Inspector<'_> {
         })
     }
 
-    /// The sources of shared libraries that give symbols versions, themselves or through a macro.
+    /// The sources that give symbols versions, themselves or through a macro.
     fn with_symbol_versions(&self, compiler: &Compiler) -> Result<BTreeSet<String>, BuildError> {
-        let links = self.recording.links.iter();
-        let libraries: Vec<_> = links
-            .filter(|(link, _)| self.recording.steps[*link].flags().any(|flag| flag == "-shared"))
-            .map(|(link, path)| Target { link: *link, path: path.clone() })
-            .collect();
         // Preprocessing takes a good part of a build's time, and few projects need it.
-        if libraries.is_empty() || !self.read.iter().any(|file| mentions_versions(file)) {
+        if !self.read.iter().any(|file| mentions_versions(file)) {
             return Ok(BTreeSet::new());
         }
-        let plan = Plan::new(&self.recording.steps, libraries);
-        let steps = plan.steps.iter().filter(|step| step.is_compiled_like(compiler)).collect();
+        let steps =
+            self.recording.steps.iter().filter(|it| it.is_compiled_like(compiler)).collect();
         let versioned = in_parallel(steps, self.context.supervisor.slots(), |step| {
             let has_versions = self.preprocessed(step, &[])?.contains(SYMBOL_VERSION);
             Ok(step.unit().filter(|_| has_versions).map(ToString::to_string))

@@ -6,6 +6,7 @@
 
 pub(crate) mod attribute;
 pub(crate) mod built;
+mod bystanders;
 pub(crate) mod commands;
 mod compilation;
 pub(crate) mod depfile;

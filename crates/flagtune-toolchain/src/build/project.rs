@@ -2,27 +2,26 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use flagtune_measure::Landmarks;
-
 use super::built::{Installer, Placed};
+use super::bystanders::Bystanders;
 use super::commands;
 use super::inspect::Inspector;
 use super::plan::{Plan, Step};
 use super::proof::{Proof, Prover};
 use super::record::Recording;
 use super::replay::image_store;
-use super::store::{Entry, Store};
+use super::store::Store;
 use super::untuned;
-use super::whole::{FirstBuild, Location, Order, Rebuilder, is_image};
+use super::whole::{FirstBuild, Location, Order, Rebuilder};
 use super::{
-    BuildError, Built, Compilation, Context, Doing, Exported, Facts, Installed, Method, Orderable,
+    BuildError, Built, Compilation, Context, Exported, Facts, Installed, Method, Orderable,
     Program, Recipe, Subject, Train, substitute,
 };
+use crate::Compiler;
 use crate::export::{Answer, Format, meson_commands, natural_format};
-use crate::{Compiler, Workspace};
 
 /// A flag that changes no code, to see whether flags reach the compiler at all.
 const HARMLESS_FLAG: &str = "-DFLAGTUNE_PROBE";
@@ -34,15 +33,14 @@ pub(super) struct Project {
     /// How flags get into a whole build.
     format: Format,
     recording: Recording,
-    /// Whether the build may be out of that format's reach.
+    /// Whether some of the build may be out of that format's reach.
     may_evade_export: bool,
     /// The files that the baseline's build wrote, as processes see them.
     written: BTreeSet<PathBuf>,
     store: Arc<Store>,
     /// `None` while, or if, candidates are whole builds.
     proof: Option<Proof>,
-    /// The images that no workload uses, relative to the root, and what each must keep.
-    bystanders: Vec<(PathBuf, Landmarks)>,
+    bystanders: Bystanders,
     rebuilder: Rebuilder,
     installer: Installer,
     baseline: Built,
@@ -90,11 +88,11 @@ impl Project {
                 answer.format(&workspace.layout().root),
                 Format::Make | Format::Wrapper
             ) && !has_parameters(command, &context)
-                && commands::compiles(&first.execs).all(|exec| exec.is_named_by_path),
+                && commands::compiles(&first.execs).any(|exec| exec.is_named_by_path),
             rebuilder: Rebuilder::new(&context, store.clone(), first.wall),
             store,
             proof: None,
-            bystanders: Vec::new(),
+            bystanders: Bystanders::default(),
             installer: Installer::new(workspace, None),
             baseline: Built::new(images, first.wall)?,
             facts: Facts {
@@ -189,38 +187,33 @@ impl Project {
         Ok(())
     }
 
-    /// Sets aside the baseline's images that are not `used`, and returns where processes see them.
-    fn set_bystanders(&mut self, used: &[Placed]) -> Result<BTreeSet<PathBuf>, BuildError> {
-        let mut unused = BTreeSet::new();
-        for Placed { entry, path, .. } in self.baseline.images() {
-            let is_used = used.iter().any(|image| image.path == *path);
-            if let Some(relative) = self.context.workspace.relative(path).filter(|_| !is_used) {
-                let landmarks = Landmarks::of(&entry.file, []).doing("read", path)?;
-                self.bystanders.push((relative.into(), landmarks));
-                // A stripped copy of it may be what the workloads run.
-                let code = |entry: &Entry| entry.image().ok().map(|image| image.code);
-                if used.iter().all(|image| code(&image.entry) != code(entry)) {
-                    unused.insert(path.clone());
-                }
-            }
-        }
-        Ok(unused)
+    /// Keeps the `used` images as the baseline, and returns the steps that may have led to them.
+    fn set_aside_others(&mut self, used: Vec<Placed>) -> Result<Plan, BuildError> {
+        let mut others: Vec<_> = self.baseline.images().iter().collect();
+        others.retain(|image| used.iter().all(|it| it.path != image.path));
+        self.bystanders = Bystanders::new(&others, &self.context.workspace)?;
+        // A stripped copy of one may be what the workloads run.
+        let code = |image: &Placed| image.entry.image().ok().map(|image| image.code);
+        others.retain(|image| used.iter().all(|it| code(it) != code(image)));
+        let plan = self.recording.plan_without(&others.iter().map(|it| it.path.clone()).collect());
+        self.baseline = Built::new(used, self.baseline.work())?;
+        Ok(if plan.compiler().is_some() { plan } else { self.recording.whole_plan() })
     }
 
-    /// An export reaches all that the build makes, so what no workload tests must stay whole too.
-    fn check_bystanders(&self, copy: &Workspace) -> Result<(), BuildError> {
-        for (relative, landmarks) in &self.bystanders {
-            let file = copy.locate(&copy.resolve(&copy.seen_root().join(relative)));
-            if is_image(&file)
-                && let Some(part) = landmarks.missing_from(&file).doing("read", &file)?
-            {
-                return Err(BuildError::Failed {
-                    what: format!("{} loses {part}", relative.display()),
-                    message: "no workload uses that file, but other programs may".into(),
-                });
+    /// Builds from an export, and leaves out of the plan's tuning whatever that did not reach.
+    /// A trial could otherwise show a gain that the user cannot have.
+    fn confine_to_export(&mut self, plan: &mut Plan) -> Result<(), BuildError> {
+        let recipe = Recipe { flags: vec![HARMLESS_FLAG.into()], ..Recipe::default() };
+        let exported = self.build_exported(self.format, &self.answer(&recipe), &|_| Ok(()))?;
+        if exported.unreached.is_empty() {
+            return Ok(());
+        }
+        for step in &mut plan.steps {
+            if step.unit().is_some_and(|unit| exported.unreached.contains(Path::new(&**unit))) {
+                step.tool.compiler = None;
             }
         }
-        Ok(())
+        self.describe(plan)
     }
 }
 
@@ -240,15 +233,16 @@ impl Program for Project {
     fn narrow(&mut self, used: Option<&BTreeSet<PathBuf>>) -> Result<(), BuildError> {
         let images = self.used_images(used)?;
         let plan = self.prover().plan(&self.recording, self.baseline.images(), &images)?;
-        let unused = self.set_bystanders(&images)?;
-        self.baseline = Built::new(images, self.baseline.work())?;
+        let mut superset = self.set_aside_others(images)?;
         let mut verdict = match plan {
             Ok(plan) => self.prover().prove(plan, &self.baseline)?,
             Err(reason) => Err(reason),
         };
-        match &mut verdict {
-            Ok(proof) => self.describe(&mut proof.plan)?,
-            Err(_) => self.describe(&mut self.recording.plan_without(&unused))?,
+        let may_evade_export = verdict.is_err() || self.may_evade_export;
+        let plan = verdict.as_mut().map_or(&mut superset, |proof| &mut proof.plan);
+        self.describe(plan)?;
+        if self.facts.compiler.is_some() && may_evade_export {
+            self.confine_to_export(plan)?;
         }
         if self.facts.compiler.as_ref().is_some_and(|it| it.exceptions.has_custom_compiles) {
             verdict = Err("CMake compiles some of it in custom commands".into());
@@ -262,10 +256,6 @@ impl Program for Project {
                 self.proof = Some(proof);
             }
             Err(reason) => self.facts.method = Method::WholeBuild { reason },
-        }
-        if self.facts.compiler.is_some() && (self.proof.is_none() || self.may_evade_export) {
-            let recipe = Recipe { flags: vec![HARMLESS_FLAG.into()], ..Recipe::default() };
-            self.build_exported(self.format, &self.answer(&recipe), &|_| Ok(()))?;
         }
         Ok(())
     }
@@ -300,7 +290,7 @@ impl Program for Project {
         }
         let (command, images) = (&self.command_for(&answer.recipe), &self.locations());
         let exported = self.rebuilder.build(&Order { format, answer, command, images }, train)?;
-        self.check_bystanders(&exported.copy)?;
+        self.bystanders.check(&exported.copy)?;
         Ok(exported)
     }
 

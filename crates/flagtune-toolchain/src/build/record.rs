@@ -98,10 +98,11 @@ impl Recording {
 
     /// The same, less the steps that are known to lead only to the images at the `unused` paths.
     pub fn plan_without(&self, unused: &BTreeSet<PathBuf>) -> Plan {
-        let unused = self.links.iter().filter(|(_, path)| unused.contains(path));
-        let inputs = self.steps.iter().flat_map(Step::inputs);
-        let no_targets: HashSet<_> = inputs.chain(unused.map(|(link, _)| *link)).collect();
-        let targets = (0..self.steps.len()).filter(|step| !no_targets.contains(step));
+        let inputs: HashSet<_> = self.steps.iter().flat_map(Step::inputs).collect();
+        let targets = (0..self.steps.len()).filter(|index| match &self.steps[*index] {
+            Step { action: Action::Link, made: Some(path), .. } => !unused.contains(path),
+            _ => !inputs.contains(index),
+        });
         self.plan(targets.map(|link| Target { link, path: PathBuf::new() }).collect())
     }
 }

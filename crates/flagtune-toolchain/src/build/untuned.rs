@@ -1,7 +1,7 @@
 //! The code in a program that no recipe reaches.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::plan::Plan;
 use crate::Workspace;
@@ -36,7 +36,7 @@ fn reason(plan: &Plan, index: usize) -> Option<String> {
     if step.source()?.language.is_none() {
         Some("assembly".into())
     } else if step.tool.compiler.is_none() {
-        Some(format!("compiled by {}", Path::new(&step.tool.program).file_name()?.display()))
+        Some(format!("compiled by {}", step.tool.program.display()))
     } else {
         plan.hold_of(index).map(|_| format!("held at {}", step.level().unwrap_or("-O0".into())))
     }

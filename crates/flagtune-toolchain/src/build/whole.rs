@@ -13,7 +13,7 @@ use std::time::{Duration, SystemTime};
 use flagtune_measure::{Exec, Finished, Limits, Process};
 
 use super::built::Placed;
-use super::invocation::is_source;
+use super::invocation::{Invocation, is_source};
 use super::profile::{self, FOLDER_VARIABLE, TRAIN_VARIABLE};
 use super::store::Store;
 use super::{BuildError, Built, Context, Doing, Exported, Train, commands, tool};
@@ -154,7 +154,8 @@ impl Rebuilder {
         };
         let images = order.images.iter().map(take).collect::<Result<_, _>>()?;
         let built = Built::new(images, finished.cpu)?;
-        Ok(Exported { built, copy, in_force, exe: None, _profile: None })
+        let unreached = unreached(&finished.execs, order.answer, &copy);
+        Ok(Exported { built, copy, in_force, unreached, exe: None, _profile: None })
     }
 }
 
@@ -198,8 +199,7 @@ fn run(
     command: &str,
 ) -> Result<Finished, BuildError> {
     let finished = tool::run(&context.supervisor, process, &format!("`{command}`"))?;
-    let ordered = (!answer.recipe.passes.is_empty()).then(|| NO_PASSES[1].into());
-    let Some(flag) = ordered.or(answer.flags().pop()) else { return Ok(finished) };
+    let Some(flag) = telltale(answer) else { return Ok(finished) };
     let compiles: Vec<_> = commands::compiles(&finished.execs).collect();
     match compiles.first() {
         Some(first) if !compiles.iter().any(|exec| exec.args.iter().any(|arg| *arg == *flag)) => {
@@ -211,6 +211,27 @@ fn run(
         }
         _ => Ok(finished),
     }
+}
+
+/// A flag by which to know the compiles that an answer has reached, if it gives some of them one.
+fn telltale(answer: &Answer) -> Option<String> {
+    let ordered = (!answer.recipe.passes.is_empty()).then(|| NO_PASSES[1].into());
+    // The recipe may hold every source.
+    ordered.or_else(|| answer.fitted().flags().pop().filter(|_| answer.recipe.held.is_empty()))
+}
+
+fn unreached(execs: &[Exec], answer: &Answer, copy: &Workspace) -> BTreeSet<PathBuf> {
+    let Some(flag) = telltale(answer) else { return BTreeSet::new() };
+    let (mut all, mut reached) = (BTreeSet::new(), BTreeSet::new());
+    for exec in commands::compiles(execs) {
+        for source in Invocation::parse(&exec.args).sources() {
+            let path = copy.resolve(&exec.cwd.join(&source.path));
+            let path = copy.relative(&path).unwrap_or(&path).to_owned();
+            reached.extend(exec.args.iter().any(|arg| *arg == *flag).then(|| path.clone()));
+            all.insert(path);
+        }
+    }
+    &all - &reached
 }
 
 /// Whether a file starts like an ELF program or shared library.

@@ -147,7 +147,14 @@ impl Builder {
             .with(FOLDER_VARIABLE, profile.as_ref().map_or(Path::new(""), TempDir::path));
         in_force.env.extend(self.without_cache());
         let exe = Some(exe.to_string_lossy().into_owned());
-        Ok(Exported { built, copy, in_force, exe, _profile: profile })
+        Ok(Exported {
+            built,
+            copy,
+            in_force,
+            unreached: Default::default(),
+            exe,
+            _profile: profile,
+        })
     }
 
     /// The build, and the folder of its profile if it has one.

@@ -82,5 +82,6 @@ pub(super) fn names(answer: &Answer) -> BTreeSet<String> {
         drivers.into_iter().flatten().chain([compiler.command.clone()])
     });
     let own = commands.filter_map(|command| base_name(command.as_ref()));
+    let own = own.chain(compiler.exceptions.other_names.iter().cloned());
     own.chain(usual.iter().map(|name| name.to_string())).collect()
 }

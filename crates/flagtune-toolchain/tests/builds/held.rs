@@ -60,6 +60,18 @@ fn every_way_to_hold_a_file_at_a_lower_level_is_respected() {
 }
 
 #[test]
+fn a_recipe_may_hold_every_source() {
+    let rig = Rig::new(&[("show.c", crate::rig::SHOW), ("level.c", LEVEL)]);
+    let tuning = rig.sources(&["show.c", "level.c"], "-O2", None);
+    let recipe = Recipe { held: ["show.c".into(), "level.c".into()].into(), ..flags("-Os") };
+    let answer = tuning.answer(&recipe);
+    let exported = tuning.program.build_exported(Format::Wrapper, &answer, &|_| Ok(())).unwrap();
+    for built in [exported.built, tuning.build(&recipe)] {
+        assert_eq!(built.image().code, tuning.program.baseline().image().code);
+    }
+}
+
+#[test]
 fn make_leaves_a_target_variable_alone() {
     if installed(&["make"]) {
         let makefile = "CFLAGS = -O2\napp: show.o tuned.o slow.o\n\t$(CC) $^ -o $@\n\

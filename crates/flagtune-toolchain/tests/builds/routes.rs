@@ -161,3 +161,23 @@ fn cmake_and_meson_are_tuned_in_an_odd_folder() {
         }
     }
 }
+
+#[test]
+fn a_second_name_for_the_compiler_is_reached() {
+    if installed(&["gcc"]) {
+        let rig = Rig::new(&[TWO[0], TWO[1], ("more.c", "int more;")]);
+        let build =
+            "$(gcc -dumpmachine)-gcc -O2 -c level.c && gcc -O2 show.c more.c level.o -o app";
+        assert_reached(&rig, build, "-Os");
+    }
+}
+
+#[test]
+fn a_trial_leaves_alone_what_the_export_cannot_reach() {
+    let rig = Rig::new(&TWO);
+    let build = "$(command -v -p cc) -O2 -c level.c && cc -O2 show.c level.o -o app";
+    let tuning = rig.project(build, "./app");
+    assert_eq!(tuning.units(), ["show.c"]);
+    assert!(tuning.program.facts().untuned["level.c"].starts_with("compiled by /"));
+    assert_eq!(tuning.run(&tuning.build_both_ways(&flags("-O0")), "./app"), "speed");
+}
