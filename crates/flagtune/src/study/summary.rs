@@ -1,6 +1,6 @@
 //! What a study found, as data.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use flagtune_toolchain::{InstructionSet, Passes, Subject};
 use serde::Serialize;
@@ -45,6 +45,8 @@ pub struct Summary {
     pub flags: Vec<String>,
     /// Flags to append after those, for some sources.
     pub files: BTreeMap<String, Vec<String>>,
+    /// Sources that get of `flags` only those on which all files must agree.
+    pub held: BTreeSet<String>,
     /// What a processor must have to run the answer, if that is more than the baseline needs.
     pub instruction_set: Option<String>,
     /// LLVM pass pipelines for some sources.
@@ -191,6 +193,7 @@ impl Summary {
             compiler: variant.recipe.compiler.or(setup.compiler).map(|compiler| compiler.command),
             flags: variant.recipe.flags,
             files: variant.recipe.files,
+            held: variant.recipe.held,
             pgo: variant.recipe.pgo,
             parameters: variant.parameters,
             trials: workers.iter().map(|(_, trials)| trials).sum(),

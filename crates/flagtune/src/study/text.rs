@@ -102,6 +102,7 @@ impl Summary {
             (!self.flags.is_empty() && self.outcome != Outcome::NoImprovement)
                 .then(|| shell_words(&self.flags)),
         )?;
+        field(out, "but not on", (!self.held.is_empty()).then(|| shell_words(&self.held)))?;
         let files =
             self.files.iter().map(|(file, flags)| format!("{file}: {}", shell_words(flags)));
         field(out, "then, on", files)?;

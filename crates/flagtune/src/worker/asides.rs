@@ -143,10 +143,15 @@ impl Worker<'_> {
             answer.recipe.compiler.as_ref().or(Some(&self.space.branches.first()?.compiler))?;
         let catalogue = catalogue(compiler, self.bench.rig(), Some(class)).ok()?;
         let lever = catalogue.levers.iter().find(|lever| lever.name == class.to_string())?;
+        // Neither held files nor a ban on fusing would be needed if the class were allowed.
+        let had_held_files = !std::mem::take(&mut variant.recipe.held).is_empty();
+        variant.recipe.flags.retain(|flag| flag != "-mno-fma");
         // The search has judged the instruction set, and the class must not get the credit for it.
         let keeps_to_the_answer = |&(knob, _): &(usize, i64)| {
             let name = &catalogue.knobs[knob].name;
-            !names_a_processor(name) || answer.recipe.flags.iter().any(|it| names_a_processor(it))
+            had_held_files
+                || !names_a_processor(name)
+                || answer.recipe.flags.iter().any(|it| names_a_processor(it))
         };
         let settings: Vec<_> = lever.settings.iter().copied().filter(keeps_to_the_answer).collect();
         variant.recipe.flags.extend(all_flags(&catalogue, &settings));

@@ -83,6 +83,9 @@ fn settings(summary: &Summary) -> Vec<(String, String)> {
         };
         settings.push((place, shell_words(&summary.flags)));
     }
+    if !summary.held.is_empty() {
+        settings.push(("But not on these files".into(), shell_words(&summary.held)));
+    }
     let files = summary.files.iter();
     settings.extend(files.map(|(file, flags)| (format!("Then, on `{file}`"), shell_words(flags))));
     let passes = summary.passes.iter();
