@@ -1,5 +1,6 @@
 //! What became of a process.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
@@ -91,8 +92,30 @@ impl Finished {
     pub fn message(&self) -> String {
         let stream = if self.stderr.trim_ascii().is_empty() { &self.stdout } else { &self.stderr };
         let stream = stream.trim_ascii_end();
-        let tail = String::from_utf8_lossy(&stream[stream.len().saturating_sub(MESSAGE_BYTES)..]);
+        let tail = last_words(stream, MESSAGE_BYTES);
         let start = tail.rmatch_indices('\n').nth(MESSAGE_LINES - 1).map_or(0, |(at, _)| at + 1);
         tail[start..].to_owned()
+    }
+}
+
+/// The end of `text`, of at most `most` bytes. A word is never cut in two, since what was left of a
+/// credential could not be recognised and hidden.
+pub fn last_words(text: &[u8], most: usize) -> Cow<'_, str> {
+    let Some(cut) = text.len().checked_sub(most + 1) else { return String::from_utf8_lossy(text) };
+    // Its label may be in the same line, so a whole line goes if there is another.
+    let tail = &text[cut..];
+    let line_end = tail.trim_ascii_end().iter().position(|&byte| byte == b'\n');
+    let end = line_end.or_else(|| tail.iter().position(u8::is_ascii_whitespace));
+    String::from_utf8_lossy(end.map_or(&[], |end| &tail[end + 1..]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn last_words_start_at_a_line_or_else_at_a_word() {
+        let cuts = [20, 13, 5, 2].map(|most| last_words(b"key: abc\nnot found", most));
+        assert_eq!(cuts, ["key: abc\nnot found", "not found", "found", ""]);
     }
 }

@@ -40,7 +40,7 @@ pub use binary::{
     demangle, frames, function_at, functions, may_read_errno, original_symbol,
 };
 pub use energy::EnergyMeter;
-pub use finished::{Ending, Finished};
+pub use finished::{Ending, Finished, last_words};
 pub use machine::{cpu_model, own_usage, total_memory};
 pub use pause::{Instant, Pausable, Pause, handle_pauses, ignores_signal, without_pause};
 pub use probe::{Counter, Exec, ExecFilter, Place, Samples, Stack, UnknownCounter};

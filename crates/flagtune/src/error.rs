@@ -4,21 +4,24 @@ use std::io;
 
 use flagtune_toolchain::BuildError;
 
+use crate::secrets::hide;
+
 /// The result of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a command did not finish. Each message names the cause and, where there is one, the fix.
+/// It shows no secrets.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The options or the project's set-up must change.
-    #[error("{0}")]
+    #[error("{}", hide(.0))]
     Usage(String),
     /// The user's build or workload failed, or the study cannot be used.
-    #[error("{0}")]
+    #[error("{}", hide(.0))]
     Failed(String),
     /// The machine failed, such as by filling its disk.
-    #[error("{what}: {source}")]
+    #[error("{}: {source}", hide(what))]
     Io {
         /// What was being done.
         what: String,

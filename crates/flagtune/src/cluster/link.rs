@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::worker::{Reply, Request};
 
 /// How much of a launcher's last words is shown.
-const LAST_WORDS: i64 = 600;
+const LAST_WORDS: usize = 600;
 
 /// The threads only move lines, and there are two for each of perhaps thousands of workers.
 const STACK: usize = 256 << 10;
@@ -149,10 +149,10 @@ impl Drop for Link {
 
 fn last_words(complaints: &mut File) -> Option<String> {
     complaints
-        .seek(SeekFrom::End(-LAST_WORDS))
+        .seek(SeekFrom::End(-1 - LAST_WORDS as i64))
         .or_else(|_| complaints.seek(SeekFrom::Start(0)))
         .ok()?;
     let mut bytes = Vec::new();
     complaints.read_to_end(&mut bytes).ok()?;
-    Some(String::from_utf8_lossy(&bytes).trim().into())
+    Some(flagtune_measure::last_words(&bytes, LAST_WORDS).trim().into())
 }

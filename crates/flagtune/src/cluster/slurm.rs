@@ -15,6 +15,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use super::{Launch, NODES_VARIABLE, has_exited_by, program, tether};
 use crate::config::{Cluster, Config};
 use crate::error::{Error, Result, refuse};
+use crate::own_file::{self, Readers};
+use crate::secrets::concealed_words;
 use crate::store::{Lock, Store};
 use crate::units::{count, shell_words};
 
@@ -158,13 +160,18 @@ pub fn submit(config: &Config, arguments: &[String]) -> Result<String> {
     let study =
         Store::create(&Lock::take(&config.study_folder(), &config.root)?)?.folder().to_owned();
     let log = format!("--output={}/slurm-%j.out", study.to_string_lossy().replace('%', "%%"));
-    let script = format!("--wrap=exec {}", shell_words([program(config)?].iter().chain(arguments)));
+    // Slurm keeps the script and shows it to others, so secrets go in the job's environment.
+    let (arguments, secrets) = concealed_words(arguments);
+    let script =
+        format!("--wrap=exec {}", shell_words([program(config)?].iter().chain(&arguments)));
     let mut sbatch = Command::new("sbatch");
     // A second submission for the same study waits for the first, instead of finding it locked.
     let name = format!("--job-name=flagtune-{}", &blake3::hash(log.as_bytes()).to_hex()[..8]);
     sbatch
         .current_dir(&config.root)
-        .args(["--parsable", &log])
+        .envs(secrets)
+        // A job's id comes round again, and a file of that name must not be emptied.
+        .args(["--parsable", &log, "--open-mode=append"])
         .args(request(nodes, config))
         .args([name, "--dependency=singleton".into(), script]);
     // The id may be followed by the cluster's name.
@@ -239,8 +246,8 @@ fn share_of_job(nodes: usize) -> impl Iterator<Item = String> {
 
 fn write_srun(folder: &Path) -> io::Result<()> {
     fs::create_dir_all(folder)?;
-    fs::write(folder.join("srun"), include_str!("srun.sh"))?;
-    fs::set_permissions(folder.join("srun"), fs::Permissions::from_mode(0o755))
+    own_file::replace(&folder.join("srun"), include_bytes!("srun.sh"), Readers::User)?;
+    fs::set_permissions(folder.join("srun"), fs::Permissions::from_mode(0o700))
 }
 
 /// The stdout of one of Slurm's commands.

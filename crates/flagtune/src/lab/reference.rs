@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use flagtune_check::{Mismatch, Oracle, Output, Rules, Unverifiable};
 use regex::bytes::Regex;
 
-use super::stop::without_secrets;
 use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::secrets;
 
 /// Enough of the baseline's distinct outputs to see how they vary.
 const MOST_OUTPUTS: usize = 12;
@@ -62,13 +62,14 @@ impl Reference {
         let rules = Rules {
             result_files: config.outputs.iter().map(|path| path.display().to_string()).collect(),
             has_tests: config.options.check.is_some(),
+            find_secrets: Some(secrets::find),
             ..config.rules.clone()
         };
         let mut reference = Self {
             kinds: Vec::new(),
             digest: None,
             rules,
-            command: config.workloads[workload].run.clone(),
+            command: secrets::hide(&config.workloads[workload].run).into(),
             fruitless_looks: 0,
             last_looked_at: None,
         };
@@ -146,7 +147,7 @@ impl Reference {
         let masked = checked.masked.iter().skip(1).map(|line| format!("  also masked: {line}"));
         let lines =
             [format!("`{}`: exit status; {checked}", self.command)].into_iter().chain(masked);
-        lines.map(without_secrets).collect()
+        lines.collect()
     }
 }
 

@@ -1,14 +1,13 @@
 //! The ways a build or a measurement ends without a figure.
 
-use std::env;
 use std::fmt;
-use std::sync::LazyLock;
 
 use flagtune_measure::CodeHash;
 use flagtune_toolchain::BuildError;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
+use crate::secrets::hide;
 
 /// Long enough for a compiler's first errors, and short enough to keep with every trial.
 const LONGEST_DETAIL: usize = 2000;
@@ -55,7 +54,7 @@ pub struct Rejection {
 
 impl Rejection {
     pub(crate) fn new(cause: Cause, detail: impl fmt::Display) -> Self {
-        let mut detail = without_secrets(console::strip_ansi_codes(&detail.to_string()).into());
+        let mut detail = hide(&console::strip_ansi_codes(&detail.to_string())).into_owned();
         detail.truncate(detail.floor_char_boundary(LONGEST_DETAIL));
         Self { cause, detail }
     }
@@ -105,21 +104,4 @@ impl fmt::Display for Cause {
             Self::Limit => "broke a limit",
         })
     }
-}
-
-/// Hides credentials from the environment in text that a build or workload printed, since such
-/// text is stored with the study and shown in reports.
-pub(crate) fn without_secrets(text: String) -> String {
-    static SECRETS: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
-        const SHORTEST: usize = 6;
-        const MARKS: [&str; 7] = ["TOKEN", "SECRET", "PASS", "KEY", "CREDENTIAL", "AUTH", "JWT"];
-        let variables = env::vars_os().filter_map(|(name, value)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        });
-        variables
-            .filter(|(name, _)| MARKS.iter().any(|mark| name.to_uppercase().contains(mark)))
-            .filter(|(_, value)| value.len() >= SHORTEST)
-            .collect()
-    });
-    SECRETS.iter().fold(text, |text, (name, value)| text.replace(value, &format!("${name}")))
 }

@@ -1,18 +1,22 @@
 //! The profile in a study's folder, with what it is a profile of.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-use std::{fs, io};
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::{Profile, examine};
 use crate::error::{Error, Result};
 use crate::lab::{Depth, Rig};
+use crate::own_file::{self, Readers};
 use crate::plan::Costs;
+use crate::secrets::hide_in_json;
 use crate::store::Campaign;
-use crate::worker::{agrees, digest, program_provenance};
+use crate::worker::{agrees, program_provenance};
 
 const FILE_NAME: &str = "profile.json";
 
@@ -45,7 +49,7 @@ impl Kept {
     ) -> Self {
         Self {
             format: FORMAT,
-            program: digest(&(&rig.config.subject, &rig.config.workloads, &rig.baseline.variant)),
+            program: name_of(&(&rig.config.subject, &rig.config.workloads, &rig.baseline.variant)),
             provenance: program_provenance(rig, opened, started),
             profile,
         }
@@ -77,7 +81,7 @@ impl Kept {
     }
 
     pub(super) fn save(&self, study: &Path) -> Result<()> {
-        let file = study.join(FILE_NAME);
+        let file = file_in(study);
         write_json(&file, self).map_err(Error::io(format!("cannot write {}", file.display())))
     }
 
@@ -95,31 +99,60 @@ impl Kept {
         struct Header {
             format: u32,
         }
-        let file = study.join(FILE_NAME);
-        let bytes = match fs::read(&file) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            read => read.map_err(Error::io(format!("cannot read {}", file.display())))?,
+        // A newer release's profile may not look like ours, but it has the usual name and a format.
+        let (own, usual) = (file_in(study), study.join(FILE_NAME));
+        let Some(file) = [&own, &usual].into_iter().find(|file| file.is_file()) else {
+            return Ok(None);
         };
+        let bytes = fs::read(file).map_err(Error::io(format!("cannot read {}", file.display())))?;
         let unusable = |why: String| {
             Error::Failed(format!("{} {why}; run `flagtune profile` again", file.display()))
         };
         let damaged = |error| unusable(format!("is damaged ({error})"));
-        let Header { format } = serde_json::from_slice(&bytes).map_err(damaged)?;
-        if format > FORMAT {
+        if let Ok(Header { format }) = serde_json::from_slice(&bytes)
+            && format > FORMAT
+        {
             return Err(unusable(format!("has format {format}, from a newer flagtune")));
+        }
+        if *file != own {
+            return Ok(None);
         }
         let kept: Self = serde_json::from_slice(&bytes).map_err(damaged)?;
         let setup = &campaign.setup;
-        let is_same = kept.program == digest(&(&setup.subject, &setup.workloads, &setup.baseline))
+        let is_same = kept.program == name_of(&(&setup.subject, &setup.workloads, &setup.baseline))
             && agrees(&kept.provenance, &campaign.provenance);
         Ok(is_same.then_some(kept.profile))
     }
 }
 
-/// Replaces a file in one step.
+/// A digest that leaves out secrets, since a stored campaign has none.
+fn name_of(program: &impl Serialize) -> String {
+    let json = serde_json::to_string(program).expect("plain data");
+    blake3::hash(hide_in_json(&json).as_bytes()).to_hex()[..32].into()
+}
+
+fn file_in(study: &Path) -> PathBuf {
+    own_file::place(&study.join(FILE_NAME), is_profile)
+}
+
+/// Whether flagtune wrote the file, in any format. One that was cut short still opens as ours do.
+fn is_profile(file: &Path) -> bool {
+    #[derive(Deserialize)]
+    #[expect(dead_code, reason = "only that the fields are there matters")]
+    struct Outline {
+        format: u32,
+        program: String,
+        provenance: IgnoredAny,
+    }
+    let start = format!("{{\n  \"format\": {FORMAT},\n  \"program\": \"");
+    let opening = own_file::opening(file, start.len() as u64);
+    let parse = |file| serde_json::from_reader::<_, Outline>(BufReader::new(file)).is_ok();
+    !opening.is_empty() && start.as_bytes().starts_with(&opening)
+        || File::open(file).is_ok_and(parse)
+}
+
 pub(super) fn write_json(file: &Path, value: &impl Serialize) -> io::Result<()> {
     fs::create_dir_all(file.parent().unwrap_or(file))?;
-    let staged = file.with_extension(format!("{}.partial", std::process::id()));
-    fs::write(&staged, serde_json::to_vec_pretty(value)?)?;
-    fs::rename(staged, file)
+    let json = serde_json::to_string_pretty(value)?;
+    own_file::replace(file, hide_in_json(&json).as_bytes(), Readers::User)
 }

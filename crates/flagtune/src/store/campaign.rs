@@ -9,6 +9,7 @@ use super::{Store, from_json, to_json};
 use crate::config::Options;
 use crate::error::Result;
 use crate::record::{Conclusion, Effort, Setup};
+use crate::secrets::conceal;
 
 /// How far a campaign may go.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -63,8 +64,8 @@ impl Store {
                 = (excluded.last_used, ?3, ?4, ?5, ?6, ?7, ?8, ?9)";
         let values = params![
             campaign.id,
-            to_json(&campaign.provenance),
-            to_json(&campaign.options.clone().into_table()),
+            serde_json::json!(campaign.provenance).to_string(),
+            conceal(&campaign.options),
             to_json(&campaign.setup),
             campaign.allowance.budget.map(|budget| budget.as_secs_f64()),
             campaign.allowance.trials.map(|trials| trials as i64),

@@ -1,11 +1,13 @@
 //! The study on disk: one SQLite file, written by one process at a time. The only SQL is here.
 
 mod campaign;
+mod folder;
 mod lock;
 mod ordering;
 mod trial;
 
-use std::fs;
+use std::fs::{self, File};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -18,6 +20,7 @@ pub(crate) use self::campaign::{Allowance, Campaign};
 pub(crate) use self::lock::Lock;
 pub(crate) use self::trial::{Stage, Trial};
 use crate::error::{Error, Result, refuse};
+use crate::secrets::hide_in_json;
 
 const FILE_NAME: &str = "study.db";
 
@@ -35,6 +38,10 @@ pub(crate) struct Store {
 impl Store {
     /// Opens or starts the study in `folder`, for the holder of its lock.
     pub fn create(lock: &Lock) -> Result<Self> {
+        // SQLite would let others read it, and gives its journal the same permissions. Whatever stops
+        // this, SQLite reports.
+        let path = lock.folder().join(FILE_NAME);
+        drop(File::options().write(true).create_new(true).mode(0o600).open(path));
         let store = Self::connect(lock.folder(), OpenFlags::default())?;
         let verdict: String =
             store.sql(|db| db.query_one("PRAGMA quick_check(1)", [], |row| row.get(0)))?;
@@ -45,11 +52,12 @@ impl Store {
     }
 
     /// Opens a study that exists, also while it is being tuned.
-    pub fn open(folder: &Path) -> Result<Self> {
+    pub fn open(named: &Path) -> Result<Self> {
+        let folder = &folder::resolve(named);
         if fs::metadata(folder.join(FILE_NAME)).is_err() {
             refuse!(
                 "there is no study in {}; run `flagtune tune`, or give --study",
-                folder.display()
+                named.display()
             );
         }
         // Writable if possible, to roll back what a killed writer left half done.
@@ -63,9 +71,6 @@ impl Store {
         let mut store = Self { connection, folder: folder.into() };
         let (application, version, tables): (i32, u32, u32) = store.sql(|db| {
             db.busy_timeout(Duration::from_secs(60))?;
-            // A write-ahead log needs shared memory, which a cluster's file system does not give.
-            db.pragma_update(None, "journal_mode", "TRUNCATE")?;
-            db.pragma_update(None, "synchronous", "NORMAL")?;
             let identity = "SELECT *, (SELECT count(*) FROM sqlite_schema) \
                             FROM pragma_application_id, pragma_user_version";
             db.query_one(identity, [], |row| row.try_into())
@@ -81,6 +86,11 @@ impl Store {
         if application != APPLICATION_ID && tables > 0 {
             return Err(damaged(folder, "it is some other program's database"));
         }
+        store.sql(|db| {
+            // A write-ahead log needs shared memory, which a cluster's file system does not give.
+            db.pragma_update(None, "journal_mode", "TRUNCATE")?;
+            db.pragma_update(None, "synchronous", "NORMAL")
+        })?;
         if version as usize == MIGRATIONS.len() {
             return Ok(store);
         }
@@ -149,16 +159,20 @@ fn damaged(folder: &Path, how: &str) -> Error {
     ))
 }
 
+/// With secrets hidden.
 fn to_json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("records are plain data")
+    hide_in_json(&serde_json::to_string(value).expect("records are plain data")).into()
 }
 
 /// A NULL column reads as JSON's `null`.
 fn from_json<T: DeserializeOwned>(row: &Row, column: &str) -> rusqlite::Result<T> {
     let value = row.get_ref(column)?;
-    serde_json::from_str(value.as_str_or_null()?.unwrap_or("null")).map_err(|error| {
-        rusqlite::Error::FromSqlConversionFailure(0, value.data_type(), error.into())
-    })
+    let json = value.as_str_or_null()?.unwrap_or("null");
+    // An earlier release may have stored secrets. Only the options need them, to be run again.
+    let is_shown = ["setup", "conclusion", "standing", "rejection"].contains(&column);
+    serde_json::from_str(&if is_shown { hide_in_json(json) } else { json.into() }).map_err(
+        |error| rusqlite::Error::FromSqlConversionFailure(0, value.data_type(), error.into()),
+    )
 }
 
 #[cfg(test)]
@@ -174,6 +188,7 @@ mod tests {
     fn a_new_or_old_study_can_be_opened_by_several_at_once() {
         for dump in ["", FORMAT_1].repeat(10) {
             let folder = tempfile::tempdir().unwrap();
+            drop(Lock::take(folder.path(), Path::new("/")).unwrap());
             Connection::open(folder.path().join(FILE_NAME)).unwrap().execute_batch(dump).unwrap();
             let together = Barrier::new(4);
             thread::scope(|scope| {

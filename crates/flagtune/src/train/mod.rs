@@ -20,10 +20,14 @@ use crate::config::{Config, Options};
 use crate::error::{Error, Result, refuse};
 use crate::lab::Rig;
 use crate::observer::{Observer, Progress};
+use crate::own_file::{self, Readers};
 use crate::predict::read;
+use crate::secrets::hide_in_json;
 use crate::store::Lock;
 use crate::units::count;
 use crate::worker::{Assignment, digest, has_the_same_files};
+
+const MODEL_NAME: &str = "flagtune-model.json";
 
 /// The name under which a record keeps the digest of its program's options and compiler.
 const OPTIONS: &str = "the options";
@@ -96,15 +100,16 @@ impl Training {
         observer: &dyn Observer,
     ) -> Result<Option<Self>> {
         let folder = &folder.canonicalize().map_err(Error::io(folder.display().to_string()))?;
-        let output = options.output.clone().unwrap_or_else(|| "flagtune-model.json".into());
+        let is_model = |path: &Path| read(path, Model::from_json).is_ok();
+        let output = options.output.clone().unwrap_or_else(|| {
+            let path = own_file::place(&folder.join(MODEL_NAME), is_model);
+            path.file_name().unwrap_or_default().into()
+        });
         let path = folder.join(&output);
-        if path.is_dir() || !path.parent().is_some_and(Path::is_dir) {
+        if path.exists() && !path.is_file() || !path.parent().is_some_and(Path::is_dir) {
             refuse!("--output {} must be a file in a folder that exists", output.display());
         }
-        let is_blank = fs::metadata(&path).map_or(true, |file| file.len() == 0);
-        if !is_blank && read(&path, Model::from_json).is_err() {
-            refuse!("--output {} would replace a file that is not a model", output.display());
-        }
+        own_file::check_named(&path, "model", is_model)?;
         let paths: Vec<PathBuf> = options.corpus.iter().map(|path| folder.join(path)).collect();
         let Corpus { programs, mut records } = Corpus::read(&paths)?;
         if !programs.is_empty() {
@@ -119,7 +124,8 @@ impl Training {
         observer.progress(&Progress::at("fitting and validating"));
         let model = Model::fit(&records, options.seed.unwrap_or(0))
             .map_err(|error| Error::Usage(error.to_string()))?;
-        write(&path, &model.to_json())?;
+        // A link that the user named stays, and leads to the new model.
+        write(&path.canonicalize().unwrap_or(path), &model.to_json(), Readers::Usual)?;
         Ok(Some(Self {
             model: output,
             programs: model.programs,
@@ -160,7 +166,10 @@ fn collect(
         fs::create_dir_all(folder)
             .map_err(Error::io(format!("cannot make {}", folder.display())))?;
     }
-    let file_of = |name: &str| rows.join(format!("{name}{ROWS_ENDING}"));
+    let file_of = |name: &str| {
+        let is_rows = |path: &Path| read(path, Record::from_json).is_ok();
+        own_file::place(&rows.join(format!("{name}{ROWS_ENDING}")), is_rows)
+    };
 
     let (mut records, mut tasks, mut digests) = (Vec::new(), Vec::new(), HashMap::new());
     for Program { name, folder, options, .. } in programs {
@@ -199,7 +208,7 @@ fn collect(
     Collection { family, assignment, home: lock.folder(), observer }.run(tasks, |mut record| {
         record.provenance.insert(OPTIONS.into(), digests[&record.program].clone());
         let text = record.to_json();
-        write(&file_of(&record.program), &text)?;
+        write(&file_of(&record.program), &text, Readers::User)?;
         // As it is stored, so that fitting again from the files gives the same model.
         records.extend(Record::from_json(&text));
         Ok(())
@@ -218,11 +227,8 @@ fn for_training(options: &Options) -> Options {
     serde_json::from_value(table.into()).expect("options read back what they wrote")
 }
 
-/// Replaces the file in one step, so that being killed never leaves half of one.
-fn write(path: &Path, text: &str) -> Result<()> {
-    let staged = path.with_added_extension("partial");
-    fs::write(&staged, text)
-        .and_then(|()| fs::rename(&staged, path))
+fn write(path: &Path, json: &str, readers: Readers) -> Result<()> {
+    own_file::replace(path, hide_in_json(json).as_bytes(), readers)
         .map_err(Error::io(format!("cannot write {}", path.display())))
 }
 

@@ -13,6 +13,7 @@ mod predictions;
 mod search;
 mod session;
 
+use std::path::Path;
 use std::sync::mpsc::Sender;
 
 use flagtune_measure::Instant;
@@ -27,7 +28,7 @@ use crate::error::Result;
 use crate::lab::Rig;
 use crate::observer::Observer;
 use crate::store::{Lock, Store};
-use crate::study::{Outcome, REPORT_NAME, Study, Summary};
+use crate::study::{Outcome, Study, Summary};
 
 /// Tunes one program. See the [crate's example](crate).
 pub struct Tuner {
@@ -72,12 +73,17 @@ impl Tuner {
         }
         // Or the report would say that tuning goes on.
         drop(lock);
-        let (root, file) =
-            (&self.config.root, self.config.options.study_folder().join(REPORT_NAME));
-        let written = study.write_report(root, &root.join(&file));
-        let written = written.inspect_err(|error| observer.note(&format!("No report: {error}")));
-        Ok(Summary { report: written.ok().map(|()| file.display().to_string()), ..summary })
+        let saved = study.save_report(&self.config.root);
+        let saved = saved.inspect_err(|error| observer.note(&format!("No report: {error}")));
+        Ok(Summary { report: saved.ok().map(|file| as_named(&file, &self.config)), ..summary })
     }
+}
+
+/// The path of a `file` of the study, starting as the user named the study's folder.
+fn as_named(file: &Path, config: &Config) -> String {
+    let folder = config.study_folder().canonicalize().unwrap_or_default();
+    let inside = file.strip_prefix(folder).unwrap_or(file);
+    config.options.study_folder().join(inside).display().to_string()
 }
 
 fn coordinate(

@@ -42,6 +42,11 @@ fn programs_are_measured_once_on_any_worker_and_give_a_model() {
     train().says("Measuring 1 program").says("3 had rows");
     assert_eq!(model(), first);
 
+    project.write("flagtune-model.json", "mine");
+    assert_eq!(train().json()["model"], "flagtune-model-2.json");
+    assert_eq!(model(), "mine");
+    project.shell("mv flagtune-model-2.json flagtune-model.json").succeeds();
+
     // As rows from before that action was changed would be.
     let path = ".flagtune/rows/gcc/scale.c.rows.json";
     project.write(path, &rows.replace("-fno-tree-loop-vectorize", "-fno-tree-vectorize"));

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::thread;
 
+use flagtune::secrets::{hide, hide_in_json};
 use flagtune::{
     Config, Error, Listing, Observer, Options, Outcome, PredictOptions, Prediction,
     PredictionOutcome, Result, Study, Training, Tuner,
@@ -155,11 +156,11 @@ fn submit(options: Options, folder: &Path) -> Result<()> {
 
 fn report(output: Option<PathBuf>, place: Place, folder: &Path) -> Result<()> {
     let (study, json) = open(place, folder)?;
-    let file = output.unwrap_or_else(|| study.folder().join(flagtune::REPORT_NAME));
-    if file == Path::new("-") {
-        return print(&study.report(folder)?);
-    }
-    study.write_report(folder, &file)?;
+    let file = match output {
+        None => study.save_report(folder)?,
+        Some(file) if file == Path::new("-") => return print(&study.report(folder)?),
+        Some(file) => study.write_report(folder, &file).map(|()| file)?,
+    };
     print(&match json {
         true => format!("{}\n", serde_json::json!({ "report": file.display().to_string() })),
         false => format!("{}\n", file.display()),
@@ -209,9 +210,10 @@ fn cannot_handle_signals(source: io::Error) -> Error {
 fn show(result: &(impl Display + Serialize), json: bool) -> Result<()> {
     match json {
         true => {
-            print(&(serde_json::to_string_pretty(result).expect("results are plain data") + "\n"))
+            let json = serde_json::to_string_pretty(result).expect("results are plain data");
+            print(&format!("{}\n", hide_in_json(&json)))
         }
-        false => print(&result.to_string()),
+        false => print(hide(&result.to_string()).as_bytes()),
     }
 }
 

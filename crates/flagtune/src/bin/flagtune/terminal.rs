@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
+use flagtune::secrets::hide;
 use flagtune::units::{count, span};
 use flagtune::{Observer, Progress};
 use indicatif::ProgressBar;
@@ -45,12 +46,12 @@ impl Terminal {
 impl Observer for Terminal {
     fn note(&self, text: &str) {
         // Tuning goes on when nobody is reading.
-        self.live.suspend(|| drop(writeln!(io::stderr(), "{text}")));
+        self.live.suspend(|| drop(writeln!(io::stderr(), "{}", hide(text))));
     }
 
     fn progress(&self, progress: &Progress) {
         if !self.live.is_hidden() {
-            self.live.set_message(line(progress));
+            self.live.set_message(hide(&line(progress)).into_owned());
         } else if self.is_worth_logging(progress) {
             self.note(&line(progress));
         }

@@ -4,10 +4,9 @@ mod answer;
 mod profile;
 mod trials;
 
-use std::ffi::OsStr;
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io};
 
 use flagtune_learn::estimate::median;
 use flagtune_report::{Cut, Front, Measured, Model, Profile, Report, Strategy};
@@ -15,13 +14,18 @@ use flagtune_toolchain::{CargoTarget, Subject};
 
 use self::trials::Tally;
 use super::{Study, Summary};
-use crate::error::{Error, Result, refuse};
+use crate::error::{Error, Result};
+use crate::own_file::{self, Readers};
 use crate::record::{Aside, Gain, Setup, WorkloadGain};
 use crate::store::Campaign;
 use crate::units::{count, shell_words, span};
 
 /// The report's name in the study's folder.
 pub const REPORT_NAME: &str = "report.html";
+
+/// What every report has, and how many bytes of title and style can come before it.
+const MASTHEAD: &[u8] = br#"<p class="masthead"><b>flagtune</b> report on "#;
+const MASTHEAD_WITHIN: u64 = 1 << 20;
 
 /// The seconds to keep for the report of a study of so many trials. Most go to the model, which is
 /// fitted to 2,000 at most.
@@ -73,20 +77,30 @@ impl Study {
         Ok(report.to_html())
     }
 
-    /// Writes the [report](Self::report) to `file`. It replaces only a file that is named as a page.
+    /// Writes the [report](Self::report) to `file`. It replaces only an earlier report.
     pub fn write_report(&self, folder: &Path, file: &Path) -> Result<()> {
-        let is_page =
-            |ending: &OsStr| ["html", "htm"].iter().any(|it| ending.eq_ignore_ascii_case(it));
-        let holds_data = fs::metadata(file).is_ok_and(|it| it.is_file() && it.len() > 0);
-        if holds_data && !file.extension().is_some_and(is_page) {
-            refuse!(
-                "the report would replace {}; give it a name that ends in .html",
-                file.display()
-            );
-        }
-        let written = fs::write(file, self.report(folder)?);
-        written.map_err(Error::io(format!("cannot write the report to {}", file.display())))
+        own_file::check_named(file, "report", is_report)?;
+        fs::write(file, self.report(folder)?).map_err(unwritable(file))
     }
+
+    /// Writes the report in the study's folder, and gives its path: [`REPORT_NAME`], or another name
+    /// if a file of the user's has that one.
+    pub fn save_report(&self, folder: &Path) -> Result<PathBuf> {
+        let file = own_file::place(&self.folder().join(REPORT_NAME), is_report);
+        own_file::replace(&file, self.report(folder)?.as_bytes(), Readers::User)
+            .map_err(unwritable(&file))?;
+        Ok(file)
+    }
+}
+
+fn unwritable(file: &Path) -> impl FnOnce(io::Error) -> Error {
+    Error::io(format!("cannot write the report to {}", file.display()))
+}
+
+/// Whether the file is a page that any release of flagtune wrote.
+fn is_report(file: &Path) -> bool {
+    let opening = own_file::opening(file, MASTHEAD_WITHIN);
+    opening.starts_with(b"<!DOCTYPE html>") && memchr::memmem::find(&opening, MASTHEAD).is_some()
 }
 
 fn program(setup: &Setup) -> String {
