@@ -62,6 +62,7 @@ pub struct Config {
 impl Config {
     /// Checks `options`, whose paths and commands start from `folder`.
     pub fn new(options: Options, folder: &Path) -> Result<Self> {
+        let options = crate::secrets::admit(options, folder)?;
         let root = folder.canonicalize().map_err(Error::io(folder.display().to_string()))?;
         check_profiling(&options)?;
         let subject = subject::resolve(&options, &root)?;
