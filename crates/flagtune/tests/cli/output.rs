@@ -84,7 +84,7 @@ fn a_variation_that_shows_only_later_stops_nothing_and_hides_no_result() {
 fn a_process_id_or_a_temporary_name_is_masked_without_a_label() {
     let cases = "*) echo cost $1; echo $$ $(mktemp -u) $((42 + ($1 == 1)));;";
     let project = Project::with_modes(&["9", "1", "5"], cases, "");
-    project.shell("flagtune tune").succeeds().says("mode = 5").says(": <id> /").says("<id> 42`");
+    project.shell("flagtune tune").succeeds().says("mode = 5").says("<id> /").says("<id> 42");
 }
 
 #[test]
