@@ -34,7 +34,7 @@ use plan::Plan;
 use project::Project;
 use units::Units;
 
-pub(crate) use plan::render;
+pub(crate) use plan::{goes_beyond_rustc, render};
 
 /// With this share of the samples in a build script's code, all packages are tuned together. That
 /// code follows the program's level, and not its package's.

@@ -37,6 +37,8 @@ pub(super) struct Plan {
     settings: Table,
     own: Rustflags,
     added: Vec<String>,
+    /// Whether some of the recipe's settings are kept from some packages.
+    holds_packages: bool,
     /// The flags for the C and C++ of build scripts, and how they get there.
     c_code: Option<(CRoute, Vec<String>)>,
     /// The key of a `[target]` table that matches, and that the project is unlikely to have: where
@@ -70,7 +72,8 @@ impl Plan {
             packages.insert(package.clone(), overrides::of_package(package, flags)?.into());
         }
         let held = &compiler.packages.held;
-        if !held.is_empty() {
+        let holds_packages = !held.is_empty() && !settings.is_empty();
+        if holds_packages {
             // It would optimise their code again, and Cargo cannot leave a package out of it.
             settings.remove("lto");
         }
@@ -104,6 +107,7 @@ impl Plan {
             own,
             added,
             c_code,
+            holds_packages,
             platform,
         })
     }
@@ -226,6 +230,11 @@ impl CargoTarget {
         let (Self::Bin(name) | Self::Bench(name)) = self;
         name
     }
+}
+
+/// Whether giving an answer's flags to every run of rustc would build something else than it does.
+pub(crate) fn goes_beyond_rustc(answer: &Answer) -> bool {
+    Plan::new(answer).is_ok_and(|plan| plan.c_code.is_some() || plan.holds_packages)
 }
 
 /// The export: the configuration, under comments that hold the commands.

@@ -248,6 +248,8 @@ impl Answer {
             Some("gives some files flags of their own")
         } else if holds && shared_flags(&self.recipe.flags, None) != self.recipe.flags {
             Some("leaves some files alone")
+        } else if crate::cargo::goes_beyond_rustc(self) {
+            Some("leaves a package alone, or gives flags to a build script")
         } else {
             self.recipe.pgo.then_some("needs a profile")
         }

@@ -52,6 +52,7 @@ fn a_package_that_is_held_at_a_lower_level_stays_out_of_lto() {
     assert!(tuning.program.facts().untuned["hot-loop"].starts_with("held at opt-level=0"));
     let recipe = flags("-Copt-level=z -Ccodegen-units=1 -Clto=fat");
     assert_export_reproduces(&rig, &answer(&tuning, &recipe), &tuning.build(&recipe));
+    assert!(render(Format::Flags, &answer(&tuning, &recipe)).is_err());
     let log = rig.by_hand(
         "unset CARGO_TARGET_DIR; rm -r target; cargo build -rv --config flagtune-cargo.toml 2>&1",
     );
@@ -104,6 +105,7 @@ fn the_c_of_a_build_script_follows_the_level() {
         let (built, answer) = (tuning.build(&recipe), answer(&tuning, &recipe));
         assert_eq!(tuning.output(&built), format!("\"size\" \"{other}\""));
         assert_eq!(render(Format::Cargo, &answer).unwrap().contains("[env]"), other == "size");
+        assert!(render(Format::Flags, &answer).unwrap_err().to_string().contains("--format cargo"));
         assert_export_reproduces(&rig, &answer, &built);
     }
 }
