@@ -91,9 +91,15 @@ impl Built {
         if let Some(known) = self.0.landmarks.get() {
             return Ok(known);
         }
+        self.find_landmarks(&[])
+    }
+
+    /// Finds them from its own objects and `others`, unless that has been done.
+    pub(super) fn find_landmarks(&self, others: &[&Path]) -> Result<&[Landmarks], BuildError> {
         let find = |image: &Placed| {
             let objects = image.objects.iter().map(|object| &*object.entry.file);
-            Landmarks::of(&image.entry.file, objects).doing("read", &image.path)
+            Landmarks::of(&image.entry.file, objects.chain(others.iter().copied()))
+                .doing("read", &image.path)
         };
         let found = self.images().iter().map(find).collect::<Result<_, _>>()?;
         Ok(self.0.landmarks.get_or_init(|| found))

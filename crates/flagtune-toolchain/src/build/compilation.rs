@@ -83,6 +83,13 @@ impl Compilation {
         Ok(String::from_utf8_lossy(&self.run(scratch.path(), flags)?.stderr).into_owned())
     }
 
+    /// Compiles to an object of machine code, in a folder that is free for other outputs too.
+    pub(super) fn object(&self, folder: &Path) -> Result<PathBuf, BuildError> {
+        let object = folder.join("object.o");
+        self.run(folder, vec!["-fno-lto".into(), "-c".into(), "-o".into(), object.clone().into()])?;
+        Ok(object)
+    }
+
     fn run(&self, scratch: &Path, flags: Vec<OsString>) -> Result<Finished, BuildError> {
         let side_outputs = match self.language {
             Language::Fortran => Some(joined("-J", scratch)),

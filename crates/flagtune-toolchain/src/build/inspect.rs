@@ -1,4 +1,4 @@
-//! Finds a project's [exceptions](super::exceptions) in the record of its build.
+//! Looks into a build's steps for its [exceptions](super::exceptions), and for what it must keep.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
@@ -12,7 +12,7 @@ use super::exceptions::{Exceptions, Hold};
 use super::plan::{Plan, Step};
 use super::record::Recording;
 use super::replay::in_parallel;
-use super::{BuildError, Context};
+use super::{BuildError, Built, Context};
 use crate::export::Format;
 use crate::{Compiler, Language};
 
@@ -62,7 +62,7 @@ impl Inspector<'_> {
     /// The sources that give symbols versions, themselves or through a macro.
     fn with_symbol_versions(&self, compiler: &Compiler) -> Result<BTreeSet<String>, BuildError> {
         // Preprocessing takes a good part of a build's time, and few projects need it.
-        if !self.read.iter().any(|file| mentions_versions(file)) {
+        if !self.read.iter().any(|file| mentions(file, SYMBOL_VERSION)) {
             return Ok(BTreeSet::new());
         }
         let steps =
@@ -108,8 +108,34 @@ impl Inspector<'_> {
     }
 }
 
-fn mentions_versions(file: &Path) -> bool {
+/// Tells a baseline whose objects are hidden, by a whole build or by link-time optimisation, which
+/// variables its sources put in sections of their own. `read` has the files that the build read.
+pub(super) fn find_placed_data(
+    baseline: &Built,
+    plan: &Plan,
+    read: &BTreeSet<PathBuf>,
+    context: &Context,
+) -> Result<(), BuildError> {
+    let has_objects = baseline.images().iter().all(|image| !image.objects.is_empty());
+    if has_objects || !read.iter().any(|file| mentions(file, "section")) {
+        return Ok(());
+    }
+    let compilations = plan.steps.iter().filter_map(|step| step.compilation(context, |_| None));
+    let compilations = compilations.filter(|it| it.language != Language::Fortran).collect();
+    let objects = in_parallel(compilations, context.supervisor.slots(), |compilation| {
+        let folder = context.workspace.temporary_folder()?;
+        match compilation.object(folder.path()) {
+            // The build may have removed the source.
+            Err(BuildError::Failed { .. }) => Ok(None),
+            object => Ok(Some((object?, folder))),
+        }
+    })?;
+    let objects: Vec<_> = objects.iter().flatten().map(|(object, _)| object.as_path()).collect();
+    baseline.find_landmarks(&objects).map(drop)
+}
+
+fn mentions(file: &Path, word: &str) -> bool {
     let mut text = Vec::new();
     File::open(file).and_then(|file| file.take(LONGEST_SOURCE).read_to_end(&mut text)).is_ok()
-        && memmem::find(&text, SYMBOL_VERSION.as_bytes()).is_some()
+        && memmem::find(&text, word.as_bytes()).is_some()
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::built::{Installer, Placed};
 use super::bystanders::Bystanders;
 use super::commands;
-use super::inspect::Inspector;
+use super::inspect::{Inspector, find_placed_data};
 use super::plan::{Plan, Step};
 use super::proof::{Proof, Prover};
 use super::record::Recording;
@@ -257,7 +257,8 @@ impl Program for Project {
             }
             Err(reason) => self.facts.method = Method::WholeBuild { reason },
         }
-        Ok(())
+        let plan = self.proof.as_ref().map_or(&superset, |proof| &proof.plan);
+        find_placed_data(&self.baseline, plan, &self.facts.dependencies, &self.context)
     }
 
     fn build(&self, recipe: &Recipe, train: Train) -> Result<Built, BuildError> {

@@ -9,6 +9,7 @@ use std::{env, fs, iter};
 
 use super::built::{Installer, Placed};
 use super::fortran::{Interface, compile_order};
+use super::inspect::find_placed_data;
 use super::invocation::{Invocation, Item, Source};
 use super::plan::{Action, Arg, Plan, Step, Target, Tool, object_name};
 use super::replay::{Replayer, image_store};
@@ -153,7 +154,7 @@ impl Program for Sources {
     }
 
     fn narrow(&mut self, _used: Option<&BTreeSet<PathBuf>>) -> Result<(), BuildError> {
-        Ok(())
+        find_placed_data(&self.baseline, &self.plan, &self.facts.dependencies, &self.line.context)
     }
 
     fn build(&self, recipe: &Recipe, train: Train) -> Result<Built, BuildError> {

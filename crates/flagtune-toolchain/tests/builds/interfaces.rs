@@ -94,3 +94,15 @@ fn an_archive_keeps_machine_code_under_lto() {
         output(&rig, &export(&tuning, "-flto"), "ld --require-defined=sum -e sum s.a -o bare");
     }
 }
+
+#[test]
+fn a_variable_in_its_own_section_is_known_without_the_objects() {
+    let tag = r#"__attribute__((section(".tag"), used)) const char tag[] = "v1";"#;
+    let rig = Rig::new(&[("main.c", MAIN), ("sum.c", SUM), ("tag.c", tag)]);
+    for build in ["cc -O2 -flto *.c -o app", "cat sum.c | cc -O2 main.c tag.c -x c - -o app"] {
+        let tuning = rig.project(build, "./app");
+        let lacks = |line| tuning.build(&flags(line)).lacks(&tuning.program.baseline()).unwrap();
+        assert_eq!(lacks("-Os"), None);
+        assert_eq!(lacks("-Wl,--gc-sections").as_deref(), Some("`tag`"), "{build}");
+    }
+}
