@@ -70,7 +70,7 @@ impl Summary {
                     format!("No measurable improvement, but a trial that might have gained {cause}")
                 }
                 Some(Inconclusive { cause, rejected, .. }) => format!(
-                    "Inconclusive: {rejected} of {} {cause}, which left too few to compare",
+                    "Inconclusive: {rejected} of {} {cause}, and too few others could have gained",
                     count(self.trials, "trial")
                 ),
             },
