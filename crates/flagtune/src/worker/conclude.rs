@@ -20,6 +20,9 @@ const ASSURED_FINALISTS: usize = 3;
 /// Time left over is spent on more rounds, up to this multiple of the planned ones.
 const SPARE_ROUNDS: usize = 5;
 
+/// The share of the time planned for confirming that no other step may take.
+const ASSURED_CONFIRMATION: f64 = 0.6;
+
 /// When the budget ends, if there is one.
 #[derive(Clone, Copy)]
 pub(super) struct End(Option<Instant>);
@@ -48,12 +51,12 @@ impl Worker<'_> {
         front: &[Point],
         time: Option<Duration>,
     ) -> Result<Conclusion> {
-        let mut end = End(time.map(|time| Instant::now() + time));
+        let end = End(time.map(|time| Instant::now() + time));
         let mut conclusion = Conclusion::default();
         conclusion
             .notes
             .extend(self.why_unordered(finalists.first()).filter(|_| ordered.is_none()));
-        let leader = self.lowered_leader(finalists, &mut end)?;
+        let leader = self.lowered_leader(finalists, end)?;
         let ordered = ordered.filter(|it| !it.passes.is_empty()).map(|it| Candidate {
             instruction_set: leader.instruction_set.clone().filter(|_| it.point == leader.point),
             ..it
@@ -74,7 +77,7 @@ impl Worker<'_> {
                 conclusion.notes.push("The budget ended before every finalist was tried.".into());
                 break;
             }
-            let lowered = self.lowered_finalist(candidate.clone(), &leader, &mut end);
+            let lowered = self.lowered_finalist(candidate.clone(), &leader, end);
             let forms = [&candidate].into_iter().chain(lowered.as_ref().ok());
             let forms: Vec<_> = forms.map(|it| self.space.variant(it).settings()).collect();
             let confirmed = lowered.and_then(|it| self.vet(it, &built)).and_then(|entry| {
@@ -111,7 +114,7 @@ impl Worker<'_> {
 
     /// The first finalist on every file, with its instruction set lowered. That is measured with the
     /// search's own build, which is quicker to make.
-    fn lowered_leader(&mut self, finalists: &[Point], end: &mut End) -> Result<Candidate> {
+    fn lowered_leader(&mut self, finalists: &[Point], end: End) -> Result<Candidate> {
         self.end_after(None);
         let point = finalists.first().cloned().unwrap_or_default();
         let instruction_set =
@@ -131,7 +134,7 @@ impl Worker<'_> {
         &mut self,
         mut candidate: Candidate,
         leader: &Candidate,
-        end: &mut End,
+        end: End,
     ) -> Attempt<Candidate> {
         if candidate.instruction_set.is_none() {
             return self.lower(candidate, end);
@@ -145,16 +148,11 @@ impl Worker<'_> {
         Ok(candidate)
     }
 
-    /// Lowers an instruction set whatever the time, and moves the `end` if that left too little for
-    /// the proof.
-    fn lower(&mut self, candidate: Candidate, end: &mut End) -> Attempt<Candidate> {
+    /// Lowers an instruction set even after the `end`, but then with as few builds as will do.
+    fn lower(&mut self, candidate: Candidate, end: End) -> Attempt<Candidate> {
         let plan = self.plan;
         let spare = end.less(plan.finish() - plan.ordering + plan.lowering() / 3.0);
-        let lowered = self.lower_instruction_set(candidate, spare)?;
-        if lowered.instruction_set.is_some() {
-            *end = end.at_least(plan.widening + plan.costs.vetting + plan.confirmation() / 2.0);
-        }
-        Ok(lowered)
+        self.lower_instruction_set(candidate, spare)
     }
 
     /// What to try to prove, best first. The baseline is last, and ends the search for an answer.
@@ -244,7 +242,8 @@ impl Worker<'_> {
         let plan = self.plan;
         // They may eat into the confirmation, which can do with fewer rounds.
         let is_baseline = self.is_baseline(&answer.contestant);
-        let until = end.less(if is_baseline { 0.0 } else { 0.6 * plan.confirmation() });
+        let until =
+            end.less(if is_baseline { 0.0 } else { ASSURED_CONFIRMATION * plan.confirmation() });
         if plan.front > 0.0 {
             self.if_time(until, |worker| {
                 worker.front(front, &answer.contestant).map(|front| conclusion.front = front)
@@ -283,6 +282,11 @@ impl Worker<'_> {
         let planned = self.plan.confirm_rounds;
         let can_use_more = end.0.is_some() && !self.bench.noise.is_none();
         let most = if can_use_more { SPARE_ROUNDS * planned } else { planned };
+        // Lowering may have used up the budget, and too few rounds would then lose a real gain.
+        let end = match candidate.instruction_set {
+            Some(_) => end.at_least(ASSURED_CONFIRMATION * self.plan.confirmation()),
+            None => end,
+        };
         let rounds = Rounds::between(FEWEST_ROUNDS, most, end.0);
         let trial = self.bench.prove(contestant, rounds)?;
         if trial.breaks_limits {
