@@ -15,13 +15,14 @@
 //! ```
 //!
 //! [`Probes`] ask for more than times and output, a [`View`] shows a process a copy of a folder at
-//! the original's path, and an [`Image`] says whether two builds gave the same code. A [`Roofline`]
+//! the original's path, a [`Fence`] keeps it from writing elsewhere, and an [`Image`] says whether two builds gave the same code. A [`Roofline`]
 //! holds the limits of the machine itself.
 
 mod binary;
 pub mod dynamic;
 mod energy;
 mod error;
+mod fence;
 mod finished;
 mod listener;
 mod machine;
@@ -40,13 +41,16 @@ pub use binary::{
     demangle, frames, function_at, functions, may_read_errno, original_symbol,
 };
 pub use energy::EnergyMeter;
+pub use fence::Fence;
 pub use finished::{Ending, Finished, last_words};
 pub use machine::{cpu_model, own_usage, total_memory};
 pub use pause::{Instant, Pausable, Pause, handle_pauses, ignores_signal, without_pause};
-pub use probe::{Counter, Exec, ExecFilter, Place, Samples, Stack, UnknownCounter};
+pub use probe::{
+    Access, Action, Counter, Exec, ExecFilter, Inspector, Place, Samples, Stack, UnknownCounter,
+};
 pub use process::{Limits, Probes, Process};
 pub use response::expand_response_files;
 pub use roofline::{Cache, Peaks, Roofline};
-pub use run::{Hold, Supervisor};
+pub use run::{Hold, Janitor, Supervisor};
 pub use view::{Bind, View};
 pub use watch::Watch;

@@ -1,13 +1,16 @@
 //! What to run, and under which limits.
 
 use std::ffi::OsString;
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::probe::{Counter, ExecFilter};
+use crate::fence::Fence;
+use crate::probe::{Counter, ExecFilter, Inspector};
 use crate::view::View;
 
-/// A program to run. It reads from `/dev/null`, has no terminal, and dumps no core.
+/// A program to run. It has no terminal, and dumps no core.
 #[derive(Clone, Debug, Default)]
 pub struct Process {
     /// A path, relative to `cwd`, or a name to find on the process's own `PATH`.
@@ -20,6 +23,10 @@ pub struct Process {
     pub env: Vec<(OsString, Option<OsString>)>,
     /// Whether `env` applies to an empty environment instead.
     pub clear_env: bool,
+    /// Its standard input; by default `/dev/null`.
+    pub input: Option<Arc<OwnedFd>>,
+    /// Keeps it from writing outside some folders.
+    pub fence: Option<Fence>,
     /// Joined before `cwd` and `program` are looked up.
     pub view: Option<View>,
     /// Limits on the process and its descendants together.
@@ -107,4 +114,6 @@ pub struct Probes {
     pub sample_every: Option<(Counter, u64)>,
     /// Record the executed programs that pass this filter. Uses ptrace.
     pub trace_execs: Option<ExecFilter>,
+    /// Is asked before each use of a file. Uses ptrace and seccomp.
+    pub inspector: Option<Arc<dyn Inspector>>,
 }

@@ -1,5 +1,6 @@
 //! Observations of a run beyond its times and output.
 
+mod access;
 mod counter;
 mod exec;
 mod ptrace;
@@ -10,6 +11,8 @@ mod tracer;
 
 use std::io;
 
+pub(crate) use access::Filter;
+pub use access::{Access, Action, Inspector};
 pub use counter::{Counter, UnknownCounter};
 pub use exec::{Exec, ExecFilter};
 pub use samples::Samples;
@@ -32,7 +35,8 @@ pub(crate) struct Instruments {
 
 impl Instruments {
     pub fn attach(probes: &Probes) -> io::Result<Self> {
-        let is_traced = probes.peak_memory || probes.trace_execs.is_some();
+        let is_traced =
+            probes.peak_memory || probes.trace_execs.is_some() || probes.inspector.is_some();
         let is_sampled = probes.sample || probes.sample_every.is_some();
         Ok(Self {
             tracer: is_traced.then(|| Tracer::start(probes)).transpose()?,

@@ -18,6 +18,8 @@ pub(super) enum Event {
     /// It started a process or a thread, which is traced too.
     Spawned,
     Executed,
+    /// Its seccomp filter has stopped it just before a system call.
+    Calling,
     /// It is about to exit, and still has its memory.
     Exiting,
     /// It is about to receive this signal.
@@ -37,6 +39,7 @@ pub(super) fn seize(pid: RawPid, report_exits: bool) -> io::Result<()> {
         | libc::PTRACE_O_TRACEVFORK
         | libc::PTRACE_O_TRACECLONE
         | libc::PTRACE_O_TRACEEXEC
+        | libc::PTRACE_O_TRACESECCOMP
         | libc::PTRACE_O_EXITKILL
         | if report_exits { libc::PTRACE_O_TRACEEXIT } else { 0 };
     // SAFETY: this request touches no memory of ours.
@@ -60,6 +63,7 @@ pub(super) fn next_event() -> io::Result<(RawPid, Event)> {
     let event = match (status >> 8, status & 0xff) {
         (0, signal) => Event::Signalled(signal),
         (libc::PTRACE_EVENT_EXEC, _) => Event::Executed,
+        (libc::PTRACE_EVENT_SECCOMP, _) => Event::Calling,
         (libc::PTRACE_EVENT_EXIT, _) => Event::Exiting,
         (libc::PTRACE_EVENT_STOP, libc::SIGTRAP) => Event::Ready,
         (libc::PTRACE_EVENT_STOP, _) => Event::Suspended,

@@ -1,4 +1,5 @@
-//! Follows a run with ptrace, for the programs that it executes and for its peak memory.
+//! Follows a run with ptrace, for the programs that it executes, the files that it uses and its
+//! peak memory.
 //!
 //! The peak that `wait4` reports is of no use: exec folds the parent's memory into it. A process's
 //! own peak can be read only while it lives, so each is stopped on its way out.
@@ -9,14 +10,16 @@ use std::net::Shutdown;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::panic;
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use std::time::Instant;
 
-use rustix::process::{RawPid, getpid};
+use rustix::process::{Pid, RawPid, Signal, getpid, kill_process};
 
+use super::access::{self, Inspector};
 use super::exec::{Exec, ExecFilter};
 use super::ptrace::{self, Event};
 use crate::machine::{field, kibibytes, read};
+use crate::pause::Instant;
 use crate::process::Probes;
 
 /// A thread that traces one run.
@@ -68,6 +71,7 @@ impl Tracer {
         let socket = tracer_end.try_clone()?;
         let mut trace = Trace {
             keep: probes.trace_execs,
+            inspector: probes.inspector.clone(),
             tasks: HashMap::new(),
             execs: Vec::new(),
             peak_memory: probes.peak_memory.then_some(0),
@@ -97,6 +101,7 @@ impl Tracer {
 /// What has been seen of a run.
 pub(super) struct Trace {
     keep: Option<ExecFilter>,
+    inspector: Option<Arc<dyn Inspector>>,
     tasks: HashMap<RawPid, Task>,
     pub execs: Vec<Exec>,
     /// That of the largest process, if wanted.
@@ -126,6 +131,12 @@ impl Trace {
                 // A new task may report before the one that spawned it does.
                 Event::Ready if !self.tasks.contains_key(&pid) => self.adopt(pid, spawner(pid)),
                 Event::Executed => self.record_exec(pid),
+                // The kernel skips the call of a tracee that has been killed.
+                Event::Calling if !self.permits_call(pid) => {
+                    for process in [pid, leader].into_iter().filter_map(Pid::from_raw) {
+                        let _ = kill_process(process, Signal::KILL);
+                    }
+                }
                 Event::Exiting => {
                     self.peak_memory = self.peak_memory.max(kibibytes(&status(pid), "VmHWM"));
                 }
@@ -137,10 +148,15 @@ impl Trace {
                         return Ok(());
                     }
                 }
-                Event::Ready | Event::Signalled(_) | Event::Suspended => {}
+                Event::Calling | Event::Ready | Event::Signalled(_) | Event::Suspended => {}
             }
             ptrace::release(pid, event);
         }
+    }
+
+    fn permits_call(&self, pid: RawPid) -> bool {
+        let Some(inspector) = &self.inspector else { return true };
+        access::pending(pid).unwrap_or_default().iter().all(|access| inspector.permits(access))
     }
 
     fn adopt(&mut self, child: RawPid, spawner: Option<RawPid>) {

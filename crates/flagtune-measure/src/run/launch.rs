@@ -17,7 +17,8 @@ use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use super::child::Child;
 use super::tree::{Tag, Tree};
 use crate::error::failed;
-use crate::probe::Gate;
+use crate::fence::Fence;
+use crate::probe::{Filter, Gate};
 use crate::process::Process;
 use crate::vfork::{discard, vfork};
 
@@ -42,6 +43,7 @@ enum Step {
     BeTraced,
     JoinView,
     EnterFolder,
+    BeInspected,
 }
 
 /// Starts the process in a session of its own, and returns once it has exec'd.
@@ -56,13 +58,15 @@ pub(super) fn launch(
     let command = Command::prepare(process).map_err(cannot_run)?;
     let null = OwnedFd::from(File::options().read(true).write(true).open("/dev/null")?);
 
+    let filter = process.probes.inspector.as_ref().map(|it| Filter::new(it.follows_reads()));
+
     let mut step = Step::SetUp;
     let mut started = Instant::now();
     let mut start = || -> io::Result<Infallible> {
         tag.wear();
         setsid()?;
         forbid_core_dumps();
-        dup2_stdin(streams.input.unwrap_or(&null).as_fd())?;
+        dup2_stdin(streams.input.or(process.input.as_deref()).unwrap_or(&null).as_fd())?;
         dup2_stdout(streams.output.unwrap_or(&null).as_fd())?;
         dup2_stderr(streams.error.unwrap_or(&null).as_fd())?;
         if let Some(gate) = gate {
@@ -77,7 +81,12 @@ pub(super) fn launch(
             step = Step::EnterFolder;
             chdir(cwd.as_c_str())?;
         }
+        if let Some(filter) = &filter {
+            step = Step::BeInspected;
+            filter.install()?;
+        }
         step = Step::SetUp;
+        process.fence.iter().try_for_each(Fence::enter)?;
         close_other_descriptors();
         reset_signals();
         Err(command.exec(&mut started))
@@ -94,6 +103,10 @@ pub(super) fn launch(
                 "needs ptrace, which a debugger, a sandbox or kernel.yama.ptrace_scope may forbid";
             failed(format!("cannot follow {program}: that {needs}"), error)
         }
+        (Step::BeInspected, _) => failed(
+            format!("cannot follow the files that {program} uses: that needs seccomp"),
+            error,
+        ),
         (Step::JoinView, _) => failed(format!("cannot run {program} in its private view"), error),
         (Step::EnterFolder, Some(cwd)) => {
             failed(format!("cannot run {program} in {}", cwd.to_string_lossy()), error)

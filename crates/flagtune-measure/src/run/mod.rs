@@ -2,6 +2,7 @@
 
 mod capture;
 mod child;
+mod janitor;
 mod launch;
 mod monitor;
 mod schedule;
@@ -9,4 +10,5 @@ mod supervisor;
 mod tree;
 mod watchdog;
 
+pub use janitor::Janitor;
 pub use supervisor::{Hold, Supervisor};

@@ -1,5 +1,6 @@
 //! Kills a supervisor's processes if the program that owns it dies first.
 
+use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
 
@@ -11,11 +12,11 @@ use super::tree::Family;
 use crate::error::failed;
 use crate::process::Process;
 
-/// Waits for the end of its input, which only the owner's death brings. It then kills the tagged
-/// processes until none is left but those that it has already killed.
-const SCRIPT: &str = r#"
-trap '' HUP INT TERM
-read -r _
+/// Waits for the end of its input, which only the owner's death brings.
+const AWAIT_DEATH: &str = "trap '' HUP INT TERM; read -r _";
+
+/// Kills the tagged processes until none is left but those that it has already killed.
+const KILL_FAMILY: &str = r#"
 killed=' '
 while :; do
     before=$killed
@@ -41,14 +42,24 @@ pub(super) struct Watchdog {
 
 impl Watchdog {
     pub fn start(family: Family) -> io::Result<Self> {
+        Self::with_script(KILL_FAMILY, [family.pattern()], None)
+    }
+
+    /// Runs `script` at the owner's death, and keeps `held` open until then.
+    pub fn with_script(
+        script: &str,
+        args: impl IntoIterator<Item = impl Into<OsString>>,
+        held: Option<&OwnedFd>,
+    ) -> io::Result<Self> {
         let (input, lifeline) = pipe_with(PipeFlags::CLOEXEC)?;
-        let shell = Process::shell(SCRIPT).args(["flagtune-watchdog", &family.pattern()]).cwd("/");
+        let script = format!("{AWAIT_DEATH}{script}");
+        let shell = Process::shell(&script).arg("flagtune-watchdog").args(args).cwd("/");
         // A tag from another family hides it from the watchdog of any enclosing supervisor, which
         // would otherwise kill it before it had done its own work.
         let tag = Family::random().tag(0);
-        let shell =
-            launch(&shell, Streams { input: Some(&input), ..Streams::default() }, tag, None)
-                .map_err(|error| failed("cannot start the watchdog", error))?;
+        let streams = Streams { input: Some(&input), output: held, error: None };
+        let shell = launch(&shell, streams, tag, None)
+            .map_err(|error| failed("cannot start the watchdog", error))?;
         Ok(Self { _shell: shell, _lifeline: lifeline })
     }
 }
