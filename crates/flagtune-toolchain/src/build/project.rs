@@ -130,10 +130,10 @@ impl Project {
 
     /// Each of the baseline's images, relative to the root and as processes see it.
     fn locations(&self) -> Vec<Location> {
-        let locate = |image: &Placed| {
-            Some((self.context.workspace.relative(&image.path)?.into(), image.path.clone()))
-        };
-        self.baseline.images().iter().filter_map(locate).collect()
+        let workspace = &self.context.workspace;
+        let locate =
+            |image: &Placed| (workspace.way_to(&workspace.locate(&image.path)), image.path.clone());
+        self.baseline.images().iter().map(locate).collect()
     }
 
     fn prover(&self) -> Prover<'_> {

@@ -135,20 +135,15 @@ struct Recorder<'a> {
 }
 
 impl Recorder<'_> {
-    /// Only the project's folder is copied, so a tuned build would replace such files for real.
+    /// Writes to a temporary folder are real, so a tuned build would replace such files.
     fn refuse_outside_outputs(&self) -> Result<(), BuildError> {
-        let (workspace, layout) = (self.workspace, self.workspace.layout());
-        let is_outside = |path: &&PathBuf| {
-            workspace.relative(path).is_none() && !path.starts_with(&layout.study) && path.is_file()
-        };
-        match self.outputs.iter().find(is_outside) {
+        match self.outputs.iter().find(|path| self.workspace.is_real(path) && path.is_file()) {
             None => Ok(()),
             Some(path) => Err(BuildError::Refused(format!(
-                "the build writes {}, outside {}, so tuning would leave a candidate's code there: \
-                 run flagtune from a folder that holds all that is built, with a --build such as \
-                 'make -C app'",
+                "the build writes {}, which has no private copy, so tuning would leave a \
+                 candidate's code there: have it build inside {}",
                 path.display(),
-                layout.root.display(),
+                self.workspace.layout().root.display(),
             ))),
         }
     }
@@ -202,7 +197,8 @@ impl Recorder<'_> {
     fn compile(&self, tool: &Tool, command: &Invocation, source: &Source) -> Step {
         let path = self.workspace.resolve(&tool.cwd.join(&source.path));
         let path = self.preprocessed.get(&path).unwrap_or(&path);
-        let name = self.workspace.relative(path).unwrap_or(path);
+        let outside = self.workspace.original_of(path);
+        let name = self.workspace.relative(path).or(outside.as_deref()).unwrap_or(path);
         let unit =
             if source.is_stdin() { &source.path } else { name }.to_string_lossy().into_owned();
         let mut source = source.clone();

@@ -46,19 +46,18 @@ impl FirstBuild {
         let mut in_force = set_up(workspace, context, format, answer)?;
         let process = traced(workspace, &mut in_force, command)?;
         let stamp = |file: &Path| file.metadata().ok().map(|it| (it.ctime(), it.ctime_nsec()));
-        let before: HashMap<_, _> = workspace.files().map(|it| (it.clone(), stamp(&it))).collect();
+        let before: HashMap<_, _> =
+            workspace.private_files().map(|it| (it.clone(), stamp(&it))).collect();
         let (finished, opened) =
             workspace.watching(|| run(context, &process, format, answer, command));
         let Finished { execs, wall, .. } = finished?;
-        let changed = workspace.files().filter(|file| before.get(file) != Some(&stamp(file)));
-        let seen = |file: PathBuf| {
-            Some(workspace.seen_root().join(file.strip_prefix(workspace.copy()).ok()?))
-        };
+        let changed =
+            workspace.private_files().filter(|file| before.get(file) != Some(&stamp(file)));
         let tracked = opened.iter().filter(|file| !file.iter().any(|part| part == ".git"));
         Ok(Self {
             execs,
             wall,
-            written: changed.filter_map(seen).collect(),
+            written: changed.map(|file| workspace.seen_at(file)).collect(),
             read: tracked.filter_map(|file| workspace.original(file)).collect(),
         })
     }
@@ -169,7 +168,7 @@ fn set_up(
     export::switch_off(workspace)?;
     // A tree that is built already would otherwise have nothing to do.
     let now = SystemTime::now();
-    for source in workspace.files().filter(|file| is_source(file)) {
+    for source in workspace.private_files().filter(|file| is_source(file)) {
         // What a compiler may have made of another source must not pass for up to date.
         let is_derived =
             source.extension().is_some_and(|it| DERIVED.iter().any(|kind| it == *kind));

@@ -1,41 +1,55 @@
 //! The private copy of the user's folder, in which every build and run happens.
 //!
-//! Where user namespaces are allowed, child processes see the copy mounted over the original, so
-//! even an absolute path cannot reach the user's files. Elsewhere they see it at its own path, in a
-//! mirror of the original's ancestors.
+//! Where user namespaces are allowed, child processes see the copy mounted over the original.
+//! Elsewhere they see it at its own path, in a mirror of the original's ancestors. A file therefore
+//! has up to three names: where processes *see* it, where this process *locates* it, and the user's
+//! *original*.
 //!
-//! A file therefore has up to three names: where processes *see* it, where this process *locates*
-//! it, and the user's *original*.
+//! Two things keep a process from the user's files outside the copy. While the baseline is learnt,
+//! it is *inspected*: stopped just before such a write, so that the place can be copied too and the
+//! command run again. Later a fence refuses such writes, which costs a timed run nothing. Where the
+//! kernel has no fence, every process is inspected.
 
 mod configured;
 mod copy;
+mod home;
+mod inspect;
 mod mirror;
+mod sandbox;
+mod writable;
 
-use std::ffi::OsString;
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Component, Path, PathBuf};
-use std::{fs, io};
+use std::io::ErrorKind::{NotADirectory, NotFound};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{fs, io, iter, mem};
 
-use flagtune_measure::{Bind, Process, View, Watch};
+use flagtune_measure::{Inspector, Process, Watch};
 use tempfile::TempDir;
 
 use crate::build::{BuildError, Doing};
 
 pub(crate) use configured::Generator;
 use configured::configured_folders;
+pub use copy::copy_file;
+use home::Home;
+use inspect::WriteInspector;
+pub use inspect::{FileObserver, Place};
+use mirror::Mirror;
+use sandbox::{Destination, Sandbox};
+use writable::Writable;
+pub use writable::is_tool_state;
 
-/// Each mount slows the next, so shared entries past this many become links.
-const MAX_BINDS: usize = 200;
-
-/// The kernel's own limit on links followed in one path.
-const MAX_LINKS: usize = 40;
+/// Each costs a build or a run, so a command that writes to more places than this is refused.
+const MOST_REDIRECTED: usize = 50;
 
 /// What to copy, and where to.
 #[derive(Clone, Debug)]
 pub struct Layout {
     /// The user's folder, canonical.
     pub root: PathBuf,
-    /// The study's folder, canonical. It is never copied, and processes see it at this path.
+    /// The study's folder, canonical. It is never copied.
     pub study: PathBuf,
     /// A folder inside the study, wiped when the workspace is created and when it is dropped.
     pub scratch: PathBuf,
@@ -45,70 +59,111 @@ pub struct Layout {
     pub outputs: Vec<PathBuf>,
     /// More folders that are never copied, canonical.
     pub skipped: Vec<PathBuf>,
+    /// Files and folders that processes may really write to, canonical.
+    pub writable: Vec<PathBuf>,
     /// Whether everything must be copied, as for a project. If not, what is large is shared.
     pub complete: bool,
     /// Whether to try mounting the copy over the root.
     pub mount: bool,
+    /// Whether some processes are started by a daemon, so that nothing can stop their writes. What
+    /// the user's links lead to is then copied beforehand.
+    pub has_remote_processes: bool,
 }
 
 /// A private copy of the user's folder, removed on drop.
 pub struct Workspace {
-    layout: Layout,
-    home: Home,
+    /// Holds this copy, and its other folders.
+    slot: PathBuf,
+    mirror: PathBuf,
     copy: PathBuf,
-    view: Option<View>,
+    sandbox: Mutex<Arc<Sandbox>>,
+    family: Arc<Family>,
 }
 
-/// The folder that holds one workspace.
-struct Home(PathBuf);
+/// What a workspace has in common with its twins.
+struct Family {
+    /// With the study's paths as processes see them.
+    layout: Layout,
+    home: Home,
+    /// The real paths whose writes go to a copy, in the order in which they were found.
+    redirected: Mutex<Vec<PathBuf>>,
+    /// Those whose writes were stopped since.
+    stopped: Arc<Mutex<Vec<PathBuf>>>,
+    is_inspecting: AtomicBool,
+}
 
-impl Drop for Home {
+impl Drop for Workspace {
     fn drop(&mut self) {
-        // What is left is wiped by the next run.
-        let _ = wipe(&self.0);
+        // What is left goes with the scratch folder.
+        let _ = wipe(&self.slot);
     }
 }
 
 impl Workspace {
     /// Copies the user's folder.
-    pub fn create(layout: Layout) -> Result<Self, BuildError> {
+    pub fn create(mut layout: Layout) -> Result<Self, BuildError> {
         if layout.root.starts_with(&layout.study) {
             return Err(BuildError::Refused(format!(
                 "the study folder {} holds the program's own: give --study a folder of its own",
                 layout.study.display()
             )));
         }
-        let home = Home(layout.scratch.clone());
-        wipe(&home.0).doing("clear", &home.0)?;
-        Self::numbered(layout, home, 0)
+        let home = Home::create(&layout).doing("create", &layout.scratch)?;
+        layout.skipped.push(mem::replace(&mut layout.study, home.study.clone()));
+        layout.scratch = home.scratch.clone();
+        let family = Family {
+            layout,
+            home,
+            redirected: Mutex::default(),
+            stopped: Arc::default(),
+            is_inspecting: AtomicBool::new(false),
+        };
+        Self::numbered(Arc::new(family), 0)
     }
 
     /// Another fresh copy of the user's folder, for a build that must not disturb this one.
     ///
     /// Every copy's path has the same length. `number` is not 0, nor that of a living twin.
     pub(crate) fn twin(&self, number: u32) -> Result<Self, BuildError> {
-        Self::numbered(self.layout.clone(), Home(slot(&self.layout, number)), number)
+        Self::numbered(self.family.clone(), number)
     }
 
-    fn numbered(layout: Layout, home: Home, number: u32) -> Result<Self, BuildError> {
-        let slot = slot(&layout, number);
-        let mirror = slot.join("copy");
-        let copy = mirror.join(layout.root.strip_prefix("/").unwrap_or(&layout.root));
-        fs::create_dir_all(&copy).doing("create", &copy)?;
-        let cover = Bind { source: copy.clone(), target: layout.root.clone(), read_only: false };
-        let mounted = layout.mount && View::new(std::slice::from_ref(&cover)).is_ok();
+    /// A fresh copy in place of this one, in which the same writes are redirected.
+    pub fn afresh(self) -> Result<Self, BuildError> {
+        let family = self.family.clone();
+        drop(self);
+        Self::numbered(family, 0)
+    }
 
-        let copied = copy::copy(&layout, &copy)?;
-        let view = if mounted {
-            let mut binds = share_by_mounting(&layout, &slot, &copy, &copied.shared)
-                .doing("share inputs with", &copy)?;
-            binds.push(cover);
-            Some(View::new(&binds).doing("mount a private copy over", &layout.root)?)
-        } else {
-            mirror::surround(&layout.root, &mirror, &copied).doing("link", &mirror)?;
-            None
+    fn numbered(family: Arc<Family>, number: u32) -> Result<Self, BuildError> {
+        let Family { layout, home, redirected, .. } = &*family;
+        let slot = layout.scratch.join(format!("{number:08x}"));
+        let originals = home.is_mounted().then(|| layout.scratch.join("originals"));
+        originals
+            .iter()
+            .try_for_each(|folder| fs::create_dir_all(folder).doing("create", folder))?;
+        wipe(&slot).doing("clear", &slot)?;
+
+        let mut writable = Writable::new(&layout.root, &layout.writable);
+        let mut mirror = Mirror::create(slot.join("copy"), originals, layout, &writable)?;
+        let mut foreseen = Vec::new();
+        for (link, target) in mirror.link_targets_outside() {
+            writable.withhold(&target);
+            let is_input = layout.inputs.iter().any(|it| link.starts_with(layout.root.join(it)));
+            if layout.has_remote_processes && !is_input && writable.reason(&target).is_none() {
+                foreseen.extend((!target.starts_with("/usr")).then_some(target));
+            }
+        }
+        for path in foreseen.iter().chain(&*lock(redirected)) {
+            mirror.make_private(path, layout, &writable)?;
+        }
+        let workspace = Self {
+            slot,
+            mirror: mirror.folder.clone(),
+            copy: mirror.reflect(&layout.root),
+            sandbox: Mutex::new(family.sandbox(mirror, writable)?),
+            family,
         };
-        let workspace = Self { layout, home, copy, view };
         configured::relocate(&workspace)?;
         Ok(workspace)
     }
@@ -118,9 +173,25 @@ impl Workspace {
         &self.copy
     }
 
+    /// The folder that has the copy, and all other private files, below their originals' paths.
+    pub fn mirror(&self) -> &Path {
+        &self.mirror
+    }
+
+    /// The real folders that have a private copy, the user's first, each with its copy.
+    pub fn private_folders(&self) -> Vec<(PathBuf, PathBuf)> {
+        let mirror = &self.sandbox().mirror;
+        mirror.private.iter().map(|folder| (folder.clone(), mirror.reflect(folder))).collect()
+    }
+
+    /// The study's folder, by a path that processes can use too.
+    pub fn study(&self) -> &Path {
+        &self.layout().study
+    }
+
     /// Whether processes see the copy at the original's path.
     pub fn is_mounted(&self) -> bool {
-        self.view.is_some()
+        self.family.home.is_mounted()
     }
 
     /// A shell command that runs in the copy.
@@ -131,22 +202,92 @@ impl Workspace {
     /// Makes a process run in the copy.
     pub(crate) fn enter(&self, process: Process) -> Process {
         // Shells and make trust an inherited PWD that names the same folder by another path.
-        let process = process.cwd(self.seen_root()).env("PWD", self.seen_root());
-        Process { view: self.view.clone(), ..process }
+        let mut process = process.cwd(self.seen_root()).env("PWD", self.seen_root());
+        let sandbox = self.sandbox();
+        // The end of an inspected run kills the process that srun keeps to cancel a remote step.
+        let is_always_inspected = sandbox.is_open && !self.layout().has_remote_processes;
+        if is_always_inspected || self.family.is_inspecting.load(Ordering::Relaxed) {
+            process.probes.inspector = self.inspector(None);
+        }
+        Process { view: sandbox.view.clone(), fence: sandbox.fence.clone(), ..process }
+    }
+
+    /// What inspects a process's writes, and tells `observer` of the files that it uses. There is
+    /// none if the user has made everything writable.
+    pub fn inspector(&self, observer: Option<Arc<dyn FileObserver>>) -> Option<Arc<dyn Inspector>> {
+        let (sandbox, stopped) = (self.sandbox(), self.family.stopped.clone());
+        let is_wanted = !sandbox.writable.is_everything();
+        is_wanted.then(|| Arc::new(WriteInspector { sandbox, stopped, observer }) as _)
+    }
+
+    /// Does something during which every new process is inspected, here and in the twins.
+    pub fn inspecting<T>(&self, action: impl FnOnce() -> T) -> T {
+        self.family.is_inspecting.store(true, Ordering::Relaxed);
+        let outcome = action();
+        self.family.is_inspecting.store(false, Ordering::Relaxed);
+        outcome
+    }
+
+    /// The user's files that inspected processes were about to change, since this was last asked.
+    pub fn take_stopped_writes(&self) -> Vec<PathBuf> {
+        mem::take(&mut lock(&self.family.stopped))
+    }
+
+    /// The latest of those, which is left for [`take_stopped_writes`](Self::take_stopped_writes).
+    pub fn last_stopped_write(&self) -> Option<PathBuf> {
+        lock(&self.family.stopped).last().cloned()
+    }
+
+    /// Makes later writes to `paths` go to a copy. `writer` names what was stopped before it wrote there.
+    pub fn redirect(&self, paths: &[PathBuf], writer: &str) -> Result<(), BuildError> {
+        let (sandbox, mut redirected) = (self.sandbox(), lock(&self.family.redirected));
+        let mut mirror = sandbox.mirror.clone();
+        let before = redirected.len();
+        for path in paths.iter().take(MOST_REDIRECTED.saturating_sub(before)) {
+            if mirror.make_private(path, self.layout(), &sandbox.writable)? {
+                redirected.push(path.clone());
+            }
+        }
+        if let Some(path) = paths.first().filter(|_| redirected.len() == before) {
+            return Err(self.cannot_redirect(path, writer));
+        }
+        *lock(&self.sandbox) = self.family.sandbox(mirror, sandbox.writable.clone())?;
+        Ok(())
+    }
+
+    fn cannot_redirect(&self, path: &Path, writer: &str) -> BuildError {
+        let root = &self.layout().root;
+        let why = match self.is_mounted() {
+            true => "That place cannot be given a private copy: write inside the project",
+            false => "Without a mount, only a relative path can lead to a private copy: use one",
+        };
+        let folder = path.ancestors().find(|it| it.is_dir()).filter(|it| !root.starts_with(it));
+        let or_allow = folder.map(|folder| {
+            format!(", or give --writable {} to let it really write there", folder.display())
+        });
+        BuildError::Refused(format!(
+            "{writer} would change {}, and was stopped before it did. {why}{}",
+            path.display(),
+            or_allow.unwrap_or_default()
+        ))
+    }
+
+    fn sandbox(&self) -> Arc<Sandbox> {
+        lock(&self.sandbox).clone()
     }
 
     pub(crate) fn layout(&self) -> &Layout {
-        &self.layout
+        &self.family.layout
     }
 
     /// Where processes see the copy.
     pub(crate) fn seen_root(&self) -> &Path {
-        if self.is_mounted() { &self.layout.root } else { &self.copy }
+        if self.is_mounted() { &self.layout().root } else { &self.copy }
     }
 
     /// A folder beside the copy that has the same path for every process.
-    pub(crate) fn folder(&self, name: &str) -> Result<PathBuf, BuildError> {
-        let folder = self.home.0.join(name);
+    pub fn folder(&self, name: &str) -> Result<PathBuf, BuildError> {
+        let folder = self.slot.join(name);
         fs::create_dir_all(&folder).doing("create", &folder)?;
         Ok(folder)
     }
@@ -160,7 +301,7 @@ impl Workspace {
     /// Gives a file below the root other text, in the copy only.
     pub(crate) fn replace(&self, path: &Path, text: &[u8]) -> Result<(), BuildError> {
         let seen = self.resolve(&self.seen_root().join(path));
-        if self.relative(&seen).is_none() {
+        if !matches!(self.sandbox().destination(&seen), Destination::Private(_)) {
             return Err(BuildError::Refused(format!(
                 "{} is shared with your folder and not copied, so it cannot be patched",
                 path.display()
@@ -173,7 +314,7 @@ impl Workspace {
 
     /// Refuses a build command that names the original, unless the copy covers that.
     pub(crate) fn refuse_escape(&self, command: &str) -> Result<(), BuildError> {
-        let root = self.layout.root.to_string_lossy();
+        let root = self.layout().root.to_string_lossy();
         let continues_name = |c: char| c.is_alphanumeric() || "._-".contains(c);
         let mut mentions = command.split(&*root).skip(1);
         if self.is_mounted() || mentions.all(|after| after.starts_with(continues_name)) {
@@ -187,57 +328,60 @@ impl Workspace {
 
     /// The path below the root of what processes see at `seen`, if that is in the copy.
     pub(crate) fn relative<'a>(&self, seen: &'a Path) -> Option<&'a Path> {
-        let in_study = self.is_mounted() && seen.starts_with(&self.layout.study);
-        seen.strip_prefix(self.seen_root()).ok().filter(|_| !in_study)
+        seen.strip_prefix(self.seen_root()).ok()
     }
 
-    /// Where this process finds what others see at the [resolved](Self::resolve) path `seen`.
-    pub(crate) fn locate(&self, seen: &Path) -> PathBuf {
-        self.relative(seen).map_or_else(|| seen.into(), |relative| self.copy.join(relative))
+    /// The way from the root to a file in the [mirror](Self::mirror), which may start with `..`.
+    pub fn way_to(&self, file: &Path) -> PathBuf {
+        let common =
+            self.copy.ancestors().enumerate().find_map(|(steps, folder)| {
+                file.strip_prefix(folder).ok().map(|rest| (steps, rest))
+            });
+        let (steps, rest) = common.unwrap_or((0, file));
+        iter::repeat_n(Path::new(".."), steps).chain([rest]).collect()
+    }
+
+    /// Whether a write to the [resolved](Self::resolve) path `seen` is a real one.
+    pub(crate) fn is_real(&self, seen: &Path) -> bool {
+        matches!(self.sandbox().destination(seen), Destination::Real(_))
+    }
+
+    /// Where processes see a file in the [mirror](Self::mirror).
+    pub(crate) fn seen_at(&self, file: PathBuf) -> PathBuf {
+        self.original_of(&file).filter(|_| self.is_mounted()).unwrap_or(file)
+    }
+
+    /// Where this process can write what others see at the [resolved](Self::resolve) path `seen`.
+    pub fn locate(&self, seen: &Path) -> PathBuf {
+        let sandbox = self.sandbox();
+        if sandbox.is_covered(seen) { sandbox.mirror.reflect(seen) } else { seen.into() }
     }
 
     /// Where this process can read what others see at `seen`, a path without links or `..`.
     pub fn readable(&self, seen: &Path) -> PathBuf {
-        let located = self.locate(seen);
-        // In this process, what is mounted for others is empty or missing.
-        let is_hollow = located.metadata().map_or(true, |file| file.len() == 0);
-        is_hollow.then(|| self.original(seen)).flatten().unwrap_or(located)
+        self.sandbox().source(seen)
     }
 
     /// The user's file that processes see at the [resolved](Self::resolve) path `seen`, if any.
     pub(crate) fn original(&self, seen: &Path) -> Option<PathBuf> {
-        let through_alias = seen.strip_prefix(alias(&slot(&self.layout, 0))).ok();
-        let path = match through_alias.or_else(|| self.relative(seen)) {
-            Some(relative) => self.layout.root.join(relative),
-            None => seen.into(),
+        let path = match self.sandbox().destination(seen) {
+            Destination::Private(file) => self.original_of(&file)?,
+            Destination::Real(path) => path,
+            Destination::Study => return None,
         };
-        (!path.starts_with(&self.layout.study) && path.is_file()).then_some(path)
+        path.is_file().then_some(path)
+    }
+
+    /// The real path that a file in the [mirror](Self::mirror) stands for.
+    pub fn original_of(&self, file: &Path) -> Option<PathBuf> {
+        self.sandbox().mirror.original(file)
     }
 
     /// An absolute path without its links and `..`, as processes would follow it.
     ///
     /// Unlike [`fs::canonicalize`], this looks into the copy and accepts files that are gone.
     pub(crate) fn resolve(&self, seen: &Path) -> PathBuf {
-        let parts = |path: &Path| -> Vec<OsString> {
-            let kept = path.components().rev().filter(|part| *part != Component::CurDir);
-            kept.map(|part| part.as_os_str().into()).collect()
-        };
-        let (mut resolved, mut pending, mut links) = (PathBuf::new(), parts(seen), 0);
-        while let Some(part) = pending.pop() {
-            if part == ".." {
-                resolved.pop();
-                continue;
-            }
-            resolved.push(part);
-            if links < MAX_LINKS
-                && let Ok(target) = fs::read_link(self.locate(&resolved))
-            {
-                links += 1;
-                resolved.pop();
-                pending.extend(parts(&target));
-            }
-        }
-        resolved
+        self.sandbox().resolve(seen)
     }
 
     /// Does something, and lists the copy's files that were only read meanwhile, as processes see
@@ -259,44 +403,22 @@ impl Workspace {
     pub(crate) fn files(&self) -> impl Iterator<Item = PathBuf> {
         files_below(&self.copy)
     }
+
+    /// Those, and the files of every other place that has a private copy.
+    pub(crate) fn private_files(&self) -> impl Iterator<Item = PathBuf> {
+        files_below(&self.mirror)
+    }
 }
 
-fn slot(layout: &Layout, number: u32) -> PathBuf {
-    layout.scratch.join(format!("{number:08x}"))
+impl Family {
+    fn sandbox(&self, mirror: Mirror, writable: Writable) -> Result<Arc<Sandbox>, BuildError> {
+        let sandbox = Sandbox::new(&self.home, mirror, writable);
+        sandbox.map(Arc::new).doing("mount a private copy over", &self.layout.root)
+    }
 }
 
-/// Where processes see the original, read-only, when not every shared entry has its own mount.
-fn alias(slot: &Path) -> PathBuf {
-    slot.join("original")
-}
-
-/// The mounts to make inside the copy before it covers the original and hides their sources.
-fn share_by_mounting(
-    layout: &Layout,
-    slot: &Path,
-    copy: &Path,
-    shared: &[PathBuf],
-) -> io::Result<Vec<Bind>> {
-    let mut binds = Vec::new();
-    let mut bind = |source: PathBuf, target: PathBuf, read_only| {
-        if source.is_dir() { fs::create_dir_all(&target) } else { fs::write(&target, "") }?;
-        binds.push(Bind { source, target, read_only });
-        io::Result::Ok(())
-    };
-    let (bound, linked) = shared.split_at(shared.len().min(MAX_BINDS));
-    if !linked.is_empty() {
-        bind(layout.root.clone(), alias(slot), true)?;
-    }
-    for entry in linked {
-        symlink(alias(slot).join(entry), copy.join(entry))?;
-    }
-    if let Ok(study) = layout.study.strip_prefix(&layout.root) {
-        bind(layout.study.clone(), copy.join(study), false)?;
-    }
-    for entry in bound.iter().filter(|entry| layout.root.join(entry).exists()) {
-        bind(layout.root.join(entry), copy.join(entry), true)?;
-    }
-    Ok(binds)
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The regular files that can be reached below a folder without following links or entering `.git`.
@@ -320,6 +442,15 @@ pub(crate) fn wipe(folder: &Path) -> io::Result<()> {
             }
             fs::remove_dir_all(folder)
         }
+        result => result,
+    }
+}
+
+/// Removes a file, a link or a whole folder, if it exists.
+pub fn remove(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::IsADirectory => wipe(path),
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(()),
         result => result,
     }
 }

@@ -245,7 +245,7 @@ fn cargos_cache_stays_within_its_limit() {
     let rig = project(&[]);
     let tuning = Tuning::new(&bin(""), Context { cache_limit: 0, ..rig.context() }).unwrap();
     let kilobytes = || {
-        rig.by_hand("du -sk --apparent-size .flagtune/scratch/cargo | cut -f1")
+        rig.by_hand("du -sk --apparent-size .flagtune/scratch/*/cargo | cut -f1")
             .trim()
             .parse::<u64>()
             .unwrap()

@@ -94,7 +94,8 @@ fn an_edit_that_changes_nothing_shares_the_object_and_a_build_only_links() {
         ("sum.c", SUM),
         ("main.c", MAIN),
         ("../cc", &format!("{log}exec {clang} \"$@\"")),
-    ]);
+    ])
+    .logging("cc.log");
     rig.by_hand("chmod +x ../cc");
     let tuning = rig.sources(&["sum.c", "main.c"], "-O2", rig.path("../cc").to_str());
     let unit = tuning.program.orderable(&Recipe::default(), "sum.c").unwrap();

@@ -78,8 +78,10 @@ impl Rig {
             inputs,
             outputs,
             skipped: vec![],
+            writable: vec![],
             complete: true,
             mount: true,
+            has_remote_processes: false,
         };
         let rig = Self { _folder: folder, layout, supervisor: Supervisor::new(2).unwrap() };
         files.iter().for_each(|(path, text)| rig.write(path, text));
@@ -88,6 +90,13 @@ impl Rig {
 
     pub fn mounting(mut self, mount: bool) -> Self {
         self.layout.mount = mount;
+        self
+    }
+
+    /// Makes an empty file beside the project that builds can really write to.
+    pub fn logging(mut self, name: &str) -> Self {
+        self.write(&format!("../{name}"), "");
+        self.layout.writable.push(self.layout.root.with_file_name(name));
         self
     }
 
@@ -125,10 +134,11 @@ impl Rig {
     }
 
     pub fn context(&self) -> Context {
+        let workspace = Arc::new(self.workspace());
         Context {
-            workspace: Arc::new(self.workspace()),
+            cache: workspace.study().join("cache"),
+            workspace,
             supervisor: self.supervisor.clone(),
-            cache: self.layout.study.join("cache"),
             cache_limit: 1 << 30,
             memory_limit: None,
             parameters: BTreeMap::new(),
@@ -199,7 +209,7 @@ impl Tuning {
 
     /// Builds a recipe, and checks that its export builds the same code and not the baseline's.
     pub fn build_both_ways(&self, recipe: &Recipe) -> Built {
-        let root = self.context.cache.ancestors().nth(2).unwrap();
+        let root = &self.context.workspace.private_folders()[0].0;
         let (built, answer) = (self.build(recipe), self.answer(recipe));
         let exported = self.program.build_exported(answer.format(root), &answer, &|_| Ok(()));
         assert_eq!(exported.unwrap().built.image().code, built.image().code, "{:?}", self.subject);

@@ -44,7 +44,7 @@ fn logged(rig: &Rig) -> (String, impl Fn() -> String) {
 
 #[test]
 fn only_changed_units_compile_and_only_changed_objects_link() {
-    let rig = Rig::new(&TWO);
+    let rig = Rig::new(&TWO).logging("log");
     let (compiler, steps) = logged(&rig);
     let tuning = rig.sources(&["main.c", "sum.c"], "-O2 -g", Some(&compiler));
     assert_eq!(steps(), "main.o program sum.o");
@@ -102,7 +102,7 @@ fn a_warm_cache_knows_the_dependencies_and_notices_a_change_to_any() {
 
 #[test]
 fn a_second_run_compiles_nothing() {
-    let rig = Rig::new(&TWO);
+    let rig = Rig::new(&TWO).logging("log");
     let (compiler, steps) = logged(&rig);
     drop(rig.sources(&["main.c", "sum.c"], "-O2", Some(&compiler)));
     steps();

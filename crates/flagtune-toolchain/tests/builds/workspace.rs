@@ -42,7 +42,7 @@ fn neighbours_inputs_the_study_and_file_times_are_there() {
         rig.layout.inputs.push("big".into());
         let workspace = rig.workspace();
         let command =
-            format!("cat ../data/x big/y {}/z; stat -c %Y old", rig.layout.study.display());
+            format!("cat ../data/x big/y {}/z; stat -c %Y old", workspace.study().display());
         assert_eq!(rig.run(&workspace, &command).unwrap(), "xyz86400\n");
         assert!(
             workspace.copy().join("big").is_symlink() || !workspace.copy().join("big/y").exists()
@@ -87,7 +87,7 @@ fn an_oversized_project_is_refused_until_its_data_is_declared() {
     let mut rig = Rig::new(&[]);
     rig.by_hand("truncate -s 9G data");
     let refusal = Workspace::create(rig.layout.clone()).err().unwrap().to_string();
-    assert!(refusal.contains("`inputs`"), "{refusal}");
+    assert!(refusal.contains("`input`"), "{refusal}");
     rig.layout.inputs.push("data".into());
     assert!(rig.run(&rig.workspace(), "test -s data").is_some());
 }

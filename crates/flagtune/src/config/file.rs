@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::Options;
+use super::{Options, Share};
 use crate::error::{Error, Result, refuse};
 
 /// The name of the configuration file.
@@ -33,7 +33,18 @@ impl Options {
 
     /// The options in the text of a `flagtune.toml`.
     pub fn from_toml(text: &str) -> Result<Self> {
-        toml::from_str(text)
-            .map_err(|error| Error::Usage(format!("{FILE_NAME}: {}", error.to_string().trim_end())))
+        let invalid = |error: toml::de::Error| {
+            Error::Usage(format!("{FILE_NAME}: {}", error.to_string().trim_end()))
+        };
+        let options = toml::from_str(text).map_err(invalid)?;
+        // A study keeps 500% as 5, so this is asked only of what the user has typed.
+        let table: toml::Table = toml::from_str(text).map_err(invalid)?;
+        for key in ["tolerance", "max-regression", "max_regression"] {
+            let Some(value) = table.get(key) else { continue };
+            if let Err(doubt) = Share::unambiguous(value.to_string().trim_matches(['"', '\''])) {
+                refuse!("{FILE_NAME}: `{key}` of {doubt}");
+            }
+        }
+        Ok(options)
     }
 }

@@ -6,6 +6,7 @@ mod options;
 mod parameter;
 mod ranks;
 mod schema;
+mod stdin;
 mod subject;
 mod values;
 mod workload;
@@ -27,6 +28,7 @@ pub use self::options::Options;
 pub(crate) use self::parameter::{Parameter, has_placeholder};
 pub use self::parameter::{ParameterTable, Value};
 pub(crate) use self::ranks::{Reach, scripts};
+pub(crate) use self::stdin::KEPT_STDIN;
 pub use self::values::{Bytes, Share, Span};
 pub use self::workload::Workload;
 use crate::error::{Error, Result, refuse};
@@ -54,6 +56,10 @@ pub struct Config {
     pub(crate) inputs: Vec<PathBuf>,
     pub(crate) outputs: Vec<PathBuf>,
     pub(crate) images: Vec<PathBuf>,
+    /// Canonical.
+    pub(crate) writable: Vec<PathBuf>,
+    /// Whether workloads read this process's standard input, which no path can stand for.
+    pub(crate) takes_own_stdin: bool,
     pub(crate) jobs: usize,
     pub(crate) cluster: Cluster,
     pub(crate) reach: Reach,
@@ -94,6 +100,8 @@ impl Config {
             inputs: inside("--input", &options.input)?,
             outputs: inside("--output-file", &options.output_file)?,
             images: inside("--image", &options.image)?,
+            writable: writable(&options, &root)?,
+            takes_own_stdin: false,
             jobs: jobs(&options)?,
             cluster,
             reach,
@@ -145,10 +153,38 @@ impl Config {
         (0..self.workloads.len()).filter(|&index| !self.workloads[index].held_out)
     }
 
+    /// Whether an `--output-file` names this file.
+    pub(crate) fn declares_output(&self, name: &str) -> bool {
+        self.outputs.iter().any(|output| names_file(output, name))
+    }
+
     /// Whether results may be rounded differently from the baseline's.
     pub(crate) fn allows_rounding(&self) -> bool {
         self.allow.contains(&Class::Rounding) || self.allow.contains(&Class::FastMath)
     }
+}
+
+/// Whether `name` is the path `output`, or matches it as a pattern.
+pub(crate) fn names_file(output: &Path, name: &str) -> bool {
+    output == Path::new(name)
+        || Pattern::new(&output.to_string_lossy()).is_ok_and(|pattern| pattern.matches(name))
+}
+
+fn writable(options: &Options, root: &Path) -> Result<Vec<PathBuf>> {
+    let canonical = |path: &PathBuf| {
+        // No shell expands the paths in a configuration file.
+        let in_home = path.strip_prefix("~").ok().zip(std::env::home_dir());
+        let full = in_home.map_or_else(|| root.join(path), |(rest, home)| home.join(rest));
+        match full.canonicalize() {
+            Ok(full) if full == root => refuse!(
+                "--writable {} is the folder that is tuned, which always has a private copy; name a part of it",
+                path.display()
+            ),
+            Ok(full) => Ok(full),
+            Err(error) => refuse!("--writable {}: {error}", path.display()),
+        }
+    };
+    options.writable.iter().map(canonical).collect()
 }
 
 fn objective(options: &Options, builds: bool) -> Result<Objective> {

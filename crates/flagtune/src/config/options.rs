@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::cluster::Cluster;
 use super::parameter::ParameterTable;
-use super::values::{Bytes, Share, Span, comma_separated, one_or_many, words};
+use super::values::{Bytes, Share, Span, comma_separated, one_or_many, statuses, words};
 use super::workload::Workload;
 use crate::objective::{Limit, Quantity};
 
@@ -54,8 +54,12 @@ pub struct Options {
     pub image: Vec<PathBuf>,
     /// A large input, read in place instead of copied
     #[arg(long, value_name = "PATH", help_heading = PROGRAM)]
-    #[serde(deserialize_with = "one_or_many")]
+    #[serde(alias = "inputs", deserialize_with = "one_or_many")]
     pub input: Vec<PathBuf>,
+    /// A file or folder that builds and runs may really change
+    #[arg(long, value_name = "PATH", help_heading = PROGRAM)]
+    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub writable: Vec<PathBuf>,
     /// Keep builds and runs out of a user namespace
     #[arg(long, help_heading = PROGRAM)]
     #[serde(alias = "no_mount")]
@@ -69,8 +73,18 @@ pub struct Options {
     #[arg(long, value_name = "CMD", help_heading = WORKLOADS)]
     #[serde(alias = "held_out", deserialize_with = "one_or_many")]
     pub held_out: Vec<String>,
+    /// A file for every run's standard input [default: flagtune's own, unless that is a terminal]
+    #[arg(long, value_name = "FILE", help_heading = WORKLOADS)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stdin: Option<PathBuf>,
+    /// A status other than 0 with which a workload exits when all is well
+    #[arg(long, value_name = "N", value_delimiter = ',', help_heading = WORKLOADS)]
+    #[serde(alias = "exit_status", deserialize_with = "statuses")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "super::schema::statuses")]
+    pub exit_status: Vec<u8>,
     /// The most that any one workload may lose, such as 2%
-    #[arg(long, value_name = "SHARE", help_heading = WORKLOADS)]
+    #[arg(long, value_name = "SHARE", value_parser = Share::unambiguous, help_heading = WORKLOADS)]
     #[serde(alias = "max_regression")]
     pub max_regression: Option<Share>,
     /// The time limit of one run [default: ten times the baseline's]
@@ -102,7 +116,7 @@ pub struct Options {
     pub versus: Option<Quantity>,
 
     /// The relative difference allowed in printed real numbers
-    #[arg(long, value_name = "REL", help_heading = OUTPUT)]
+    #[arg(long, value_name = "REL", value_parser = Share::unambiguous, help_heading = OUTPUT)]
     pub tolerance: Option<Share>,
     /// The absolute difference allowed in printed real numbers
     #[arg(long, value_name = "ABS", help_heading = OUTPUT)]
@@ -112,7 +126,7 @@ pub struct Options {
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true, help_heading = OUTPUT)]
     #[serde(deserialize_with = "one_or_many")]
     pub ignore: Vec<String>,
-    /// A file that a workload must write; others that it writes are compared if they repeat
+    /// A file that a workload must write, or a glob; all that it writes is compared anyway
     #[arg(long, value_name = "PATH", help_heading = OUTPUT)]
     #[serde(alias = "output_file", deserialize_with = "one_or_many")]
     pub output_file: Vec<PathBuf>,
@@ -131,7 +145,7 @@ pub struct Options {
     #[arg(long, value_name = "CC", help_heading = SPACE)]
     #[serde(deserialize_with = "one_or_many")]
     pub compiler: Vec<String>,
-    /// Also try rounding, fast-math, finite-math, pgo, abi, semantics or unharden options
+    /// Also try rounding, fast-math, finite-math, pgo, abi, semantics, unharden or experimental options
     #[arg(long, value_name = "CLASS", value_delimiter = ',', help_heading = SPACE)]
     #[serde(deserialize_with = "comma_separated")]
     #[schemars(schema_with = "super::schema::classes")]
@@ -258,6 +272,12 @@ impl Options {
     /// The folder that holds the study.
     pub fn study_folder(&self) -> PathBuf {
         self.study.clone().unwrap_or_else(|| ".flagtune".into())
+    }
+
+    /// Whether trials run on other machines.
+    pub(crate) fn runs_elsewhere(&self) -> bool {
+        let has_launcher = self.cluster.as_ref().is_some_and(|cluster| cluster.launcher.is_some());
+        self.slurm.is_some() || !self.ssh.is_empty() || has_launcher
     }
 
     /// Whether they say what to build or run.

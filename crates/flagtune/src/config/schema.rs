@@ -39,6 +39,10 @@ pub(super) fn classes(_: &mut SchemaGenerator) -> Schema {
     json_schema!({ "type": "array", "items": { "type": "string", "enum": Class::OPTIONAL } })
 }
 
+pub(super) fn statuses(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({ "type": ["array", "integer"], "items": { "type": "integer" } })
+}
+
 /// For types that are read through `FromStr`.
 macro_rules! spelled_as {
     ($($name:ident: $kinds:tt, $examples:tt;)+) => {$(

@@ -18,6 +18,18 @@ fn sources_and_flags(toml: &str) -> (Vec<String>, Vec<String>) {
 }
 
 #[test]
+fn a_bare_number_of_per_cent_is_asked_about() {
+    for line in ["tolerance = 5", "tolerance = '5'", "max_regression = 5.0"] {
+        let doubt = Options::from_toml(line).unwrap_err().to_string();
+        assert!(doubt.contains("write 5% (or 0.05), or else 500%"), "{doubt}");
+    }
+    for (text, share) in [("'500%'", 5.0), ("'5%'", 0.05), ("1e-6", 1e-6)] {
+        let options = Options::from_toml(&format!("tolerance = {text}")).unwrap();
+        assert_eq!(options.or(Options::default()).tolerance, Some(Share(share)));
+    }
+}
+
+#[test]
 fn o3_is_added_only_when_the_flags_name_no_level() {
     assert_eq!(sources_and_flags("sources = 'a.c'\nflags = '-I inc'").1, ["-O3", "-I", "inc"]);
     assert_eq!(sources_and_flags("sources = 'a.c'\nflags = ['-Os']").1, ["-Os"]);

@@ -71,6 +71,22 @@ impl FromStr for Share {
     }
 }
 
+impl Share {
+    /// Refuses a bare number from 1 up, such as `5`, which would be 500% and is more likely 5%.
+    pub(super) fn unambiguous(text: &str) -> Result<Self, String> {
+        match text.parse()? {
+            Self(number) if number >= 1.0 && !text.contains('%') => {
+                let whole = 100.0 * number;
+                Err(format!(
+                    "{number} means {whole}%, which is seldom meant; write {number}% (or {}), or else {whole}%",
+                    number / 100.0
+                ))
+            }
+            share => Ok(share),
+        }
+    }
+}
+
 /// Reads a `T` from a string, or from a number as if it had been quoted.
 struct Spelled<T>(PhantomData<T>);
 
@@ -150,4 +166,18 @@ pub(super) fn comma_separated<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
 /// For flags: `flags = "-Iinc -lm"` is split as a shell would.
 pub(super) fn words<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     deserializer.deserialize_any(List { split: shlex::split, item: PhantomData })
+}
+
+/// For exit statuses: `exit-status = 20` means `exit-status = [20]`.
+pub(super) fn statuses<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a number from 0 to 255, or a list of them")]
+    enum Statuses {
+        One(u8),
+        Many(Vec<u8>),
+    }
+    Ok(match Statuses::deserialize(deserializer)? {
+        Statuses::One(status) => vec![status],
+        Statuses::Many(statuses) => statuses,
+    })
 }

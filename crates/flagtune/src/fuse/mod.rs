@@ -97,7 +97,8 @@ impl Fused {
 
         stage("reading the loops");
         let mut fused = Self { checks: bench.checks(), ..Self::default() };
-        let candidates = survey::candidates(bench.rig(), &clang, lock.folder(), &mut fused)?;
+        let candidates =
+            survey::candidates(bench.rig(), &clang, &bench.rig().scratch()?, &mut fused)?;
         trial::keep_those_that_pay(&mut bench, &candidates, deadline, &stage, &mut fused)?;
         Ok(fused)
     }

@@ -2,18 +2,17 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use flagtune_check::{Oracle, Output, Unverifiable};
+use flagtune_check::Output;
 use flagtune_learn::estimate::robust_deviation;
-use flagtune_measure::{Limits, Probes, Watch};
+use flagtune_measure::{Instant, Limits, Probes};
 
 use super::bench::{probes_for, read, sizes};
+use super::files::Scrutiny;
 use super::reference::Reference;
-use super::rig::{Conditions, Execution};
-use super::traces::{self, Snapshot, Traces};
+use super::run::{Conditions, Execution};
 use super::{Attempt, Bench, Noise, Rig, Stop};
-use crate::config::Workload;
 use crate::error::{Error, Result, refuse};
 use crate::objective::{Metric, Quantity, Sample, Scorer};
 
@@ -50,7 +49,7 @@ impl Baseline {
     pub fn measure(mut rig: Rig, note: &dyn Fn(String)) -> Result<Self> {
         let started = Instant::now();
         let probes = Probes { peak_memory: true, ..probes_for(&rig.config.objective) };
-        let (first, opened) = explore(&mut rig, probes)?;
+        let (first, opened) = rig.explore(probes, note)?;
         adopt_metric(&mut rig, &first, note);
         scale_limits(&mut rig, &first);
 
@@ -71,9 +70,10 @@ impl Baseline {
             if enough {
                 break;
             }
-            latest = run_all(&rig, probes_for(&rig.config.objective))?;
+            // The second run shows where a workload writes that names its files anew each time.
+            let scrutiny = if samples.len() == 1 { Scrutiny::Thorough } else { Scrutiny::Usual };
+            latest = run_all(&rig, scrutiny)?;
         }
-        leave_out_unfit_files(&mut rig, &mut outputs);
         let references = (outputs.into_iter().enumerate())
             .map(|(workload, outputs)| Reference::new(outputs, workload, &rig.config))
             .collect::<Result<_>>()?;
@@ -92,46 +92,6 @@ impl Baseline {
     }
 }
 
-/// The first run of each workload, which shows what it reads and writes.
-pub(super) fn explore(
-    rig: &mut Rig,
-    probes: Probes,
-) -> Result<(Vec<Execution>, BTreeSet<PathBuf>)> {
-    let (copy, config) = (rig.workspace.copy().to_owned(), rig.config.clone());
-    for path in &config.outputs {
-        traces::remove(&copy.join(path)).map_err(Error::io(path.display().to_string()))?;
-    }
-    let (mut runs, mut opened) = (Vec::new(), BTreeSet::new());
-    for workload in 0..config.workloads.len() {
-        let before = Snapshot::of(&copy);
-        let watch = Watch::start(&copy).map_err(Error::io("cannot watch the copy"))?;
-        let conditions =
-            Conditions { limits: rig.limits[workload], probes: probes.clone(), fresh: false };
-        let mut run =
-            blame(rig.execute(&rig.baseline, workload, conditions), "the baseline fails to run")?;
-        let read = Vec::from_iter(watch.finish().map_err(Error::io("cannot watch the copy"))?);
-        let Workload { run: command, held_out, .. } = &config.workloads[workload];
-        if *held_out && !rig.is_built(&read) {
-            refuse!(
-                "the held-out `{command}` never executes what the build makes, so it checks nothing"
-            );
-        }
-        opened.extend(read);
-        let traces = Traces::since(&before, &copy, &config.root, &config.outputs);
-        run.output
-            .streams
-            .extend(traces.read(&copy, &[]).map_err(Error::io("cannot read what a run wrote"))?);
-        rig.traces[workload] = traces;
-        runs.push(run);
-    }
-    if let Some(path) =
-        config.outputs.iter().find(|path| !rig.traces.iter().any(|traces| traces.writes(path)))
-    {
-        refuse!("no workload writes the --output-file {}", path.display());
-    }
-    Ok((runs, opened))
-}
-
 /// Leaves out of later builds the images that were neither named nor `opened` by a workload.
 pub(super) fn narrow(rig: &mut Rig, opened: &BTreeSet<PathBuf>) -> Result<()> {
     let is_built = |name: &PathBuf| rig.is_built(std::slice::from_ref(name));
@@ -148,35 +108,6 @@ pub(super) fn narrow(rig: &mut Rig, opened: &BTreeSet<PathBuf>) -> Result<()> {
     rig.narrow(Some(&used).filter(|used| !used.is_empty() || !rig.config.workloads.is_empty()))
 }
 
-/// A file that nobody declared is compared only if the baseline's own repeats, and is the work of a
-/// compiled program: a script's may well hold the parameters.
-fn leave_out_unfit_files(rig: &mut Rig, outputs: &mut [Vec<Output>]) {
-    let config = &rig.config;
-    for (traces, outputs) in rig.traces.iter_mut().zip(outputs) {
-        traces.leave_out(|name| {
-            let alone = |output: &Output| Output {
-                streams: output.streams[2..].iter().filter(|it| it.name == name).cloned().collect(),
-                circumstances: output.circumstances.clone(),
-            };
-            let varies = || {
-                matches!(
-                    Oracle::learn(&outputs.iter().map(alone).collect::<Vec<_>>(), &config.rules),
-                    Err(Unverifiable::Varies { .. })
-                )
-            };
-            config.subject.is_none()
-                || config.ignored_files.iter().any(|glob| glob.matches(name))
-                || varies()
-        });
-        for output in outputs {
-            let files = output.streams.split_off(2);
-            output
-                .streams
-                .extend(files.into_iter().filter(|file| !traces.uncompared.contains(&file.name)));
-        }
-    }
-}
-
 /// Two runs that differ much do not show which of them was disturbed.
 fn agree(first: &Sample, second: &Sample) -> bool {
     let time = |sample: &Sample| {
@@ -185,9 +116,10 @@ fn agree(first: &Sample, second: &Sample) -> bool {
     (time(first) / time(second)).ln().abs() < 2.0 * MOST_GUESSED_NOISE
 }
 
-fn run_all(rig: &Rig, probes: Probes) -> Result<Vec<Execution>> {
+fn run_all(rig: &Rig, scrutiny: Scrutiny) -> Result<Vec<Execution>> {
     let runs = rig.limits.iter().enumerate().map(|(workload, &limits)| {
-        let conditions = Conditions { limits, probes: probes.clone(), fresh: false };
+        let probes = probes_for(&rig.config.objective);
+        let conditions = Conditions { limits, probes, scrutiny, fresh: false };
         blame(rig.execute(&rig.baseline, workload, conditions), "the baseline fails to run")
     });
     runs.collect()

@@ -9,8 +9,9 @@ use flagtune_measure::{CodeHash, Counter, Limits, Probes};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
+use super::files::Scrutiny;
 use super::reference::Reference;
-use super::rig::{Conditions, Execution};
+use super::run::{Conditions, Execution};
 use super::{Attempt, Cause, Contestant, Noise, Rig, Stop};
 use crate::config::Reach;
 use crate::error::Error;
@@ -53,6 +54,8 @@ pub(crate) struct Bench {
     references: Vec<Reference>,
     /// Those that have had their one failed launch.
     forgiven: HashSet<CodeHash>,
+    /// Each contestant and workload for which every private folder has been searched for results.
+    scrutinised: HashSet<(CodeHash, usize)>,
     has_had_features: bool,
     random: SmallRng,
 }
@@ -65,6 +68,7 @@ impl Bench {
             leniency: None,
             has_had_features: false,
             forgiven: HashSet::new(),
+            scrutinised: HashSet::new(),
             rig: Arc::new(rig),
             scorer,
             references,
@@ -89,14 +93,17 @@ impl Bench {
             .then(|| "nothing was run; required sections are kept".into());
         let tests =
             config.options.check.as_ref().map(|check| format!("`{check}` passes on the answer"));
-        let files: Vec<_> =
-            self.rig.traces.iter().flat_map(|traces| traces.uncompared.clone()).take(8).collect();
+        let files: Vec<_> = self.rig.files().uncompared.iter().cloned().collect();
         let uncompared =
             (!files.is_empty()).then(|| format!("written but not compared: {}", files.join(", ")));
+        let input = self.rig.standard_input().and_then(|file| file.metadata().ok());
+        let input =
+            input.map(|it| format!("every run reads the same standard input ({} bytes)", it.len()));
         self.references
             .iter()
             .flat_map(Reference::describe)
             .chain(uncompared)
+            .chain(input)
             .chain(unrun)
             .chain(tests)
             .collect()
@@ -197,7 +204,10 @@ impl Bench {
             probes.counters.extend(Counter::ALL.iter().filter(|counter| counter.is_available()));
         }
 
-        let conditions = Conditions { limits, probes, fresh: pass.fresh };
+        // Whatever may be shown to the user is measured on fresh runs, so those are searched once.
+        let is_first_fresh = pass.fresh && self.scrutinised.insert((contestant.key, workload));
+        let scrutiny = if is_first_fresh { Scrutiny::Thorough } else { Scrutiny::Usual };
+        let conditions = Conditions { limits, probes, scrutiny, fresh: pass.fresh };
         let execution = self.rig.execute(contestant, workload, conditions)?;
         let reading = read(self.scorer.objective(), &execution)
             .map_err(|missing| contestant.reject(Cause::Output, missing))?;
@@ -222,6 +232,13 @@ impl Bench {
     ) -> Attempt<()> {
         let reference = &mut self.references[workload];
         if contestant.key == self.rig.baseline.key {
+            // Or its other output would be taken for a way in which the baseline varies.
+            if let Some(input) = self.rig.inputs.edited() {
+                let input = input.display();
+                let fault =
+                    format!("{input} has changed while it was in use; run the command again");
+                return Err(Error::Failed(fault).into());
+            }
             return Ok(reference.learn(output)?);
         }
         let Err(mut mismatch) = reference.check(&output) else { return Ok(()) };

@@ -1,13 +1,14 @@
 //! The ways to build a variant.
 
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use flagtune_measure::Limits;
+use flagtune_measure::{Instant, Limits, without_pause};
 use flagtune_toolchain::export::{Answer, Format, Sources};
 use flagtune_toolchain::{BuildError, Built, Exported, Orderable, Subject};
 
-use super::rig::{Conditions, contestant};
+use super::rig::contestant;
+use super::run::Conditions;
 use super::{Attempt, Cause, Contestant, Rig, Stop};
 use crate::plan::TUNED_BUILD;
 use crate::space::Variant;
@@ -114,15 +115,35 @@ impl Rig {
             }
             _ => self.baseline_build_time,
         };
-        let mut checking = Duration::ZERO;
-        if self.config.options.check.is_some() {
-            let exported = self.export(&self.baseline.variant, None, Sources::new())?;
-            let started = Instant::now();
-            self.check(&self.baseline, exported.as_ref())?;
-            checking = started.elapsed();
-        }
+        let checking = match &self.config.options.check {
+            Some(command) => self.rehearse_check(command)?,
+            None => Duration::ZERO,
+        };
         self.check_limit = Some(checking * 2 * PATIENCE + Duration::from_secs(2));
         Ok(checking + building.mul_f64(TUNED_BUILD))
+    }
+
+    /// Tests may use ptrace themselves, so they are inspected only to see why they have failed.
+    fn rehearse_check(&self, command: &str) -> Attempt<Duration> {
+        let check = || {
+            let exported = self.export(&self.baseline.variant, None, Sources::new())?;
+            let started = Instant::now();
+            self.check(&self.baseline, exported.as_ref()).map(|()| started.elapsed())
+        };
+        loop {
+            let failure = match check() {
+                Err(failure @ Stop::Rejected(..)) => failure,
+                passed_or_stopped => return passed_or_stopped,
+            };
+            if self.workspace.last_stopped_write().is_none() {
+                let _ = self.workspace.inspecting(check);
+            }
+            let stopped = self.workspace.take_stopped_writes();
+            if stopped.is_empty() {
+                return Err(failure);
+            }
+            self.redirect(&stopped, command)?;
+        }
     }
 
     /// Runs `--check` where the contestant was exported, so that what it builds is tuned too, and
@@ -130,19 +151,19 @@ impl Rig {
     fn check(&self, contestant: &Contestant, exported: Option<&Exported>) -> Attempt<()> {
         let Some(command) = &self.config.options.check else { return Ok(()) };
         let limits = Limits { time: self.check_limit, ..Limits::default() };
-        let conditions = Conditions { limits, ..Conditions::default() };
-        let checked = match exported {
+        let conditions = || Conditions { limits, ..Conditions::default() };
+        let checked = without_pause(|| match exported {
             Some(exported) => {
                 let process = exported.shell(command, contestant.variant.substitutions());
-                self.run(contestant, command, process, conditions)
+                self.expect(0, contestant, command, &self.run(command, process, conditions())?)
             }
-            None => self.start(contestant, command, conditions),
-        };
+            None => self.start(contestant, command, conditions()).map(drop),
+        });
         match checked {
             Err(Stop::Rejected(rejection, _)) => {
                 Err(contestant.reject(Cause::Check, rejection.detail))
             }
-            other => other.map(drop),
+            other => other,
         }
     }
 

@@ -7,7 +7,7 @@ use flagtune_measure::dynamic::{Event, Features, Kind, Profile};
 use flagtune_measure::{Counter, Probes, original_symbol};
 
 use super::compare::interleave;
-use super::rig::Conditions;
+use super::run::Conditions;
 use super::{Attempt, Bench, Contestant, Rig, Rounds, Sampled, SampledFunction, Stop, blame};
 use crate::error::{Error, Result};
 
@@ -26,7 +26,12 @@ impl Bench {
         let (rig, mut sampled) = (self.rig().clone(), Sampled::default());
         for workload in rig.config.tuning_workloads() {
             let probes = Probes { sample_every: Some(FINE_SAMPLING), ..Probes::default() };
-            let conditions = Conditions { limits: rig.limits[workload], probes, fresh: true };
+            let conditions = Conditions {
+                limits: rig.limits[workload],
+                probes,
+                fresh: true,
+                ..Default::default()
+            };
             let execution = rig.execute(contestant, workload, conditions)?;
             self.compare_output(contestant, workload, execution.output)?;
             sampled.runs.push(rig.sampled_run(workload, execution.finished));
@@ -74,9 +79,14 @@ impl Rig {
         let Some((workload, built)) = workload.zip(self.baseline.built.as_ref()) else {
             return Ok(found);
         };
-        self.traces[workload].undo(self.workspace.copy(), &self.config.root).map_err(failed())?;
-        let prepared = self.prepare(&self.baseline, &self.config.workloads[workload].run, false);
+        self.undo_last_run()?;
+        let command = match (&self.config.workloads[workload].run, self.exit_statuses[workload]) {
+            (command, 0) => command.clone(),
+            (command, status) => format!("({command}\n); [ $? = {status} ]"),
+        };
+        let prepared = self.prepare(&self.baseline, &command, false);
         let (_installed, mut process) = blame(prepared, "the baseline cannot be run")?;
+        process.input = self.open_standard_input()?;
         process.limits = self.limits[workload];
         if kind == Kind::Simulated {
             process.limits.time = Some(limit);

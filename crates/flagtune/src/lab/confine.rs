@@ -1,4 +1,6 @@
-//! Keeping runs away from the user's own files where the copy cannot be mounted over them.
+//! Leading a command's absolute paths into the copy, where that is not mounted over the original.
+
+use std::path::Path;
 
 use flagtune_toolchain::Workspace;
 use regex::{Captures, Regex};
@@ -6,30 +8,51 @@ use regex::{Captures, Regex};
 use crate::config::{Config, scripts};
 use crate::error::{Result, refuse};
 
-/// Without a mount, the user's folder is not covered by its copy. So a command's paths into it
-/// are turned to the copy, and a script that has one is refused.
-pub(super) fn confined(command: &str, workspace: &Workspace, config: &Config) -> Result<String> {
-    if workspace.is_mounted() {
-        return Ok(command.into());
+/// `command` with each mention of a folder that has a private copy turned to that copy.
+pub(super) fn confined(command: &str, workspace: &Workspace) -> String {
+    let mut folders = workspace.private_folders();
+    folders.retain(|(folder, copy)| {
+        !workspace.is_mounted()
+            && command.contains(&*folder.to_string_lossy())
+            && can_stand_in(copy, folder)
+    });
+    if folders.is_empty() {
+        return command.into();
     }
-    let root = config.root.to_string_lossy();
-    let mention = Regex::new(&format!(r"(^|[^\w./-]){}($|[^\w.-])", regex::escape(&root)))
-        .expect("it is escaped");
+    let mirror = workspace.mirror().display();
+    let turn = |found: &Captures| format!("{}{mirror}{}{}", &found[1], &found[2], &found[3]);
+    mention(folders.iter().map(|(folder, _)| &**folder)).replace_all(command, turn).into()
+}
+
+/// Refuses a command that would run the user's own build of the program, not the candidate.
+pub(super) fn refuse_escape(command: &str, workspace: &Workspace, config: &Config) -> Result<()> {
+    if workspace.is_mounted() {
+        return Ok(());
+    }
+    let (root, mention) = (config.root.display(), mention([&*config.root]));
     if scripts(command, &config.root).any(|script| mention.is_match(&script)) {
         refuse!(
-            "a script of `{command}` names {root}, where a run would use and change your own files; have it use relative paths"
+            "a script of `{command}` names {root}, where a run would use your own files; have it use relative paths"
         );
     }
-    let copy = workspace.copy().to_string_lossy().into_owned();
-    // The copy's path ends with the user's, so whatever quotes suit the one suit the other.
-    if mention.is_match(command)
-        && !copy.trim_end_matches(&*root).chars().all(|c| c.is_alphanumeric() || "/._-".contains(c))
-    {
+    if mention.is_match(command) && !can_stand_in(workspace.copy(), &config.root) {
         refuse!(
-            "`{command}` names {root}, where a run would use and change your own files; use relative paths"
+            "`{command}` names {root}, where a run would use your own files; use relative paths"
         );
     }
-    Ok(mention
-        .replace_all(command, |found: &Captures| format!("{}{copy}{}", &found[1], &found[2]))
-        .into())
+    Ok(())
+}
+
+/// Captures what comes before one of the `folders`, the folder, and what comes after it.
+fn mention<'a>(folders: impl IntoIterator<Item = &'a Path>) -> Regex {
+    let folders: Vec<_> =
+        folders.into_iter().map(|it| regex::escape(&it.to_string_lossy())).collect();
+    Regex::new(&format!(r"(^|[^\w./-])({})($|[^\w.-])", folders.join("|"))).expect("it is escaped")
+}
+
+/// The copy's path ends with the folder's, so any quotes that suit the one suit the other, as long
+/// as the rest needs none.
+fn can_stand_in(copy: &Path, folder: &Path) -> bool {
+    let (copy, folder) = (copy.to_string_lossy(), folder.to_string_lossy());
+    copy.trim_end_matches(&*folder).chars().all(|c| c.is_alphanumeric() || "/._-".contains(c))
 }

@@ -1,30 +1,27 @@
-//! Building a variant and running it, in a private copy of the user's folder.
+//! The baseline's build, in a private copy of the user's folder, and what is known of running it.
 
-use std::collections::{BTreeSet, HashMap};
-use std::fs;
+use std::collections::BTreeSet;
+use std::fs::{self, DirBuilder, Permissions};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use flagtune_check::{Output, Stream};
-use flagtune_measure::{
-    CodeHash, Ending, Finished, Image, Limits, Probes, Process, Supervisor, total_memory,
-};
+use flagtune_measure::{CodeHash, Image, Instant, Janitor, Limits, Supervisor, total_memory};
 use flagtune_toolchain::{
-    Built, Context, Facts, Installed, Layout, Program, Subject, Workspace, prepare, substitute,
+    Built, Context, Facts, Layout, Program, Subject, Workspace, prepare, substitute,
 };
 
-use signal_hook::consts::{SIGKILL, SIGTERM};
-
-use super::circumstances::Outset;
-use super::confine::confined;
-use super::traces::Traces;
-use super::{Attempt, Cause, Rejection, Stop};
+use super::confine::refuse_escape;
+use super::files::{Inputs, RunFiles};
+use super::{Cause, Rejection, Stop};
 use crate::config::{Config, Reach, Workload};
 use crate::error::{Error, Result, refuse};
 use crate::record::Footprint;
 use crate::space::Variant;
+
+/// The permissions of a folder that holds the user's sources or code.
+const PRIVATE: u32 = 0o700;
 
 /// The object cache, which outlives a rig so that a study that was stopped resumes quickly.
 const OBJECTS: &str = "flagtune-objects";
@@ -55,21 +52,6 @@ impl Contestant {
     }
 }
 
-/// How to run one command.
-#[derive(Clone, Default)]
-pub(super) struct Conditions {
-    pub limits: Limits,
-    pub probes: Probes,
-    /// Run a new copy of the program.
-    pub fresh: bool,
-}
-
-/// A run that succeeded. Its streams have moved from `finished` to `output`.
-pub(super) struct Execution {
-    pub finished: Finished,
-    pub output: Output,
-}
-
 pub(crate) struct Rig {
     pub config: Config,
     pub supervisor: Supervisor,
@@ -78,10 +60,17 @@ pub(crate) struct Rig {
     pub baseline_build_time: Duration,
     /// The limits of each workload.
     pub(super) limits: Vec<Limits>,
-    /// The files that each workload writes.
-    pub(super) traces: Vec<Traces>,
-    /// The user's commands, as they are run.
-    confined: HashMap<String, String>,
+    /// The status with which each workload exits.
+    pub(super) exit_statuses: Vec<i32>,
+    /// The user's files that the workloads read.
+    pub inputs: Inputs,
+    /// The file that every run of a workload has on standard input.
+    pub(super) standard_input: Option<PathBuf>,
+    pub(super) reads_standard_input: bool,
+    /// What the workloads write. It is locked for the whole of a run.
+    pub(super) files: Mutex<RunFiles>,
+    /// The folder of the study, or a temporary one.
+    pub(super) home: PathBuf,
     /// The time limit of the `--check` command, once the baseline has set it.
     pub(super) check_limit: Option<Duration>,
     /// The workloads use several cores, so a build beside them would change their time.
@@ -93,28 +82,22 @@ pub(crate) struct Rig {
 impl Rig {
     /// Copies the user's folder into `home`, and builds the baseline there.
     pub fn new(mut config: Config, supervisor: Supervisor, home: &Path) -> Result<Self> {
-        let workspace = Arc::new(Workspace::create(Layout {
-            root: config.root.clone(),
-            study: home.into(),
-            scratch: home.join("flagtune-scratch"),
-            inputs: config.inputs.clone(),
-            outputs: config.outputs.clone(),
-            skipped: config.study_folder().canonicalize().into_iter().collect(),
-            complete: !matches!(config.subject, None | Some(Subject::Sources { .. })),
-            mount: !config.options.no_mount && config.reach == Reach::Descendants,
-        })?);
+        let standard_input = config.stdin_file()?;
         let variant = Variant::baseline(&config.parameters);
-        let context = Context {
-            workspace: Arc::clone(&workspace),
-            supervisor: supervisor.clone(),
-            cache: home.join(OBJECTS),
-            cache_limit: CACHE_LIMIT,
-            memory_limit: Some(total_memory() / 4 * 3),
-            parameters: variant.recipe.parameters.clone(),
-            baseline_flags: variant.recipe.flags.clone(),
+        let mut workspace = Arc::new(Workspace::create(layout(&config, home))?);
+        let (program, baseline_build_time) = loop {
+            let (context, started) = (context(&workspace, &supervisor, &variant)?, Instant::now());
+            let build = || config.subject.as_ref().map(move |subject| prepare(subject, context));
+            let program = workspace.inspecting(build);
+            let stopped = workspace.take_stopped_writes();
+            if stopped.is_empty() {
+                break (program.transpose()?, started.elapsed());
+            }
+            drop(program);
+            workspace.redirect(&stopped, "the build")?;
+            let half_built = Arc::into_inner(workspace).expect("nothing else has it any more");
+            workspace = Arc::new(half_built.afresh()?);
         };
-        let started = Instant::now();
-        let program = config.subject.as_ref().map(|s| prepare(s, context)).transpose()?;
         let built = program.as_ref().map(|program| program.baseline());
 
         let is_foreign = built.as_ref().is_some_and(|built| !built.image().runs_here);
@@ -133,14 +116,18 @@ impl Rig {
             ..Limits::default()
         };
         let commands = config.workloads.iter().map(|workload| &workload.run);
-        let commands = commands.chain(&config.options.check).chain(&config.options.features);
-        let confined =
-            commands.map(|command| Ok((command.clone(), confined(command, &workspace, &config)?)));
+        for command in commands.chain(&config.options.check).chain(&config.options.features) {
+            refuse_escape(command, &workspace, &config)?;
+        }
         Ok(Self {
-            confined: confined.collect::<Result<_>>()?,
-            traces: vec![Traces::default(); config.workloads.len()],
+            exit_statuses: vec![0; config.workloads.len()],
+            inputs: Inputs::default(),
+            standard_input,
+            reads_standard_input: false,
+            files: Mutex::new(RunFiles::new(workspace.clone())?),
+            home: home.into(),
             baseline: contestant(variant, built, &config.workloads),
-            baseline_build_time: started.elapsed(),
+            baseline_build_time,
             limits: vec![limits; config.workloads.len()],
             check_limit: None,
             runs_alone: config.reach > Reach::Descendants,
@@ -159,12 +146,22 @@ impl Rig {
     /// Lends `work` a rig that belongs to no study.
     pub fn with_temporary<T>(config: &Config, work: impl FnOnce(Self) -> Result<T>) -> Result<T> {
         let failed = || Error::io("cannot make a temporary folder");
-        let home = tempfile::tempdir().map_err(failed())?;
-        work(Self::new(
-            config.clone(),
-            config.supervisor()?,
-            &home.path().canonicalize().map_err(failed())?,
-        )?)
+        let mut folder = tempfile::Builder::new();
+        folder.prefix("flagtune-").permissions(Permissions::from_mode(PRIVATE));
+        let folder = folder.tempdir().map_err(failed())?;
+        let home = folder.path().canonicalize().map_err(failed())?;
+        let _janitor = Janitor::start([&*home], None).map_err(failed())?;
+        work(Self::new(config.clone(), config.supervisor()?, &home)?)
+    }
+
+    /// A private folder that has the same path for every process, and goes when the rig does.
+    pub fn scratch(&self) -> Result<PathBuf> {
+        Ok(self.workspace.folder("tmp")?)
+    }
+
+    /// The file on the workloads' standard input, if they read it.
+    pub fn standard_input(&self) -> Option<&Path> {
+        self.standard_input.as_deref().filter(|_| self.reads_standard_input)
     }
 
     pub fn facts(&self) -> Option<&Facts> {
@@ -217,97 +214,43 @@ impl Rig {
         }
         Ok(())
     }
+}
 
-    /// Runs a workload, and gathers everything that it wrote.
-    pub(super) fn execute(
-        &self,
-        contestant: &Contestant,
-        workload: usize,
-        conditions: Conditions,
-    ) -> Attempt<Execution> {
-        let _quiet = self.runs_alone.then(|| self.supervisor.hold());
-        let (copy, traces) = (self.workspace.copy(), &self.traces[workload]);
-        let undone =
-            traces.undo(copy, &self.config.root).map_err(Error::io("cannot undo the last run"))?;
-        let outset = Outset::now();
-        let mut finished =
-            self.start(contestant, &self.config.workloads[workload].run, conditions)?;
-        let circumstances = Some(outset.until(&finished));
-        let mut streams = vec![
-            Stream { name: "stdout".into(), bytes: std::mem::take(&mut finished.stdout) },
-            Stream { name: "stderr".into(), bytes: std::mem::take(&mut finished.stderr) },
-        ];
-        streams
-            .extend(traces.read(copy, &undone).map_err(Error::io("cannot read what a run wrote"))?);
-        Ok(Execution { finished, output: Output { streams, circumstances } })
+fn layout(config: &Config, home: &Path) -> Layout {
+    let has_remote_processes = config.reach == Reach::Daemon;
+    let is_project = !matches!(config.subject, None | Some(Subject::Sources { .. }));
+    Layout {
+        root: config.root.clone(),
+        study: home.into(),
+        scratch: home.join("flagtune-scratch"),
+        inputs: config.inputs.clone(),
+        outputs: config.outputs.clone(),
+        skipped: config.study_folder().canonicalize().into_iter().collect(),
+        writable: config.writable.clone(),
+        // Nothing would keep a remote process from writing to what is shared.
+        complete: is_project || has_remote_processes,
+        mount: !config.options.no_mount && config.reach == Reach::Descendants,
+        has_remote_processes,
     }
+}
 
-    /// Runs one of the user's commands with `contestant` in place; anything but success rejects it.
-    pub(super) fn start(
-        &self,
-        contestant: &Contestant,
-        command: &str,
-        conditions: Conditions,
-    ) -> Attempt<Finished> {
-        let (_installed, process) = self.prepare(contestant, command, conditions.fresh)?;
-        self.run(contestant, command, process, conditions)
-    }
-
-    /// The process for one of the user's commands, and what keeps `contestant` in place for it.
-    pub(super) fn prepare(
-        &self,
-        contestant: &Contestant,
-        command: &str,
-        fresh: bool,
-    ) -> Attempt<(Option<Installed<'_>>, Process)> {
-        let program = self.program.as_ref().zip(contestant.built.as_ref());
-        let installed = program.map(|(p, built)| p.install(built, fresh)).transpose()?;
-        let mut values = contestant.variant.substitutions();
-        match installed.as_ref().and_then(|installed| installed.exe()) {
-            Some(exe) => drop(values.insert("exe".into(), exe.to_string_lossy().into_owned())),
-            None if command.contains("{exe}") && !command.contains("${exe}") => {
-                refuse!(
-                    "`{command}`: {{exe}} is for sources and Cargo; name the program by its path"
-                )
-            }
-            None => {}
-        }
-        let confined = self.confined.get(command).map_or(command, String::as_str);
-        let mut process = self.workspace.shell(&substitute(confined, &values));
-        // For our stand-in for srun, whose ranks would not see the mount.
-        process
-            .env
-            .push(("FLAGTUNE_MOUNTED".into(), self.workspace.is_mounted().then(|| "1".into())));
-        Ok((installed, process))
-    }
-
-    /// Runs the `process` that was made from the user's `command`.
-    pub(super) fn run(
-        &self,
-        contestant: &Contestant,
-        command: &str,
-        mut process: Process,
-        conditions: Conditions,
-    ) -> Attempt<Finished> {
-        process.limits = conditions.limits;
-        process.probes = conditions.probes;
-        process.foreground = true;
-        let finished = (self.supervisor.run(&process))
-            .map_err(Error::io(format!("cannot run `{command}`")))?;
-
-        if matches!(finished.ending, Ending::Signalled(SIGTERM | SIGKILL)) {
-            // A job system signals a whole step at once. If so, our own signal is about to arrive.
-            thread::sleep(Duration::from_millis(200));
-        }
-        let cause = match finished.ending {
-            Ending::Exited(0) => return Ok(finished),
-            Ending::Cancelled => return Err(Stop::Cancelled),
-            Ending::TimedOut => Cause::Timeout,
-            _ => Cause::Run,
-        };
-        let detail = format!("`{command}` {}\n{}", finished.ending, finished.message());
-        Err(contestant.reject(cause, detail.trim_end()))
-    }
+fn context(
+    workspace: &Arc<Workspace>,
+    supervisor: &Supervisor,
+    baseline: &Variant,
+) -> Result<Context> {
+    let cache = workspace.study().join(OBJECTS);
+    let made = DirBuilder::new().recursive(true).mode(PRIVATE).create(&cache);
+    made.map_err(Error::io(format!("cannot create {}", cache.display())))?;
+    Ok(Context {
+        workspace: Arc::clone(workspace),
+        supervisor: supervisor.clone(),
+        cache,
+        cache_limit: CACHE_LIMIT,
+        memory_limit: Some(total_memory() / 4 * 3),
+        parameters: baseline.recipe.parameters.clone(),
+        baseline_flags: baseline.recipe.flags.clone(),
+    })
 }
 
 pub(super) fn contestant(

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use flagtune_measure::{Finished, Probes, Samples};
+use flagtune_measure::{Finished, Instant, Probes, Samples};
 
-use super::baseline::{explore, narrow};
-use super::rig::Conditions;
+use super::baseline::narrow;
+use super::run::Conditions;
 use super::{Attempt, Contestant, Rig, blame};
 use crate::error::Result;
 
@@ -90,7 +90,7 @@ impl Rig {
     /// Samples a new rig's first runs, and settles how it builds, as measuring its baseline would.
     pub fn sample_baseline(&mut self, depth: Depth) -> Result<Sampled> {
         let started = Instant::now();
-        let (first, opened) = explore(self, depth.probes())?;
+        let (first, opened) = self.explore(depth.probes(), &drop)?;
         let mut sampled = Sampled { passes: 1, ..Sampled::default() };
         for (workload, execution) in first.into_iter().enumerate() {
             if !self.config.workloads[workload].held_out {
@@ -111,8 +111,11 @@ impl Rig {
     /// One sampled run of each workload that steers the search.
     pub(super) fn sample_pass(&self, contestant: &Contestant, depth: Depth) -> Attempt<Vec<Run>> {
         let run = |workload: usize| {
-            let conditions =
-                Conditions { limits: self.limits[workload], probes: depth.probes(), fresh: false };
+            let conditions = Conditions {
+                limits: self.limits[workload],
+                probes: depth.probes(),
+                ..Default::default()
+            };
             Ok(self.sampled_run(workload, self.execute(contestant, workload, conditions)?.finished))
         };
         self.config.tuning_workloads().map(run).collect()

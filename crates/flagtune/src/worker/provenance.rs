@@ -31,6 +31,9 @@ const SEARCH_KEYS: &[&str] = &[
     "study",
     "json",
     "no-mount",
+    "writable",
+    // What it holds counts instead, if it is read.
+    "stdin",
     "slurm",
     "ssh",
     "cluster",
@@ -87,11 +90,14 @@ pub(crate) fn program_provenance(
     if let Some(threads) = env::var_os(THREADS) {
         facts.insert(THREADS.into(), digest(&threads));
     }
+    let input = rig.standard_input().and_then(|file| content_digest(file).ok());
+    facts.extend(input.map(|digest| ("standard input".into(), digest)));
 
     for path in files_read(rig, opened) {
         // What changed during the baseline is something that it writes, such as a log.
-        let is_input =
-            |file: &Metadata| file.is_file() && file.modified().is_ok_and(|t| t < started);
+        let is_input = |file: &Metadata| {
+            (file.is_file() || file.is_dir()) && file.modified().is_ok_and(|time| time < started)
+        };
         if let Some(file) = fs::metadata(&path).ok().filter(is_input)
             && let Ok(digest) = file_digest(&path, &file)
         {
@@ -176,7 +182,7 @@ pub(crate) fn digest(value: &impl Serialize) -> String {
 
 fn files_read(rig: &Rig, opened: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
     let config = &rig.config;
-    // Shared and outside files are not watched, but a command usually names them.
+    // What a process on another machine reads cannot be seen, but a command usually names it.
     let words = config
         .workloads
         .iter()
@@ -185,12 +191,24 @@ fn files_read(rig: &Rig, opened: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
     let inputs = opened.iter().chain(&config.inputs).cloned().chain(named);
     let inputs = inputs.filter(|path| !config.outputs.iter().any(|output| path.ends_with(output)));
     let inputs = inputs.filter(|path| !rig.has_made(path)).map(|path| config.root.join(path));
+    let inputs = inputs.filter(|path| path.is_file()).chain(rig.inputs.paths().cloned());
     inputs.chain(rig.facts().iter().flat_map(|facts| facts.dependencies.clone())).collect()
 }
 
+/// A folder that a workload lists is known by the names in it.
 fn file_digest(path: &Path, file: &Metadata) -> io::Result<String> {
+    if file.is_dir() {
+        let names = fs::read_dir(path)?.map(|entry| Ok(entry?.file_name()));
+        let mut names = names.collect::<io::Result<BTreeSet<_>>>()?;
+        names.retain(|name| name != "__pycache__");
+        return Ok(digest(&names));
+    }
     if file.len() > LARGEST_HASHED {
         return Ok(digest(&(file.len(), file.modified()?)));
     }
+    content_digest(path)
+}
+
+fn content_digest(path: &Path) -> io::Result<String> {
     Ok(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize().to_hex()[..32].into())
 }

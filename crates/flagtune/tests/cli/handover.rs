@@ -78,16 +78,21 @@ fn a_build_that_no_export_reaches_stops_before_the_search() {
 }
 
 #[test]
-fn a_build_that_writes_beside_the_project_is_refused_before_any_candidate_is_built() {
+fn a_build_that_leaves_objects_beside_the_project_leaves_them_in_a_copy() {
     let project = Project::new(&[("app/main.c", SHRINKABLE), ("lib/more.c", "int more = 1;")]);
     let build = "cc -O3 -c ../lib/more.c -o ../lib/more.o && cc -O3 main.c ../lib/more.o -o app";
     project.shell(&format!("cd app && {build}")).succeeds();
     let before = project.contents();
     for mounting in ["", "--no-mount"] {
         let tune = format!("flagtune tune --build '{build}' --run ./app {SHRINK} {mounting}");
-        project.shell(&format!("cd app && {tune}")).exits(2).says("lib/more.o, outside");
+        project.shell(&format!("cd app && {tune}")).succeeds().says("x smaller");
+        project.shell("rm -r app/.flagtune").succeeds();
     }
     assert!(project.contents() == before, "the user's files have changed");
+
+    let build = "cc -O3 -c main.c -o $OUTSIDE/main.o && cc $OUTSIDE/main.o -o app";
+    let tune = format!("cd app && flagtune tune --build '{build}' --run ./app {SHRINK}");
+    project.shell(&tune).exits(2).says("main.o, which has no private copy");
 }
 
 #[test]

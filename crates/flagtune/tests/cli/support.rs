@@ -204,3 +204,18 @@ int main(int argc, char **argv) {
     return argv == 0;
 }
 "#;
+
+/// A program in the folder `app` that prints its `LEVEL`'s result, and a study of three levels. The
+/// baseline is level 0. Level 1 is cheaper and right, and level 2 is cheaper still and wrong.
+pub fn three_levels(run: &str) -> Project {
+    let source = r#"#include <stdio.h>
+        int main(int argc, char **argv) {
+            fprintf(stderr, "ran\ncost %d\n", 9 - LEVEL);
+            return printf("sum %d\n", 42 + (LEVEL == 2)) < 0;
+        }"#;
+    let config = format!(
+        "sources = 'a.c'\nrun = {run:?}\nmetric = 'cost (.)'\ntrials = 3\nexclude = '*'\n\
+         [[parameter]]\nname = 'level'\nvalues = [0, 1, 2]\nflag = '-DLEVEL={{}}'"
+    );
+    Project::new(&[("app/a.c", source), ("app/flagtune.toml", &config)])
+}

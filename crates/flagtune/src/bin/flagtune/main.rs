@@ -95,9 +95,14 @@ fn run(command: Command) -> Result<u8> {
     Ok(0)
 }
 
+/// For the commands that run workloads.
+fn configure(options: Options, folder: &Path) -> Result<Config> {
+    Config::new(options, folder)?.with_own_stdin()
+}
+
 fn tune(options: Options, folder: &Path) -> Result<u8> {
     let json = options.json;
-    let tuner = Tuner::new(Config::new(options, folder)?);
+    let tuner = Tuner::new(configure(options, folder)?);
     let stopper = tuner.stopper();
     on_signal(Box::new(move || stopper.stop()))?;
     let summary = tuner.run(&Terminal::new())?;
@@ -117,12 +122,12 @@ fn profile(mut options: Options, folder: &Path) -> Result<()> {
     {
         options = options.or(tuned);
     }
-    show(&flagtune::Profile::of(&Config::new(options, folder)?, &Terminal::new())?, json)
+    show(&flagtune::Profile::of(&configure(options, folder)?, &Terminal::new())?, json)
 }
 
 fn fuse(options: Options, folder: &Path) -> Result<()> {
     let json = options.json;
-    let fused = flagtune::Fused::of(&Config::new(options, folder)?, &Terminal::new())?;
+    let fused = flagtune::Fused::of(&configure(options, folder)?, &Terminal::new())?;
     if json {
         return show(&fused, json);
     }
@@ -132,7 +137,7 @@ fn fuse(options: Options, folder: &Path) -> Result<()> {
 
 fn predict(options: Options, how: &PredictOptions, folder: &Path) -> Result<u8> {
     let json = options.json;
-    let prediction = Prediction::of(&Config::new(options, folder)?, how, &Terminal::new())?;
+    let prediction = Prediction::of(&configure(options, folder)?, how, &Terminal::new())?;
     match how.format {
         Some(format) => {
             Terminal::new().note(&prediction.headline());

@@ -1,0 +1,135 @@
+//! The files that workloads use.
+//!
+//! What a run writes is a result, to be compared like its output. It is also state, to be undone, so
+//! that every run starts from the same files and none can pass on the last one's work.
+
+mod inputs;
+mod journal;
+mod results;
+mod snapshot;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use flagtune_check::Stream;
+use flagtune_toolchain::Workspace;
+
+pub(crate) use self::inputs::Inputs;
+pub(super) use self::journal::Journal;
+use self::journal::TemporaryFiles;
+use self::snapshot::{Change, Snapshot};
+use crate::config::Config;
+use crate::error::Result;
+
+/// How closely a run's files are followed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+pub(super) enum Scrutiny {
+    /// Only the folders in which earlier runs wrote are searched, however large the project is.
+    #[default]
+    Usual,
+    /// Every private folder is searched.
+    Thorough,
+    /// Every file that the run opens is noted too, which slows it down.
+    Exploring,
+}
+
+pub(super) struct RunFiles {
+    workspace: Arc<Workspace>,
+    /// The private files as each run must find them.
+    start: Arc<Snapshot>,
+    /// The folders in which runs have written.
+    active: BTreeSet<PathBuf>,
+    temporary: TemporaryFiles,
+    scrutiny: Scrutiny,
+    /// The names of the files that were written and are not compared.
+    pub uncompared: BTreeSet<String>,
+}
+
+impl RunFiles {
+    pub fn new(workspace: Arc<Workspace>) -> Result<Self> {
+        let start = Snapshot::empty(workspace.mirror(), workspace.folder("kept")?);
+        Ok(Self {
+            workspace,
+            start: Arc::new(start),
+            active: BTreeSet::new(),
+            temporary: TemporaryFiles::default(),
+            scrutiny: Scrutiny::Usual,
+            uncompared: BTreeSet::new(),
+        })
+    }
+
+    /// Undoes the last run. The `images` are put in place by others, and are left alone.
+    pub fn undo(&mut self, images: &[PathBuf]) -> io::Result<()> {
+        self.temporary.undo()?;
+        let changes = self.start.changes(&self.active, images);
+        if !changes.is_empty() {
+            Arc::make_mut(&mut self.start).restore(changes.keys())?;
+        }
+        Ok(())
+    }
+
+    /// Makes the private files, as they are now, those that every run starts from.
+    pub fn accept_present_files(&mut self) {
+        self.start = Arc::new(self.start.retaken());
+    }
+
+    /// Comes between [`undo`](Self::undo) and a run. Gives the journal that must observe the run,
+    /// if it needs one.
+    pub fn begin(&mut self, scrutiny: Scrutiny) -> Option<Arc<Journal>> {
+        self.scrutiny = scrutiny;
+        if scrutiny >= Scrutiny::Thorough {
+            // Builds may have added files since the last look.
+            self.accept_present_files();
+        }
+        let explores = scrutiny == Scrutiny::Exploring;
+        // A temporary folder has other programs' files too, so searching it would not do.
+        let needs_journal = explores || self.temporary.are_used();
+        needs_journal.then(|| Arc::new(Journal::new(explores.then(|| self.start.clone()))))
+    }
+
+    /// Finds what the run changed, whether or not it succeeded.
+    pub fn end(
+        &mut self,
+        journal: Option<&Journal>,
+        images: &[PathBuf],
+    ) -> BTreeMap<PathBuf, Change> {
+        let mut changes = match self.scrutiny {
+            Scrutiny::Usual => self.start.changes(&self.active, images),
+            _ => self.start.changes(self.start.folders(), images),
+        };
+        let folders = changes.keys().filter_map(|path| path.parent());
+        self.active.extend(folders.filter(|it| self.start.has_folder(it)).map(Into::into));
+        let temporary = journal.map(|journal| self.temporary.update(journal)).unwrap_or_default();
+        changes.extend(temporary.into_iter().map(|file| (file, Change::Written)));
+        changes
+    }
+
+    /// The results among a run's `changes`, in the order of their names.
+    pub fn read(
+        &mut self,
+        changes: &BTreeMap<PathBuf, Change>,
+        images: &[PathBuf],
+        config: &Config,
+    ) -> io::Result<Vec<Stream>> {
+        let named =
+            changes.iter().map(|(file, change)| (self.name(file, config), (&**file, *change)));
+        let (compared, uncompared) = results::sort(named.collect(), images, config);
+        self.uncompared.extend(uncompared.into_iter().take(results::MOST_LISTED));
+        results::read(compared)
+    }
+
+    /// What the user calls a file that this process finds at `file`.
+    fn name(&self, file: &Path, config: &Config) -> String {
+        let original = self.workspace.original_of(file).unwrap_or_else(|| file.into());
+        original.strip_prefix(&config.root).unwrap_or(&original).display().to_string()
+    }
+}
+
+impl Drop for RunFiles {
+    /// A cache that was left in a temporary folder would mislead the next command's baseline.
+    fn drop(&mut self) {
+        let _ = self.temporary.undo();
+    }
+}

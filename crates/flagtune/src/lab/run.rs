@@ -1,0 +1,235 @@
+//! Running the user's commands with a contestant in place.
+
+use std::fs::File;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::sync::{Arc, MutexGuard, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use flagtune_check::{Circumstances, Output, Stream};
+use flagtune_measure::{Ending, Finished, Limits, Probes, Process, without_pause};
+use flagtune_toolchain::{Installed, substitute};
+use signal_hook::consts::{SIGKILL, SIGTERM};
+
+use super::circumstances::Outset;
+use super::confine::confined;
+use super::files::{Journal, RunFiles, Scrutiny};
+use super::{Attempt, Cause, Contestant, Rig, Stop};
+use crate::error::{Error, Result, refuse};
+
+const CANNOT_UNDO: &str = "cannot undo the last run";
+
+/// How to run one command.
+#[derive(Clone, Default)]
+pub(super) struct Conditions {
+    pub limits: Limits,
+    pub probes: Probes,
+    /// Run a new copy of the program.
+    pub fresh: bool,
+    pub scrutiny: Scrutiny,
+}
+
+/// A run of a workload. Its streams have moved from `finished` to `output`.
+pub(super) struct Execution {
+    pub finished: Finished,
+    pub output: Output,
+}
+
+/// A run of a workload, however it ended. Its streams are still in `finished`.
+pub(super) struct Observation {
+    pub finished: Finished,
+    /// The results that it left in files.
+    files: Vec<Stream>,
+    circumstances: Circumstances,
+    pub journal: Option<Arc<Journal>>,
+}
+
+impl From<Observation> for Execution {
+    fn from(Observation { mut finished, files, circumstances, .. }: Observation) -> Self {
+        let mut streams = vec![
+            Stream { name: "stdout".into(), bytes: std::mem::take(&mut finished.stdout) },
+            Stream { name: "stderr".into(), bytes: std::mem::take(&mut finished.stderr) },
+        ];
+        streams.extend(files);
+        Self { finished, output: Output { streams, circumstances: Some(circumstances) } }
+    }
+}
+
+impl Rig {
+    /// Runs a workload, and gathers everything that it wrote. It must exit as the baseline does.
+    pub(super) fn execute(
+        &self,
+        contestant: &Contestant,
+        workload: usize,
+        conditions: Conditions,
+    ) -> Attempt<Execution> {
+        let observation = without_pause(|| {
+            self.observe(contestant, workload, conditions.clone(), self.open_standard_input()?)
+        })?;
+        let command = &self.config.workloads[workload].run;
+        self.expect(self.exit_statuses[workload], contestant, command, &observation.finished)?;
+        Ok(observation.into())
+    }
+
+    /// Runs a workload on the files that every run starts from.
+    pub(super) fn observe(
+        &self,
+        contestant: &Contestant,
+        workload: usize,
+        conditions: Conditions,
+        input: Option<Arc<OwnedFd>>,
+    ) -> Attempt<Observation> {
+        let _quiet = self.runs_alone.then(|| self.supervisor.hold());
+        let command = &self.config.workloads[workload].run;
+        let (mut files, images) = (self.files(), self.images_of(contestant));
+        files.undo(&images).map_err(Error::io(CANNOT_UNDO))?;
+        let (_installed, mut process) = self.prepare(contestant, command, conditions.fresh)?;
+        let journal = files.begin(conditions.scrutiny);
+        if let Some(journal) = &journal {
+            process.probes.inspector = self.workspace.inspector(Some(journal.clone()));
+        }
+
+        let outset = Outset::now();
+        let finished = self.run(command, Process { input, ..process }, conditions);
+        let changes = files.end(journal.as_deref(), &images);
+        let finished = finished?;
+        let circumstances = outset.until(&finished);
+        let files = match finished.ending {
+            Ending::Exited(_) => files.read(&changes, &images, &self.config),
+            _ => Ok(Vec::new()),
+        };
+        let files = files.map_err(Error::io("cannot read what a run wrote"))?;
+        Ok(Observation { finished, files, circumstances, journal })
+    }
+
+    pub(super) fn undo_last_run(&self) -> Result<()> {
+        let undone = self.files().undo(&self.images_of(&self.baseline));
+        undone.map_err(Error::io(CANNOT_UNDO))
+    }
+
+    /// Sends later writes to the `stopped` paths to a copy. `command` was about to make them.
+    pub(super) fn redirect(&self, stopped: &[PathBuf], command: &str) -> Result<()> {
+        self.undo_last_run()?;
+        self.workspace.redirect(stopped, &format!("`{command}`"))?;
+        self.files().accept_present_files();
+        Ok(())
+    }
+
+    pub(super) fn files(&self) -> MutexGuard<'_, RunFiles> {
+        self.files.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Each run opens it anew, so that it starts at the beginning.
+    pub(super) fn open_standard_input(&self) -> Result<Option<Arc<OwnedFd>>> {
+        let open = |file: &PathBuf| {
+            let failed = Error::io(format!("cannot read the standard input {}", file.display()));
+            File::open(file).map(|file| Arc::new(file.into())).map_err(failed)
+        };
+        self.standard_input.as_ref().map(open).transpose()
+    }
+
+    /// Where this process finds the contestant's programs and libraries once they are in place.
+    fn images_of(&self, contestant: &Contestant) -> Vec<PathBuf> {
+        let images = contestant.built.iter().flat_map(|built| built.files());
+        images.map(|(seen, _)| self.workspace.locate(seen)).collect()
+    }
+
+    /// Runs a command that is no workload; anything but success rejects `contestant`.
+    pub(super) fn start(
+        &self,
+        contestant: &Contestant,
+        command: &str,
+        conditions: Conditions,
+    ) -> Attempt<Finished> {
+        let (_installed, process) = self.prepare(contestant, command, conditions.fresh)?;
+        let finished = self.run(command, process, conditions)?;
+        self.expect(0, contestant, command, &finished).map(|()| finished)
+    }
+
+    /// The process for one of the user's commands, and what keeps `contestant` in place for it.
+    pub(super) fn prepare(
+        &self,
+        contestant: &Contestant,
+        command: &str,
+        fresh: bool,
+    ) -> Attempt<(Option<Installed<'_>>, Process)> {
+        let program = self.program.as_ref().zip(contestant.built.as_ref());
+        let installed = program.map(|(p, built)| p.install(built, fresh)).transpose()?;
+        let mut values = contestant.variant.substitutions();
+        match installed.as_ref().and_then(|installed| installed.exe()) {
+            Some(exe) => drop(values.insert("exe".into(), exe.to_string_lossy().into_owned())),
+            None if command.contains("{exe}") && !command.contains("${exe}") => {
+                refuse!(
+                    "`{command}`: {{exe}} is for sources and Cargo; name the program by its path"
+                )
+            }
+            None => {}
+        }
+        let command = confined(command, &self.workspace);
+        let mut process = self.workspace.shell(&substitute(&command, &values));
+        // For our stand-in for srun, whose ranks would not see the mount.
+        process
+            .env
+            .push(("FLAGTUNE_MOUNTED".into(), self.workspace.is_mounted().then(|| "1".into())));
+        Ok((installed, process))
+    }
+
+    /// Runs the `process` that was made from the user's `command`, to whatever end.
+    pub(super) fn run(
+        &self,
+        command: &str,
+        mut process: Process,
+        conditions: Conditions,
+    ) -> Attempt<Finished> {
+        process.limits = conditions.limits;
+        process.probes = Probes { inspector: process.probes.inspector, ..conditions.probes };
+        process.foreground = true;
+        let finished = (self.supervisor.run(&process))
+            .map_err(Error::io(format!("cannot run `{command}`")))?;
+        match finished.ending {
+            Ending::Cancelled => return Err(Stop::Cancelled),
+            // A job system signals a whole step at once. If so, our own signal is about to arrive.
+            Ending::Signalled(SIGTERM | SIGKILL)
+                if self.workspace.last_stopped_write().is_none() =>
+            {
+                thread::sleep(Duration::from_millis(200));
+            }
+            _ => {}
+        }
+        Ok(finished)
+    }
+
+    /// Rejects `contestant` unless its run of `command` exited with this `status`.
+    pub(super) fn expect(
+        &self,
+        status: i32,
+        contestant: &Contestant,
+        command: &str,
+        finished: &Finished,
+    ) -> Attempt<()> {
+        let Finished { ending, .. } = finished;
+        let (cause, fault) = match *ending {
+            Ending::Exited(its) if its == status => return Ok(()),
+            Ending::Exited(_) if status != 0 => (Cause::Run, format!("{ending}, not {status}")),
+            Ending::TimedOut => (Cause::Timeout, ending.to_string()),
+            Ending::Signalled(SIGKILL) if let Some(path) = self.workspace.last_stopped_write() => {
+                (Cause::Run, format!("was stopped before it changed {}", path.display()))
+            }
+            _ => (Cause::Run, ending.to_string()),
+        };
+        Err(contestant.reject_run(cause, command, &fault, finished))
+    }
+}
+
+impl Contestant {
+    pub(super) fn reject_run(
+        &self,
+        cause: Cause,
+        command: &str,
+        fault: &str,
+        finished: &Finished,
+    ) -> Stop {
+        self.reject(cause, format!("`{command}` {fault}\n{}", finished.message()).trim_end())
+    }
+}
