@@ -37,8 +37,9 @@ mod view;
 mod watch;
 
 pub use binary::{
-    CodeHash, Frame, Function, Image, InvalidCodeHash, Landmarks, callers, defined_functions,
-    demangle, frames, function_at, functions, may_read_errno, original_symbol,
+    Census, Change, CodeHash, Fault, Frame, Function, Image, InvalidCodeHash, Landmarks, Spot,
+    Traced, callers, defined_functions, demangle, frames, function_at, functions, may_read_errno,
+    original_symbol,
 };
 pub use energy::EnergyMeter;
 pub use fence::Fence;

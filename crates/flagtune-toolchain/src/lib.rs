@@ -9,8 +9,9 @@ mod passes;
 mod workspace;
 
 pub use build::{
-    BuildError, Built, CargoTarget, Compilation, Compiled, Context, Exported, Facts, Installed,
-    Linked, Method, Orderable, Program, Recipe, Subject, Train, Unit, prepare, substitute,
+    BuildError, Built, CargoTarget, Compilation, Compiled, Context, Exported, Facts, Freedom,
+    Freedoms, Installed, Linked, Method, Orderable, Program, Recipe, Subject, Train, Unit,
+    built_in_hardening, hardened_apart, prepare, substitute,
 };
 pub use compiler::{Compiler, CompilerError, Family, InstructionSet, Language};
 pub use flagtune_pipeline::Edit;

@@ -18,7 +18,7 @@ use crate::worker::discover;
 pub struct Listing {
     /// Everything that may be tried.
     pub options: Vec<Tried>,
-    /// Everything else that the compilers offer.
+    /// Everything else that the compilers offer, and the files that no option may reach.
     pub left_out: Vec<LeftOut>,
     /// The moves that `auto` tries first, in order.
     pub levers: Vec<String>,
@@ -39,7 +39,7 @@ pub struct Tried {
     pub values: Vec<String>,
 }
 
-/// An option that is not in the space.
+/// An option that is not in the space, or a file that is not tuned.
 #[derive(Clone, Debug, Serialize)]
 pub struct LeftOut {
     /// Its name.
@@ -54,9 +54,10 @@ impl Listing {
     /// Builds the baseline in a temporary copy, to learn its compiler and flags. Nothing is run.
     pub fn of(config: &Config) -> Result<Self> {
         let mut listing = Self::default();
-        Rig::with_temporary(config, |rig| discover(&rig))?
-            .into_iter()
-            .for_each(|branch| listing.add(branch));
+        Rig::with_temporary(config, |rig| {
+            discover(&rig)?.into_iter().for_each(|branch| listing.add(branch));
+            listing.add_untuned_files(&rig)
+        })?;
         listing.options.extend(config.parameters.iter().map(|parameter| Tried {
             name: parameter.name().into(),
             compiler: None,
@@ -69,6 +70,18 @@ impl Listing {
             },
         }));
         Ok(listing)
+    }
+
+    fn add_untuned_files(&mut self, rig: &Rig) -> Result<()> {
+        let Some(facts) = rig.facts() else { return Ok(()) };
+        let compiler = facts.compiler.as_ref().map_or("-", |compiler| &compiler.command);
+        let files = facts.untuned.clone().into_iter().chain(rig.held_files()?);
+        self.left_out.extend(files.map(|(name, reason)| LeftOut {
+            name,
+            compiler: compiler.into(),
+            reason,
+        }));
+        Ok(())
     }
 
     fn add(&mut self, Branch { compiler, catalogue, passes }: Branch) {

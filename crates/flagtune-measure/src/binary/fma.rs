@@ -1,4 +1,4 @@
-//! Counts fused multiply-add instructions, which round differently from a multiply and an add.
+//! Finds fused multiply-add instructions, which round differently from a multiply and an add.
 
 use std::sync::LazyLock;
 
@@ -41,36 +41,37 @@ static X86_IS_FUSED: LazyLock<Vec<bool>> = LazyLock::new(|| {
     Mnemonic::values().map(|mnemonic| is_fused(format!("{mnemonic:?}"))).collect()
 });
 
-/// The count in one section of code; 0 on other architectures.
-pub(super) fn count(
+/// Where they are within one section of code. On other architectures there are none.
+pub(super) fn find(
     file: &object::File<'_>,
     section: &object::Section<'_, '_>,
     code: &[u8],
-) -> usize {
+) -> Vec<usize> {
     match file.architecture() {
         Architecture::X86_64 | Architecture::X86_64_X32 => in_x86(64, code),
         Architecture::I386 => in_x86(32, code),
         Architecture::Aarch64 => in_words(AARCH64, code),
         Architecture::Arm => in_arm(file, section, code),
-        _ => 0,
+        _ => Vec::new(),
     }
 }
 
-fn in_x86(bitness: u32, code: &[u8]) -> usize {
+fn in_x86(bitness: u32, code: &[u8]) -> Vec<usize> {
     let is_fused = &*X86_IS_FUSED;
     let mut decoder = Decoder::new(bitness, code, DecoderOptions::NONE);
     let mut instruction = Instruction::default();
-    let mut count = 0;
+    let mut found = Vec::new();
     while decoder.can_decode() {
+        let start = decoder.position();
         decoder.decode_out(&mut instruction);
-        count += usize::from(is_fused[instruction.mnemonic() as usize]);
+        found.extend(is_fused[instruction.mnemonic() as usize].then_some(start));
     }
-    count
+    found
 }
 
 /// Arm sections mix two instruction sets with constants; the symbols `$a`, `$t` and `$d` mark where
 /// each starts. A stripped image is taken to be all in the set of its entry point.
-fn in_arm(file: &object::File<'_>, section: &object::Section<'_, '_>, code: &[u8]) -> usize {
+fn in_arm(file: &object::File<'_>, section: &object::Section<'_, '_>, code: &[u8]) -> Vec<usize> {
     let mut marks = vec![(0, if file.entry() & 1 == 1 { b't' } else { b'a' })];
     for symbol in file.symbols().filter(|symbol| symbol.section_index() == Some(section.index())) {
         if let Ok(&[b'$', kind] | &[b'$', kind, b'.', ..]) = symbol.name_bytes() {
@@ -79,30 +80,36 @@ fn in_arm(file: &object::File<'_>, section: &object::Section<'_, '_>, code: &[u8
     }
     marks.sort_by_key(|&(start, _)| start);
     let ends = marks.iter().skip(1).map(|&(start, _)| start).chain([code.len()]);
-    let in_stretch = |(&(start, kind), end)| match (kind, code.get(start..end)) {
-        (b'a', Some(stretch)) => in_words(ARM, stretch),
-        (b't', Some(stretch)) => in_thumb(stretch),
-        _ => 0,
+    let in_stretch = |(&(start, kind), end)| {
+        let found = match (kind, code.get(start..end)) {
+            (b'a', Some(stretch)) => in_words(ARM, stretch),
+            (b't', Some(stretch)) => in_thumb(stretch),
+            _ => Vec::new(),
+        };
+        found.into_iter().map(move |within| start + within)
     };
-    marks.iter().zip(ends).map(in_stretch).sum()
+    marks.iter().zip(ends).flat_map(in_stretch).collect()
 }
 
-fn in_words(encodings: &[Encoding], code: &[u8]) -> usize {
-    code.as_chunks().0.iter().filter(|&&word| is_any(encodings, u32::from_le_bytes(word))).count()
+fn in_words(encodings: &[Encoding], code: &[u8]) -> Vec<usize> {
+    let words = (0..).step_by(4).zip(code.as_chunks().0);
+    let fused = words.filter(|(_, word)| is_any(encodings, u32::from_le_bytes(**word)));
+    fused.map(|(start, _)| start).collect()
 }
 
-fn in_thumb(code: &[u8]) -> usize {
+fn in_thumb(code: &[u8]) -> Vec<usize> {
     const FIRST_OF_TWO: u32 = 0xe800;
-    let mut halves = code.as_chunks().0.iter().map(|&half| u32::from(u16::from_le_bytes(half)));
-    let mut count = 0;
-    while let Some(first) = halves.next() {
-        if first >= FIRST_OF_TWO {
-            count += usize::from(
-                halves.next().is_some_and(|second| is_any(THUMB, first << 16 | second)),
-            );
+    let halves = code.as_chunks().0.iter().map(|&half| u32::from(u16::from_le_bytes(half)));
+    let mut halves = (0..).step_by(2).zip(halves);
+    let mut found = Vec::new();
+    while let Some((start, first)) = halves.next() {
+        if first >= FIRST_OF_TWO
+            && halves.next().is_some_and(|(_, second)| is_any(THUMB, first << 16 | second))
+        {
+            found.push(start);
         }
     }
-    count
+    found
 }
 
 fn is_any(encodings: &[Encoding], instruction: u32) -> bool {

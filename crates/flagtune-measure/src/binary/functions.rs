@@ -39,7 +39,7 @@ pub fn function_at(linked: &[Function], offset: u64) -> Option<usize> {
     (offset < linked[last].file_offset + linked[last].size).then_some(last)
 }
 
-fn list(file: &object::File<'_>) -> Result<Vec<Function>, Malformed> {
+pub(super) fn list(file: &object::File<'_>) -> Result<Vec<Function>, Malformed> {
     let is_stripped = file.symbols().next().is_none();
     // On Arm the lowest bit of an address only says that the code is Thumb.
     let address_bits = if file.architecture() == Architecture::Arm { !1 } else { !0 };

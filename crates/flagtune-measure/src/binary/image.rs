@@ -10,6 +10,7 @@ use object::{
     SectionFlags,
 };
 
+use super::census::unchecked_name;
 use super::elf::{Malformed, with_elf};
 use super::fma;
 use super::hash::CodeHash;
@@ -32,8 +33,6 @@ pub struct Image {
     pub vector_math: BTreeSet<String>,
     /// In an object file, how many calls check a buffer's size, as `_FORTIFY_SOURCE` makes them.
     pub checked_calls: usize,
-    /// The functions that it imports to write strings, such as `strcpy` and `__strcpy_chk`.
-    pub string_writers: BTreeSet<String>,
     /// Whether it is for this machine's CPU architecture.
     pub runs_here: bool,
 }
@@ -59,14 +58,6 @@ impl Image {
     /// `InvalidData` if it is not an ELF file.
     pub fn read_object(path: &Path) -> io::Result<Self> {
         with_elf(path, summarise)
-    }
-
-    /// A function that `baseline` calls only with a check of its buffer, and this only without.
-    pub fn unchecked_since<'a>(&'a self, baseline: &'a Self) -> Option<&'a str> {
-        let lost = baseline.string_writers.difference(&self.string_writers);
-        lost.filter_map(|name| unchecked_name(name)).find(|plain| {
-            self.string_writers.contains(*plain) && !baseline.string_writers.contains(*plain)
-        })
     }
 }
 
@@ -99,7 +90,7 @@ fn summarise(file: &object::File<'_>) -> Result<Image, Malformed> {
                 .update(bytes);
         }
         if is_code {
-            fused_multiply_adds += fma::count(file, &section, bytes);
+            fused_multiply_adds += fma::find(file, &section, bytes).len();
         }
     }
     if sections.is_empty() {
@@ -107,7 +98,6 @@ fn summarise(file: &object::File<'_>) -> Result<Image, Malformed> {
     }
     let names =
         file.dynamic_symbols().chain(file.symbols()).filter_map(|symbol| symbol.name().ok());
-    let imports = file.dynamic_symbols().filter_map(|symbol| symbol.name().ok());
     Ok(Image {
         code: CodeHash(hasher.finalize().into()),
         flash,
@@ -116,7 +106,6 @@ fn summarise(file: &object::File<'_>) -> Result<Image, Malformed> {
         fused_multiply_adds,
         vector_math: names.filter_map(vector_variant).map(str::to_owned).collect(),
         checked_calls: checked_calls(file),
-        string_writers: imports.filter(|name| writes_strings(name)).map(str::to_owned).collect(),
         runs_here: runs_here(file.architecture()),
     })
 }
@@ -128,17 +117,6 @@ fn checked_calls(file: &object::File<'_>) -> usize {
         _ => false,
     };
     file.sections().map(|section| section.relocations().filter(is_checked).count()).sum()
-}
-
-fn writes_strings(symbol: &str) -> bool {
-    const WRITERS: [&str; 7] =
-        ["sprintf", "stpcpy", "strcat", "strcpy", "strncat", "strncpy", "vsprintf"];
-    WRITERS.contains(&unchecked_name(symbol).unwrap_or(symbol))
-}
-
-/// `strcpy`, for `__strcpy_chk`.
-fn unchecked_name(symbol: &str) -> Option<&str> {
-    symbol.strip_prefix("__")?.strip_suffix("_chk")
 }
 
 /// The symbol without its version, if it follows the vector function ABI: `_ZGV`, a lower-case

@@ -16,6 +16,8 @@ pub struct Frame {
     pub file: PathBuf,
     /// From 1.
     pub line: u32,
+    /// From 1; 0 if it is not known.
+    pub column: u32,
     /// The function that holds the line: its symbol, or else its name.
     pub function: Option<String>,
 }
@@ -38,9 +40,10 @@ pub fn frames(path: &Path, offsets: &[u64]) -> io::Result<Vec<Vec<Frame>>> {
             let mut found = context.find_frames(address).skip_all_loads()?;
             let mut frames = Vec::new();
             while let Some(addr2line::Frame { function, location, .. }) = found.next()? {
+                let column = location.as_ref().and_then(|it| it.column).unwrap_or(0);
                 if let Some((file, line)) = location.and_then(|it| it.file.zip(it.line)) {
                     let function = function.map(|it| it.name.to_string_lossy().into_owned());
-                    frames.push(Frame { file: file.into(), line, function });
+                    frames.push(Frame { file: file.into(), line, column, function });
                 }
             }
             Ok(frames)

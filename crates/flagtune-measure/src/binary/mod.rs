@@ -1,5 +1,7 @@
 //! Facts read from ELF files.
 
+mod calls;
+mod census;
 mod code;
 mod elf;
 mod errno;
@@ -13,6 +15,7 @@ mod members;
 mod names;
 mod unwind;
 
+pub use census::{Census, Change, Fault, Spot, Traced};
 pub(crate) use code::{Code, Vector, with_code};
 pub use errno::may_read_errno;
 pub use functions::{Function, function_at, functions};

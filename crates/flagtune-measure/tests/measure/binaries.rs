@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::{env, fs};
 
-use flagtune_measure::{Image, Landmarks, functions};
+use flagtune_measure::{Census, Fault, Image, Landmarks, Traced, functions};
 use flagtune_testkit::{clang, folder, installed, skip};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -184,4 +184,30 @@ fn firmware_whose_own_handler_gave_way_to_the_weak_default_lacks_a_landmark() {
     let missing = |name| landmarks.missing_from(&folder.path().join(name)).unwrap();
     assert_eq!(missing("whole"), None);
     assert_eq!(missing("default").unwrap(), "the program's own `tick`");
+}
+
+#[test]
+fn a_weaker_check_and_a_lost_call_show_on_each_decoded_architecture() {
+    let Some(clang) = clang().filter(|_| installed(&["ld.lld-19"])) else { return };
+    let source = "void __memcpy_chk(void *, void *, long, long); double cbrt(double);
+        double f(void *to, void *from, long n) { __memcpy_chk(to, from, n, SIZE); return ROOT; }";
+    let folder = folder(&[("a.c", source)]);
+    for target in ["x86_64-linux-gnu -Oz", "x86_64-linux-gnu -fno-plt", "aarch64-linux-gnu"] {
+        let traced = |size: i32, root: &str| {
+            let name = format!("{size}{}.so", root.len());
+            let flags = "-g1 -w -fno-builtin -nostdlib -shared -fPIC --ld-path=ld.lld-19";
+            let macros = format!("-DSIZE={size} '-DROOT={root}'");
+            let line = format!("{clang} -O2 --target={target} {flags} {macros} a.c -o ./{name}");
+            succeed(&shell_in(&folder, &line));
+            Traced::of(Census::read([&*folder.path().join(name)]).unwrap()).unwrap()
+        };
+        let baseline = traced(16, "cbrt(n)");
+        let faults = |size, root| -> Vec<_> {
+            traced(size, root).changes_since(&baseline, true).iter().map(|it| it.fault).collect()
+        };
+        assert_eq!(faults(8, "cbrt(n)"), [], "{target}");
+        assert_eq!(faults(32, "cbrt(n)"), [Fault::Check], "{target}");
+        assert_eq!(faults(-1, "cbrt(n)"), [Fault::Check], "{target}");
+        assert_eq!(faults(16, "1"), [Fault::Rounding], "{target}");
+    }
 }

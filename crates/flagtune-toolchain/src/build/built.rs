@@ -132,7 +132,6 @@ fn merge(images: &[&Image]) -> Option<Image> {
         }
         merged.fused_multiply_adds += image.fused_multiply_adds;
         merged.vector_math.extend(image.vector_math.iter().cloned());
-        merged.string_writers.extend(image.string_writers.iter().cloned());
         merged.runs_here &= image.runs_here;
     }
     Some(merged)

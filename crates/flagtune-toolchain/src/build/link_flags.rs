@@ -99,6 +99,7 @@ mod tests {
                 languages: &[Language::C].into(),
                 allow: &allow.into(),
                 portable: false,
+                calls_fma: false,
                 include: &[],
                 exclude: &[],
                 goal: Goal::Speed,

@@ -70,6 +70,8 @@ pub struct Request<'a> {
     pub allow: &'a BTreeSet<Class>,
     /// Whether to keep the baseline's instruction set.
     pub portable: bool,
+    /// Whether the program calls `fma`, and so has a use for the instruction.
+    pub calls_fma: bool,
     /// Flags to try whatever the tables say.
     pub include: &'a [String],
     /// Globs of options not to try.

@@ -106,8 +106,9 @@ impl Survey<'_> {
             }
             full.flags.push(NO_CONTRACTION.into());
         }
-        // With contraction off, fused instructions appear only where they get a candidate rejected.
-        if rounds || unfused.loses_vectors { vec![full, without] } else { vec![without, full] }
+        // Otherwise fused instructions would appear only where they get a candidate rejected.
+        let has_use = rounds || unfused.loses_vectors || self.request.calls_fma;
+        if has_use { vec![full, without] } else { vec![without, full] }
     }
 
     fn spelled_out(&self, entry: &Entry) -> Vec<Choice> {

@@ -60,6 +60,7 @@ impl Ask {
             languages: &self.languages.iter().copied().collect(),
             allow: &self.allow.iter().copied().collect(),
             portable: self.portable,
+            calls_fma: false,
             include: &owned(&self.include),
             exclude: &owned(&self.exclude),
             goal: self.goal,

@@ -7,7 +7,7 @@ use std::{fs, thread};
 
 use flagtune_fuse::{Assumptions, Findings, Fusion};
 use flagtune_measure::{Counter, may_read_errno};
-use flagtune_toolchain::{Class, Compilation, Family, Language};
+use flagtune_toolchain::{Class, Compilation, Family, Freedom, Language};
 
 use super::{Fused, Loops, RefusedFusion, clang};
 use crate::error::{Error, Result};
@@ -26,6 +26,8 @@ pub(super) struct File {
     /// Relative to the root.
     pub path: PathBuf,
     pub text: Vec<u8>,
+    /// As the build names it.
+    unit: String,
 }
 
 pub(super) struct Candidate {
@@ -129,7 +131,10 @@ fn files(
         let text = fs::read(rig.config.root.join(path)).map_err(Error::io(&unit.source))?;
         let has_loops = text.windows(3).filter(|word| word == b"for").nth(1).is_some();
         if has_loops && files.iter().all(|(file, _)| file.path != path) {
-            files.push((Arc::new(File { path: path.into(), text }), compilations));
+            files.push((
+                Arc::new(File { path: path.into(), text, unit: unit.source.clone() }),
+                compilations,
+            ));
         }
     }
     if cold > 0 {
@@ -147,6 +152,7 @@ fn examine(
     scratch: &Path,
 ) -> Result<Result<Findings, String>> {
     let mut agreed: Option<Findings> = None;
+    let is_loosened = matches!(rig.freedoms(None)?.files.get(&file.unit), Some(Freedom::Flag(_)));
     for compilation in compilations {
         let assumptions = Assumptions {
             strict_aliasing: has_strict_aliasing(&compilation.words()),
@@ -155,7 +161,7 @@ fn examine(
             products_must_stay: !rig.config.allows_rounding()
                 && rig.baseline.image().is_some_and(|image| image.fused_multiply_adds > 0)
                 && contracts_across_statements(compilation),
-            arithmetic_must_stay: false,
+            arithmetic_must_stay: is_loosened,
             errno_must_stay: sets_errno(&compilation.words()) && needs_errno(rig),
         };
         let findings = match clang::parse(rig, clang, compilation, &file.text, scratch)? {

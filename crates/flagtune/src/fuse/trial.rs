@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use flagtune_fuse::{apply, unified_diff};
+use flagtune_measure::Instant;
 
 use super::survey::{Candidate, File};
 use super::{Fused, Loops, ProvedFusion};
@@ -154,7 +155,7 @@ fn measure(
         }
     }
     let evidence =
-        bench.prove(&contestant, Rounds { fewest: 2 * FEWEST_ROUNDS, most: MOST_ROUNDS, until })?;
+        bench.prove(&contestant, Rounds::between(2 * FEWEST_ROUNDS, MOST_ROUNDS, until))?;
     let left_out = match evidence.holds {
         true => None,
         false if evidence.breaks_limits => Some("it breaks a --limit".into()),

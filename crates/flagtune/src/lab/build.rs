@@ -17,9 +17,9 @@ use crate::space::Variant;
 const PATIENCE: u32 = 5;
 
 impl Rig {
-    /// Builds `variant` as quickly as possible, and rejects an image that breaks a promise.
+    /// Builds `variant` as quickly as possible, less whatever would break a promise.
     pub fn build(&self, variant: Variant) -> Attempt<Contestant> {
-        self.guard(self.build_unguarded(variant)?)
+        Ok(self.guarded(variant, |variant| Ok((self.build_unguarded(variant)?, ())))?.0)
     }
 
     /// For measuring what the user has not allowed.
@@ -33,7 +33,11 @@ impl Rig {
     pub fn orderable(&self, variant: &Variant, source: &str) -> Result<Orderable<'_>, BuildError> {
         let program =
             self.program.as_ref().ok_or(BuildError::Refused("nothing is built".into()))?;
-        program.orderable(&variant.recipe, source)
+        let recipe = self.restrain_tuned(variant.clone())?.recipe;
+        if recipe.held.contains(source) {
+            return Err(BuildError::Refused("another order could round it differently".into()));
+        }
+        program.orderable(&recipe, source)
     }
 
     /// Builds several at once.
@@ -76,13 +80,16 @@ impl Rig {
         format: Option<Format>,
         sources: Sources,
     ) -> Attempt<Contestant> {
-        let Some(exported) = self.export(&variant, format, sources)? else {
-            let contestant = self.build(variant)?;
-            return self.check(&contestant, None).map(|()| contestant);
+        let build = |variant: Variant| -> Attempt<_> {
+            let exported = self.export(&variant, format, sources.clone())?;
+            let built = exported.as_ref().map(|exported| exported.built.clone());
+            Ok((contestant(variant, built, &self.config.workloads), exported))
         };
-        let built = Some(exported.built.clone());
-        let contestant = self.guard(contestant(variant, built, &self.config.workloads))?;
-        self.check(&contestant, Some(&exported))?;
+        let (contestant, exported) = match sources.is_empty() {
+            true => self.guarded(variant, build)?,
+            false => build(variant).and_then(|it| self.guard_patched(&it.0).map(|()| it))?,
+        };
+        self.check(&contestant, exported.as_ref())?;
         Ok(contestant)
     }
 

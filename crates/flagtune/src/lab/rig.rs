@@ -14,6 +14,7 @@ use flagtune_toolchain::{
 
 use super::confine::refuse_escape;
 use super::files::{Inputs, RunFiles};
+use super::guard::Guard;
 use super::{Cause, Rejection, Stop};
 use crate::config::{Config, Reach, Workload};
 use crate::error::{Error, Result, refuse};
@@ -75,6 +76,7 @@ pub(crate) struct Rig {
     pub(super) check_limit: Option<Duration>,
     /// The workloads use several cores, so a build beside them would change their time.
     pub(super) runs_alone: bool,
+    pub(super) guard: Guard,
     pub(super) program: Option<Box<dyn Program>>,
     pub(super) workspace: Arc<Workspace>,
 }
@@ -130,6 +132,7 @@ impl Rig {
             baseline_build_time,
             limits: vec![limits; config.workloads.len()],
             check_limit: None,
+            guard: Guard::default(),
             runs_alone: config.reach > Reach::Descendants,
             config,
             supervisor,

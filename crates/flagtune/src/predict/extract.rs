@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use flagtune_analyze::{Function, Stage, dump_flags, find, parse};
+use flagtune_measure::Instant;
 use flagtune_measure::dynamic::Kind;
 use flagtune_predict::{Dynamic, Sight, static_features};
 

@@ -1,6 +1,8 @@
 //! Running a prediction: to check its output, or with `--verify` to prove it as a search's answer is.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use flagtune_measure::Instant;
 
 use super::{Prediction, PredictionOutcome};
 use crate::error::Result;
@@ -107,5 +109,5 @@ fn fastest(bench: &mut Bench, variants: &[Variant]) -> Result<usize> {
 }
 
 fn rounds(fewest: usize) -> Rounds {
-    Rounds { fewest, most: MOST_ROUNDS, until: Some(Instant::now() + MEASURING_TIME) }
+    Rounds::between(fewest, MOST_ROUNDS, Some(Instant::now() + MEASURING_TIME))
 }

@@ -8,9 +8,8 @@ mod result;
 mod source;
 mod walk;
 
-use std::time::Instant;
-
 use clap::Args;
+use flagtune_measure::Instant;
 use flagtune_measure::dynamic::Kind;
 use flagtune_predict::{FeatureSet, Learner, Model, ORIGIN, Policy, Score, State};
 use flagtune_toolchain::Family;
@@ -131,6 +130,7 @@ fn predict(
     let preparing = started.elapsed();
 
     let branches = discover(rig)?;
+    rig.note_on_held_files()?.inspect(|note| observer.note(note));
     let course = &Course::new(policy.tree(), &branches[0]).with_allowed_classes();
     let wants_features = options.show_features || policy.reads_features();
     let mut walker =

@@ -1,10 +1,11 @@
 //! What `flagtune predict` prints.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
 use flagtune_predict::{FeatureSet, Learner, Model, Score, static_names};
+use flagtune_toolchain::InstructionSet;
 use flagtune_toolchain::export::{self, Answer, Format};
 use serde::Serialize;
 
@@ -13,7 +14,7 @@ use super::{Course, Hot};
 use crate::error::Result;
 use crate::lab::{Rejection, Rig};
 use crate::record::Gain;
-use crate::space::{Variant, names_a_processor};
+use crate::space::Variant;
 use crate::study::field;
 use crate::units::{count, seconds, shell_words};
 
@@ -36,6 +37,8 @@ pub struct Prediction {
     pub flags: Vec<String>,
     /// Flags after those, for hot files that differ.
     pub files: BTreeMap<String, Vec<String>>,
+    /// The files that keep the baseline's options.
+    pub held: BTreeSet<String>,
     /// An LLVM pipeline for each file that has its own.
     pub passes: BTreeMap<String, String>,
     /// The hot functions, hottest first.
@@ -117,6 +120,7 @@ impl Prediction {
             compiler: compiler.map(|compiler| compiler.command.clone()).unwrap_or_default(),
             flags: Vec::new(),
             files: BTreeMap::new(),
+            held: BTreeSet::new(),
             passes: BTreeMap::new(),
             functions: Vec::new(),
             alternatives: Vec::new(),
@@ -159,6 +163,7 @@ impl Prediction {
     pub(super) fn adopt(&mut self, rig: &Rig, variants: &[Variant], chosen: usize) {
         let (config, recipe) = (&rig.config, &variants[chosen].recipe);
         (self.flags, self.files) = (recipe.flags.clone(), recipe.files.clone());
+        self.held.clone_from(&recipe.held);
         let passes = recipe.passes.iter();
         self.passes = passes.map(|(file, own)| (file.clone(), own.pipeline.clone())).collect();
         let others = variants.iter().enumerate().filter(|(index, _)| *index != chosen);
@@ -220,10 +225,10 @@ impl Display for Prediction {
         field(out, "add flags", [flags])?;
         let files = self.files.iter().map(|(file, own)| format!("{file}: {}", shell_words(own)));
         field(out, "then, on", files)?;
+        field(out, "but not on", &self.held)?;
         let reordered = |file| format!("{file} has its own; --format wrapper applies them");
         field(out, "passes", self.passes.keys().map(reordered))?;
-        let is_native = self.flags.iter().any(|flag| names_a_processor(flag));
-        field(out, "runs on", is_native.then_some("processors like this one; see --portable"))?;
+        field(out, "runs on", InstructionSet::needed_by(&self.flags).map(|it| it.warning()))?;
         field(out, "or else", self.alternatives.iter().map(shell_words))?;
         let functions = self.functions.iter().map(|function| {
             let PredictedFunction { name, file, share, steps, .. } = function;

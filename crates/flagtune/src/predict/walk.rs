@@ -1,8 +1,9 @@
 //! Taking each hot function through the policy, one action at a time.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use flagtune_measure::Instant;
 use flagtune_predict::{Dynamic, Opinion, Policy, State};
 use serde::{Deserialize, Serialize};
 

@@ -129,6 +129,7 @@ mod tests {
 
     fn matched(candidates: &[Candidate], frames: &[(&str, u32)]) -> Option<usize> {
         let frame = |&(function, line): &(&str, u32)| Frame {
+            column: 0,
             file: "/home/src/a.c".into(),
             line,
             function: Some(function.into()),

@@ -7,8 +7,8 @@ use flagtune_toolchain::{
 };
 
 use crate::error::{Error, Result, refuse};
-use crate::lab::Rig;
-use crate::space::{Branch, PASSES, PassChoice};
+use crate::lab::{Rig, blame};
+use crate::space::{Branch, PASSES, PassChoice, names_a_processor};
 
 /// Each compiler that the user named, or else the build's own, with its options.
 pub(crate) fn discover(rig: &Rig) -> Result<Vec<Branch>> {
@@ -50,18 +50,28 @@ pub(super) fn catalogue(compiler: &Compiler, rig: &Rig, also: Option<Class>) -> 
         _ => Goal::Both,
     };
     let flags = config.options.include.iter().filter(|name| !name.starts_with(PASSES));
+    let follower = rig.freedoms(None)?.follows_instruction_set.clone();
     let request = Request {
         baselines: &baselines.into_iter().cloned().collect::<Vec<_>>(),
         languages: &languages(rig),
         allow: &config.allow.iter().copied().chain(also).collect(),
-        portable: config.options.portable,
+        portable: config.options.portable || follower.is_some(),
+        calls_fma: blame(rig.calls_fma(), "the baseline cannot be read")?,
         include: &flags.cloned().collect::<Vec<_>>(),
         exclude: &config.options.exclude,
         goal,
         cache: cache.as_deref(),
     };
-    Catalogue::discover(compiler, &request, &rig.supervisor)
-        .map_err(|error| Error::Usage(error.to_string()))
+    let mut catalogue = Catalogue::discover(compiler, &request, &rig.supervisor)
+        .map_err(|error| Error::Usage(error.to_string()))?;
+    if let Some(file) = follower.filter(|_| !config.options.portable) {
+        let processors = catalogue.left_out.iter_mut().filter(|it| names_a_processor(&it.name));
+        for option in processors.filter(|option| option.reason.contains("--portable")) {
+            option.reason =
+                format!("needs --allow rounding: {file} computes otherwise on other processors");
+        }
+    }
+    Ok(catalogue)
 }
 
 /// The classes of option whose worth is reported to a user who has not allowed them.

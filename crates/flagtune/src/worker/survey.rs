@@ -77,7 +77,8 @@ pub(super) fn survey(
         None => Vec::new(),
     };
     let untuned_time = sampled.map(|sampled| rig.untuned_time(&sampled)).transpose()?.flatten();
-    let notes = untuned_time.into_iter().chain(rig.untuned_sources()).collect();
+    let notes = untuned_time.into_iter().chain(rig.untuned_sources());
+    let notes = notes.chain(rig.note_on_held_files()?).collect();
     let axes = space.axes();
     let mut provenance = provenance(&bench, &space.branches, &opened, started);
     provenance.insert(super::SPACE.into(), digest(&axes));

@@ -1,0 +1,61 @@
+//! Licences to reorder arithmetic, in GCC's preprocessed text and in its first GIMPLE.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a valid pattern")
+}
+
+static OPTIMIZE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?-u)optimize[_ (][ -~]*(fast|unsafe-math|associative|reciprocal|signed-zeros)")
+});
+
+static SIMD: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?-u)(pragma +omp|omp::)[ -~]*\b(simd|loop)\b"));
+
+static REDUCTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"reduction\([^:]*:([^ )]+)"));
+
+static INTEGER: LazyLock<Regex> = LazyLock::new(|| {
+    let words =
+        "char|short|int|long|signed|unsigned|bool|_Bool|s?size_t|ptrdiff_t|u?int[a-z_0-9]+_t";
+    let fortran = r"(integer|logical)\(kind=[0-9]+\)";
+    pattern(&format!(r"^((({words}) ?)+|{fortran})(\[[^\]]*\])*( [&*]( restrict)?)?$"))
+});
+
+/// Whether text has a pragma or an attribute that gives functions flags which loosen arithmetic.
+pub(super) fn may_be_loosened(text: &str) -> bool {
+    OPTIMIZE.is_match(text)
+}
+
+/// Whether text has an OpenMP directive that asks for vectors.
+pub(super) fn has_simd(text: &str) -> bool {
+    SIMD.is_match(text)
+}
+
+/// Whether a function has loose flags, or reduces anything but an integer across vector lanes.
+pub(super) fn reorders(dump: &str) -> bool {
+    let mut attributes = dump.lines().filter(|line| line.starts_with("__attribute__"));
+    attributes.any(may_be_loosened)
+        || dump.split("\n}\n").any(|function| {
+            let directives = function.lines().filter(|line| has_simd(line));
+            let mut reductions = directives.flat_map(|line| REDUCTION.captures_iter(line));
+            reductions.any(|reduction| !is_integer(function, &reduction[1]))
+        })
+}
+
+/// Whether the function declares the variable, and only ever as an integer. The dump gives a
+/// typedef's name and not its meaning, so one that is not known may be a floating-point type.
+fn is_integer(function: &str, variable: &str) -> bool {
+    let lines = function.lines();
+    let signature = lines.clone().take_while(|line| *line != "{").last().unwrap_or_default();
+    let parameters = signature.split_once(" (").and_then(|(_, list)| list.strip_suffix(')'));
+    let locals = lines.filter_map(|line| line.trim().strip_suffix(';'));
+    let locals = locals.filter(|it| !it.contains(" = ") && !it.starts_with("return "));
+    let declarations = parameters.into_iter().flat_map(|list| list.split(", ")).chain(locals);
+    let declared = declarations.filter_map(|declaration| declaration.rsplit_once(' '));
+    let own = declared.filter(|(_, name)| name.split('[').next() == Some(variable));
+    let mut types = own.map(|(ty, _)| ty.trim_start_matches("static ")).peekable();
+    types.peek().is_some() && types.all(|ty| INTEGER.is_match(ty))
+}

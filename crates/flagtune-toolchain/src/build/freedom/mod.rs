@@ -1,0 +1,124 @@
+//! Finds the files in which the compiler is free to choose how results are rounded.
+//!
+//! Safe options keep the rules of floating point. But where the build or the source has loosened
+//! those rules, every option that changes the code may change the digits too, and on inputs that no
+//! workload has. The compiler's own output shows where that is, through all macros and headers.
+
+mod assembly;
+mod gimple;
+mod llvm;
+mod probe;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use flagtune_measure::Supervisor;
+
+use self::probe::Probe;
+use super::replay::in_parallel;
+use super::{BuildError, Compilation, Program, link_flags};
+use crate::{Compiler, Family};
+
+/// Why other options could round a file's results differently.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Freedom {
+    /// One of its flags lets the compiler reorder arithmetic, or keep more digits in registers.
+    Flag(String),
+    /// So does a pragma or an attribute, such as `omp simd` on a floating-point sum.
+    Pragma,
+    /// The baseline turns some of its products and sums into fused multiply-adds.
+    Contraction,
+    /// Clang works out one of its multiply-adds while compiling. It rounds that once, though the
+    /// same code would round twice if it were run.
+    FoldedProduct,
+    /// Link-time optimisation compiles it together with this file, which has such a freedom.
+    LinkedWith(String),
+}
+
+impl fmt::Display for Freedom {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Flag(flag) => write!(out, "{flag} lets the compiler choose how to round"),
+            Self::Pragma => out.write_str(
+                "a pragma or an attribute lets the compiler reorder floating-point arithmetic",
+            ),
+            Self::Contraction => {
+                out.write_str("the compiler chooses which of its multiply-adds to fuse")
+            }
+            Self::FoldedProduct => {
+                out.write_str("Clang fuses a multiply-add that it works out while compiling")
+            }
+            Self::LinkedWith(file) => {
+                write!(out, "-flto joins it to {file}, where the compiler chooses how to round")
+            }
+        }
+    }
+}
+
+/// What one compiler is free to do with a program.
+#[derive(Debug, Default)]
+pub struct Freedoms {
+    /// By [`Unit::source`](super::Unit::source), the files that any option may round differently.
+    pub files: BTreeMap<String, Freedom>,
+    /// Whether Clang could come to work out a multiply-add in another file, unless it is given
+    /// `-ffp-contract=off`. In those files, that flag changes no result of the baseline's.
+    pub may_fold_products: bool,
+    /// A file whose source asks which instruction set it is built for, and then computes otherwise.
+    pub follows_instruction_set: Option<String>,
+}
+
+/// What one compilation shows.
+#[derive(Default)]
+struct Finding {
+    freedom: Option<Freedom>,
+    may_fold_products: bool,
+    follows_instruction_set: bool,
+}
+
+impl Freedoms {
+    /// Asks the baseline's compiler about each file, or else `other` in its place. It costs a run
+    /// or two of the preprocessor for each, and a compile for those that look suspect.
+    pub fn of(
+        program: &dyn Program,
+        other: Option<&Compiler>,
+        supervisor: &Supervisor,
+    ) -> Result<Self, BuildError> {
+        let (units, baseline) = (&program.facts().units, program.baseline());
+        let mut probes = Vec::new();
+        for unit in units {
+            for compilation in program.compilations(&unit.source) {
+                if compilation.compiler.family != Family::Rustc {
+                    probes.push((&unit.source, by(compilation, other)?));
+                }
+            }
+        }
+        let findings = in_parallel(probes, supervisor.slots(), |(source, compilation)| {
+            let baseline = other.is_none().then_some(&baseline);
+            Ok((source, Probe::new(compilation, source, baseline).finding()?))
+        })?;
+
+        let mut freedoms = Self::default();
+        for (source, finding) in findings {
+            freedoms.may_fold_products |= finding.may_fold_products && finding.freedom.is_none();
+            freedoms.files.extend(finding.freedom.map(|freedom| (source.clone(), freedom)));
+            let first = &mut freedoms.follows_instruction_set;
+            if finding.follows_instruction_set && first.as_ref().is_none_or(|it| source < it) {
+                *first = Some(source.clone());
+            }
+        }
+        let joined = units.iter().filter(|unit| link_flags::lto(&unit.flags) == Some(true));
+        if let Some(free) = joined.clone().find(|it| freedoms.files.contains_key(&it.source)) {
+            for unit in joined {
+                let freedom = Freedom::LinkedWith(free.source.clone());
+                freedoms.files.entry(unit.source.clone()).or_insert(freedom);
+            }
+        }
+        Ok(freedoms)
+    }
+}
+
+fn by(compilation: Compilation, other: Option<&Compiler>) -> Result<Compilation, BuildError> {
+    let Some(compiler) = other else { return Ok(compilation) };
+    let command = [vec![compiler.driver(compilation.language)?], compilation.words()].concat();
+    Ok(Compilation { compiler: compiler.clone(), ..compilation.by(&command) })
+}

@@ -1,0 +1,125 @@
+//! Keeps the promises that no workload can check: the same bits on other inputs, the same
+//! defences, and the same interfaces.
+//!
+//! Before a build, `restrain` keeps the variant away from the files that any option could round
+//! differently. After it, `inspect` compares the image with the baseline's. If that finds fault with
+//! some files, they are left as the baseline has them, and the rest is built again.
+
+mod inspect;
+mod restrain;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeSet, HashMap};
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use flagtune_toolchain::Freedoms;
+
+use self::inspect::{Objection, Reference, SourceChoices};
+use super::{Attempt, Cause, Contestant, Rig, Stop};
+use crate::space::Variant;
+
+const NO_CONTRACTION: &str = "-ffp-contract=off";
+
+/// What the guard has learnt, so that it asks nothing twice.
+#[derive(Default)]
+pub(super) struct Guard {
+    /// By the identity of the compiler, if that is not the baseline's.
+    freedoms: Memo<Option<String>, Freedoms>,
+    /// The flags that carry the baseline's defences over to the compiler with this identity.
+    hardening: Memo<String, Vec<String>>,
+    references: Memo<SourceChoices, Reference>,
+    /// The files that had to be held for each of these variants.
+    repairs: Mutex<Vec<(Variant, BTreeSet<String>)>>,
+}
+
+/// Answers that are costly to find. A thread that needs one waits for the thread that is finding it.
+struct Memo<Key, Value>(Mutex<HashMap<Key, Arc<Slot<Value>>>>);
+
+type Slot<Value> = Mutex<Option<Arc<Value>>>;
+
+impl<Key, Value> Default for Memo<Key, Value> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<Key: Eq + Hash, Value> Memo<Key, Value> {
+    /// A failure is not kept, since it may only mean that the time for one stage ran out.
+    fn get<E>(&self, key: Key, find: impl FnOnce() -> Result<Value, E>) -> Result<Arc<Value>, E> {
+        let slot = Arc::clone(lock(&self.0).entry(key).or_default());
+        let mut slot = lock(&slot);
+        let value = slot.clone().map_or_else(|| find().map(Arc::new), Ok)?;
+        Ok(Arc::clone(slot.insert(value)))
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Rig {
+    /// Builds as much of `wanted` as keeps every promise. The contestant's variant says what that is.
+    pub(super) fn guarded<T>(
+        &self,
+        wanted: Variant,
+        build: impl Fn(Variant) -> Attempt<(Contestant, T)>,
+    ) -> Attempt<(Contestant, T)> {
+        self.admit_compiler(&wanted)?;
+        let mut variant = self.restrain(wanted.clone())?;
+        if let Some((_, files)) = lock(&self.guard.repairs).iter().find(|(it, _)| *it == wanted) {
+            restrain::hold(&mut variant.recipe, files.iter());
+        }
+        let mut first: Option<Objection> = None;
+        loop {
+            let (contestant, more) = build(variant.clone())?;
+            if contestant.key == self.baseline.key && !variant.recipe.held.is_empty() {
+                // Nothing is left of the variant, so there is no point in exporting it.
+                return match first {
+                    Some(objection) => Err(Stop::Rejected(objection.rejection, None)),
+                    None => Ok((self.baseline.clone(), more)),
+                };
+            }
+            self.refuse_lost_parts(&contestant)?;
+            let Some(objection) = self.inspect(&contestant)? else {
+                if first.is_some() {
+                    lock(&self.guard.repairs).push((wanted, variant.recipe.held));
+                }
+                return Ok((contestant, more));
+            };
+            let recipe = &mut variant.recipe;
+            // Another compiler builds held files too, and a bad order is for its own search to undo.
+            let can_hold = |file| !recipe.held.contains(file) && !recipe.passes.contains_key(file);
+            let is_mendable = recipe.compiler.is_none() && objection.files.iter().all(can_hold);
+            if objection.files.is_empty() || !is_mendable {
+                return Err(objection.reject(&contestant));
+            }
+            restrain::hold(recipe, objection.files.iter());
+            first.get_or_insert(objection);
+        }
+    }
+
+    /// Lets a contestant whose sources were patched through, unless its image breaks a promise.
+    pub(super) fn guard_patched(&self, contestant: &Contestant) -> Attempt<()> {
+        self.refuse_lost_parts(contestant)?;
+        self.inspect_patched(contestant)?.map_or(Ok(()), |it| Err(it.reject(contestant)))
+    }
+
+    fn refuse_lost_parts(&self, contestant: &Contestant) -> Attempt<()> {
+        let Some((built, baseline)) = contestant.built.as_ref().zip(self.baseline.built.as_ref())
+        else {
+            return Ok(());
+        };
+        if let Some(part) = built.lacks(baseline)? {
+            return Err(contestant.reject(Cause::Dropped, format!("{part} is not in the image")));
+        }
+        if built.image().vector_math != baseline.image().vector_math
+            && !self.config.allows_rounding()
+        {
+            let what = "it calls other vector maths functions; see --allow rounding";
+            return Err(contestant.reject(Cause::Rounding, what));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,120 @@
+//! What is taken from a variant, or added to it, before it is built.
+
+use std::sync::Arc;
+
+use flagtune_toolchain::{
+    BuildError, Class, Compiler, Freedoms, Recipe, built_in_hardening, hardened_apart,
+};
+
+use super::NO_CONTRACTION;
+use super::inspect::is_macro;
+use crate::lab::{Attempt, Cause, Rejection, Rig, Stop};
+use crate::space::Variant;
+
+const NO_LTO: &str = "-fno-lto";
+
+impl Rig {
+    /// Where the baseline's compiler, or `other`, is free to choose how to round. There is no such
+    /// place for a user who allows that.
+    pub fn freedoms(&self, other: Option<&Compiler>) -> Result<Arc<Freedoms>, BuildError> {
+        self.guard.freedoms.get(other.map(|compiler| compiler.identity.clone()), || {
+            match self.program.as_ref().filter(|_| !self.config.allows_rounding()) {
+                Some(program) => Freedoms::of(program.as_ref(), other, &self.supervisor),
+                None => Ok(Freedoms::default()),
+            }
+        })
+    }
+
+    /// Each file that no option may reach, with a phrase that says why and what would change that.
+    pub fn held_files(&self) -> Result<Vec<(String, String)>, BuildError> {
+        let freedoms = self.freedoms(None)?;
+        let reason = |freedom| format!("needs --allow rounding: {freedom}");
+        Ok(freedoms.files.iter().map(|(file, freedom)| (file.clone(), reason(freedom))).collect())
+    }
+
+    /// A sentence that tells of those files, if there are any.
+    pub fn note_on_held_files(&self) -> Result<Option<String>, BuildError> {
+        let freedoms = self.freedoms(None)?;
+        Ok(freedoms.files.first_key_value().map(|(file, freedom)| {
+            let (files, place) = match freedoms.files.len() - 1 {
+                0 => (format!("{file} keeps its"), "There".into()),
+                more => (format!("{file} and {more} more keep their"), format!("In {file}")),
+            };
+            format!(
+                "{files} own options, since others could change the last digits of results. \
+                 {place}, {freedom}. --allow rounding lifts that."
+            )
+        }))
+    }
+
+    /// No file can be held back from another compiler, so it must have no freedom in any.
+    pub(super) fn admit_compiler(&self, variant: &Variant) -> Attempt<()> {
+        let Some(other) = &variant.recipe.compiler else { return Ok(()) };
+        for compiler in [None, Some(other)] {
+            if let Some((file, freedom)) = self.freedoms(compiler)?.files.first_key_value() {
+                let detail = format!("in {file}, {freedom}; see --allow rounding");
+                return Err(Stop::Rejected(Rejection::new(Cause::Rounding, detail), None));
+            }
+        }
+        Ok(())
+    }
+
+    /// The variant as it may be built.
+    pub(super) fn restrain(&self, variant: Variant) -> Result<Variant, BuildError> {
+        let (recipe, own) = (&variant.recipe, &self.baseline.variant.recipe);
+        let is_tuned = recipe.compiler.is_some()
+            || recipe.pgo
+            || !recipe.passes.is_empty()
+            || !recipe.files.is_empty()
+            || recipe.flags.iter().any(|flag| !is_macro(flag) && !own.flags.contains(flag));
+        if is_tuned { self.restrain_tuned(variant) } else { Ok(variant) }
+    }
+
+    /// The same for a variant that is yet to get its order of passes.
+    pub(in crate::lab) fn restrain_tuned(
+        &self,
+        mut variant: Variant,
+    ) -> Result<Variant, BuildError> {
+        let recipe = &mut variant.recipe;
+        let freedoms = self.freedoms(recipe.compiler.as_ref())?;
+        hold(recipe, freedoms.files.keys());
+        if freedoms.may_fold_products {
+            add(&mut recipe.flags, NO_CONTRACTION);
+        }
+        if !self.config.allow.contains(&Class::Unharden) {
+            self.keep_defences(recipe)?;
+        }
+        Ok(variant)
+    }
+
+    fn keep_defences(&self, recipe: &mut Recipe) -> Result<(), BuildError> {
+        let Some(facts) = self.facts() else { return Ok(()) };
+        if let Some((own, other)) = facts.compiler.as_ref().zip(recipe.compiler.as_ref()) {
+            let find = || built_in_hardening(own, other, &facts.units, &self.supervisor);
+            for flag in self.guard.hardening.get(other.identity.clone(), find)?.iter() {
+                add(&mut recipe.flags, flag);
+            }
+        }
+        if recipe.flags.iter().any(|flag| flag.starts_with("-flto")) {
+            for file in hardened_apart(&facts.units) {
+                add(recipe.files.entry(file.into()).or_default(), NO_LTO);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Leaves these files as the baseline builds them.
+pub(super) fn hold<'a>(recipe: &mut Recipe, files: impl Iterator<Item = &'a String>) {
+    for file in files {
+        recipe.files.remove(file);
+        recipe.passes.remove(file);
+        recipe.held.insert(file.clone());
+    }
+}
+
+fn add(flags: &mut Vec<String>, flag: &str) {
+    if !flags.iter().any(|it| it == flag) {
+        flags.push(flag.into());
+    }
+}

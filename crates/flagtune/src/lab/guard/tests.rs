@@ -1,0 +1,159 @@
+//! Builds numeric programs all over the safe space, and compares every bit that they print.
+//!
+//! No output check has a part in this, so it shows what happens on inputs that no workload has.
+//! `POINTS=100 cargo test -p flagtune --lib guard -- --nocapture` takes every lever, every known
+//! edit of the passes, and that many random points.
+
+use std::path::Path;
+use std::process::Command;
+
+use flagtune_search::{Domain, Point};
+use flagtune_testkit::{clang, installed};
+use flagtune_toolchain::repertoire;
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+
+use super::*;
+use crate::config::{Config, Options};
+use crate::space::{Candidate, TuningSpace};
+use crate::worker::discover;
+
+const C: &str = "'*.c'";
+
+/// The files that were left alone in every build, and in at least one.
+#[derive(Default)]
+struct Held {
+    always: Vec<String>,
+    ever: BTreeSet<String>,
+}
+
+fn sweep(compiler: &str, sources: &str, flags: &str) -> Held {
+    let options = format!(
+        "sources = [{sources}]\ncompiler = '{compiler}'\nflags = '{flags} -fopenmp-simd -lm'\n\
+         objective = 'time'\nversus = 'size'"
+    );
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/numeric");
+    let config = Config::new(Options::from_toml(&options).unwrap(), &folder).unwrap();
+    let held = Rig::with_temporary(&config, |rig| {
+        let space = TuningSpace::new(discover(&rig)?, Vec::new())?;
+        let expected = output(&rig.baseline);
+        let always = rig.held_files()?.into_iter().map(|(file, _)| file).collect();
+        let (mut held, mut builds) = (Held { always, ..Held::default() }, BTreeSet::new());
+        for variant in variants(&rig, &space) {
+            let recipe = variant.recipe.clone();
+            let contestant = match rig.build(variant) {
+                Ok(contestant) => contestant,
+                Err(stop) => {
+                    println!("{compiler} {}: {stop:?}", recipe.flags.join(" "));
+                    continue;
+                }
+            };
+            let printed = output(&contestant);
+            let differing = expected.lines().zip(printed.lines()).find(|(old, new)| old != new);
+            assert!(printed == expected, "{differing:?} with {compiler} {flags} and {recipe:?}");
+            builds.insert(contestant.key);
+            held.ever.extend(contestant.variant.recipe.held);
+        }
+        println!("{compiler} {flags}: {} builds agree; held: {:?}", builds.len(), held.ever);
+        assert!(builds.len() > 1, "nothing was tuned");
+        Ok(held)
+    });
+    held.unwrap()
+}
+
+fn output(contestant: &Contestant) -> String {
+    let (_, program) = contestant.built.as_ref().unwrap().files().next().unwrap();
+    let ran = Command::new(program).output().unwrap();
+    assert!(ran.status.success() && !ran.stdout.is_empty());
+    String::from_utf8(ran.stdout).unwrap()
+}
+
+fn variants(rig: &Rig, space: &TuningSpace) -> Vec<Variant> {
+    let broad = std::env::var("POINTS").ok().map(|count| count.parse::<usize>().unwrap());
+    let at = |settings: Vec<_>| {
+        space.variant(&Candidate::everywhere(space.space.with(&Point::default(), settings)))
+    };
+    let first = &space.levers[0].settings;
+    let is_quick =
+        |name: &str| ["level", "more inlining", "peeling"].iter().any(|it| name.contains(it));
+    let levers = space.levers[1..].iter().filter(|lever| broad.is_some() || is_quick(&lever.name));
+    let levers = levers.take(broad.map_or(4, |_| usize::MAX)).chain(&space.late_levers);
+    let mut variants = vec![at(first.clone())];
+    variants.extend(levers.map(|lever| at([first.clone(), lever.settings.clone()].concat())));
+
+    let mut random = SmallRng::seed_from_u64(1);
+    for _ in 0..broad.unwrap_or(2) {
+        let dimensions = space.space.dimensions().iter().enumerate();
+        let settings = dimensions.filter_map(|(index, dimension)| {
+            let value = match dimension.domain {
+                Domain::Choice { count } => random.random_range(0..count) as f64,
+                Domain::Integer { low, high, .. } => random.random_range(low..=high) as f64,
+                Domain::Real { .. } => unreachable!("no option takes a fraction"),
+            };
+            let is_major = ["level", "target"].contains(&dimension.group.as_str());
+            (is_major || random.random_bool(0.2)).then_some((index, value))
+        });
+        variants.push(at(settings.collect()));
+    }
+
+    let safe = repertoire().only(|_, pass| pass.experimental.is_none());
+    let edits = safe.speed.gains.keys().chain(safe.size.gains.keys());
+    let (edits, baseline) = (Vec::from_iter(edits.cloned()), &rig.baseline.variant);
+    let units = rig.facts().into_iter().flat_map(|facts| &facts.units);
+    let orderable: Vec<_> = units
+        .filter_map(|it| Some((&it.source, rig.orderable(baseline, &it.source).ok()?)))
+        .collect();
+    for edits in edits.chunks(if broad.is_some() { 1 } else { edits.len() }) {
+        for (file, source) in &orderable {
+            let mut variant = baseline.clone();
+            variant.recipe.passes.insert(file.to_string(), source.passes(edits));
+            variants.push(variant);
+        }
+    }
+    variants
+}
+
+#[test]
+fn gcc_gives_c_the_same_bits() {
+    if installed(&["gcc"]) {
+        let held = sweep("gcc", C, "-O2 -std=c11");
+        assert_eq!(held.always, ["lanes.c", "loosened.c"]);
+        assert!(!held.ever.contains("plain.c") && !held.ever.contains("fused.c"));
+    }
+}
+
+#[test]
+fn clang_gives_c_the_same_bits() {
+    let Some(clang) = clang() else { return };
+    let held = sweep(&clang, C, "-O3");
+    if cfg!(target_arch = "x86_64") {
+        assert_eq!(held.always, ["constants.c", "hinted.c", "lanes.c", "loosened.c"]);
+        assert!(!held.ever.contains("plain.c") && !held.ever.contains("fused.c"));
+    }
+}
+
+#[test]
+fn gfortran_gives_the_same_bits() {
+    if installed(&["gfortran"]) {
+        let held = sweep("gfortran", "'*.f90'", "-O2");
+        assert!(held.always.contains(&"lanes.f90".into()) && held.ever.contains("powers.f90"));
+        assert!(!cfg!(target_arch = "x86_64") || held.always.len() == 1);
+    }
+}
+
+#[test]
+#[ignore = "it takes minutes"]
+fn other_languages_and_baselines_give_the_same_bits() {
+    let Some(clang) = clang().filter(|_| installed(&["g++", "gfortran"])) else { return };
+    for flags in ["-O1", "-O2", "-O3", "-Os", "-O2 -march=native", "-O2 -ffast-math"] {
+        for compiler in ["gcc", &clang] {
+            sweep(compiler, C, flags);
+            if !flags.contains("native") && !flags.contains("fast") {
+                sweep(compiler, "'templates.cpp'", flags);
+            }
+        }
+    }
+    for flags in ["-O1", "-O3", "-Os"] {
+        sweep("gfortran", "'*.f90'", flags);
+    }
+}
