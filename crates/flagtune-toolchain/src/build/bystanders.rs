@@ -11,17 +11,17 @@ use super::whole::is_image;
 use super::{BuildError, Doing};
 use crate::Workspace;
 
-/// Each by its path below the root, with what it must keep.
+/// Each by its way from the root, with what it must keep.
 #[derive(Default)]
 pub(super) struct Bystanders(Vec<(PathBuf, Landmarks)>);
 
 impl Bystanders {
     pub fn new(images: &[&Placed], workspace: &Workspace) -> Result<Self, BuildError> {
         let note = |Placed { entry, path, .. }: &&Placed| {
-            let relative = workspace.relative(path)?.to_owned();
-            Some(Landmarks::of(&entry.file, []).doing("read", path).map(|it| (relative, it)))
+            let relative = workspace.way_to(&workspace.locate(path));
+            Landmarks::of(&entry.file, []).doing("read", path).map(|it| (relative, it))
         };
-        images.iter().filter_map(note).collect::<Result<_, _>>().map(Self)
+        images.iter().map(note).collect::<Result<_, _>>().map(Self)
     }
 
     /// Fails if one of them has lost something in the build that was made in `copy`.

@@ -49,7 +49,7 @@ const MOST_REDIRECTED: usize = 50;
 pub struct Layout {
     /// The user's folder, canonical.
     pub root: PathBuf,
-    /// The study's folder, canonical. It is never copied.
+    /// The study's folder, canonical.
     pub study: PathBuf,
     /// A folder inside the study, wiped when the workspace is created and when it is dropped.
     pub scratch: PathBuf,
@@ -57,7 +57,7 @@ pub struct Layout {
     pub inputs: Vec<PathBuf>,
     /// Files that workloads write, relative to the root. Their folders are always private.
     pub outputs: Vec<PathBuf>,
-    /// More folders that are never copied, canonical.
+    /// Files and folders that are never copied, canonical. Nor is any `.flagtune`.
     pub skipped: Vec<PathBuf>,
     /// Files and folders that processes may really write to, canonical.
     pub writable: Vec<PathBuf>,
@@ -109,8 +109,8 @@ impl Workspace {
             )));
         }
         let home = Home::create(&layout).doing("create", &layout.scratch)?;
-        layout.skipped.push(mem::replace(&mut layout.study, home.study.clone()));
-        layout.scratch = home.scratch.clone();
+        layout.skipped.push(mem::replace(&mut layout.scratch, home.scratch.clone()));
+        layout.study = home.study.clone();
         let family = Family {
             layout,
             home,

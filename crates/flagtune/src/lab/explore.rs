@@ -162,8 +162,10 @@ impl Rig {
         let Some(file) = self.standard_input().map(PathBuf::from) else { return Ok(()) };
         if !self.config.takes_own_stdin {
             self.inputs.add_in_place(file);
-        } else if self.config.study_folder().canonicalize().is_ok_and(|study| study == self.home) {
-            let kept = self.home.join(KEPT_STDIN);
+        } else if let Ok(study) = self.config.study_folder().canonicalize()
+            && self.home.starts_with(&study)
+        {
+            let kept = study.join(KEPT_STDIN);
             let failed = Error::io(format!("cannot keep standard input in {}", kept.display()));
             remove(&kept).and_then(|()| fs::hard_link(file, &kept)).map_err(failed)?;
         }

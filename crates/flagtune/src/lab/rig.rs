@@ -16,13 +16,16 @@ use super::confine::refuse_escape;
 use super::files::{Inputs, RunFiles};
 use super::guard::Guard;
 use super::{Cause, Rejection, Stop};
-use crate::config::{Config, Reach, Workload};
+use crate::config::{Config, KEPT_STDIN, Reach, Workload};
 use crate::error::{Error, Result, refuse};
 use crate::record::Footprint;
 use crate::space::Variant;
 
 /// The permissions of a folder that holds the user's sources or code.
 const PRIVATE: u32 = 0o700;
+
+/// The folder that holds the private copies.
+const SCRATCH: &str = "flagtune-scratch";
 
 /// The object cache, which outlives a rig so that a study that was stopped resumes quickly.
 const OBJECTS: &str = "flagtune-objects";
@@ -225,16 +228,28 @@ fn layout(config: &Config, home: &Path) -> Layout {
     Layout {
         root: config.root.clone(),
         study: home.into(),
-        scratch: home.join("flagtune-scratch"),
+        scratch: home.join(SCRATCH),
         inputs: config.inputs.clone(),
         outputs: config.outputs.clone(),
-        skipped: config.study_folder().canonicalize().into_iter().collect(),
+        skipped: own_files(&config.study_folder(), home),
         writable: config.writable.clone(),
         // Nothing would keep a remote process from writing to what is shared.
         complete: is_project || has_remote_processes,
         mount: !config.options.no_mount && config.reach == Reach::Descendants,
         has_remote_processes,
     }
+}
+
+/// What builds and runs must not see. A study may share its folder with files of the user's.
+fn own_files(study: &Path, home: &Path) -> Vec<PathBuf> {
+    let Ok(study) = study.canonicalize() else { return vec![home.into()] };
+    let is_all_ours = fs::read(study.join(".gitignore")).is_ok_and(|text| text == b"*\n");
+    if is_all_ours {
+        return vec![study, home.into()];
+    }
+    let names = [SCRATCH, OBJECTS, KEPT_STDIN, "study.db", "study.db-journal", "study.lock"];
+    let inner = (home != study).then(|| home.into());
+    names.iter().map(|name| study.join(name)).chain(inner).collect()
 }
 
 fn context(

@@ -149,6 +149,21 @@ fn a_build_sees_the_users_tree_and_nothing_else() {
 }
 
 #[test]
+fn the_users_files_in_the_studys_folder_are_copied_like_any_other() {
+    let project = three_levels("cat results/input && {exe} > results/output");
+    project
+        .shell("mkdir app/results; echo mine | tee app/results/input > app/results/output")
+        .succeeds();
+    for mode in ["", "--no-mount"] {
+        project
+            .shell(&format!("cd app; flagtune tune --study results {mode}"))
+            .succeeds()
+            .says("level = 1");
+        project.shell("cd app/results; cmp input output").succeeds();
+    }
+}
+
+#[test]
 fn copies_are_private_and_go_however_flagtune_ends() {
     for (command, signal) in [("predict", Signal::HUP), ("tune", Signal::KILL)] {
         let project = Project::new(&[("a.c", SHRINKABLE)]);
