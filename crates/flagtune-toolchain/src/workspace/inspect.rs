@@ -74,8 +74,11 @@ impl WriteInspector {
         let Sandbox { view, fence, writable, mirror, .. } = &*self.sandbox;
         let is_blocked = fence.is_some() && !writable.is_granted(file);
         let is_bytecode = file.iter().any(|part| part == "__pycache__");
+        // Git refreshes its index whenever it can, even for `git describe`.
+        let is_index = file.ends_with("index.lock");
         // Without a view, a path that starts with the home folder cannot be redirected.
-        is_bytecode || is_blocked && view.is_none() && is_tool_state(file) && !mirror.holds(file)
+        let is_stranded_cache = view.is_none() && is_tool_state(file) && !mirror.holds(file);
+        is_bytecode || is_blocked && (is_index || is_stranded_cache)
     }
 }
 

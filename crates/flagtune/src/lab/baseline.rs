@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use flagtune_check::Output;
 use flagtune_learn::estimate::robust_deviation;
-use flagtune_measure::{Instant, Limits, Probes};
+use flagtune_measure::{Instant, Limits};
 
 use super::bench::{probes_for, read, sizes};
 use super::files::Scrutiny;
@@ -48,7 +48,9 @@ pub(crate) struct Baseline {
 impl Baseline {
     pub fn measure(mut rig: Rig, note: &dyn Fn(String)) -> Result<Self> {
         let started = Instant::now();
-        let probes = Probes { peak_memory: true, ..probes_for(&rig.config.objective) };
+        let mut probes = probes_for(&rig.config.objective);
+        // The peak takes ptrace, under which `sudo` fails. A user who needs that has no inspector.
+        probes.peak_memory |= rig.workspace.inspector(None).is_some();
         let (first, opened) = rig.explore(probes, note)?;
         adopt_metric(&mut rig, &first, note);
         scale_limits(&mut rig, &first);

@@ -18,6 +18,7 @@ fn a_result_is_compared_wherever_it_is_and_whatever_it_is_called() {
         "{exe} > $(mktemp out.XXXXXX)",
         "{exe} > $OUTSIDE/r",
         "{exe} > $OUTSIDE/r$$",
+        "{exe} >> $OUTSIDE/r",
         "seq 1200 | xargs touch; {exe} > 999",
         "ln -s \"$({exe})\" link",
         "touch \"$({exe})\"",

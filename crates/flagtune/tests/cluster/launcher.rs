@@ -128,3 +128,16 @@ fn a_worker_that_never_starts_is_named_and_not_waited_for() {
     project.shell("flagtune tune").succeeds().says("Not waiting for stuck");
     assert_eq!(worker_names(&project.tune("--local --trials 3")), ["a", "local"]);
 }
+
+#[test]
+fn workers_get_a_file_on_standard_input_and_a_pipe_is_refused() {
+    let config = format!(
+        "run = 'echo cost $(($(cat) - {{n}}))'\nmetric = 'cost (.+)'\ntrials = 3\n\
+         [[parameter]]\nname = 'n'\nvalues = [0, 5]\n\
+         {}launcher = 'env {{command}}'\nhosts = ['a']\n",
+        crate::CLUSTER
+    );
+    let project = Project::new(&[("flagtune.toml", &config), ("ten", "10")]);
+    project.shell("echo 10 | flagtune tune").exits(2).says("--stdin FILE");
+    project.shell("flagtune tune < ten").succeeds().says("10 -> 5");
+}

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use flagtune_measure::Action;
 use flagtune_toolchain::{FileObserver, Place};
 
-use super::snapshot::Snapshot;
+use super::snapshot::{Change, Snapshot};
 
 pub(in crate::lab) struct Journal {
     /// Set for a run that is explored, whose reads are noted and whose files are kept.
@@ -31,9 +31,11 @@ enum Role {
     New,
     /// It was there before, and is written anew.
     Overwritten,
-    /// A log that it adds to, or a file that was there before and that it updates. Such a file may
-    /// be shared with other programs, so it is neither compared nor undone.
-    Shared,
+    /// The run adds to its end, which was here. Other programs may too, so it is not undone.
+    Appended(u64),
+    /// It was there before, and the run reads and changes it. What it holds depends on all earlier
+    /// runs, so it is neither compared nor undone.
+    Updated,
 }
 
 impl Journal {
@@ -73,10 +75,13 @@ impl FileObserver for Journal {
             let _ = start.keep(file);
         }
         if place == Place::Temporary {
-            let role = match action {
-                Action::Write { appends: true, .. } | Action::Alter { .. } => Role::Shared,
-                _ if file.symlink_metadata().is_err() => Role::New,
-                _ if notes.read.contains_key(file) => Role::Shared,
+            let role = match (action, file.symlink_metadata().ok()) {
+                (Action::Write { appends: true, reads: false, .. }, old) => {
+                    Role::Appended(old.map_or(0, |it| it.len()))
+                }
+                (_, None) => Role::New,
+                (Action::Alter { .. }, _) => Role::Updated,
+                _ if notes.read.contains_key(file) => Role::Updated,
                 _ => Role::Overwritten,
             };
             notes.temporary.insert(file.into(), role);
@@ -90,29 +95,28 @@ pub(super) struct TemporaryFiles {
     /// What the last run made.
     made: Vec<PathBuf>,
     /// Only an explored run shows which files are read, so this is remembered for the others.
-    shared: BTreeSet<PathBuf>,
-    are_used: bool,
+    pub updated: BTreeSet<PathBuf>,
 }
 
 impl TemporaryFiles {
-    /// Whether a run has left a result there, so that every run must have a journal.
-    pub fn are_used(&self) -> bool {
-        self.are_used
+    /// Whether the last run has left anything to remove.
+    pub fn need_undoing(&self) -> bool {
+        !self.made.is_empty()
     }
 
     /// Takes in a run's journal, and gives the files that it left as results.
-    pub fn update(&mut self, journal: &Journal) -> Vec<PathBuf> {
+    pub fn update(&mut self, journal: &Journal) -> Vec<(PathBuf, Change)> {
         let mut results = Vec::new();
         for (path, role) in &journal.notes().temporary {
             let Ok(left) = path.symlink_metadata() else { continue };
-            if *role == Role::Shared {
-                self.shared.insert(path.clone());
-            } else if !self.shared.contains(path) {
-                self.made.extend((*role == Role::New).then(|| path.clone()));
-                results.extend(left.is_file().then(|| path.clone()));
+            self.made.extend((*role == Role::New).then(|| path.clone()));
+            match *role {
+                _ if !left.is_file() || self.updated.contains(path) => {}
+                Role::Updated => self.updated.extend([path.clone()]),
+                Role::Appended(from) => results.push((path.clone(), Change::Appended { from })),
+                Role::New | Role::Overwritten => results.push((path.clone(), Change::Written)),
             }
         }
-        self.are_used |= !results.is_empty() || !self.made.is_empty();
         results
     }
 

@@ -23,6 +23,9 @@ use self::snapshot::{Change, Snapshot};
 use crate::config::Config;
 use crate::error::Result;
 
+/// The summary names no more of the files that are not compared.
+const MOST_LISTED: usize = 8;
+
 /// How closely a run's files are followed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
 pub(super) enum Scrutiny {
@@ -42,6 +45,9 @@ pub(super) struct RunFiles {
     /// The folders in which runs have written.
     active: BTreeSet<PathBuf>,
     temporary: TemporaryFiles,
+    /// Runs leave files in a temporary folder. That has other programs' files too, so searching it
+    /// would not do, and every run needs a journal.
+    uses_temporary: bool,
     scrutiny: Scrutiny,
     /// The names of the files that were written and are not compared.
     pub uncompared: BTreeSet<String>,
@@ -55,6 +61,7 @@ impl RunFiles {
             start: Arc::new(start),
             active: BTreeSet::new(),
             temporary: TemporaryFiles::default(),
+            uses_temporary: false,
             scrutiny: Scrutiny::Usual,
             uncompared: BTreeSet::new(),
         })
@@ -84,8 +91,7 @@ impl RunFiles {
             self.accept_present_files();
         }
         let explores = scrutiny == Scrutiny::Exploring;
-        // A temporary folder has other programs' files too, so searching it would not do.
-        let needs_journal = explores || self.temporary.are_used();
+        let needs_journal = explores || self.uses_temporary;
         needs_journal.then(|| Arc::new(Journal::new(explores.then(|| self.start.clone()))))
     }
 
@@ -101,8 +107,7 @@ impl RunFiles {
         };
         let folders = changes.keys().filter_map(|path| path.parent());
         self.active.extend(folders.filter(|it| self.start.has_folder(it)).map(Into::into));
-        let temporary = journal.map(|journal| self.temporary.update(journal)).unwrap_or_default();
-        changes.extend(temporary.into_iter().map(|file| (file, Change::Written)));
+        changes.extend(journal.into_iter().flat_map(|journal| self.temporary.update(journal)));
         changes
     }
 
@@ -116,7 +121,11 @@ impl RunFiles {
         let named =
             changes.iter().map(|(file, change)| (self.name(file, config), (&**file, *change)));
         let (compared, uncompared) = results::sort(named.collect(), images, config);
-        self.uncompared.extend(uncompared.into_iter().take(results::MOST_LISTED));
+        let is_temporary = |(file, _): &(&Path, Change)| !file.starts_with(self.workspace.mirror());
+        self.uses_temporary |= self.temporary.need_undoing() || compared.values().any(is_temporary);
+        let updated = self.temporary.updated.iter().map(|file| file.display().to_string());
+        let room = MOST_LISTED.saturating_sub(self.uncompared.len());
+        self.uncompared.extend(uncompared.into_iter().chain(updated).take(room));
         results::read(compared)
     }
 

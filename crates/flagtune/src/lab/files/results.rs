@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
@@ -11,9 +11,6 @@ use flagtune_measure::{Image, Limits};
 
 use super::snapshot::Change;
 use crate::config::Config;
-
-/// The summary names no more of the files that are not compared.
-pub(super) const MOST_LISTED: usize = 8;
 
 /// Once a run's files add up to this many bytes, the rest are compared by their hashes.
 const MOST_HELD: u64 = 256 << 20;
@@ -47,19 +44,21 @@ pub(super) fn sort<'a>(
 pub(super) fn read(files: Named) -> io::Result<Vec<Stream>> {
     let mut room = MOST_HELD;
     let mut contents = |file: &Path, change| {
-        if change == Change::Removed {
-            return Ok("(removed)".into());
-        }
+        let start = match change {
+            Change::Removed => return Ok("(removed)".into()),
+            Change::Appended { from } => from,
+            Change::Written => 0,
+        };
         if let Ok(target) = fs::read_link(file) {
             return Ok(target.into_os_string().into_vec());
         }
-        let length = file.metadata()?.len();
+        let (mut file, mut bytes) = (File::open(file)?, Vec::new());
+        let length = file.metadata()?.len().saturating_sub(file.seek(SeekFrom::Start(start))?);
         if length <= room.min(Limits::default().output as u64) {
             room -= length;
-            return fs::read(file);
+            return file.read_to_end(&mut bytes).map(|_| bytes);
         }
-        let hash = blake3::Hasher::new().update_reader(File::open(file)?)?.finalize();
-        io::Result::Ok(hash.as_bytes().into())
+        Ok(blake3::Hasher::new().update_reader(file)?.finalize().as_bytes().into())
     };
     let streams = files.into_iter().map(|(name, (file, change))| match contents(file, change) {
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {

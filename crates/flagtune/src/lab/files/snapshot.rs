@@ -15,6 +15,10 @@ use walkdir::WalkDir;
 pub(in crate::lab) enum Change {
     /// It is new, or has been written to or replaced.
     Written,
+    /// Only what it has from this offset on is new.
+    Appended {
+        from: u64,
+    },
     Removed,
 }
 
