@@ -22,7 +22,7 @@ pub(crate) struct Rounds {
     pub fewest: usize,
     pub most: usize,
     /// After `fewest`, no round starts that would end later than this.
-    pub until: Option<std::time::Instant>,
+    pub until: Option<Instant>,
 }
 
 impl Rounds {
@@ -32,8 +32,7 @@ impl Rounds {
 
     /// From `fewest` to `most` rounds, as many as end by `deadline`.
     pub fn between(fewest: usize, most: usize, deadline: Option<Instant>) -> Self {
-        let until = deadline.map(|at| std::time::Instant::now() + (at - Instant::now()));
-        Self { fewest, most, until }
+        Self { fewest, most, until: deadline }
     }
 }
 
@@ -200,12 +199,11 @@ pub(super) fn interleave<T, E>(
     mut measure: impl FnMut(usize) -> Result<T, E>,
 ) -> Result<Vec<Vec<T>>, E> {
     let started = Instant::now();
-    let until = rounds.until.map(|at| started + (at - std::time::Instant::now()));
     let mut results: Vec<Vec<T>> = (0..count).map(|_| Vec::new()).collect();
     let mut order: Vec<usize> = (0..count).collect();
     for done in 0..rounds.most.max(rounds.fewest).max(2) {
         let would_end = || Instant::now() + started.elapsed() / done as u32;
-        if done >= rounds.fewest.max(2) && until.is_some_and(|until| would_end() > until) {
+        if done >= rounds.fewest.max(2) && rounds.until.is_some_and(|until| would_end() > until) {
             break;
         }
         order.shuffle(random);

@@ -8,10 +8,12 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::support::{Project, Ran, eventually, stop};
 
-/// The first run of the mode `waits` notes its id, and lasts until `$OUTSIDE/go` exists.
+/// The first run of the mode `waits` notes its id, and lasts until `$OUTSIDE/go` exists. It then
+/// reports a poor cost if there has been a pause, as a program that times itself would.
 fn waiting_study(config: &str) -> Project {
     let cases = "plain) echo cost 10;;
-        waits) echo $$ >> $OUTSIDE/runs; until [ -e $OUTSIDE/go ]; do sleep 0.02; done; echo cost 5;;";
+        waits) echo $$ >> $OUTSIDE/runs; until [ -e $OUTSIDE/go ]; do sleep 0.02; done
+            if [ -e $OUTSIDE/paused ]; then rm $OUTSIDE/paused; echo cost 50; else echo cost 5; fi;;";
     Project::with_modes(&["plain", "waits"], cases, config)
 }
 
@@ -44,6 +46,7 @@ fn survives_a_pause(signal: Signal, config: &str, meanwhile: impl Fn(&str)) {
     let (tuner, run) = start(&project, "flagtune tune --json");
     send(&tuner, signal);
     meanwhile(&run);
+    project.shell("touch $OUTSIDE/paused").succeeds();
     thread::sleep(PAUSE);
     send(&tuner, Signal::CONT);
     thread::sleep(Duration::from_millis(100));
@@ -54,12 +57,12 @@ fn survives_a_pause(signal: Signal, config: &str, meanwhile: impl Fn(&str)) {
 }
 
 #[test]
-fn ctrl_z_stops_the_run_and_is_charged_to_no_limit() {
+fn ctrl_z_stops_the_run_and_is_neither_charged_nor_measured() {
     survives_a_pause(Signal::TSTP, "", |run| eventually("the run to stop", || is_stopped(run)));
 }
 
 #[test]
-fn sigstop_is_charged_to_no_limit_either() {
+fn sigstop_is_neither_charged_nor_measured() {
     survives_a_pause(Signal::STOP, "", |_| {});
 }
 
