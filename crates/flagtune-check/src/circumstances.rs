@@ -52,21 +52,27 @@ impl Circumstances {
     /// Whether `text` gives a moment of the run, in UTC or local time and to any precision. Unless
     /// it is known by its form to be a date, it must hold at least six digits in a row.
     pub(crate) fn is_now(&self, text: &[u8], is_date: bool) -> bool {
-        if !is_date && numerals(text).all(|numeral| numeral.len() < 6) {
-            return false;
-        }
+        let text = if is_date { text } else { without_fraction(text) };
         let is_count_since_1970 = |numeral: &str| {
             matches!(numeral.len(), 10 | 13 | 16 | 19)
                 && numeral[..10].parse().is_ok_and(|second| self.includes(second))
         };
-        let [start, end] = self.seconds();
-        let moments = (start - 1..end).step_by(1 + (end - start).max(0) as usize / MOST_MOMENTS);
-        let mut moments = moments.chain([end]).flat_map(Timestamp::from_second);
+        if numerals(text).any(is_count_since_1970) {
+            return true;
+        }
         let zones = [self.between[0].time_zone(), &TimeZone::UTC];
-        numerals(text).any(is_count_since_1970)
-            || moments.any(|moment| {
-                zones.iter().any(|&zone| spells(&ZonedDateTime::new(moment, zone.clone()), text))
-            })
+        let in_zones = |second| {
+            let moment = Timestamp::from_second(second).unwrap_or_default();
+            zones.map(|zone| ZonedDateTime::new(moment, zone.clone()))
+        };
+        let [start, end] = self.seconds();
+        let may_be_date = |numeral: &str| {
+            numeral.len() >= 6
+                && [start - 1, end].into_iter().flat_map(in_zones).any(|it| opens(&it, numeral))
+        };
+        let seconds = (start - 1..end).step_by(1 + (end - start).max(0) as usize / MOST_MOMENTS);
+        (is_date || numerals(text).any(may_be_date))
+            && seconds.chain([end]).flat_map(in_zones).any(|moment| spells(&moment, text))
     }
 
     /// Whether a timer inside the run could have shown `seconds`.
@@ -87,6 +93,15 @@ impl Circumstances {
     }
 }
 
+/// Whether a long `numeral` starts as a date or time of day written without marks would. This glance
+/// spares almost every large number the search through a run's moments.
+fn opens(moment: &ZonedDateTime, numeral: &str) -> bool {
+    let [month, day, hour] = [moment.month(), moment.day(), moment.hour()].map(i16::from);
+    let year = moment.year();
+    let dates = [year, year % 100 * 100 + month, month * 100 + day, day * 100 + month];
+    numeral[..4].parse().is_ok_and(|first: i16| dates.contains(&first) || first / 100 == hour)
+}
+
 /// Whether each number in `text` is a part of `moment`. The parts may come in any order, as they do
 /// from one country to the next.
 fn spells(moment: &ZonedDateTime, text: &[u8]) -> bool {
@@ -96,6 +111,12 @@ fn spells(moment: &ZonedDateTime, text: &[u8]) -> bool {
         let is_equal = |part: &str| part.trim_start_matches('0') == numeral.trim_start_matches('0');
         numerals(parts.as_bytes()).any(is_equal) || numeral.len() >= 4 && joined.contains(numeral)
     })
+}
+
+/// `174911` of `174911.25`. A fraction is no part of a date, however many digits it has.
+fn without_fraction(text: &[u8]) -> &[u8] {
+    let point = text.windows(3).position(|it| matches!(it, [b'0'..=b'9', b'.', b'0'..=b'9']));
+    point.map_or(text, |before| &text[..=before])
 }
 
 /// The runs of digits in `text`.

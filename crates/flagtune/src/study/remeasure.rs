@@ -12,7 +12,7 @@ use super::Study;
 use super::text::field;
 use crate::config::{Config, Reach};
 use crate::error::{Result, refuse};
-use crate::lab::{Baseline, Bench, Rig, Rounds, Stop, blame};
+use crate::lab::{Baseline, Bench, Cause, Rig, Rounds, Stop, blame};
 use crate::observer::{Observer, Progress};
 use crate::plan::FEWEST_ROUNDS;
 use crate::record::{Gain, Proof, WorkloadGain};
@@ -95,7 +95,13 @@ impl Study {
         };
 
         observer.progress(&Progress::at("building the export"));
-        let evidence = bench.rig().build_for_release(variant, format).and_then(|answer| {
+        let evidence = bench.rig().build_for_release(variant.clone(), format).and_then(|answer| {
+            // The build leaves out whatever would break a promise, but the export would not.
+            if answer.variant != variant {
+                let why = "it could round differently from the baseline or lose a buffer check; \
+                           tune again";
+                return Err(answer.reject(Cause::Rounding, why));
+            }
             verification.same_code =
                 code.zip(answer.image()).map(|(code, image)| code == image.code);
             observer.progress(&Progress::at("measuring on fresh runs"));
