@@ -153,13 +153,16 @@ impl Drop for Holder {
 }
 
 /// Queues `flagtune ARGUMENTS` as a batch job with the nodes that `config` asks for, and gives the
-/// job's id. Its output goes to `slurm-ID.out` in the study's folder.
+/// job's id. It gets this process's standard input, if that is a file, and its output goes to
+/// `slurm-ID.out` in the study's folder.
 pub fn submit(config: &Config, arguments: &[String]) -> Result<String> {
     let Some(nodes) = config.options.slurm else { refuse!("--submit needs --slurm NODES") };
+    let input = config.clone().with_own_stdin()?.stdin_file()?;
     // The study is there from now on, for `status` to show.
     let study =
         Store::create(&Lock::take(&config.study_folder(), &config.root)?)?.folder().to_owned();
-    let log = format!("--output={}/slurm-%j.out", study.to_string_lossy().replace('%', "%%"));
+    let literally = |path: &Path| path.to_string_lossy().replace('%', "%%");
+    let log = format!("--output={}/slurm-%j.out", literally(&study));
     // Slurm keeps the script and shows it to others, so secrets go in the job's environment.
     let (arguments, secrets) = concealed_words(arguments);
     let script =
@@ -172,6 +175,7 @@ pub fn submit(config: &Config, arguments: &[String]) -> Result<String> {
         .envs(secrets)
         // A job's id comes round again, and a file of that name must not be emptied.
         .args(["--parsable", &log, "--open-mode=append"])
+        .args(input.map(|file| format!("--input={}", literally(&file))))
         .args(request(nodes, config))
         .args([name, "--dependency=singleton".into(), script]);
     // The id may be followed by the cluster's name.

@@ -9,6 +9,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use super::{APPLICATION_ID, FILE_NAME, lock};
+use crate::config::KEPT_STDIN;
 use crate::own_file::opening;
 
 /// The default, which is flagtune's by its name.
@@ -17,12 +18,13 @@ const USUAL: &str = ".flagtune";
 const INNER: &str = "flagtune-study";
 
 /// What flagtune replaces or removes at will, besides its lock.
-const RESERVED: [&str; 6] = [
+const RESERVED: [&str; 7] = [
     FILE_NAME,
     "study.db-journal",
     "flagtune-scratch",
     "flagtune-objects",
     "flagtune-features",
+    KEPT_STDIN,
     "slurm-bin",
 ];
 

@@ -99,8 +99,10 @@ fn a_batch_job_gets_its_secrets_by_its_environment_and_not_by_its_script() {
     let project = guarded("");
     project.write("sbatch", sbatch);
     let submit = "chmod +x sbatch; PATH=$PWD:$PATH flagtune tune --slurm 1 --submit \
-        --run 'sh work.sh {mode} --password Zq7-4f9Kx2'; flagtune status; cat $OUTSIDE/script";
-    assert!(leaks_nothing(&project, submit).contains("mode = 5"));
+        --run 'sh work.sh {mode} --password Zq7-4f9Kx2' < work.sh; flagtune status; cat $OUTSIDE/script";
+    let everything = leaks_nothing(&project, submit);
+    let input = format!("--input={}", project.path("work.sh").canonicalize().unwrap().display());
+    assert!(everything.contains("mode = 5") && everything.contains(&input), "{everything}");
 }
 
 #[test]
