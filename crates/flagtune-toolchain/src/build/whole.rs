@@ -225,7 +225,8 @@ fn unreached(execs: &[Exec], answer: &Answer, copy: &Workspace) -> BTreeSet<Path
     for exec in commands::compiles(execs) {
         for source in Invocation::parse(&exec.args).sources() {
             let path = copy.resolve(&exec.cwd.join(&source.path));
-            let path = copy.relative(&path).unwrap_or(&path).to_owned();
+            let outside = copy.original_of(&path);
+            let path = copy.relative(&path).or(outside.as_deref()).unwrap_or(&path).to_owned();
             reached.extend(exec.args.iter().any(|arg| *arg == *flag).then(|| path.clone()));
             all.insert(path);
         }

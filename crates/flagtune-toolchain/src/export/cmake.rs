@@ -37,6 +37,7 @@ pub(super) fn render(answer: &Answer) -> Result<String, BuildError> {
     let is_replaced = answer.recipe.compiler.is_some();
     let ending = if is_replaced { ", and use a new build folder." } else { WITHOUT_EDITING };
     let mut text = header(&format!("{USAGE}{ending}"), "-DFLAGTUNE_TRAIN=ON", answer);
+    text += "# An ExternalProject is configured apart, so its own CMakeLists.txt needs the include too.\n";
     text += "\ninclude_guard(GLOBAL)\ncmake_policy(PUSH)\ncmake_policy(VERSION 3.19)\n\n";
 
     let languages = [(Language::C, "C"), (Language::Cxx, "CXX"), (Language::Fortran, "Fortran")];
