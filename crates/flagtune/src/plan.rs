@@ -23,7 +23,7 @@ const TRIALS_BEFORE_ASIDES: f64 = 150.0;
 pub(crate) const FEWEST_ROUNDS: usize = 3;
 
 /// A candidate that fails one run in five survives this many with a chance of 1 in 7,500.
-const MOST_PLANNED_ROUNDS: usize = 40;
+pub(crate) const MOST_PLANNED_ROUNDS: usize = 40;
 
 /// The order of passes is left alone unless its time would fit this many trials.
 const FEWEST_ORDERINGS: f64 = 8.0;

@@ -8,8 +8,8 @@ use flagtune_search::{Point, Setting};
 
 use super::{Entry, Reply, Worker};
 use crate::error::{Error, Result};
-use crate::lab::{Attempt, Cause, Contestant, Rounds, Stop, Workloads};
-use crate::plan::FEWEST_ROUNDS;
+use crate::lab::{Attempt, Cause, Contestant, Pass, Rounds, Stop, Workloads};
+use crate::plan::{FEWEST_ROUNDS, MOST_PLANNED_ROUNDS};
 use crate::record::{Aside, Conclusion, Proof, Standing, TradeOff};
 use crate::space::Candidate;
 
@@ -22,6 +22,9 @@ const SPARE_ROUNDS: usize = 5;
 
 /// The share of the time planned for confirming that no other step may take.
 const ASSURED_CONFIRMATION: f64 = 0.6;
+
+/// The most time that goes on running an answer only to see whether it fails.
+const FLAKINESS_TIME: Duration = Duration::from_secs(10);
 
 /// When the budget ends, if there is one.
 #[derive(Clone, Copy)]
@@ -297,6 +300,7 @@ impl Worker<'_> {
             );
         }
         if trial.holds {
+            self.look_for_flakiness(contestant, trial.proof.rounds, end)?;
             let ablations = self.space.ablations(candidate);
             conclusion.proof = Some(Proof { ablations, ..trial.proof });
         } else {
@@ -307,6 +311,22 @@ impl Worker<'_> {
                 conclusion.probes.clear();
             }
             conclusion.notes.push(format!("The best candidate measured {gain}, which {verdict}."));
+        }
+        Ok(())
+    }
+
+    /// Where other builds have failed, an answer may share their fault and have been lucky in the
+    /// `runs` that it has had. So it gets more, as far as the time goes.
+    fn look_for_flakiness(&mut self, answer: &Contestant, runs: usize, end: End) -> Attempt<()> {
+        let has_misbehaved = |standing: &Standing| matches!(standing, Standing::Rejected(it) if matches!(it.cause, Cause::Run | Cause::Output));
+        if !self.arena.known.values().any(has_misbehaved) {
+            return Ok(());
+        }
+        let limit = Instant::now() + FLAKINESS_TIME;
+        let until = end.0.map_or(limit, |end| end.min(limit));
+        let run = Duration::from_secs_f64(self.plan.costs.run);
+        for _ in (runs..MOST_PLANNED_ROUNDS).take_while(|_| Instant::now() + run < until) {
+            self.bench.sample(answer, Pass::default())?;
         }
         Ok(())
     }

@@ -100,3 +100,12 @@ fn a_gain_that_only_the_check_refused_is_inconclusive_but_a_fair_loss_is_not() {
     tune("a) echo cost 9;; b) exit 1;; *) echo cost 12;;", "")
         .says("No measurable improvement: keep the baseline");
 }
+
+#[test]
+fn once_a_trial_has_crashed_an_answer_that_seldom_fails_is_run_until_it_does() {
+    // The baseline is slow, so that few rounds are planned.
+    let cases = "a) sleep 0.1; echo cost 9;; b) exit 1;;
+        c) echo >> $OUTSIDE/runs; [ $(wc -l < $OUTSIDE/runs) != 38 ] && echo cost 5;;";
+    let summary = Project::with_modes(&["a", "b", "c"], cases, "").tune("");
+    assert_eq!(summary["parameters"]["mode"], "a", "{summary}");
+}
