@@ -42,6 +42,7 @@ fn a_file_with_a_sum_in_lanes_is_left_alone_and_the_rest_is_tuned() {
 
     let summary = try_flags(&project, "-Os", "*.c --compiler gcc -- -O3 -fopenmp");
     assert_eq!(summary["outcome"], "improved", "{summary}");
+    assert_eq!(summary["held"], serde_json::json!(["sum.c"]));
     assert!(summary["notes"].to_string().contains("sum.c keeps its own options"), "{summary}");
     project.shell("flagtune export --format wrapper > cc && chmod +x cc").succeeds();
     let same = |file| {

@@ -78,7 +78,10 @@ impl Traced {
 }
 
 fn sites_in(index: usize, image: &Counted) -> io::Result<Vec<Site>> {
-    let placed: Vec<_> = image.entries.iter().filter_map(|it| Some((it, it.offset?))).collect();
+    // A complex product is written out in line, and makes this call only if that gives a NaN. GCC
+    // leaves the call with the line of whatever is near, so it is compared by its name alone.
+    let entries = image.entries.iter().filter(|entry| !entry.name.starts_with("__mul"));
+    let placed: Vec<_> = entries.filter_map(|it| Some((it, it.offset?))).collect();
     let offsets: Vec<_> = placed.iter().map(|(_, offset)| *offset).collect();
     let lined = placed.into_iter().zip(frames(&image.file, &offsets)?);
     let sites = lined.filter_map(|((Entry { kind, name, .. }, offset), mut frames)| {

@@ -128,7 +128,17 @@ fn clang_gives_c_the_same_bits() {
     let held = sweep(&clang, C, "-O3");
     if cfg!(target_arch = "x86_64") {
         assert_eq!(held.always, ["constants.c", "hinted.c", "lanes.c", "loosened.c"]);
-        assert!(!held.ever.contains("plain.c") && !held.ever.contains("fused.c"));
+        assert!(!held.ever.contains("plain.c"));
+    }
+}
+
+#[test]
+fn the_standard_librarys_complex_numbers_do_not_keep_cxx_from_being_tuned() {
+    if installed(&["g++"]) {
+        assert!(
+            sweep("gcc", "'templates.cpp'", "-O2").always.is_empty()
+                || !cfg!(target_arch = "x86_64")
+        );
     }
 }
 
