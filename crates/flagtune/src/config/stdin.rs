@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Seek};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -38,14 +38,9 @@ impl Config {
         Ok(self)
     }
 
-    /// The file for the workloads' standard input, from the folder that is tuned.
-    pub fn stdin(&self) -> Option<&Path> {
-        self.options.stdin.as_deref()
-    }
-
-    /// The full path of that file, once it is known to exist.
+    /// The file that the options give for standard input.
     pub(crate) fn stdin_file(&self) -> Result<Option<PathBuf>> {
-        let Some(named) = self.stdin() else { return Ok(None) };
+        let Some(named) = &self.options.stdin else { return Ok(None) };
         let file = self.root.join(named);
         match file.metadata() {
             Ok(kind) if kind.is_file() || kind.file_type().is_char_device() => Ok(Some(file)),

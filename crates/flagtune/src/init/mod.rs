@@ -13,6 +13,7 @@ use crate::error::{Error, Result, refuse};
 use crate::lab::Rig;
 use crate::objective::Quantity;
 use crate::observer::{Observer, Progress};
+use crate::secrets;
 
 /// What each key that `init` may set is for. Keys are written in this order.
 const EXPLAINED: [(&str, &str); 7] = [
@@ -30,7 +31,7 @@ const SUGGESTED: [(&str, &str, &str); 7] = [
     ("budget", "\"5m\"", "The total time. Without it, one is chosen from the build and run times."),
     ("objective", "\"size\"", "Instead of time: size, ram, memory or counter:NAME."),
     ("metric", "'solved in ([0-9.]+)'", "Or a figure that the program prints."),
-    ("output-file", "[\"result.dat\"]", "Files that the workload writes, to be compared too."),
+    ("ignore-file", "[\"*.log\"]", "Files that the workload writes, and that are no results."),
     ("check", "\"make test\"", "Your tests, run on the finalists."),
     ("allow", "[\"pgo\", \"rounding\"]", "Options that are not tried by default."),
     ("portable", "true", "Keep the instruction set, for programs that run on other machines."),
@@ -86,6 +87,15 @@ pub fn init(given: Options, folder: &Path, observer: &dyn Observer) -> Result<In
         options.run.push(if options.bench.is_some() { "{exe} --bench" } else { "{exe}" }.into());
     }
 
+    // The file is made to be committed.
+    let typed = serde_json::to_string(&options).expect("options are plain data");
+    let hidden = secrets::hide_in_json(&typed);
+    if hidden != typed {
+        options = serde_json::from_str(&hidden).map_err(|it| Error::Failed(it.to_string()))?;
+        observer.note(&format!(
+            "A secret is left out of {FILE_NAME}. A command there can take it from a variable, as in `--token $CI_TOKEN`."
+        ));
+    }
     let run = options.run.clone();
     let written = File::create_new(&path)
         .and_then(|mut file| file.write_all(render(options, &others).as_bytes()));
@@ -101,10 +111,9 @@ fn programs(options: &Options, folder: &Path) -> Result<Option<Vec<String>>> {
         objective: Some(Quantity::Size),
         ..Options::default()
     };
-    let config = Config::new(
-        Options { input: options.input.clone(), no_mount: options.no_mount, ..build_only },
-        folder,
-    )?;
+    let (input, writable) = (options.input.clone(), options.writable.clone());
+    let config =
+        Config::new(Options { input, writable, no_mount: options.no_mount, ..build_only }, folder)?;
     Rig::with_temporary(&config, |rig| {
         if rig.baseline.image().is_some_and(|image| !image.runs_here) {
             return Ok(None);

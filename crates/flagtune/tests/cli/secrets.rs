@@ -117,3 +117,11 @@ fn the_study_is_private_to_the_user() {
         );
     }
 }
+
+#[test]
+fn init_writes_a_secrets_variable_in_its_place() {
+    let project =
+        Project::new(&[("a.c", "int main(void) {}")]).with_variable("CI_TOKEN", "Zq7-4f9Kx2");
+    project.shell("flagtune init --run \"{exe} --token $CI_TOKEN\"").succeeds().says("left out");
+    project.shell("cat flagtune.toml").says("{exe} --token $CI_TOKEN");
+}

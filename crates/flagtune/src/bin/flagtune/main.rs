@@ -150,15 +150,9 @@ fn predict(options: Options, how: &PredictOptions, folder: &Path) -> Result<u8> 
 
 fn submit(options: Options, folder: &Path) -> Result<()> {
     let json = options.json;
-    let mut arguments: Vec<String> =
+    let arguments: Vec<String> =
         std::env::args().skip(1).filter(|word| word != "--submit").collect();
-    let is_stdin_named = options.stdin.is_some();
-    let config = configure(options, folder)?;
-    // The job does not inherit a file that the shell has put on standard input.
-    if let Some(file) = config.stdin().filter(|_| !is_stdin_named) {
-        arguments.insert(1, format!("--stdin={}", file.display()));
-    }
-    let job = flagtune::submit(&config, &arguments)?;
+    let job = flagtune::submit(&configure(options, folder)?, &arguments)?;
     print(&match json {
         true => format!("{}\n", serde_json::json!({ "job": job })),
         false => format!("Submitted job {job}. Follow it with `flagtune status`.\n"),
