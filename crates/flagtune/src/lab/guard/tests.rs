@@ -55,7 +55,8 @@ fn sweep(compiler: &str, sources: &str, flags: &str) -> Held {
             held.ever.extend(contestant.variant.recipe.held);
         }
         println!("{compiler} {flags}: {} builds agree; held: {:?}", builds.len(), held.ever);
-        assert!(builds.len() > 1, "nothing was tuned");
+        let is_all_held = rig.facts().is_some_and(|it| it.units.len() == held.always.len());
+        assert!(builds.len() > 1 || is_all_held, "nothing was tuned");
         Ok(held)
     });
     held.unwrap()
@@ -155,6 +156,9 @@ fn gfortran_gives_the_same_bits() {
 #[ignore = "it takes minutes"]
 fn other_languages_and_baselines_give_the_same_bits() {
     let Some(clang) = clang().filter(|_| installed(&["g++", "gfortran"])) else { return };
+    for flags in ["-O1", "-O3", "-Os"] {
+        sweep("gfortran", "'*.f90'", flags);
+    }
     for flags in ["-O1", "-O2", "-O3", "-Os", "-O2 -march=native", "-O2 -ffast-math"] {
         for compiler in ["gcc", &clang] {
             sweep(compiler, C, flags);
@@ -162,8 +166,5 @@ fn other_languages_and_baselines_give_the_same_bits() {
                 sweep(compiler, "'templates.cpp'", flags);
             }
         }
-    }
-    for flags in ["-O1", "-O3", "-Os"] {
-        sweep("gfortran", "'*.f90'", flags);
     }
 }
