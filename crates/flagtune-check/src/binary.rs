@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::Circumstances;
 use crate::basis::Basis;
+use crate::circumstances::SHORTEST_TELLING;
 use crate::field::shared_ends;
 use crate::tolerance::{WIDEST_ALLOWANCE, WIDEST_REAL_SPREAD, multiple};
 use crate::variation::have_ends;
@@ -92,11 +93,23 @@ impl Binary {
             });
         }
         let shared = expected.len().min(found.len());
-        let is_admitted = |offset: usize| {
+        let is_masked = |offset: usize| {
             let next = self.masked.get(self.masked.partition_point(|span| span.end <= offset));
-            let times = basis.circumstances.first().zip(run);
             next.is_some_and(|span| span.start <= offset)
-                || times.is_some_and(|(then, now)| is_stamp(offset, (expected, then), (found, now)))
+        };
+        let sides = (basis.circumstances.first().zip(run))
+            .map(|(then, now)| [(expected, then), (found, now)]);
+        // The leading bytes of a timing repeat in the baseline's runs, but not in a faster one.
+        let is_in_timing = |offset: usize| {
+            (offset.saturating_sub(7)..=offset).any(|start| {
+                is_masked(start + 3)
+                    && sides.is_some_and(|sides| sides.iter().all(|&it| is_duration(start, it)))
+            })
+        };
+        let is_admitted = |offset: usize| {
+            is_masked(offset)
+                || is_in_timing(offset)
+                || sides.is_some_and(|[one, other]| is_stamp(offset, one, other))
                 || self.reals.is_some_and(|reals| {
                     distance(reals.layout, offset, expected, found)
                         .is_some_and(|it| it <= reals.relative)
@@ -130,6 +143,13 @@ fn varying(runs: &[&[u8]], basis: &Basis) -> Vec<Range<usize>> {
         }
     }
     spans
+}
+
+/// Whether the double at `start` is most of the run's time, in seconds.
+fn is_duration(start: usize, (bytes, run): (&[u8], &Circumstances)) -> bool {
+    let least = SHORTEST_TELLING.max(run.wall.as_secs_f64()) / 2.0;
+    let seconds = bytes[start..].first_chunk().map(|double| f64::from_ne_bytes(*double));
+    seconds.is_some_and(|seconds| seconds >= least && run.has_room_for(seconds))
 }
 
 /// Whether the byte at `offset` belongs to a stamp that gives the time of its own run in both.

@@ -8,11 +8,16 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 
+use crate::token::Token;
+
 /// The most moments of a run that a date is compared with.
 const MOST_MOMENTS: usize = 100;
 
 /// A shorter run is mostly the start of its process, so its time says nothing of a printed one.
 pub const SHORTEST_TELLING: f64 = 0.01;
+
+/// A time with no unit may be in any of these, in seconds.
+pub const USUAL_UNITS: [f64; 4] = [1.0, 1e-3, 1e-6, 1e-9];
 
 /// The most that a timer around a whole program misses of its run, in seconds and as a share.
 const START_UP: (f64, f64) = (0.03, 0.1);
@@ -26,6 +31,8 @@ pub struct Circumstances {
     pub cpu: Duration,
     /// A moment just before it and one just after, in the local time zone.
     pub between: [ZonedDateTime; 2],
+    /// The same two on the monotonic clock, which counts from the machine's start.
+    pub uptimes: [Duration; 2],
     /// A process id that was given out just before it, and one just after.
     pub pids: [u32; 2],
 }
@@ -73,6 +80,16 @@ impl Circumstances {
         let seconds = (start - 1..end).step_by(1 + (end - start).max(0) as usize / MOST_MOMENTS);
         (is_date || numerals(text).any(may_be_date))
             && seconds.chain([end]).flat_map(in_zones).any(|moment| spells(&moment, text))
+    }
+
+    /// Whether a number is a reading of the monotonic clock during the run, as a log's stamp may be.
+    pub(crate) fn is_uptime(&self, token: &Token) -> bool {
+        let [start, end] = self.uptimes.map(|uptime| uptime.as_secs_f64());
+        let is_within = |value: f64, unit: f64| {
+            let step = token.step() * unit;
+            step <= 1.0 && (start - step..=end + step).contains(&(value * unit))
+        };
+        token.value().is_some_and(|value| USUAL_UNITS.iter().any(|&unit| is_within(value, unit)))
     }
 
     /// Whether a timer inside the run could have shown `seconds`.

@@ -17,6 +17,8 @@ use crate::variation::{Treatment, fits};
 const ROUNDING_SPREAD: f64 = 1e-9;
 /// Below this, a value that varies is what rounding left of zero, and has no digits to agree on.
 const LARGEST_RESIDUE: f64 = 1e-12;
+/// However widely a figure varies, a candidate's may differ by this multiple of its spread.
+const LEAST_MULTIPLE: f64 = 4.0;
 /// Seconds since 1970 have been above this since 2001.
 const LEAST_TIMESTAMP: f64 = 1e9;
 /// A stream with more random words than this, and no label for them, is made of them.
@@ -59,7 +61,9 @@ impl<'a> Explainer<'a> {
     }
 
     fn as_value(&self, field: &Field, tokens: &[Token]) -> Option<Treatment> {
-        let is_now = |run: &crate::Circumstances, token: &Token| run.is_now(token.text, false);
+        let is_now = |run: &crate::Circumstances, token: &Token| {
+            run.is_now(token.text, false) || run.is_uptime(token)
+        };
         let label = label_of(field, tokens);
         let Some(series) = Series::of(tokens) else { return label.map(Treatment::Masked) };
         let is_stamp = label == Some(Mask::Date)
@@ -74,13 +78,19 @@ impl<'a> Explainer<'a> {
         if let Some(mask) = series.follows(self.clocks) {
             return Some(Treatment::Masked(mask));
         }
-        let steady = |mask| {
-            let relative =
-                (series.spread() * multiple(tokens.len())).min(2.0 * WIDEST_STEADY_SPREAD);
-            Treatment::Steady { mask, relative }
+        let held = |mask| {
+            let most = (2.0 * WIDEST_STEADY_SPREAD / series.spread()).max(LEAST_MULTIPLE);
+            let multiple = multiple(tokens.len()).min(most);
+            let is_result = series.is_doubtful(field.meaning, self.basis)
+                && series.is_steadier_than_runs(self.basis);
+            Treatment::Held {
+                allowed: multiple * series.range(),
+                relative: multiple * series.spread(),
+                moves_as: (!is_result).then_some(mask),
+            }
         };
         match label {
-            Some(mask) if series.spread() > WIDEST_REAL_SPREAD => Some(steady(mask)),
+            Some(mask) if series.spread() > WIDEST_REAL_SPREAD => Some(held(mask)),
             _ => as_rounding(tokens, label.is_some()),
         }
     }
@@ -121,18 +131,16 @@ impl<'a> Explainer<'a> {
 
 /// The field as a clock that others may follow, if it surely is one.
 pub fn clock(field: &Field, basis: &Basis) -> Option<(Series, Mask)> {
-    let Meaning::Masked(Mask::Time | Mask::Rate) = field.meaning else { return None };
+    field.meaning.mask().filter(|mask| matches!(mask, Mask::Time | Mask::Rate))?;
     let tokens = field.tokens()?;
-    // A speed that is known only by its label may be a result, and take others with it.
-    let mask =
-        label_of(field, &tokens).filter(|&it| it == Mask::Time || tokens[0].unit.is_some())?;
+    let mask = label_of(field, &tokens)?;
     let series = Series::of(&tokens)?;
     as_clock(&series, Some(mask), field.meaning, basis).map(|_| (series, mask))
 }
 
 /// What the field reads as, if its tokens in all runs can be that. An id is a name, not a value.
 fn label_of(field: &Field, tokens: &[Token]) -> Option<Mask> {
-    let Meaning::Masked(mask) = field.meaning else { return None };
+    let mask = field.meaning.mask()?;
     (mask != Mask::Id && tokens.iter().all(|token| fits(mask, &tokens[0], token))).then_some(mask)
 }
 
@@ -142,7 +150,8 @@ fn as_clock(
     meaning: Meaning,
     basis: &Basis,
 ) -> Option<Treatment> {
-    if let Some(mask) = label.filter(|&mask| series.is_unsteady(mask)) {
+    let is_sure = |&mask: &Mask| series.is_unsteady(mask) && !series.is_doubtful(meaning, basis);
+    if let Some(mask) = label.filter(is_sure) {
         return Some(Treatment::Masked(mask));
     }
     let may_be_time = label == Some(Mask::Time) || meaning == Meaning::Unknown;

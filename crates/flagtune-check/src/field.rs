@@ -7,7 +7,7 @@ use crate::basis::Basis;
 use crate::diff::{Difference, Extent, Place, first_refused};
 use crate::label::Meaning;
 use crate::line::{Line, lines};
-use crate::reading::Reader;
+use crate::reading::{Quantity, Reader};
 use crate::summary::is_outcome;
 use crate::token::{Kind, NAME_MARKS, Token, tokens, tokens_around};
 
@@ -24,6 +24,7 @@ pub struct Field<'a> {
     pub extent: Extent,
     /// What its form, unit, label or column says that it is.
     pub meaning: Meaning,
+    pub quantity: Option<Quantity>,
     /// Its text in each run. For the rest of a line, these are the whole lines.
     pub texts: Vec<&'a [u8]>,
 }
@@ -82,6 +83,7 @@ pub fn differing<'a>(runs: &[&'a [u8]], basis: &Basis) -> Option<Vec<Field<'a>>>
     let mut reader = Reader::new(runs[0]);
     let read = |field: Field<'a>| Field {
         meaning: reader.meaning_at(field.place.line, field.place.offset),
+        quantity: reader.quantity_at(field.place.line, field.place.offset),
         ..field
     };
     Some(fields.by_start.into_values().map(read).collect())
@@ -125,6 +127,7 @@ impl<'a> Fields<'a> {
             span,
             extent,
             meaning: Meaning::Unknown,
+            quantity: None,
             texts: vec![texts[0]; self.runs],
         });
         field.texts[run] = texts[1];

@@ -17,15 +17,17 @@ const TIMES: &[&str] = &[
     "cputime",
     "wall",
     "wallclock",
-    "latency",
     "clock",
     "clocks",
     "jiffies",
     "tsc",
     "rdtsc",
 ];
-const RATES: &[&str] =
-    &["throughput", "bandwidth", "speed", "speedup", "bitrate", "perf", "performance"];
+const RATES: &[&str] = &["speedup", "bitrate", "perf", "performance"];
+/// Simulations compute these as often as benchmarks measure them.
+const TIMES_OR_RESULTS: &[&str] = &["latency"];
+const RATES_OR_RESULTS: &[&str] = &["throughput", "bandwidth", "speed", "rate"];
+const MEMORIES: &[&str] = &["memory", "mem", "rss", "maxrss", "resident", "hwm"];
 /// A rate of anything else, such as errors or growth, is a result.
 const RATES_OF: &[&str] =
     &["best", "avg", "average", "mean", "peak", "bit", "frame", "data", "transfer", "hash"];
@@ -49,6 +51,18 @@ pub enum Meaning {
     Unknown,
     Result,
     Masked(Mask),
+    /// A result or a measurement of the run, as `mean speed` is.
+    Either(Mask),
+}
+
+impl Meaning {
+    /// What it is if it is not a result.
+    pub fn mask(self) -> Option<Mask> {
+        match self {
+            Self::Masked(mask) | Self::Either(mask) => Some(mask),
+            Self::Unknown | Self::Result => None,
+        }
+    }
 }
 
 /// A label, read a token at a time.
@@ -143,16 +157,27 @@ impl<'a> Label<'a> {
         if is_one_of(word, RESULTS) {
             return Some(Meaning::Result);
         }
-        if word.eq_ignore_ascii_case(b"rate") {
-            let is_speed = self.last_word.is_empty() || is_one_of(self.last_word, RATES_OF);
-            return Some(if is_speed { Meaning::Masked(Mask::Rate) } else { Meaning::Result });
-        }
+        let is_other_rate = word.eq_ignore_ascii_case(b"rate")
+            && !(self.last_word.is_empty() || is_one_of(self.last_word, RATES_OF));
         let is_modelled =
             is_one_of(self.last_word, &["simulated", "wind", "particle", "wave", "flow"]);
-        [(TIMES, Mask::Time), (RATES, Mask::Rate), (DATES, Mask::Date), (IDS, Mask::Id)]
-            .into_iter()
-            .find(|(words, _)| is_one_of(word, words))
-            .map(|(_, mask)| if is_modelled { Meaning::Result } else { Meaning::Masked(mask) })
+        let meanings = [
+            (TIMES, Meaning::Masked(Mask::Time)),
+            (RATES, Meaning::Masked(Mask::Rate)),
+            (TIMES_OR_RESULTS, Meaning::Either(Mask::Time)),
+            (RATES_OR_RESULTS, Meaning::Either(Mask::Rate)),
+            (MEMORIES, Meaning::Masked(Mask::Memory)),
+            (DATES, Meaning::Masked(Mask::Date)),
+            (IDS, Meaning::Masked(Mask::Id)),
+        ];
+        let (_, meaning) = meanings.into_iter().find(|(words, _)| is_one_of(word, words))?;
+        match meaning {
+            _ if is_modelled || is_other_rate => Some(Meaning::Result),
+            // These add nothing to `MB/s` in `MB/s speed`, or to `time` in `time mem`.
+            Meaning::Either(mask) if self.meaning == Meaning::Masked(mask) => None,
+            Meaning::Masked(Mask::Memory) if self.meaning != Meaning::Unknown => None,
+            _ => Some(meaning),
+        }
     }
 }
 

@@ -96,7 +96,7 @@ pub fn learn<'a>(
             let (mut variation, mut shapes) = (Variation::default(), Shapes::default());
             for field in fields {
                 let Some(treatment) = explainer.treatment(&field) else { continue };
-                variation.push(field.place.line, field.position(), treatment, &mut shapes);
+                variation.push(&field, treatment, &mut shapes);
                 unexplained.extend((treatment.mask() == Some(Mask::Unexplained)).then_some(field));
             }
             Content::Text(Text { bytes: runs[0].into(), layout, variation, basis: basis.clone() })

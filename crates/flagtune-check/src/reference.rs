@@ -17,7 +17,7 @@ use crate::line::{Line, lines};
 use crate::message::Mismatch;
 use crate::reading::Reader;
 use crate::suggest::{Suggestion, Target};
-use crate::timing::are_whole_runs;
+use crate::timing::{are_whole_runs, is_coarse};
 use crate::token::tokens;
 use crate::unit::Mask;
 use crate::variation::{self, Shapes, Variation};
@@ -116,7 +116,10 @@ impl Text {
             let is_own_time = mask == Mask::Time
                 && !self.variation.has_field_at(difference.position())
                 && run.is_some_and(|run| are_whole_runs(&expected, &found, basis, run));
-            if !is_own_time && timings.len() < MOST_SUGGESTED_FIELDS {
+            let is_rounded_away = is_coarse(&expected)
+                && (reader.quantity_at(difference.expected.line, difference.expected.offset))
+                    .is_some_and(|quantity| self.variation.is_measured(quantity));
+            if !is_own_time && !is_rounded_away && timings.len() < MOST_SUGGESTED_FIELDS {
                 timings.push(*difference);
             }
             Some(Extent::Token)

@@ -42,8 +42,8 @@ pub struct Checked {
     pub tolerance: Option<(f64, f64)>,
     /// The largest relative difference allowed because the baseline's own numbers vary.
     pub noise: Option<f64>,
-    /// The first lines with masked fields, which show as `<time>`, `<rate>`, `<date>`, `<id>`
-    /// or `<varies>`.
+    /// The first lines with masked fields, which show as `<time>`, `<rate>`, `<memory>`,
+    /// `<date>`, `<id>` or `<varies>`.
     pub masked: Vec<String>,
     /// How many fields are masked in all.
     pub masked_fields: usize,

@@ -1,11 +1,12 @@
 //! Tells a measurement of the run from a result that has the same label.
 //!
-//! `mean speed` and `latency` name both. What varies widely cannot be compared anyway, but a figure
-//! that is steady in its leading digits is a result until something shows that a clock made it.
+//! `mean speed` and `latency` name both. Such a figure is a result until something shows that a clock
+//! made it, and so is any figure that is steady in its leading digits.
 
 use crate::Circumstances;
 use crate::basis::Basis;
-use crate::circumstances::SHORTEST_TELLING;
+use crate::circumstances::{SHORTEST_TELLING, USUAL_UNITS};
+use crate::label::Meaning;
 use crate::token::Token;
 use crate::tolerance::WIDEST_REAL_SPREAD;
 use crate::unit::Mask;
@@ -14,14 +15,23 @@ use crate::unit::Mask;
 pub const WIDEST_STEADY_SPREAD: f64 = 1e-2;
 /// The same for a figure in a unit of computing, such as `GB/s`, which is seldom a result.
 const WIDEST_STEADY_RATE: f64 = 1e-3;
+/// A time with a wider spread does not even keep its size, as an estimate of the time left does not.
+const WIDEST_TELLING_SPREAD: f64 = 0.25;
 /// Even a sleep takes longer in one run than in another by this many seconds.
 const LEAST_JITTER: f64 = 2e-6;
-/// A time with no unit may be in any of these, in seconds.
-const USUAL_UNITS: [f64; 4] = [1.0, 1e-3, 1e-6, 1e-9];
 /// The most that it may be chance when a figure moves with one of the clocks.
 const COINCIDENCE: f64 = 0.01;
 /// The part of a program that a figure times may speed up by this power of the whole's speedup.
 const MOST_LEVERAGE: f64 = 4.0;
+/// A figure that varies this many times less than the runs' own time does not measure them.
+const STEADIER: f64 = 10.0;
+/// By this many seconds the start of a process varies, which no timer inside it sees.
+const START_UP_JITTER: f64 = 3e-3;
+/// A clock's reading does not repeat if it has this many steps of its last digit.
+const FINEST_REPEATED: f64 = 1e4;
+/// The two ways to time a run, in seconds.
+const CLOCKS: [fn(&Circumstances) -> f64; 2] =
+    [|run| run.wall.as_secs_f64(), |run| run.cpu.as_secs_f64()];
 
 /// One number as each run printed it.
 pub struct Series {
@@ -46,7 +56,7 @@ impl Series {
     }
 
     /// The largest distance from the first run's value.
-    fn range(&self) -> f64 {
+    pub fn range(&self) -> f64 {
         self.readings.iter().map(|it| (it.0 - self.readings[0].0).abs()).fold(0.0, f64::max)
     }
 
@@ -57,8 +67,35 @@ impl Series {
 
     /// Whether it varies too much to be the result that its label, `mask`, might name.
     pub fn is_unsteady(&self, mask: Mask) -> bool {
-        let is_computing_rate = mask == Mask::Rate && self.has_unit;
-        self.spread() > if is_computing_rate { WIDEST_STEADY_RATE } else { WIDEST_STEADY_SPREAD }
+        match mask {
+            Mask::Memory => self.spread() > WIDEST_REAL_SPREAD,
+            Mask::Rate if self.has_unit => self.spread() > WIDEST_STEADY_RATE,
+            _ => self.spread() > WIDEST_STEADY_SPREAD,
+        }
+    }
+
+    /// Whether it may well be a result, however much it varies. That is so if its label names both,
+    /// or if it keeps its rough size and is a longer time than any run took.
+    pub fn is_doubtful(&self, meaning: Meaning, basis: &Basis) -> bool {
+        let is_too_long = |run: &Circumstances, &(value, step): &(f64, f64)| {
+            !run.has_room_for((value - step).max(0.0))
+        };
+        matches!(meaning, Meaning::Either(_))
+            || self.is_in_seconds
+                && self.spread() <= WIDEST_TELLING_SPREAD
+                && basis.in_every_run(&self.readings, is_too_long)
+    }
+
+    /// Whether the runs took times that differ far more than it does, by both of their clocks.
+    pub fn is_steadier_than_runs(&self, basis: &Basis) -> bool {
+        CLOCKS.into_iter().all(|clock| {
+            let mut times: Vec<_> = basis.circumstances.iter().map(clock).collect();
+            times.sort_unstable_by(f64::total_cmp);
+            // The longest may be the first run, which also filled the caches.
+            let [shortest, .., longer, _] = times[..] else { return false };
+            longer < SHORTEST_TELLING
+                || longer - shortest - START_UP_JITTER > STEADIER * self.spread() * longer
+        })
     }
 
     /// The unit, in seconds, in which it is a time that the runs measured of themselves.
@@ -138,14 +175,21 @@ pub fn are_whole_runs(expected: &Token, found: &Token, basis: &Basis, run: &Circ
     })
 }
 
-/// Whether a time that has become `ratio` times the baseline's has moved as the whole `run` did.
-pub fn moved_with_run(ratio: f64, basis: &Basis, run: &Circumstances) -> bool {
-    let walls = basis.circumstances.iter().map(|run| run.wall.as_secs_f64());
-    let (Some(shortest), Some(longest)) = (walls.clone().reduce(f64::min), walls.reduce(f64::max))
-    else {
-        return false;
-    };
-    let wall = run.wall.as_secs_f64();
-    let change = (wall / wall.clamp(shortest, longest)).ln();
-    shortest >= SHORTEST_TELLING && (0.0..=MOST_LEVERAGE).contains(&(ratio.ln() / change))
+/// Whether it has so few digits that a clock might print the same in several runs.
+pub fn is_coarse(token: &Token) -> bool {
+    token.value().is_none_or(|value| value.abs() < FINEST_REPEATED * token.step())
+}
+
+/// Whether a time or rate, as the baseline and then `run` printed it, has moved as the whole run did.
+pub fn moved_with_run(both: &Series, mask: Mask, basis: &Basis, run: &Circumstances) -> bool {
+    let growth = (both.readings[1].0 / both.readings[0].0).ln();
+    let slowdown = if mask == Mask::Rate { -growth } else { growth };
+    CLOCKS.into_iter().any(|clock| {
+        let times = basis.circumstances.iter().map(clock);
+        let bounds = times.clone().reduce(f64::min).zip(times.reduce(f64::max));
+        bounds.is_some_and(|(shortest, longest)| {
+            let change = (clock(run) / clock(run).clamp(shortest, longest)).ln();
+            shortest >= SHORTEST_TELLING && (0.0..=MOST_LEVERAGE).contains(&(slowdown / change))
+        })
+    })
 }

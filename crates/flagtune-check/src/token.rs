@@ -255,7 +255,7 @@ pub fn form(mask: Mask) -> String {
             format!(r"(?:\d\d?:\d\d:\d\d(?:\.\d+)?|[0-2]\d:[0-5]\d){zone}|\d:[0-5]\d ?[AP]M"),
         ]
         .join("|"),
-        Mask::Unexplained => r"\S+".into(),
+        Mask::Memory | Mask::Unexplained => r"\S+".into(),
         Mask::Id => "[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}".into(),
         Mask::Time | Mask::Rate => r"(?:\d{1,4}h ?)?\d{1,4}m ?\d\d?(?:\.\d+)?s".into(),
     }

@@ -5,6 +5,7 @@
 pub enum Mask {
     Time,
     Rate,
+    Memory,
     Date,
     Id,
     /// Nothing that would explain why it varies.
@@ -16,6 +17,7 @@ impl Mask {
         match self {
             Mask::Time => "<time>",
             Mask::Rate => "<rate>",
+            Mask::Memory => "<memory>",
             Mask::Date => "<date>",
             Mask::Id => "<id>",
             Mask::Unexplained => "<varies>",

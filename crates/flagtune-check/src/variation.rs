@@ -1,14 +1,16 @@
 //! How each varying field of a stream is compared.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hasher};
 use std::ops::Range;
 
 use crate::Circumstances;
 use crate::basis::Basis;
 use crate::diff::{Difference, Extent};
+use crate::field::Field;
 use crate::line::Line;
-use crate::timing::moved_with_run;
+use crate::reading::Quantity;
+use crate::timing::{Series, moved_with_run};
 use crate::token::{Kind, Token, tokens};
 use crate::tolerance::{self, Tolerance};
 use crate::unit::Mask;
@@ -28,8 +30,9 @@ pub enum Treatment {
     Clock { unit: f64 },
     /// Rounding noise, which may differ by `allowed`.
     Within { allowed: f64, relative: f64, reads_as_timing: bool },
-    /// A result or a very steady timing. It may differ by a share, or move with the run's time.
-    Steady { mask: Mask, relative: f64 },
+    /// A result, or a timing that nothing has shown to be one. It may differ by `allowed`, in seconds
+    /// if it is a time. If it `moves_as` a time or a rate, it may also move with the run's time.
+    Held { allowed: f64, relative: f64, moves_as: Option<Mask> },
 }
 
 impl Treatment {
@@ -39,7 +42,7 @@ impl Treatment {
             Self::Masked(mask) | Self::Name { mask, .. } => Some(mask),
             Self::RestOfLine { .. } => Some(Mask::Unexplained),
             Self::Clock { .. } => Some(Mask::Time),
-            Self::Within { .. } | Self::Steady { .. } => None,
+            Self::Within { .. } | Self::Held { .. } => None,
         }
     }
 }
@@ -53,6 +56,8 @@ pub struct Variation {
     by_shape: HashMap<u64, f64>,
     /// The largest relative difference that rounding noise has earned.
     widest: Option<f64>,
+    /// The quantities that have been masked as measurements of the run.
+    measured: HashSet<Quantity>,
 }
 
 /// The shape of the line last asked about, so that a long line is hashed once.
@@ -76,15 +81,13 @@ impl Shapes {
 }
 
 impl Variation {
-    /// Adds the next field, which is at `span` of the stream and on `line`.
-    pub fn push(
-        &mut self,
-        line: Line,
-        mut span: Range<usize>,
-        treatment: Treatment,
-        shapes: &mut Shapes,
-    ) {
+    /// Adds the next field.
+    pub fn push(&mut self, field: &Field, treatment: Treatment, shapes: &mut Shapes) {
+        let (line, mut span) = (field.place.line, field.position());
         match treatment {
+            Treatment::Masked(Mask::Time | Mask::Rate) | Treatment::Clock { .. } => {
+                self.measured.extend(field.quantity);
+            }
             Treatment::Within { relative, .. } => {
                 let siblings = self.by_shape.entry(shapes.of(line)).or_default();
                 *siblings = siblings.max(relative);
@@ -124,7 +127,7 @@ impl Variation {
     /// The largest relative difference that is allowed because the baseline's own numbers vary.
     pub fn noise(&self) -> Option<f64> {
         let steady = self.fields.iter().filter_map(|field| match field.1 {
-            Treatment::Steady { relative, .. } => Some(relative),
+            Treatment::Held { relative, .. } => Some(relative),
             _ => None,
         });
         steady.chain(self.widest).reduce(f64::max)
@@ -135,9 +138,14 @@ impl Variation {
         self.fields.iter().any(|(_, treatment)| {
             matches!(
                 treatment,
-                Treatment::Steady { .. } | Treatment::Within { reads_as_timing: true, .. }
+                Treatment::Held { .. } | Treatment::Within { reads_as_timing: true, .. }
             )
         })
+    }
+
+    /// Whether another field of this quantity is masked as a measurement of the run.
+    pub fn is_measured(&self, quantity: Quantity) -> bool {
+        self.measured.contains(&quantity)
     }
 
     pub fn has_field_at(&self, position: usize) -> bool {
@@ -163,7 +171,6 @@ impl Variation {
             return have_ends(expected, found, 0, tail).then_some(Extent::RestOfLine);
         }
         let (expected, found) = &difference.fields?;
-        let values = || tolerance::values(expected, found);
         let is_own_variation = match treatment {
             Some(Treatment::Name { head, tail, .. }) => {
                 let [expected, found] = difference.texts(Extent::Name);
@@ -178,13 +185,15 @@ impl Variation {
                     && run.zip(seconds).is_none_or(|(run, seconds)| run.has_room_for(seconds))
             }
             Some(Treatment::Within { allowed, .. }) => {
-                values().is_some_and(|(a, b)| (a - b).abs() <= allowed)
+                tolerance::values(expected, found).is_some_and(|(a, b)| (a - b).abs() <= allowed)
             }
-            Some(Treatment::Steady { mask, relative }) => values().is_some_and(|(a, b)| {
-                let slowdown = if mask == Mask::Rate { a / b } else { b / a };
-                (a - b).abs() <= relative * a.abs()
-                    || run.is_some_and(|run| moved_with_run(slowdown, basis, run))
-            }),
+            Some(Treatment::Held { allowed, moves_as, .. }) => Series::of(&[*expected, *found])
+                .is_some_and(|both| {
+                    both.range() <= allowed
+                        || moves_as
+                            .zip(run)
+                            .is_some_and(|(mask, run)| moved_with_run(&both, mask, basis, run))
+                }),
             Some(Treatment::RestOfLine { .. }) | None => false,
         };
         // Where one sum is noisy, another may have repeated by chance.

@@ -47,3 +47,11 @@ fn an_array_of_reals_is_held_to_its_rounding_noise() {
     let refusal = Oracle::learn(&[run(1.0), run(1.1)], &Rules::default()).err().unwrap();
     assert!(refusal.to_string().contains("--ignore-file result.bin"), "{refusal}");
 }
+
+#[test]
+fn a_double_that_gives_the_runs_time_may_change_its_leading_bytes() {
+    let run = |seconds: f64| file(&[b"\0HEAD", &seconds.to_ne_bytes(), b"\0 the data \0"]);
+    let oracle = learn_runs([run(0.912_345), run(0.923_456)], 1.0);
+    assert_eq!(oracle.check(&run(0.19).in_run(9, 0.2)), Ok(()));
+    assert!(oracle.check(&run(0.19).in_run(9, 1.0)).is_err());
+}

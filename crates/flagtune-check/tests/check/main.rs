@@ -35,8 +35,8 @@ const NEW_YEARS_EVE: i64 = 1_956_527_970;
 
 /// Gives a run its circumstances.
 trait Timed: Sized {
-    /// As the `number`th run: it starts that many seconds after [`NEW_YEARS_EVE`], and has the
-    /// process ids from 5,000 plus ten times that many.
+    /// As the `number`th run: it starts that many seconds after [`NEW_YEARS_EVE`], a day after the
+    /// machine did, and has the process ids from 5,000 plus ten times that many.
     fn in_run(self, number: u32, seconds: f64) -> Output;
 }
 
@@ -48,6 +48,8 @@ impl Timed for Output {
             wall,
             cpu: Duration::ZERO,
             between: [start, start + wall].map(|moment| ZonedDateTime::new(moment, zone.clone())),
+            uptimes: [Duration::ZERO, wall]
+                .map(|it| it + Duration::from_secs(86_400 + u64::from(number))),
             pids: [5000 + 10 * number, 5010 + 10 * number],
         };
         Output { circumstances: Some(circumstances), ..self }

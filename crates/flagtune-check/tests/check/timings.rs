@@ -62,7 +62,7 @@ fn a_sleep_within_the_run_is_a_timing_but_a_sum_that_merely_fits_into_it_is_not(
 
 #[test]
 fn a_rate_that_agreed_by_chance_may_move_with_the_run_and_is_masked_once_it_varies() {
-    let line = |rate: f64| format!("sum 7 speed {rate:.1}\n");
+    let line = |rate: f64| format!("sum 7 speedup {rate:.1}\n");
     let oracle = learn_runs([900.0, 902.0].map(|it| stdout(line(it))), 1.0);
     assert!(oracle.is_in_doubt());
     let candidates = [(1800.0, 0.6), (1800.0, 1.0), (450.0, 0.6), (9e5, 0.6)];
@@ -102,4 +102,66 @@ fn a_score_that_follows_the_metric_is_masked_and_one_that_follows_nothing_is_ref
     assert!(Oracle::learn(&[run(50.0, 100.0), run(53.0, 105.0)].map(stdout), &rules).is_err());
     // These few digits would agree with any clock.
     refusal(&["took 0.02 s score 20\n", "took 0.03 s score 14\n"]);
+}
+
+#[test]
+fn a_noisy_figure_that_may_be_a_result_is_held_to_its_spread() {
+    for label in ["mean speed = #", "latency # s", "throughput\t#", "waiting time # minutes"] {
+        let line = |value: f64| format!("cells 9\n{}\n", label.replace('#', &value.to_string()));
+        let oracle = learn_runs([45.2, 46.9, 44.1].map(|it| stdout(line(it))), 0.5);
+        let candidates = [48.3, 90.0, 22.0, f64::NAN].map(|it| (line(it), 0.5));
+        assert_eq!(verdicts(&oracle, candidates), [true, false, false, false], "{label}");
+    }
+}
+
+#[test]
+fn a_unit_of_computing_settles_what_a_speed_or_latency_is() {
+    for label in ["speed # MB/s", "Throughput: # M ops/s", "rate (GB/s): #", "latency # cycles"] {
+        let line = |value: f64| format!("sum 7\n{}\n", label.replace('#', &value.to_string()));
+        let oracle = learn_runs([45.2, 46.9].map(|it| stdout(line(it))), 0.5);
+        assert_eq!(verdicts(&oracle, [(line(400.0), 0.5)]), [true], "{label}");
+    }
+}
+
+#[test]
+fn a_speed_that_stayed_while_the_runs_took_other_times_may_not_move_with_them() {
+    let line = |speed: f64| format!("cells 9 mean speed {speed}\n");
+    let verdict = |walls: [f64; 3]| {
+        let runs = (0..).zip([3.001, 3.003, 3.002]).zip(walls);
+        let runs: Vec<_> =
+            runs.map(|((run, speed), wall)| stdout(line(speed)).in_run(run, wall)).collect();
+        verdicts(&Oracle::learn(&runs, &Rules::default()).unwrap(), [(line(6.0), 0.5)])
+    };
+    assert_eq!((verdict([1.3, 1.0, 1.1]), verdict([1.3, 1.0, 1.001])), ([false], [true]));
+}
+
+#[test]
+fn a_timing_that_repeated_is_masked_where_others_of_its_quantity_vary() {
+    for layout in [
+        "iter 1 time 0.25 took A s\niter 2 time 0.50 took B s\n",
+        "phase time seconds\nread 0.25 A\nsolve 0.50 B\n",
+        "[A s] at time 0.25\n[B s] done at time 0.50\n",
+    ] {
+        let log = |a, b| layout.replace('A', a).replace('B', b);
+        let oracle = learn_runs([log("0.03", "0.41"), log("0.03", "0.43")].map(stdout), 2.0);
+        let faster = log("0.01", "0.20");
+        let candidates = [(faster.replace("0.25", "0.26"), 1.0), (faster, 1.0)];
+        assert_eq!(verdicts(&oracle, candidates), [false, true], "{layout}");
+    }
+}
+
+#[test]
+fn a_stamp_from_the_monotonic_clock_is_masked_and_earns_its_line_no_tolerance() {
+    let line = |stamp: f64, energy| format!("[{stamp:.4}] energy {energy}\n");
+    let oracle = learn_runs([86_400.1, 86_401.2].map(|it| stdout(line(it, "1.500000"))), 0.5);
+    let candidates = [(90_000.0, "1.500000"), (86_402.0, "1.500001")];
+    assert_eq!(verdicts(&oracle, candidates.map(|(a, b)| (line(a, b), 0.5))), [true, false]);
+}
+
+#[test]
+fn memory_that_varies_is_masked() {
+    let table = |sum, rss| stdout(format!("n,sum,max_rss_kb\n9,{sum},{rss}\n"));
+    let oracle = learn_runs([table(42, 1532), table(42, 1536)], 0.5);
+    assert_eq!(oracle.summary().masked, ["9,42,<memory>"]);
+    assert!(oracle.check(&table(42, 1900)).is_ok() && oracle.check(&table(41, 1532)).is_err());
 }

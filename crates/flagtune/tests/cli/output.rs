@@ -47,7 +47,7 @@ fn the_last_runs_output_file_does_not_count_and_the_users_own_is_untouched() {
 
 #[test]
 fn a_timing_is_masked_and_the_result_on_its_line_is_still_checked() {
-    let cases = "*) echo cost $1; echo \"sum $((42 + ($1 == 1))) in 0.$(date +%N) seconds\";;";
+    let cases = "*) echo cost $1; echo \"sum $((42 + ($1 == 1))) in 0.000$(date +%N) seconds\";;";
     let project = Project::with_modes(&["9", "1", "5"], cases, "");
     project.shell("flagtune tune").succeeds().says("mode = 5").says("sum 42 in <time>");
 }
@@ -75,7 +75,7 @@ fn a_date_that_changes_after_the_baseline_has_been_learnt_rejects_nothing() {
 fn a_variation_that_shows_only_later_stops_nothing_and_hides_no_result() {
     let cases = "*) [ $1 = 9 ] || touch $OUTSIDE/later; echo cost $1
         [ -e $OUTSIDE/later ] && shift=night || shift=day
-        echo $shift shift: sum $((42 + ($1 == 1))) in 0.$(date +%N) s;;";
+        echo $shift shift: sum $((42 + ($1 == 1))) in 0.000$(date +%N) s;;";
     let summary = Project::with_modes(&["9", "5", "1"], cases, "").tune("");
     assert_eq!((&summary["parameters"]["mode"], rejected(&summary, "output")), (&"5".into(), 1));
 }
