@@ -16,6 +16,8 @@ use super::run::{Conditions, Execution, Observation};
 use super::{Cause, Rig, blame};
 use crate::config::{KEPT_STDIN, Workload, names_file};
 use crate::error::{Error, Result, refuse};
+use crate::own_file::{self, Readers};
+use crate::secrets::{conceal_input, reveal_input};
 
 /// SAT solvers and their kin say with these that a problem has a solution, none, or a best one.
 const SOLVER_STATUSES: [i32; 3] = [10, 20, 30];
@@ -43,6 +45,7 @@ impl Rig {
             remove(&self.workspace.copy().join(path))
                 .map_err(Error::io(path.display().to_string()))?;
         }
+        self.restore_standard_input()?;
         let mut pipe = self.open_pipe()?;
         let (mut runs, mut opened) = (Vec::new(), BTreeSet::new());
         for workload in 0..self.config.workloads.len() {
@@ -167,7 +170,25 @@ impl Rig {
         {
             let kept = study.join(KEPT_STDIN);
             let failed = Error::io(format!("cannot keep standard input in {}", kept.display()));
-            remove(&kept).and_then(|()| fs::hard_link(file, &kept)).map_err(failed)?;
+            let concealed = fs::read_to_string(&file).ok().and_then(|text| conceal_input(&text));
+            let keep = |()| match concealed {
+                Some(text) => own_file::replace(&kept, text.as_bytes(), Readers::User),
+                None => fs::hard_link(file, &kept),
+            };
+            remove(&kept).and_then(keep).map_err(failed)?;
+        }
+        Ok(())
+    }
+
+    /// Gives the input that a study kept its secrets back.
+    fn restore_standard_input(&mut self) -> Result<()> {
+        let is_kept = |file: &&PathBuf| file.ends_with(KEPT_STDIN) && !self.config.takes_own_stdin;
+        let kept = self.standard_input.as_ref().filter(is_kept);
+        let text = kept.and_then(|file| fs::read_to_string(file).ok()).unwrap_or_default();
+        if let Some(revealed) = reveal_input(&text)? {
+            let file = self.workspace.folder("input")?.join("stdin");
+            fs::write(&file, revealed).map_err(Error::io("cannot restore standard input"))?;
+            self.standard_input = Some(file);
         }
         Ok(())
     }

@@ -7,6 +7,7 @@
 //! What is known belongs to the process, as the environment does, so that an error can be shown
 //! safely from anywhere.
 
+mod input;
 mod options;
 mod recognise;
 
@@ -17,7 +18,8 @@ use std::sync::{LazyLock, RwLock};
 
 use regex::{Captures, Regex};
 
-pub(crate) use self::options::{admit, conceal, concealed_words};
+pub(crate) use self::input::{conceal_input, reveal_input};
+pub(crate) use self::options::{admit, conceal, conceal_json, concealed_words};
 use self::recognise::{by_place, is_distinctive, is_secret};
 
 /// What shows in place of a secret that has no name.

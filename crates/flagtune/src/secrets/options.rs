@@ -19,7 +19,7 @@ use crate::error::{Result, refuse};
 const TYPED: &str = "FLAGTUNE_SECRET_";
 
 /// Unlike `$NAME`, this cannot be a part of the user's own command.
-static REFERENCE: LazyLock<Regex> =
+pub(super) static REFERENCE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"<secret \$([^>]+)>").expect("a valid pattern"));
 
 /// Makes options ready for use: puts back the secrets that [`conceal`] took out, and notes those
@@ -43,9 +43,13 @@ pub(crate) fn admit(options: Options, folder: &Path) -> Result<Options> {
 
 /// The options as JSON, with a reference in place of each secret.
 pub(crate) fn conceal(options: &Options) -> String {
-    let mut table = Value::from(options.clone().into_table());
-    take_note(&mut table);
-    map_strings(&table.to_string(), with_references).into()
+    conceal_json(&Value::from(options.clone().into_table()).to_string()).into()
+}
+
+/// The same for options that are JSON already.
+pub(crate) fn conceal_json(json: &str) -> Cow<'_, str> {
+    take_note(&mut serde_json::from_str(json).unwrap_or_default());
+    map_strings(json, with_references)
 }
 
 /// The same for the words of a command line whose options have been [admitted](admit), with the
@@ -59,7 +63,7 @@ pub(crate) fn concealed_words(words: &[String]) -> (Vec<String>, Vec<(String, St
     (words, needed)
 }
 
-fn reference(variable: &str) -> String {
+pub(super) fn reference(variable: &str) -> String {
     format!("<secret ${variable}>")
 }
 

@@ -15,7 +15,7 @@ use regex::bytes;
 enum Sign {
     /// Whatever follows it is one.
     Password,
-    /// It is one unless it is a word or a small number.
+    /// It is one unless it is a short word or a small number.
     Token,
     /// As `key` and `pass`, which mostly mean something else.
     Weak,
@@ -26,11 +26,26 @@ enum Sign {
 const ABOUT: &[&str] = &[
     "file", "path", "dir", "sock", "socket", "url", "uri", "endpoint", "name", "id", "type", "kind",
     "size", "len", "length", "bits", "count", "limit", "max", "min", "stdin", "env", "var", "cmd",
-    "command", "prompt", "regex", "pattern", "format", "mode", "list", "prefix", "separator",
+    "command", "prompt", "regex", "pattern", "format", "mode", "list", "prefix", "separator", "t",
+    "flags", "cflags", "options", "opts", "args", "bucket", "buffer", "rate", "model", "algorithm",
+    "source", "backend", "provider", "helper", "store",
 ];
+
+/// `identifier` is a kind of token, and `super-secret` is a credential.
+const SHORTEST_WORDY_TOKEN: usize = 11;
+
+/// Bounds the search for the end of a line.
+const LONGEST_STATEMENT: usize = 256;
 
 /// The keys that are credentials.
 const KEYS: &[&str] = &["api", "access", "secret", "private", "license", "licence", "auth", "app"];
+
+/// After one of these, `pass` is a password and not a compiler's or an algorithm's.
+#[rustfmt::skip]
+const ACCOUNTS: &[&str] = &[
+    "db", "database", "mysql", "pg", "postgres", "redis", "mongo", "smtp", "mail", "ftp", "ssh", "proxy",
+    "admin", "root", "user", "registry",
+];
 
 fn sign_of(name: &str) -> Option<Sign> {
     let parts = name.as_bytes().split(|byte| !byte.is_ascii_alphabetic());
@@ -43,16 +58,23 @@ fn sign_of(name: &str) -> Option<Sign> {
     let is_key = |kind: &&str| {
         last.ends_with(&format!("{kind}key")) || last == "key" && before.iter().any(|it| it == kind)
     };
+    let is_for_account = before.last().is_some_and(|word| ACCOUNTS.contains(&word.as_str()));
+    let is_short_password = match last.as_str() {
+        "pwd" => !before.is_empty(),
+        "pass" | "pw" => is_for_account,
+        _ => false,
+    };
     if ABOUT.contains(&last.as_str()) || ["no", "ask", "max", "num"].contains(&words[0].as_str()) {
         None
-    } else if has(&["password", "passwd", "passphrase"]) || last == "pwd" && !before.is_empty() {
+    } else if has(&["password", "passwd", "passphrase"]) || is_short_password {
         Some(Sign::Password)
-    } else if has(&["token", "secret", "credential", "credentials", "jwt"])
+    } else if has(&["token", "secret", "credential", "credentials", "creds", "jwt"])
         || KEYS.iter().any(is_key)
     {
         Some(Sign::Token)
     } else {
-        let weak = ["key", "pass", "sshpass", "pw", "auth", "pat", "cookie", "sig", "signature"];
+        let weak =
+            ["key", "pass", "sshpass", "pw", "pwd", "auth", "pat", "cookie", "sig", "signature"];
         weak.contains(&last.as_str()).then_some(Sign::Weak)
     }
 }
@@ -64,18 +86,15 @@ pub(super) fn is_secret(name: &str, value: &str) -> bool {
 
 fn fits(sign: Sign, value: &str) -> bool {
     let has = |class: fn(&char) -> bool| value.chars().any(|it| class(&it));
-    // A shell variable, a parameter, a hidden secret or the next option.
-    let is_reference =
-        value.starts_with(['$', '{', '<', '`', '%', '-']) && !value.starts_with("-----");
     let is_switch = ["", "0", "1", "on", "off", "yes", "no", "true", "false", "none"]
         .iter()
         .any(|word| value.eq_ignore_ascii_case(word));
-    !is_reference
-        && !is_switch
+    !is_switch
         && match sign {
             Sign::Password => !is_path(value),
             Sign::Token => {
-                is_distinctive(value) || value.len() >= 8 && !is_word(value) && !is_path(value)
+                let least = if is_word(value) { SHORTEST_WORDY_TOKEN } else { 8 };
+                is_distinctive(value) && !is_word(value) || value.len() >= least && !is_path(value)
             }
             Sign::Weak => {
                 let is_mixed = has(char::is_ascii_digit) && has(char::is_ascii_alphabetic);
@@ -88,10 +107,25 @@ fn fits(sign: Sign, value: &str) -> bool {
         }
 }
 
-/// Whether `value` is unlike any word, number or path that could turn up by chance.
+/// Whether text in a command stands for a value: a variable, a parameter or a hidden secret.
+fn is_reference(value: &str) -> bool {
+    static START: LazyLock<Regex> = LazyLock::new(|| {
+        let variable = r"\$(?:[({@*]|(?:[A-Z0-9_]+|[a-z0-9_]+|[A-Za-z_]+)\b)";
+        Regex::new(&format!(r"(?-u)^(?:{variable}|[{{<`]|%[[:alpha:]_(]+\b)"))
+            .expect("a valid pattern")
+    });
+    START.is_match(value)
+}
+
+/// Whether `value` is unlike any short word, number or path that could turn up by chance.
 pub(super) fn is_distinctive(value: &str) -> bool {
     let is_number = value.trim_end_matches(['u', 'U', 'l', 'L']).parse::<f64>().is_ok();
-    value.len() >= if is_number { 16 } else { 6 } && !is_word(value) && !is_path(value)
+    let least = match () {
+        () if is_number => 16,
+        () if is_word(value) => 9,
+        () => 6,
+    };
+    value.len() >= least && !is_path(value)
 }
 
 /// As `release`, `Default`, `NO_CACHE` and `read-only` are, and `xQzRtkPw` is not.
@@ -116,7 +150,8 @@ fn is_phrase(value: &str) -> bool {
 
 fn is_path(value: &str) -> bool {
     static RELATIVE: LazyLock<Regex> = LazyLock::new(|| {
-        let file = r"[\w.-]+\.(?:txt|json|pem|key|bin|dat|csv|toml|ya?ml|cfg|conf|ini|env|gpg)";
+        let data = "txt|json|pem|key|bin|dat|csv|toml|ya?ml|cfg|conf|ini|env|gpg";
+        let file = format!(r"[\w.-]+\.(?:{data}|[achos]|cc|[ch]pp|cxx|so|rs|[fF]\d*)");
         Regex::new(&format!(
             r"(?-u)^(?:[.~]{{1,2}}/|(?:[a-z_.-]+/)+[a-z0-9_.-]*$|(?:[\w.-]+/)*{file}$)"
         ))
@@ -134,22 +169,26 @@ pub(super) fn by_place(text: &[u8]) -> Vec<Range<usize>> {
             r#"://[^\s/:@"']*:(?<password>[^\s/"']+)@"#,
             r#"://(?<token>[^\s/:@"']{20,})@"#,
             r#"(?:^|\s)(?:-u|--user|--proxy-user)[ =]["']?[\w.@-]+:(?<password2>[^\s"':]*[^\s"':0-9][^\s"':]*)"#,
+            r#"\b(?:(?:mysql|mariadb)[\w-]* (?:[^\n;|&]* )?-p|(?:sshpass|(?:docker|podman) login[^\n;|&]*) -p +)["']?(?<password3>[^\s"']+)"#,
+            r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?<webhook>[\w/-]{20,})",
             r"(?i:\bbearer|authorization: *(?:basic|token|digest)) +(?<token2>[\w.~+/=-]+)",
             r"\b(?<issued>(?:gh[pousr]_|github_pat_|glpat-|xox[abps]-|sk-(?:ant|proj)-|[sr]k_live_)[\w-]{20,}|(?:hf_|npm_|sk-)[[:alnum:]]{30,}|A[KS]IA[0-9A-Z]{16}\b|eyJ[\w-]{8,}\.eyJ[\w-]+\.[\w-]*)",
         ];
-        let name =
-            r"(?i)[\w.-]*(?:pass|pw|token|secret|credential|jwt|key|auth|pat|cookie|sig)[\w.-]*";
-        let value = r#"^(?<between>\\?["']?(?:=|: ?)| = | +)(?:[\\"']*["'](?<quoted>[^\s"'\\;][^"'\\\n]*)\\*["']|[\\"']*(?<bare>[^\s"'`;&|()<>\\]*[^\s"'`;&|()<>\\,.]))"#;
+        let name = r"(?i)[\w.-]*(?:pass|pw|token|secret|cred|jwt|key|auth|pat|cookie|sig)[\w.-]*";
+        let value = r#"^(?<between>:[A-Z]+=|\\?["']?(?:=|::|: ?)| = | +)(?:[\\"']*["'](?<quoted>[^\s"'\\;][^"'\\\n]*)\\*["']|[\\"']*(?<bare>[^\s"'`;&|()<>\\]*[^\s"'`;&|()<>\\,.]))"#;
         [&formed.join("|"), name, value]
             .map(|pattern| bytes::Regex::new(&format!("(?-u){pattern}")).expect("a valid pattern"))
     });
     let [formed, name, value] = &*PATTERNS;
     let fitting = |sign: Sign, span: Range<usize>| {
-        str::from_utf8(&text[span.clone()]).is_ok_and(|it| fits(sign, it)).then_some(span)
+        str::from_utf8(&text[span.clone()])
+            .is_ok_and(|it| !is_reference(it) && fits(sign, it))
+            .then_some(span)
     };
     let by_form = formed.captures_iter(text).filter_map(|groups| {
-        let password = groups.name("password").or(groups.name("password2"));
-        let sign = if password.is_some() { Sign::Password } else { Sign::Token };
+        let is_password =
+            ["password", "password2", "password3"].iter().any(|it| groups.name(it).is_some());
+        let sign = if is_password { Sign::Password } else { Sign::Token };
         fitting(sign, groups.iter().skip(1).flatten().next()?.range())
     });
     let by_name = name.find_iter(text).filter_map(|name| {
@@ -158,15 +197,30 @@ pub(super) fn by_place(text: &[u8]) -> Vec<Range<usize>> {
         let groups = value.captures(&text[name.end()..])?;
         let found = groups.name("quoted").or(groups.name("bare"))?.range();
         let span = name.end() + found.start..name.end() + found.end;
-        match groups["between"].trim_ascii().last() {
+        let is_next_option = text[span.start] == b'-';
+        match &groups["between"] {
+            // These are source code, as in `Token::parse` and `token = input[at + 1];`.
+            b"::" => None,
+            b" = " if groups.name("bare").is_some() && is_statement(&text[span.start..]) => None,
             // Only an option takes its value after a space, and a macro never does.
-            None if !written.starts_with('-') || written.starts_with("-D") => None,
+            spaces if spaces.trim_ascii().is_empty() => {
+                let is_option = written.starts_with('-') && !written.starts_with("-D");
+                fitting(sign, span).filter(|_| is_option && !is_next_option)
+            }
+            // A compiler's message starts with a place such as `token.c:120:15`.
+            b":" | b": " if is_path(written) => None,
             // In a message, as in `password: incorrect`, a word may well follow the colon.
-            Some(b':') if sign == Sign::Password => fitting(Sign::Token, span),
+            [.., b':'] | [.., b':', b' '] if sign == Sign::Password => fitting(Sign::Token, span),
             _ => fitting(sign, span),
         }
     });
     by_form.chain(by_name).collect()
+}
+
+/// Whether the line that `text` is the rest of ends as a program's lines do.
+fn is_statement(text: &[u8]) -> bool {
+    let line = text[..text.len().min(LONGEST_STATEMENT)].split(|&byte| byte == b'\n').next();
+    line.and_then(|line| line.trim_ascii_end().last()).is_some_and(|last| b";,{)".contains(last))
 }
 
 #[cfg(test)]
@@ -194,7 +248,12 @@ mod tests {
             "cmake -D DB_PASS=% ..",
             "curl -H 'Authorization: Bearer %' x",
             "curl -H \"X-Api-Key: %\" x",
+            "cmake -DAPI_TOKEN:STRING=% ..",
             "curl -u me:% x",
+            "mysql -u me -p% db",
+            "sshpass -p % ssh x",
+            "Server=x;Pwd=%;",
+            "api_key = %\nname = x;",
             "postgres://me:%@db/x",
             "redis://:%@db",
             "https://host/a?n=1&access_token=%&b=2",
@@ -204,6 +263,14 @@ mod tests {
             assert_eq!(found(&place.replace('%', "k3Vq9xT2mB")), ["k3Vq9xT2mB"], "{place}");
         }
         assert_eq!(found("--password swordfish ftp://me:p@ss@host"), ["p@ss", "swordfish"]);
+        assert_eq!(
+            found("--password=-x9 DB_PASS=hunter2 ftp://me:%40b@x"),
+            ["%40b", "-x9", "hunter2"]
+        );
+        assert_eq!(found("--password '$Zq7abc'"), ["$Zq7abc"]);
+        assert_eq!(found("--token super-secret"), ["super-secret"]);
+        assert!(is_distinctive("swordfish") && !is_distinctive("postgres"));
+        assert!(is_secret("CI_TOKEN", "-k3Vq9xT2mB"));
         assert_eq!(found("--password 'open sesame' x"), ["open sesame"]);
         assert_eq!(found(&format!("app ghp_{}", "a1".repeat(18))).len(), 1);
     }
@@ -218,6 +285,10 @@ mod tests {
             "KEYBOARD=us AUTHOR=Ann1984x MONKEY=k3Vq9xT2mB CACHE_KEY=linux-x86_64-gcc12 app",
             "cc -DKEY=0x9e3779b97f4a7c15ULL -DPASS=2 -DUSE_PASSWORD=1 -DTOKEN main1.c",
             "cc -DHASH_KEY=2654435761u -mllvm -passes=loop-unroll<O3>,sroa -fdisable-tree-pass=cunroll2",
+            "cmake -DUSE_TOKEN:BOOL=ON -DTOKEN_T=uint32_t; cc -ljwt main1.o; mysql -p db; mkdir -p a1",
+            "src/token.c:120:15: in Token::parse_v2 and password::check1",
+            "token = input[at+1];\nkey = table64[i] + 1;",
+            "app --token $authToken --password ${PW} --secret $(pass1) --password %s",
             "password: incorrect; the token expired2day; bearer of news",
             "http://host:8080/a@b ssh://git@host/x sort -u a.txt docker run -u 1000:1000",
             "echo \"password: \"; app1 \"x\"",

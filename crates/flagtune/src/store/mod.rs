@@ -4,6 +4,7 @@ mod campaign;
 mod folder;
 mod lock;
 mod ordering;
+mod scrub;
 mod trial;
 
 use std::fs::{self, File};
@@ -48,6 +49,7 @@ impl Store {
         if verdict != "ok" {
             return Err(damaged(&store.folder, &verdict));
         }
+        store.sql(scrub::scrub)?;
         Ok(store)
     }
 

@@ -23,7 +23,7 @@ const READERS: &str = "flagtune status; flagtune status --json; flagtune report 
 /// A study whose workload insists on getting the password, and prints what it is given.
 fn guarded(run: &str) -> Project {
     let work = r#"[ "$(echo "$3" | cksum)" = "$(echo Zq7-4f9Kx2 | cksum)" ] || exit 9
-        echo "hello $3 in 0.$(date +%N) s"; echo cost $1; [ $1 != 1 ] || echo "bad: $3 $DB""#;
+        echo "hello $3 in 0.000$(date +%N) s"; echo cost $1; [ $1 != 1 ] || echo "bad: $3 $DB""#;
     let config = format!(
         "metric = 'cost (.)'\ntrials = 5\n{run}\n[[parameter]]\nname = 'mode'\nvalues = [9, 1, 5]"
     );
@@ -76,7 +76,7 @@ fn flags_and_build_commands_keep_no_secret_and_neither_does_a_failure() {
 
 #[test]
 fn a_long_token_that_an_excerpt_cuts_leaves_no_part_behind() {
-    let cases = "*) echo cost $1; echo \"$LONG_TOKEN sum $((42 + ($1 == 1))) in 0.$(date +%N) s $LONG_TOKEN\"
+    let cases = "*) echo cost $1; echo \"$LONG_TOKEN sum $((42 + ($1 == 1))) in 0.000$(date +%N) s $LONG_TOKEN\"
         [ $1 != 2 ] || { seq 3000 | tr '\\n' ' '; printf '%.40s' $LONG_TOKEN; exit 1; };;";
     let project = Project::with_modes(&["9", "1", "2", "5"], cases, "")
         .with_variable("LONG_TOKEN", &format!("{MARK}x").repeat(50));
@@ -103,6 +103,29 @@ fn a_batch_job_gets_its_secrets_by_its_environment_and_not_by_its_script() {
     let everything = leaks_nothing(&project, submit);
     let input = format!("--input={}", project.path("work.sh").canonicalize().unwrap().display());
     assert!(everything.contains("mode = 5") && everything.contains(&input), "{everything}");
+}
+
+#[test]
+fn a_secret_that_comes_through_a_pipe_is_kept_as_its_name() {
+    let project = Project::with_modes(&["9", "5"], "*) echo cost $1; cksum;;", "");
+    let all =
+        "export CI_TOKEN=Zq7-4f9Kx2; echo \"as $CI_TOKEN\" | flagtune tune; flagtune verify --json";
+    let everything = leaks_nothing(&project, all);
+    assert!(everything.contains("\"changed\": []"), "{everything}");
+    project.shell("flagtune verify").exits(2).says("set CI_TOKEN again");
+}
+
+#[test]
+fn tuning_takes_the_secrets_out_of_a_study_from_an_earlier_release() {
+    let project =
+        Project::with_modes(&["9", "1", "5"], "1) echo Zq6-4f9Kx2; exit 1;; *) echo cost $1;;", "");
+    project.shell("flagtune tune --run 'sh work.sh {mode} --taken Zq6-4f9Kx2'").succeeds();
+    let as_earlier = "UPDATE campaign SET options = replace(options, 'taken Zq6', 'token Zq7'),
+        setup = replace(setup, 'Zq6', 'Zq7'); UPDATE trial SET standing = replace(standing, 'Zq6', 'Zq7')";
+    let database = rusqlite::Connection::open(project.path(".flagtune/study.db")).unwrap();
+    database.execute_batch(as_earlier).unwrap();
+    let everything = leaks_nothing(&project, "flagtune tune");
+    assert!(everything.contains("--token <secret $FLAGTUNE_SECRET_1>"), "{everything}");
 }
 
 #[test]
