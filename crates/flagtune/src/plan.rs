@@ -96,7 +96,8 @@ impl Costs {
         (if self.has_pgo { 2.0 } else { 1.0 }) * LATE_BUILD * self.full_build
     }
 
-    fn proof(&self, rounds: usize) -> f64 {
+    /// Building the answer from its export, and confirming it on this many rounds.
+    pub fn proof(&self, rounds: usize) -> f64 {
         let first_look = if self.held_out > 0.0 { FEWEST_ROUNDS } else { 0 };
         self.vetting + (rounds + first_look) as f64 * self.round()
     }

@@ -32,7 +32,7 @@ const PATIENT_CUT: f64 = 3.0;
 pub(super) struct Arena {
     pub leader: Leader,
     /// `None` until a leader that came from elsewhere has been built here.
-    champion: Option<Contestant>,
+    pub champion: Option<Contestant>,
     /// The leader's latest scores, drift included.
     recent: VecDeque<f64>,
     last_run: Instant,

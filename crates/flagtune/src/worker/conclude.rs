@@ -153,9 +153,7 @@ impl Worker<'_> {
 
     /// Lowers an instruction set even after the `end`, but then with as few builds as will do.
     fn lower(&mut self, candidate: Candidate, end: End) -> Attempt<Candidate> {
-        let plan = self.plan;
-        let spare = end.less(plan.finish() - plan.ordering + plan.lowering() / 3.0);
-        self.lower_instruction_set(candidate, spare)
+        self.lower_instruction_set(candidate, end.less(self.plan.finish() - self.plan.ordering))
     }
 
     /// What to try to prove, best first. The baseline is last, and ends the search for an answer.
@@ -170,7 +168,10 @@ impl Worker<'_> {
     ) -> Result<VecDeque<Candidate>> {
         let others = finalists.iter().skip(1).cloned().map(Candidate::everywhere);
         let plain = [leader.clone()].into_iter().chain(others).chain([Candidate::default()]);
-        if !self.plan.polishes() {
+        // Lowering may have taken the time of the build that polishing starts from.
+        let latest = end.less(self.plan.widening + self.plan.costs.proof(FEWEST_ROUNDS));
+        let is_late = self.plan.costs.needs_export && latest.is_some_and(|it| Instant::now() > it);
+        if !self.plan.polishes() || is_late {
             return Ok(ordered.into_iter().chain(plain).collect());
         }
         self.stage("building the answer in full");

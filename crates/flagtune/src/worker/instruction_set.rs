@@ -4,6 +4,8 @@
 //! answer is built again with none of them, and then with each standard level in turn, until one
 //! keeps the gain. No deadline cuts this short.
 
+use std::time::Duration;
+
 use flagtune_learn::estimate::Estimate;
 use flagtune_measure::Instant;
 use flagtune_toolchain::{CatalogueError, standard_levels};
@@ -32,32 +34,37 @@ struct Substitute {
 }
 
 impl Worker<'_> {
-    /// `candidate` with the lowest instruction set that keeps its gain. After `spare`, only what is
-    /// needed to choose a level is tried. A rejection is of `candidate` itself.
+    /// `candidate` with the lowest instruction set that keeps its gain. What is not needed to choose
+    /// a level is tried only if the rest can still end by `until`. A rejection is of `candidate`.
     pub(super) fn lower_instruction_set(
         &mut self,
         candidate: Candidate,
-        spare: Option<Instant>,
+        until: Option<Instant>,
     ) -> Attempt<Candidate> {
         let Some(chosen) = self.space.instruction_set(&candidate) else { return Ok(candidate) };
         self.stage("finding the lowest instruction set that keeps the gain");
         let with = |flags| Candidate { instruction_set: Some(flags), ..candidate.clone() };
         let holder = self.enter(candidate.clone())?.contestant;
 
+        let started = Instant::now();
         let gain = self.loss_of(with(Vec::new()), &holder, WORTH)?;
+        // That build may have been cached.
+        let each = started.elapsed().max(Duration::from_secs_f64(self.plan.costs.trial_build));
         if let Some(gain) = gain.filter(|gain| !is_measurable(*gain, WORTH)) {
             let gain = Gain::from(gain);
             (self.reply)(Reply::Note(format!("The instruction set is left out: it adds {gain}.")));
             return Ok(with(Vec::new()));
         }
         let gain = gain.map_or(f64::INFINITY, |gain| gain.centre);
-        for Substitute { flags, is_optional } in self.substitutes(&candidate, &chosen)? {
-            if is_optional && spare.is_some_and(|spare| Instant::now() > spare) {
+        let substitutes = self.substitutes(&candidate, &chosen)?;
+        for (index, Substitute { flags, .. }) in substitutes.iter().enumerate() {
+            let time = until.map(|until| until.saturating_duration_since(Instant::now()));
+            if time.is_some_and(|time| !is_first_due(&substitutes[index..], each, time)) {
                 continue;
             }
             let loss = self.loss_of(with(flags.clone()), &holder, tolerance(gain))?;
             if loss.is_some_and(|loss| keeps(gain, loss)) {
-                return Ok(with(flags));
+                return Ok(with(flags.clone()));
             }
         }
         Ok(with(chosen))
@@ -140,6 +147,12 @@ impl Worker<'_> {
     }
 }
 
+/// Whether to try the first of the substitutes that are `left`, with `time` for them all.
+fn is_first_due(left: &[Substitute], each: Duration, time: Duration) -> bool {
+    let needed = left.iter().filter(|it| !it.is_optional).count() as u32;
+    !left[0].is_optional || each * (needed + 1) <= time
+}
+
 fn is_measurable(difference: Estimate, least: f64) -> bool {
     difference.low() > 0.0 && difference.centre >= least
 }
@@ -157,6 +170,17 @@ fn keeps(gain: f64, loss: Estimate) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_optional_substitute_leaves_time_for_those_that_are_needed() {
+        let left =
+            [true, false, true, false].map(|it| Substitute { flags: vec![], is_optional: it });
+        let is_due = |first: usize, seconds| {
+            is_first_due(&left[first..], Duration::from_secs(1), Duration::from_secs(seconds))
+        };
+        assert!(is_due(0, 3) && !is_due(0, 2));
+        assert!(is_due(1, 0) && is_due(2, 2));
+    }
 
     #[test]
     fn a_level_may_lose_a_little_or_what_noise_explains_but_not_much_of_the_gain() {

@@ -173,7 +173,12 @@ impl Worker<'_> {
     }
 
     fn enter(&self, candidate: Candidate) -> Attempt<Entry> {
-        let contestant = self.bench.rig().build(self.space.variant(&candidate))?;
+        let variant = self.space.variant(&candidate);
+        // Only replays are cached, so any other build of the leader would be made again.
+        let contestant = match self.arena.champion.as_ref().filter(|it| it.variant == variant) {
+            Some(champion) => champion.clone(),
+            None => self.bench.rig().build(variant)?,
+        };
         Ok(Entry { candidate, contestant })
     }
 
