@@ -2,15 +2,14 @@
 //!
 //! Trials and exports both apply a recipe through these rules, so they build the same code.
 
-use std::collections::BTreeSet;
-use std::slice;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::{Recipe, link_flags};
 use crate::options::spelling;
-use crate::{Compiler, Family, InstructionSet};
+use crate::{Compiler, Family, InstructionSet, level};
 
 /// Keeps machine code in an object beside the compiler's own form of it.
 const FAT_OBJECTS: &str = "-ffat-lto-objects";
@@ -21,6 +20,13 @@ const FIRST_FAT_CLANG: u32 = 18;
 /// Prefixes of the flags that change what files expect of each other: macros, headers and layouts.
 const SHARED: [&str; 7] =
     ["-D", "-U", "-I", "-include", "-fshort-enums", "-fshort-wchar", "-fpack-struct"];
+
+/// Flags under which any other may change how a sum is rounded.
+const LOOSE_MATHS: [&str; 4] =
+    ["-Ofast", "-ffast-math", "-funsafe-math-optimizations", "-fassociative-math"];
+
+/// The patterns of a [`Hold`] for `-O1`.
+const FIRST_LEVEL: [&str; 2] = ["*-O", "*-O1"];
 
 /// Sets `$levels` to a command's `-O` flags. Preprocessing with none is not a choice of level.
 const FIND_LEVELS: &str = r#"levels= before=; for given; do case $before:$given in -X*:* | -mllvm:*) ;; *:-O*) levels=$levels$given ;; *:-E) levels=${levels:--E} ;; *:@*) levels=$levels$(tr -s " \t\"\47" "\n" < "${given#@}" | grep "^-O" | tr -d "\n") ;; esac; before=$given; done"#;
@@ -33,7 +39,10 @@ pub(crate) struct Exceptions {
     pub hold: Option<Hold>,
     /// Sources that link-time optimisation would rob of symbol versions, or of their assembly.
     pub without_lto: BTreeSet<String>,
-    /// Whether the build leaves a static library, which another toolchain may have to link.
+    /// The [choices](is_choice) of sources that no workload uses. Those of the others rule options
+    /// out of the search, but these need cost it nothing.
+    pub choices: BTreeMap<String, BTreeSet<String>>,
+    /// Whether the build leaves a static library or an object, which another toolchain may have to link.
     pub leaves_archives: bool,
     /// Whether CMake compiles something in a custom command, which no target's options reach.
     pub has_custom_compiles: bool,
@@ -61,14 +70,20 @@ impl Hold {
         let mut patterns = vec!["", "*-O0", "*-Og"];
         let levels: BTreeSet<_> = levels.into_iter().collect();
         if levels.iter().any(|level| !["-O0", "-Og", "-O", "-O1"].contains(&level.as_str())) {
-            patterns.extend(["*-O", "*-O1"]);
+            patterns.extend(FIRST_LEVEL);
         }
-        // Parts of a project often differ by chance in this, so only an override is a choice.
-        if levels.contains("-O3") || levels.contains("-Ofast") {
-            patterns.extend(["*-O3*-O2", "*-Ofast*-O2"]);
+        let mut patterns: Vec<_> = patterns.into_iter().map(String::from).collect();
+        // Parts of a project often differ by chance in these, so only an override is a choice.
+        for high in ["-O2", "-O3", "-Ofast"].into_iter().filter(|it| levels.contains(*it)) {
+            let lower = ["-O2", "-Os", "-Oz"].into_iter().filter(|low| *low != high);
+            patterns.extend(lower.map(|low| format!("*{high}*{low}")));
         }
-        let patterns = patterns.into_iter().map(String::from).collect();
         Self { patterns, is_in_use: false, follows_instruction_set: false }
+    }
+
+    /// Lets compiles at `-O1` be tuned.
+    pub fn release_first_level(&mut self) {
+        self.patterns.retain(|pattern| !FIRST_LEVEL.contains(&pattern.as_str()));
     }
 
     /// Whether a compile with these flags is held.
@@ -88,11 +103,7 @@ impl Hold {
 
 /// Those of a recipe's flags that even a held source gets, given the `hold` that covers it.
 pub(crate) fn shared_flags(flags: &[String], hold: Option<&Hold>) -> Vec<String> {
-    let sets_instructions = |flag: &String| {
-        InstructionSet::needed_by(slice::from_ref(flag)).is_some()
-            || flag.starts_with("-mno-")
-            || flag == "-ffp-contract=off"
-    };
+    let sets_instructions = |flag: &String| picks_instructions(flag) || flag == "-ffp-contract=off";
     let is_shared = |flag: &String| {
         SHARED.iter().any(|prefix| flag.starts_with(prefix))
             || hold.is_some_and(|hold| hold.follows_instruction_set) && sets_instructions(flag)
@@ -100,14 +111,40 @@ pub(crate) fn shared_flags(flags: &[String], hold: Option<&Hold>) -> Vec<String>
     spelling::words(spelling::flags(flags).into_iter().filter(is_shared))
 }
 
+/// Whether a flag of the build turns an optimisation off, picks instructions or loosens arithmetic.
+pub(super) fn is_choice(flag: &str) -> bool {
+    flag.starts_with("-fno-") || picks_instructions(flag) || LOOSE_MATHS.contains(&flag)
+}
+
+fn picks_instructions(flag: &str) -> bool {
+    ["-march=", "-mcpu=", "-mno-"].iter().any(|prefix| flag.starts_with(prefix))
+        || InstructionSet::needed_by(&[flag.into()]).is_some()
+}
+
+/// Whether `flags`, given after a choice, would change what comes of it.
+fn undoes(flags: &[String], choice: &str) -> bool {
+    match choice.strip_prefix("-fno-") {
+        // Each of Clang's levels turns the vectorisers on again.
+        Some(name) if name.ends_with("vectorize") && level(flags).is_some() => true,
+        Some(name) => flags.iter().any(|it| spelling::split(it).0.strip_prefix("-f") == Some(name)),
+        None if picks_instructions(choice) => flags.iter().any(|flag| picks_instructions(flag)),
+        None => !flags.is_empty(),
+    }
+}
+
 impl Exceptions {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
 
-    /// The recipe with what keeps its link-time optimisation from harming the project's libraries.
+    /// The recipe with what keeps it from harming the project's libraries and other programs.
     pub fn fit(&self, recipe: &Recipe, baseline: &Compiler) -> Recipe {
         let mut recipe = recipe.clone();
+        for (source, choices) in &self.choices {
+            if choices.iter().any(|choice| undoes(&recipe.flags, choice)) {
+                recipe.held.insert(source.clone());
+            }
+        }
         if link_flags::lto(&recipe.flags) != Some(true) {
             return recipe;
         }
@@ -145,6 +182,9 @@ mod tests {
             ("-O3", "-O2", false),
             ("-O3", "-O3 -g -O2", true),
             ("-O2", "-O3 -g -O2", false),
+            ("-O2", "-O2 -Os", true),
+            ("-O2", "-Os", false),
+            ("-Os", "-O3 -Os", false),
         ] {
             assert_eq!(
                 Hold::below(["-O0".into(), highest.into()]).covers(flags.split(' ')),

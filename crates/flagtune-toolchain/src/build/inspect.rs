@@ -1,6 +1,6 @@
 //! Looks into a build's steps for its [exceptions](super::exceptions), and for what it must keep.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Read;
@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
-use super::exceptions::{Exceptions, Hold};
+use super::exceptions::{Exceptions, Hold, is_choice};
 use super::plan::{Plan, Step};
 use super::record::Recording;
 use super::replay::in_parallel;
@@ -42,6 +42,9 @@ impl Inspector<'_> {
         without_lto.retain(|source| source != "-");
 
         let mut hold = Hold::below(used.tuned_compiles().filter_map(Step::level));
+        if is_mostly_at_first_level(used) {
+            hold.release_first_level();
+        }
         let held: Vec<_> = used.tuned_compiles().filter(|it| hold.covers(it.flags())).collect();
         hold.is_in_use = !held.is_empty();
         hold.follows_instruction_set = self.follows_instruction_set(held, compiler)?;
@@ -51,6 +54,7 @@ impl Inspector<'_> {
         other_names.retain(|other| Some(other) != name(compiler.command.as_ref()).as_ref());
         Ok(Exceptions {
             other_names,
+            choices: choices_beyond(used, all.clone()),
             hold: Some(hold).filter(|hold| all.clone().any(|step| hold.covers(step.flags()))),
             without_lto,
             leaves_archives: self.recording.leaves_archives,
@@ -106,6 +110,35 @@ impl Inspector<'_> {
             text => text,
         }
     }
+}
+
+/// Whether `-O1` is simply the level of the program's main language, as with `FFLAGS = -O` beside
+/// `CFLAGS = -O2`. Then it singles out no file.
+fn is_mostly_at_first_level(used: &Plan) -> bool {
+    let (first, higher): (Vec<_>, Vec<_>) = (used.tuned_compiles().filter(|it| it.is_optimised()))
+        .partition(|step| matches!(step.level().as_deref(), Some("-O" | "-O1")));
+    let languages = |steps: &[&Step]| -> BTreeSet<_> {
+        steps.iter().filter_map(|step| step.source()?.language).collect()
+    };
+    let overrides = |step: &&Step| step.flags().filter(|flag| flag.starts_with("-O")).count() > 1;
+    first.len() > higher.len()
+        && languages(&first).is_disjoint(&languages(&higher))
+        && !first.iter().any(overrides)
+}
+
+/// The choices that each source among `all` makes, and that no `used` compile does.
+fn choices_beyond<'a>(
+    used: &Plan,
+    all: impl Iterator<Item = &'a Step>,
+) -> BTreeMap<String, BTreeSet<String>> {
+    let known: BTreeSet<_> = used.tuned_compiles().flat_map(Step::flags).collect();
+    let mut choices = BTreeMap::<_, BTreeSet<_>>::new();
+    for (step, source) in all.filter_map(|step| Some((step, step.unit()?))) {
+        for flag in step.flags().filter(|flag| is_choice(flag) && !known.contains(flag)) {
+            choices.entry(source.to_string()).or_default().insert(flag.into_owned());
+        }
+    }
+    choices
 }
 
 /// Tells a baseline whose objects are hidden, by a whole build or by link-time optimisation, which

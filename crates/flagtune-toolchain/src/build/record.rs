@@ -27,7 +27,7 @@ pub(super) struct Recording {
     pub steps: Vec<Step>,
     /// The links, in order, with where each put its result.
     pub links: Vec<(usize, PathBuf)>,
-    /// Whether a static library that it made is still there at the end.
+    /// Whether it leaves code for others to link: a static library, or an object that it never uses.
     pub leaves_archives: bool,
     /// Whether a command stopped at text that a later one might compile.
     pub preprocesses: bool,
@@ -74,10 +74,18 @@ impl Recording {
             recorder.invoke(tool, exec);
         }
         recorder.refuse_outside_outputs()?;
-        let mut archives = recorder.archives.keys();
-        let leaves_archives = archives.any(|it| context.workspace.locate(it).exists())
+        let mut unlinked = recorder.archives.keys().chain(recorder.recording.loose_objects());
+        let leaves_archives = unlinked.any(|it| context.workspace.locate(it).exists())
             || written.iter().any(|file| file.extension().is_some_and(|it| it == "a"));
         Ok(Self { leaves_archives, ..recorder.recording })
+    }
+
+    /// Where the objects were written that no step reads.
+    fn loose_objects(&self) -> Vec<&PathBuf> {
+        let inputs: HashSet<_> = self.steps.iter().flat_map(Step::inputs).collect();
+        let loose = self.steps.iter().enumerate().filter(|(index, _)| !inputs.contains(index));
+        let made = loose.filter_map(|(_, step)| step.made.as_ref());
+        made.filter(|path| path.extension().is_some_and(|it| it == "o")).collect()
     }
 
     /// The steps that lead to some targets. Only those of their main compiler's kind are tuned.

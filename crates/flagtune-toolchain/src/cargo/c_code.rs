@@ -21,7 +21,7 @@ use crate::{Language, level};
 
 /// Prefixes of flags under which another level or instruction set could change a result, or by which
 /// a file has chosen its instructions already.
-const OWN_CHOICES: [&str; 8] = [
+const OWN_CHOICES: [&str; 11] = [
     "-Ofast",
     "-ffast-math",
     "-fassociative-math",
@@ -30,6 +30,9 @@ const OWN_CHOICES: [&str; 8] = [
     "-march=",
     "-mavx",
     "-mfma",
+    "-mno-avx",
+    "-mno-sse",
+    "-mgeneral-regs-only",
 ];
 
 /// The one among them that chooses nothing. The `cc` crate gives it to every file.

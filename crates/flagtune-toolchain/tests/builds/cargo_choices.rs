@@ -94,7 +94,10 @@ fn the_c_of_a_build_script_follows_the_level() {
         for f in tuned other; do cc -O2 -fPIC $CFLAGS -c "$c/$f.c"; done"#;
     let directly = r#"cc -O2 -march=x86-64 -fPIC -c "$c/tuned.c"; cc -fPIC -c "$c/other.c""#;
     let own_choice = directly.replace("cc -fPIC", "cc -O2 -ffast-math -fPIC");
-    for (commands, other) in [(by_variable, "size"), (directly, "none"), (&own_choice, "speed")] {
+    let no_vectors = own_choice.replace("-ffast-math", "-mno-avx");
+    for (commands, other) in
+        [(by_variable, "size"), (directly, "none"), (&own_choice, "speed"), (&no_vectors, "speed")]
+    {
         let rig = with_c(commands);
         let tuning = tune(&rig);
         let facts = tuning.program.facts();

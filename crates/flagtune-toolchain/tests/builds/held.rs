@@ -166,3 +166,35 @@ fn firmware_is_tuned_beside_a_larger_unoptimised_generator() {
         assert!(small.image().flash < tuning.program.baseline().image().flash);
     }
 }
+
+#[test]
+fn the_first_level_holds_nothing_where_it_is_that_of_the_main_language() {
+    if !installed(&["c++"]) {
+        return;
+    }
+    let rig = project("other.cc", "int other;");
+    let build = |level| format!("c++ -O2 -c other.cc && cc {level} *.c other.o -o app");
+    assert_eq!(rig.project(&build("-O"), "./app").units().len(), 4);
+    assert_eq!(rig.project(&build("-O2 -O"), "./app").units(), ["other.cc"]);
+}
+
+#[test]
+fn a_source_that_no_workload_uses_keeps_its_own_choices() {
+    for (choice, undoing, harmless) in [
+        ("-fno-lto", "-Os -flto=auto", "-Os"),
+        ("-fno-tree-vectorize", "-Os", "-flto"),
+        ("-ffast-math", "-Os", ""),
+        #[cfg(target_arch = "x86_64")]
+        ("-march=haswell", "-Os -march=x86-64-v2", "-Os -mtune=generic"),
+    ] {
+        let rig = Rig::new(&[("main.c", MAIN), ("sum.c", SUM), ("level.c", LEVEL)]);
+        let library = format!("cc -O2 {choice} -fPIC -shared level.c -o plugin.so");
+        let tuning = rig.project(&format!("{library} && cc -O2 main.c sum.c -o app"), "./app");
+        assert!(tuning.answer(&flags(harmless)).fitted().recipe.held.is_empty(), "{choice}");
+        let answer = tuning.answer(&flags(undoing));
+        let exported =
+            tuning.program.build_exported(Format::Wrapper, &answer, &|_| Ok(())).unwrap();
+        let is_unchanged = exported.shell("grep -q speed plugin.so", Default::default());
+        assert!(rig.supervisor.run(&is_unchanged).unwrap().succeeded(), "{choice}");
+    }
+}

@@ -96,6 +96,13 @@ fn an_archive_keeps_machine_code_under_lto() {
 }
 
 #[test]
+fn an_object_that_is_left_for_others_keeps_machine_code_under_lto() {
+    let rig = Rig::new(&VERSIONED);
+    let tuning = rig.project("cc -O2 -c sum.c && cc -O2 main.c sum.c -o app", "./app");
+    output(&rig, &export(&tuning, "-flto"), "ld --require-defined=sum -e sum sum.o -o bare");
+}
+
+#[test]
 fn a_variable_in_its_own_section_is_known_without_the_objects() {
     let tag = r#"__attribute__((section(".tag"), used)) const char tag[] = "v1";"#;
     let rig = Rig::new(&[("main.c", MAIN), ("sum.c", SUM), ("tag.c", tag)]);
