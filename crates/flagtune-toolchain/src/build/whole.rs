@@ -165,7 +165,7 @@ fn set_up(
     format: Format,
     answer: &Answer,
 ) -> Result<InForce, BuildError> {
-    export::switch_off(workspace)?;
+    export::switch_off(workspace, &context.supervisor)?;
     // A tree that is built already would otherwise have nothing to do.
     let now = SystemTime::now();
     for source in workspace.private_files().filter(|file| is_source(file)) {

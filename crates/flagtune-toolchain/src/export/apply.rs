@@ -158,21 +158,16 @@ fn with_meson(
     supervisor: &Supervisor,
 ) -> Result<InForce, BuildError> {
     for folder in copy.folders_of(Generator::Meson) {
-        set_up_again(&folder, export, copy, supervisor)?;
+        add_machine_file(&folder, export)?;
+        set_up_again(&folder, copy, supervisor)?;
     }
     Ok(InForce::shim("meson", MESON_SHIM, copy)?.with("FLAGTUNE_MACHINE_FILE", export))
 }
 
-/// A configured folder takes a new machine file only by starting over from its saved options.
-fn set_up_again(
-    folder: &Path,
-    export: &Path,
-    copy: &Workspace,
-    supervisor: &Supervisor,
-) -> Result<(), BuildError> {
-    let read = |name| fs::read_to_string(folder.join(name)).doing("read", &folder.join(name));
-    let (options, info) =
-        (read("meson-private/cmd_line.txt")?, read("meson-info/meson-info.json")?);
+/// Adds an export to the saved options of a configured folder.
+fn add_machine_file(folder: &Path, export: &Path) -> Result<(), BuildError> {
+    let saved = folder.join(meson::SAVED_OPTIONS);
+    let options = fs::read_to_string(&saved).doing("read", &saved)?;
     let kind = if options.contains("\ncross_file = [") { "cross" } else { "native" };
     let file = serde_json::Value::from(export.to_string_lossy());
     let list = Regex::new(&format!(r"(?m)^{kind}_file = \[.*\]$")).expect("a valid pattern");
@@ -182,8 +177,17 @@ fn set_up_again(
         }
         None => options.replace("[properties]", &format!("[properties]\n{kind}_file = [{file}]")),
     };
-    replace(&folder.join("meson-private/cmd_line.txt"), options.as_bytes())?;
+    replace(&saved, options.as_bytes())
+}
 
+/// A configured folder heeds a new or changed machine file only by starting over from its options.
+pub(super) fn set_up_again(
+    folder: &Path,
+    copy: &Workspace,
+    supervisor: &Supervisor,
+) -> Result<(), BuildError> {
+    let info = folder.join("meson-info/meson-info.json");
+    let info = fs::read_to_string(&info).doing("read", &info)?;
     let info: serde_json::Value = serde_json::from_str(&info).unwrap_or_default();
     let folders = ["build", "source"].map(|name| info["directories"][name].as_str().unwrap_or("."));
     let setup = copy.enter(Process::new("meson").args(["setup", "--wipe"]).args(folders));

@@ -18,6 +18,9 @@ use crate::{Language, Workspace};
 
 pub(super) const FILE_NAME: &str = "flagtune.ini";
 
+/// Where a configured folder keeps the options that it was set up with.
+pub(super) const SAVED_OPTIONS: &str = "meson-private/cmd_line.txt";
+
 const USAGE: &str = "\
 Save this as flagtune.ini in the project's top folder. Then set up a new build folder with
     --native-file flagtune.ini          or, in a cross build: --cross-file flagtune.ini

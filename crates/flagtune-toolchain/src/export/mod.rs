@@ -130,6 +130,18 @@ impl Answer {
         }
     }
 
+    /// Bare flags if they can say it, or else the [format](Self::format) that its build takes.
+    pub fn simplest_format(&self, root: &Path) -> Format {
+        let fitted = self.fitted();
+        // Cargo takes bare flags in `RUSTFLAGS`, which would hide those of its configuration.
+        let own = self.baseline_compiler.as_ref().and_then(|compiler| compiler.rustflags.as_ref());
+        let hides_flags = own.is_some_and(|own| !own.words.is_empty());
+        if fitted.beyond_flags().is_some() || hides_flags {
+            return fitted.format(root);
+        }
+        Format::Flags
+    }
+
     /// What a processor must have for the flags that the answer adds to the user's own.
     pub fn instruction_set(&self) -> Option<InstructionSet> {
         let own = self.recipe.files.values().flatten();
@@ -171,8 +183,7 @@ impl Answer {
         answer
     }
 
-    /// The answer as it is built: with the flags that keep the project's libraries whole under
-    /// link-time optimisation.
+    /// The answer as it is built: with what keeps the rest of the project from harm.
     pub fn fitted(&self) -> Self {
         let fit = |compiler: &Compiler| compiler.exceptions.fit(&self.recipe, compiler);
         let recipe = self.baseline_compiler.as_ref().map_or_else(|| self.recipe.clone(), fit);

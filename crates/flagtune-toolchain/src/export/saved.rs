@@ -5,10 +5,13 @@
 use std::fs;
 use std::path::Path;
 
-use super::apply::replace;
+use flagtune_measure::Supervisor;
+
+use super::apply::{replace, set_up_again};
 use super::{OPENING, cmake, make, meson, wrapper};
 use crate::Workspace;
 use crate::build::BuildError;
+use crate::workspace::Generator;
 
 const FILE_NAMES: [&str; 4] =
     [make::FILE_NAME, cmake::FILE_NAME, meson::FILE_NAME, wrapper::FILE_NAME];
@@ -19,7 +22,7 @@ pub fn saved_in(folder: &Path) -> Vec<&'static str> {
 }
 
 /// Makes the exports in the copy do nothing, while the build can still use them.
-pub(crate) fn switch_off(copy: &Workspace) -> Result<(), BuildError> {
+pub(crate) fn switch_off(copy: &Workspace, supervisor: &Supervisor) -> Result<(), BuildError> {
     for name in FILE_NAMES {
         let file = copy.copy().join(name);
         let Some(text) = read(&file) else { continue };
@@ -30,6 +33,12 @@ pub(crate) fn switch_off(copy: &Workspace) -> Result<(), BuildError> {
             _ => String::new(),
         };
         replace(&file, idle.as_bytes())?;
+    }
+    for folder in copy.folders_of(Generator::Meson) {
+        let options = fs::read_to_string(folder.join(meson::SAVED_OPTIONS));
+        if options.is_ok_and(|options| options.contains(meson::FILE_NAME)) {
+            set_up_again(&folder, copy, supervisor)?;
+        }
     }
     Ok(())
 }

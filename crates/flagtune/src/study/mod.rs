@@ -4,6 +4,7 @@ mod aim;
 mod blame;
 mod csv;
 mod explain;
+mod format;
 mod obstacle;
 mod remeasure;
 mod report;

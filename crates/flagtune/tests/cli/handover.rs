@@ -20,6 +20,8 @@ fn the_meson_export_keeps_the_flags_in_the_projects_compiler_command() {
     project.shell("flagtune export --format meson > flagtune.ini").succeeds();
     let by_hand = format!("{setup} --native-file flagtune.ini && ninja -C b");
     project.shell(&format!("{by_hand} && grep -q __stack_chk_fail b/app")).succeeds();
+    // The folder that was set up by hand has the answer's flags, and the baseline must not.
+    project.shell("flagtune verify").succeeds();
 }
 
 #[test]
@@ -157,4 +159,28 @@ fn the_wrapper_applies_an_answer_under_either_compilers_name() {
     for name in ["gcc", "clang-19"] {
         project.shell(&format!("./cc {name} a.c && ./a.out")).succeeds().says("cost 1");
     }
+}
+
+#[test]
+fn an_export_with_no_format_is_the_builds_own_where_flags_would_undo_a_choice() {
+    if !installed(&["make"]) {
+        return;
+    }
+    let makefile = "app:\n\tcc -O0 -c held.c\n\tcc -O3 main.c held.o -o app\n";
+    let held = "#ifdef __OPTIMIZE__\n#error optimised\n#endif\nint held;\n";
+    let project = Project::new(&[("Makefile", makefile), ("main.c", SHRINKABLE), ("held.c", held)]);
+    assert_eq!(project.tune(&format!("--build make --run ./app {SHRINK}"))["outcome"], "improved");
+    project.shell("flagtune export > flagtune.mk").succeeds().says("this is --format make");
+    project.shell("make -f Makefile -f flagtune.mk && test -d .flagtune-bin").succeeds();
+}
+
+#[test]
+fn an_export_with_no_format_keeps_the_rustflags_of_cargos_configuration() {
+    let project = Project::new(&[
+        ("Cargo.toml", "[package]\nname = 'app'\nedition = '2021'\n[workspace]\n"),
+        (".cargo/config.toml", "build.rustflags = ['--cfg=own']\n"),
+        ("src/main.rs", r#"fn main() { println!("ok") }"#),
+    ]);
+    project.tune("--bin app --objective size --trials 1 --exclude '*lto*'");
+    project.shell("flagtune export").succeeds().says("--config flagtune-cargo.toml");
 }

@@ -77,9 +77,10 @@ pub enum Command {
     /// Print the answer in a form that a build system takes
     #[command(after_help = "Example:\n  flagtune export --format cmake > flagtune.cmake")]
     Export {
-        /// flags, make, cmake, meson, cargo or wrapper; or csv, for the trials
-        #[arg(long, default_value = "flags")]
-        format: ExportFormat,
+        /// flags, make, cmake, meson, cargo or wrapper; or csv, for the trials [default: flags, or
+        /// the one for the project's build system if flags cannot say the answer]
+        #[arg(long)]
+        format: Option<ExportFormat>,
         #[command(flatten)]
         place: Place,
     },

@@ -12,7 +12,7 @@ use std::thread;
 
 use flagtune::secrets::{hide, hide_in_json};
 use flagtune::{
-    Config, Error, Listing, Observer, Options, Outcome, PredictOptions, Prediction,
+    Config, Error, Format, Listing, Observer, Options, Outcome, PredictOptions, Prediction,
     PredictionOutcome, Result, Study, Training, Tuner,
 };
 use serde::Serialize;
@@ -129,7 +129,12 @@ fn fuse(options: Options, folder: &Path) -> Result<()> {
     let json = options.json;
     let fused = flagtune::Fused::of(&configure(options, folder)?, &Terminal::new())?;
     if json {
-        return show(&fused, json);
+        let text = serde_json::to_string(&fused).expect("results are plain data");
+        let mut hidden: serde_json::Value =
+            serde_json::from_str(&hide_in_json(&text)).expect("only strings have changed");
+        // The patch would not apply if a line of it were taken for a secret.
+        hidden["patch"] = String::from_utf8_lossy(&fused.patch).into();
+        return print(&format!("{hidden:#}\n"));
     }
     Terminal::new().note(fused.to_string().trim_end());
     print(&fused.patch)
@@ -172,8 +177,19 @@ fn report(output: Option<PathBuf>, place: Place, folder: &Path) -> Result<()> {
     })
 }
 
-fn export(format: ExportFormat, place: Place, folder: &Path) -> Result<()> {
+fn export(format: Option<ExportFormat>, place: Place, folder: &Path) -> Result<()> {
     let (study, json) = open(place, folder)?;
+    let format = match format {
+        Some(format) => format,
+        None => {
+            let format = study.simplest_format(folder)?;
+            if format != Format::Flags {
+                let note = format!("Bare flags cannot say the answer: this is --format {format}.");
+                Terminal::new().note(&note);
+            }
+            ExportFormat::Build(format)
+        }
+    };
     let text = match format {
         ExportFormat::Csv if !json => return study.write_csv(io::stdout().lock()),
         ExportFormat::Csv => {
