@@ -25,6 +25,11 @@ pub struct Exported {
 }
 
 impl Exported {
+    /// The copy in which it was built.
+    pub fn workspace(&self) -> &Workspace {
+        &self.copy
+    }
+
     /// A command that runs in the copy, with `{exe}` and the `values` filled in. Whatever it builds
     /// gets the export's options too.
     pub fn shell(&self, command: &str, mut values: BTreeMap<String, String>) -> Process {

@@ -27,7 +27,9 @@ pub enum Place {
     Private,
     /// In a temporary folder.
     Temporary,
-    /// Among the user's own files, or the system's. It is only read.
+    /// In a place that the user has made writable.
+    Writable,
+    /// Among the user's own files, or the system's. The fence refuses a write there.
     Original,
 }
 
@@ -49,14 +51,17 @@ impl Inspector for WriteInspector {
             Some((folder, name)) if !action.follows_link() => sandbox.resolve(folder).join(name),
             _ => sandbox.resolve(path),
         };
+        let is_from_a_copy = matches!(sandbox.destination(path), Destination::Private(_));
         let (file, place) = match sandbox.destination(&seen) {
             Destination::Study => return true,
             Destination::Private(file) => (file, Place::Private),
-            Destination::Real(file) => match sandbox.writable.reason(&file) {
+            Destination::Real(file) => match self.reason(&file, is_from_a_copy) {
+                Some(Reason::Kernel | Reason::Cache) => return true,
                 Some(Reason::Temporary) => (file, Place::Temporary),
-                Some(Reason::Kernel | Reason::Cache | Reason::Named) => return true,
+                Some(Reason::Named) => (file, Place::Writable),
                 None if *action == Action::Read => (file, Place::Original),
-                None if !would_change(&file, *action) || self.is_dispensable(&file) => return true,
+                None if !would_change(&file, *action) || is_bytecode(&file) => return true,
+                None if !is_from_a_copy && self.is_dispensable(&file) => (file, Place::Original),
                 None => {
                     self.stopped.lock().unwrap_or_else(PoisonError::into_inner).push(file);
                     return false;
@@ -69,17 +74,35 @@ impl Inspector for WriteInspector {
 }
 
 impl WriteInspector {
-    /// Whether a write is only a tool's bookkeeping, which it does without if the fence refuses it.
+    /// A folder that a path reaches from the project, as `../bin` does, is the user's wherever it is.
+    fn reason(&self, file: &Path, is_from_a_copy: bool) -> Option<Reason> {
+        let writable = &self.sandbox.writable;
+        let is_in_a_subfolder = || {
+            let folder = file.ancestors().skip(1).find(|it| it.is_dir());
+            writable.granted().all(|granted| Some(granted) != folder)
+        };
+        let is_users =
+            |it: &Reason| *it == Reason::Temporary && is_from_a_copy && is_in_a_subfolder();
+        writable.reason(file).filter(|reason| !is_users(reason))
+    }
+
+    /// Without a view, an absolute path cannot be redirected. Such a write is left to the fence if it
+    /// is only a tool's bookkeeping, which the tool can do without.
     fn is_dispensable(&self, file: &Path) -> bool {
         let Sandbox { view, fence, writable, mirror, .. } = &*self.sandbox;
         let is_blocked = fence.is_some() && !writable.is_granted(file);
-        let is_bytecode = file.iter().any(|part| part == "__pycache__");
         // Git refreshes its index whenever it can, even for `git describe`.
         let is_index = file.ends_with("index.lock");
-        // Without a view, a path that starts with the home folder cannot be redirected.
-        let is_stranded_cache = view.is_none() && is_tool_state(file) && !mirror.holds(file);
-        is_bytecode || is_blocked && (is_index || is_stranded_cache)
+        // A workload's hidden files may be its results, unless they are in the usual cache.
+        let is_cache =
+            self.observer.is_none() || file.iter().any(|it| it == ".cache" || it == ".ssh");
+        let is_state = is_tool_state(file) && is_cache && !mirror.holds(file);
+        view.is_none() && is_blocked && (is_index || is_state)
     }
+}
+
+fn is_bytecode(file: &Path) -> bool {
+    file.iter().any(|part| part == "__pycache__")
 }
 
 /// Many calls are bound to fail, such as those of `mkdir -p` for the folders that exist.

@@ -121,7 +121,7 @@ fn agree(first: &Sample, second: &Sample) -> bool {
 fn run_all(rig: &Rig, scrutiny: Scrutiny) -> Result<Vec<Execution>> {
     let runs = rig.limits.iter().enumerate().map(|(workload, &limits)| {
         let probes = probes_for(&rig.config.objective);
-        let conditions = Conditions { limits, probes, scrutiny, fresh: false };
+        let conditions = Conditions { limits, probes, scrutiny, ..Conditions::default() };
         blame(rig.execute(&rig.baseline, workload, conditions), "the baseline fails to run")
     });
     runs.collect()

@@ -56,6 +56,8 @@ pub(crate) struct Bench {
     forgiven: HashSet<CodeHash>,
     /// Each contestant and workload for which every private folder has been searched for results.
     scrutinised: HashSet<(CodeHash, usize)>,
+    /// Each contestant and workload that has been run.
+    have_run: HashSet<(CodeHash, usize)>,
     has_had_features: bool,
     random: SmallRng,
 }
@@ -69,6 +71,7 @@ impl Bench {
             has_had_features: false,
             forgiven: HashSet::new(),
             scrutinised: HashSet::new(),
+            have_run: HashSet::new(),
             rig: Arc::new(rig),
             scorer,
             references,
@@ -207,7 +210,10 @@ impl Bench {
         // Whatever may be shown to the user is measured on fresh runs, so those are searched once.
         let is_first_fresh = pass.fresh && self.scrutinised.insert((contestant.key, workload));
         let scrutiny = if is_first_fresh { Scrutiny::Thorough } else { Scrutiny::Usual };
-        let conditions = Conditions { limits, probes, scrutiny, fresh: pass.fresh };
+        let has_run = !self.have_run.insert((contestant.key, workload));
+        // In the search all runs are inspected alike, so that none has an advantage.
+        let is_trusted = pass.fresh && has_run;
+        let conditions = Conditions { limits, probes, scrutiny, is_trusted, fresh: pass.fresh };
         let execution = self.rig.execute(contestant, workload, conditions)?;
         let reading = read(self.scorer.objective(), &execution)
             .map_err(|missing| contestant.reject(Cause::Output, missing))?;

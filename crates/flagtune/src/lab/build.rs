@@ -10,6 +10,7 @@ use flagtune_toolchain::{BuildError, Built, Exported, Orderable, Subject};
 use super::rig::contestant;
 use super::run::Conditions;
 use super::{Attempt, Cause, Contestant, Rig, Stop};
+use crate::error::Error;
 use crate::plan::TUNED_BUILD;
 use crate::space::Variant;
 
@@ -122,34 +123,27 @@ impl Rig {
             }
             _ => self.baseline_build_time,
         };
-        let checking = match &self.config.options.check {
-            Some(command) => self.rehearse_check(command)?,
+        let checking = match self.config.options.check.clone() {
+            Some(command) => self.rehearse_check(&command)?,
             None => Duration::ZERO,
         };
         self.check_limit = Some(checking * 2 * PATIENCE + Duration::from_secs(2));
         Ok(checking + building.mul_f64(TUNED_BUILD))
     }
 
-    /// Tests may use ptrace themselves, so they are inspected only to see why they have failed.
-    fn rehearse_check(&self, command: &str) -> Attempt<Duration> {
-        let check = || {
+    /// Gives the time of the baseline's check, once its writes have been redirected.
+    fn rehearse_check(&mut self, command: &str) -> Attempt<Duration> {
+        loop {
             let exported = self.export(&self.baseline.variant, None, Sources::new())?;
             let started = Instant::now();
-            self.check(&self.baseline, exported.as_ref()).map(|()| started.elapsed())
-        };
-        loop {
-            let failure = match check() {
-                Err(failure @ Stop::Rejected(..)) => failure,
-                passed_or_stopped => return passed_or_stopped,
-            };
-            if self.workspace.last_stopped_write().is_none() {
-                let _ = self.workspace.inspecting(check);
-            }
+            let checked = self.check(&self.baseline, exported.as_ref());
             let stopped = self.workspace.take_stopped_writes();
-            if stopped.is_empty() {
-                return Err(failure);
+            match checked {
+                _ if !stopped.is_empty() => self.redirect(&stopped, command)?,
+                // Tests that use ptrace themselves, as LeakSanitizer does, fail under it.
+                Err(Stop::Rejected(..)) if self.inspects_check => self.inspects_check = false,
+                checked => return checked.map(|()| started.elapsed()),
             }
-            self.redirect(&stopped, command)?;
         }
     }
 
@@ -158,13 +152,24 @@ impl Rig {
     fn check(&self, contestant: &Contestant, exported: Option<&Exported>) -> Attempt<()> {
         let Some(command) = &self.config.options.check else { return Ok(()) };
         let limits = Limits { time: self.check_limit, ..Limits::default() };
-        let conditions = || Conditions { limits, ..Conditions::default() };
-        let checked = without_pause(|| match exported {
-            Some(exported) => {
-                let process = exported.shell(command, contestant.variant.substitutions());
-                self.expect(0, contestant, command, &self.run(command, process, conditions())?)
+        let checked = without_pause(|| {
+            self.undo_last_run()?;
+            let journal = self.files().new_journal();
+            let values = contestant.variant.substitutions();
+            let (_installed, mut process, workspace) = match exported {
+                Some(exported) => (None, exported.shell(command, values), exported.workspace()),
+                None => {
+                    let (installed, process) = self.prepare(contestant, command, false)?;
+                    (installed, process, &*self.workspace)
+                }
+            };
+            if self.inspects_check {
+                process.probes.inspector = workspace.inspector(Some(journal.clone()));
             }
-            None => self.start(contestant, command, conditions()).map(drop),
+            let finished = self.run(command, process, Conditions { limits, ..Default::default() });
+            // The next check must not pass on what this one has left in a temporary folder.
+            self.files().undo_journal(&journal).map_err(Error::io("cannot undo the --check"))?;
+            self.expect(0, contestant, command, &finished?)
         });
         match checked {
             Err(Stop::Rejected(rejection, _)) => {

@@ -1,6 +1,8 @@
 //! Leading a command's absolute paths into the copy, where that is not mounted over the original.
 
-use std::path::Path;
+use std::env::home_dir;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use flagtune_toolchain::Workspace;
 use regex::{Captures, Regex};
@@ -8,20 +10,32 @@ use regex::{Captures, Regex};
 use crate::config::{Config, scripts};
 use crate::error::{Result, refuse};
 
+/// Captures what comes before a path that starts with the home folder.
+static HOME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(^|[\s<>="])(?:~|\$HOME|\$\{HOME\})/"#).expect("a valid pattern")
+});
+
 /// `command` with each mention of a folder that has a private copy turned to that copy.
 pub(super) fn confined(command: &str, workspace: &Workspace) -> String {
-    let mut folders = workspace.private_folders();
-    folders.retain(|(folder, copy)| {
-        !workspace.is_mounted()
-            && command.contains(&*folder.to_string_lossy())
-            && can_stand_in(copy, folder)
-    });
-    if folders.is_empty() {
+    if workspace.is_mounted() {
         return command.into();
     }
-    let mirror = workspace.mirror().display();
+    let (mirror, mut folders) = (workspace.mirror().display(), workspace.private_folders());
+    folders.retain(|(folder, copy)| can_stand_in(copy, folder));
+    let mut command = command.to_owned();
+    // The mirror has links to all that is not private, so any path in the home folder works there.
+    let is_home =
+        |(folder, _): &(PathBuf, PathBuf)| home_dir().is_some_and(|it| folder.starts_with(it));
+    if folders.iter().skip(1).any(is_home) {
+        let turn = |found: &Captures| format!("{}{mirror}${{HOME}}/", &found[1]);
+        command = HOME.replace_all(&command, turn).into();
+    }
+    folders.retain(|(folder, _)| command.contains(&*folder.to_string_lossy()));
+    if folders.is_empty() {
+        return command;
+    }
     let turn = |found: &Captures| format!("{}{mirror}{}{}", &found[1], &found[2], &found[3]);
-    mention(folders.iter().map(|(folder, _)| &**folder)).replace_all(command, turn).into()
+    mention(folders.iter().map(|(folder, _)| &**folder)).replace_all(&command, turn).into()
 }
 
 /// Refuses a command that would run the user's own build of the program, not the candidate.

@@ -7,7 +7,7 @@ use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use flagtune_measure::{Ending, Finished, Probes, Watch, without_pause};
+use flagtune_measure::{Ending, Probes, Watch, without_pause};
 use flagtune_toolchain::remove;
 
 use super::files::Scrutiny;
@@ -24,6 +24,9 @@ const SOLVER_STATUSES: [i32; 3] = [10, 20, 30];
 
 /// From here on a status is the shell's own: not executable, not found, or killed by a signal.
 const FIRST_SHELL_STATUS: i32 = 126;
+
+/// A run that does little but open files takes this many times longer while it is explored.
+const SLOWED_BY_INSPECTION: u32 = 30;
 
 const FAULT: &str = "the baseline fails to run";
 
@@ -57,8 +60,7 @@ impl Rig {
                 );
             }
             opened.extend(first.opened);
-            self.exit_statuses[workload] =
-                self.usual_status(command, &first.observation.finished)?;
+            self.exit_statuses[workload] = self.usual_status(command, &first.observation)?;
             if let Some(journal) = &first.observation.journal {
                 self.inputs.add_read(journal, &self.workspace, &self.config.root);
             }
@@ -124,8 +126,12 @@ impl Rig {
         self.undo_last_run()?;
         let unwatchable = || Error::io("cannot watch the copy");
         let watch = Watch::start(self.workspace.mirror()).map_err(unwatchable())?;
-        let (limits, probes) = (self.limits[workload], probes.clone());
-        let conditions = Conditions { limits, probes, scrutiny: Scrutiny::Exploring, fresh: false };
+        let (mut limits, probes) = (self.limits[workload], probes.clone());
+        if self.config.options.timeout.is_some() {
+            limits.time = limits.time.map(|time| time * SLOWED_BY_INSPECTION);
+        }
+        let scrutiny = Scrutiny::Exploring;
+        let conditions = Conditions { limits, probes, scrutiny, ..Conditions::default() };
         let observation = blame(self.observe(&self.baseline, workload, conditions, input), FAULT)?;
         let from_root = |file| self.workspace.way_to(&self.workspace.mirror().join(file));
         let opened = watch.finish().map_err(unwatchable())?.into_iter().map(from_root).collect();
@@ -133,7 +139,8 @@ impl Rig {
     }
 
     /// The status with which every run of a workload must exit.
-    fn usual_status(&self, command: &str, finished: &Finished) -> Result<i32> {
+    fn usual_status(&self, command: &str, observation: &Observation) -> Result<i32> {
+        let Observation { finished, journal, .. } = observation;
         let named = &self.config.options.exit_status;
         let is_usual = |status| {
             status == 0
@@ -142,6 +149,9 @@ impl Rig {
         };
         let fault = match finished.ending {
             Ending::Exited(status) if is_usual(status) => return Ok(status),
+            ending if let Some(file) = journal.as_ref().and_then(|it| it.refused_write()) => {
+                format!("{ending}, and was kept from writing {} (see --writable)", file.display())
+            }
             ending @ Ending::Exited(status @ ..FIRST_SHELL_STATUS) => {
                 format!("{ending} (if that is normal, give --exit-status {status})")
             }

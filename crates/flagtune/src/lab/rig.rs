@@ -77,6 +77,8 @@ pub(crate) struct Rig {
     pub(super) home: PathBuf,
     /// The time limit of the `--check` command, once the baseline has set it.
     pub(super) check_limit: Option<Duration>,
+    /// Whether the `--check` command works while it is inspected.
+    pub(super) inspects_check: bool,
     /// The workloads use several cores, so a build beside them would change their time.
     pub(super) runs_alone: bool,
     pub(super) guard: Guard,
@@ -135,6 +137,7 @@ impl Rig {
             baseline_build_time,
             limits: vec![limits; config.workloads.len()],
             check_limit: None,
+            inspects_check: true,
             guard: Guard::default(),
             runs_alone: config.reach > Reach::Descendants,
             config,
@@ -243,11 +246,17 @@ fn layout(config: &Config, home: &Path) -> Layout {
 /// What builds and runs must not see. A study may share its folder with files of the user's.
 fn own_files(study: &Path, home: &Path) -> Vec<PathBuf> {
     let Ok(study) = study.canonicalize() else { return vec![home.into()] };
-    let is_all_ours = fs::read(study.join(".gitignore")).is_ok_and(|text| text == b"*\n");
-    if is_all_ours {
+    let names = [SCRATCH, OBJECTS, KEPT_STDIN, "study.db", "study.db-journal", "study.lock"];
+    let is_ours = |entry: fs::DirEntry| {
+        let name = entry.file_name();
+        let mut usual = names.iter().chain(&[".gitignore", "report.html", "profile.json"]);
+        usual.any(|it| name == *it) || name.as_encoded_bytes().starts_with(b"slurm-")
+    };
+    if fs::read_dir(&study).into_iter().flatten().flatten().all(is_ours)
+        && study.join(".gitignore").exists()
+    {
         return vec![study, home.into()];
     }
-    let names = [SCRATCH, OBJECTS, KEPT_STDIN, "study.db", "study.db-journal", "study.lock"];
     let inner = (home != study).then(|| home.into());
     names.iter().map(|name| study.join(name)).chain(inner).collect()
 }

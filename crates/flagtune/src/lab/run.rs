@@ -28,6 +28,8 @@ pub(super) struct Conditions {
     /// Run a new copy of the program.
     pub fresh: bool,
     pub scrutiny: Scrutiny,
+    /// The same program has been inspected on this workload, so this run's time need not include that.
+    pub is_trusted: bool,
 }
 
 /// A run of a workload. Its streams have moved from `finished` to `output`.
@@ -85,14 +87,16 @@ impl Rig {
         let (mut files, images) = (self.files(), self.images_of(contestant));
         files.undo(&images).map_err(Error::io(CANNOT_UNDO))?;
         let (_installed, mut process) = self.prepare(contestant, command, conditions.fresh)?;
-        let journal = files.begin(conditions.scrutiny);
+        let journal = files.begin(workload, conditions.scrutiny);
         if let Some(journal) = &journal {
             process.probes.inspector = self.workspace.inspector(Some(journal.clone()));
+        } else if conditions.is_trusted {
+            process.probes.inspector = None;
         }
 
         let outset = Outset::now();
         let finished = self.run(command, Process { input, ..process }, conditions);
-        let changes = files.end(journal.as_deref(), &images);
+        let changes = files.end(workload, journal.as_deref(), &images);
         let finished = finished?;
         let circumstances = outset.until(&finished);
         let files = match finished.ending {

@@ -80,12 +80,13 @@ fn writes_into_a_folder_that_is_too_large_to_copy_are_private_too() {
 
 #[test]
 fn an_absolute_path_is_redirected_where_there_is_a_mount_and_else_refused() {
-    let project = three_levels("{exe} > $HOME/result");
+    let project = three_levels("{exe} > $(printenv HOME)/result");
     project.shell("mkdir home; echo mine > home/result").succeeds();
     in_each_mode(&project, "", |mode, ran| match is_mounted(mode, &project) {
         true => is_right(mode, ran),
         false => drop(ran.exits(2).says("home/result, and was stopped").says("--writable")),
     });
+    in_each_mode(&project, "--run '{exe} > ~/result'", is_right);
     in_each_mode(&project, "--run \"{exe} > $(cd ../home; pwd)/result\"", is_right);
 }
 
@@ -108,6 +109,23 @@ fn a_build_and_its_tests_may_install_beside_the_project() {
     in_each_mode(&project, arguments, |_, ran| drop(ran.succeeds().says("x smaller")));
     let installed = "--build make --run ../bin/app --objective size --trials 2";
     in_each_mode(&project, installed, |_, ran| drop(ran.succeeds().says("x smaller")));
+}
+
+#[test]
+fn a_check_cannot_pass_on_a_file_that_it_failed_to_write() {
+    let project = three_levels("{exe} > /dev/null");
+    project.shell("mkdir tests; echo sum 42 | tee tests/expected > tests/actual").succeeds();
+    let check = "--check 'chmod 600 ../tests/expected; {exe} > ../tests/actual; cmp ../tests/*'";
+    in_each_mode(&project, check, is_right);
+}
+
+#[test]
+fn a_project_that_is_directly_in_a_temporary_folder_keeps_its_neighbours() {
+    let project = Project::new(&[("a.c", SHRINKABLE)]);
+    let build = "cc -O3 a.c -o a && install a ../$(basename $OUTSIDE)/a";
+    let tune = format!("flagtune tune --build '{build}' --run ./a --objective size --trials 1");
+    project.shell(&format!("echo mine > $OUTSIDE/a; {tune} && {tune} --no-mount")).succeeds();
+    assert_eq!(project.outside("a"), "mine\n");
 }
 
 #[test]

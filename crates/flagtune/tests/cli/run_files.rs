@@ -19,6 +19,7 @@ fn a_result_is_compared_wherever_it_is_and_whatever_it_is_called() {
         "{exe} > $OUTSIDE/r",
         "{exe} > $OUTSIDE/r$$",
         "{exe} >> $OUTSIDE/r",
+        "d=$(mktemp -d); {exe} > $d/r; mv $d $OUTSIDE/run-$$",
         "seq 1200 | xargs touch; {exe} > 999",
         "ln -s \"$({exe})\" link",
         "touch \"$({exe})\"",
@@ -39,6 +40,34 @@ fn no_candidate_passes_on_a_cache_of_the_baselines() {
         finds_out_the_wrong_level(&project);
         assert_eq!(project.outside("cache/r"), "");
     }
+}
+
+#[test]
+fn a_cache_that_is_appended_to_or_that_a_check_leaves_is_removed_too() {
+    let memo = "cat $OUTSIDE/memo 2> /dev/null || {exe} 2> /dev/null | tee -a $OUTSIDE/memo";
+    finds_out_the_wrong_level(&three_levels(&format!("{{exe}} > /dev/null; {memo}")));
+
+    let check = "[ -e $OUTSIDE/memo ] || {exe} > $OUTSIDE/memo; grep 42 $OUTSIDE/memo";
+    let tune = format!("cd app; flagtune tune --check '{check}'");
+    three_levels("{exe} > /dev/null").shell(&tune).succeeds().says("level = 1");
+}
+
+#[test]
+fn what_a_run_moves_or_removes_in_a_temporary_folder_is_put_back() {
+    let project = three_levels("mv $OUTSIDE/in $OUTSIDE/done && mv $OUTSIDE/d $OUTSIDE/e && {exe}");
+    project.shell("cd $OUTSIDE; mkdir d; echo mine | tee in > d/in").succeeds();
+    finds_out_the_wrong_level(&project);
+    assert_eq!(
+        ["in", "d/in", "done", "e/in"].map(|it| project.outside(it)),
+        ["mine\n", "mine\n", "", ""]
+    );
+}
+
+#[test]
+fn a_result_in_a_writable_place_is_compared() {
+    let project = three_levels("{exe} > ../results/r");
+    let tune = "mkdir results; cd app; flagtune tune --writable ../results";
+    project.shell(tune).succeeds().says("level = 1");
 }
 
 #[test]

@@ -45,15 +45,15 @@ impl Inputs {
                 && (is_tool_state(&original)
                     || SYSTEM_FOLDERS.iter().any(|it| original.starts_with(it)));
             // Entries come and go in these folders for reasons that are no change of input.
-            let is_busy_folder =
-                root.starts_with(&original) || place == Place::Temporary && original.is_dir();
+            let is_busy_folder = root.starts_with(&original)
+                || matches!(place, Place::Temporary | Place::Writable) && original.is_dir();
             match place {
                 _ if is_systems || is_busy_folder => {}
                 Place::Private if is_as_copied(&file, &original) => {
                     self.0.insert(original, None);
                 }
                 Place::Private => {}
-                Place::Temporary | Place::Original => self.add_in_place(original),
+                Place::Temporary | Place::Writable | Place::Original => self.add_in_place(original),
             }
         }
     }

@@ -5,6 +5,7 @@
 
 mod inputs;
 mod journal;
+mod real;
 mod results;
 mod snapshot;
 
@@ -18,7 +19,7 @@ use flagtune_toolchain::Workspace;
 
 pub(crate) use self::inputs::Inputs;
 pub(super) use self::journal::Journal;
-use self::journal::TemporaryFiles;
+use self::real::RealFiles;
 use self::snapshot::{Change, Snapshot};
 use crate::config::Config;
 use crate::error::Result;
@@ -44,10 +45,7 @@ pub(super) struct RunFiles {
     start: Arc<Snapshot>,
     /// The folders in which runs have written.
     active: BTreeSet<PathBuf>,
-    temporary: TemporaryFiles,
-    /// Runs leave files in a temporary folder. That has other programs' files too, so searching it
-    /// would not do, and every run needs a journal.
-    uses_temporary: bool,
+    real: RealFiles,
     scrutiny: Scrutiny,
     /// The names of the files that were written and are not compared.
     pub uncompared: BTreeSet<String>,
@@ -57,11 +55,10 @@ impl RunFiles {
     pub fn new(workspace: Arc<Workspace>) -> Result<Self> {
         let start = Snapshot::empty(workspace.mirror(), workspace.folder("kept")?);
         Ok(Self {
+            real: RealFiles::new(workspace.folder("backups")?),
             workspace,
             start: Arc::new(start),
             active: BTreeSet::new(),
-            temporary: TemporaryFiles::default(),
-            uses_temporary: false,
             scrutiny: Scrutiny::Usual,
             uncompared: BTreeSet::new(),
         })
@@ -69,7 +66,7 @@ impl RunFiles {
 
     /// Undoes the last run. The `images` are put in place by others, and are left alone.
     pub fn undo(&mut self, images: &[PathBuf]) -> io::Result<()> {
-        self.temporary.undo()?;
+        self.real.undo()?;
         let changes = self.start.changes(&self.active, images);
         if !changes.is_empty() {
             Arc::make_mut(&mut self.start).restore(changes.keys())?;
@@ -84,20 +81,32 @@ impl RunFiles {
 
     /// Comes between [`undo`](Self::undo) and a run. Gives the journal that must observe the run,
     /// if it needs one.
-    pub fn begin(&mut self, scrutiny: Scrutiny) -> Option<Arc<Journal>> {
+    pub fn begin(&mut self, workload: usize, scrutiny: Scrutiny) -> Option<Arc<Journal>> {
         self.scrutiny = scrutiny;
         if scrutiny >= Scrutiny::Thorough {
             // Builds may have added files since the last look.
             self.accept_present_files();
         }
         let explores = scrutiny == Scrutiny::Exploring;
-        let needs_journal = explores || self.uses_temporary;
-        needs_journal.then(|| Arc::new(Journal::new(explores.then(|| self.start.clone()))))
+        let needs_journal = self.real.begin(workload) || explores;
+        let start = explores.then(|| self.start.clone());
+        needs_journal.then(|| Arc::new(Journal::new(start, self.real.backups(), explores)))
+    }
+
+    /// A journal for a command that is no workload, to give to [`undo_journal`](Self::undo_journal).
+    pub fn new_journal(&self) -> Arc<Journal> {
+        Arc::new(Journal::new(None, self.real.backups(), false))
+    }
+
+    /// Undoes what such a command has done in temporary folders.
+    pub fn undo_journal(&mut self, journal: &Journal) -> io::Result<()> {
+        self.real.undo_journal(journal)
     }
 
     /// Finds what the run changed, whether or not it succeeded.
     pub fn end(
         &mut self,
+        workload: usize,
         journal: Option<&Journal>,
         images: &[PathBuf],
     ) -> BTreeMap<PathBuf, Change> {
@@ -107,7 +116,7 @@ impl RunFiles {
         };
         let folders = changes.keys().filter_map(|path| path.parent());
         self.active.extend(folders.filter(|it| self.start.has_folder(it)).map(Into::into));
-        changes.extend(journal.into_iter().flat_map(|journal| self.temporary.update(journal)));
+        changes.extend(self.real.end(workload, journal, self.scrutiny > Scrutiny::Usual));
         changes
     }
 
@@ -121,11 +130,9 @@ impl RunFiles {
         let named =
             changes.iter().map(|(file, change)| (self.name(file, config), (&**file, *change)));
         let (compared, uncompared) = results::sort(named.collect(), images, config);
-        let is_temporary = |(file, _): &(&Path, Change)| !file.starts_with(self.workspace.mirror());
-        self.uses_temporary |= self.temporary.need_undoing() || compared.values().any(is_temporary);
-        let updated = self.temporary.updated.iter().map(|file| file.display().to_string());
+        let real = self.real.uncompared.iter().map(|file| file.display().to_string());
         let room = MOST_LISTED.saturating_sub(self.uncompared.len());
-        self.uncompared.extend(uncompared.into_iter().chain(updated).take(room));
+        self.uncompared.extend(uncompared.into_iter().chain(real).take(room));
         results::read(compared)
     }
 
@@ -139,6 +146,11 @@ impl RunFiles {
 impl Drop for RunFiles {
     /// A cache that was left in a temporary folder would mislead the next command's baseline.
     fn drop(&mut self) {
-        let _ = self.temporary.undo();
+        let _ = self.real.undo();
     }
+}
+
+/// An absolute path, moved below `folder`.
+fn below(folder: &Path, path: &Path) -> PathBuf {
+    folder.join(path.strip_prefix("/").unwrap_or(path))
 }

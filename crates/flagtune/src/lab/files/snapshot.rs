@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs::{self, Metadata};
+use std::fs::{self, Metadata, Permissions};
 use std::io;
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use flagtune_toolchain::{copy_file, remove};
@@ -138,6 +138,7 @@ impl Snapshot {
     /// Puts the changed `paths` back as they were. A folder comes before what it holds.
     pub fn restore<'a>(&mut self, paths: impl Iterator<Item = &'a PathBuf>) -> io::Result<()> {
         for path in paths {
+            path.parent().map_or(Ok(()), make_writable)?;
             match self.entry(path) {
                 None => remove(path)?,
                 Some(Entry::Folder { .. }) => remove(path).and_then(|()| fs::create_dir(path))?,
@@ -198,6 +199,16 @@ impl Snapshot {
 
     fn moved_to(&self, folder: &Path, file: &Path) -> PathBuf {
         folder.join(file.strip_prefix(&self.mirror).unwrap_or(file))
+    }
+}
+
+/// A run may have made a folder read-only.
+fn make_writable(folder: &Path) -> io::Result<()> {
+    match folder.symlink_metadata() {
+        Ok(kind) if kind.is_dir() && kind.mode() & 0o700 != 0o700 => {
+            fs::set_permissions(folder, Permissions::from_mode(kind.mode() | 0o700))
+        }
+        _ => Ok(()),
     }
 }
 
