@@ -25,13 +25,14 @@ pub(super) fn sort<'a>(
     config: &Config,
 ) -> (Named<'a>, Vec<String>) {
     let mut uncompared = Vec::new();
-    files.retain(|name, (file, _)| {
+    files.retain(|name, (file, change)| {
         if file.symlink_metadata().is_ok_and(|it| !it.is_file() && !it.is_symlink()) {
             return false;
         }
         // With nothing compiled nothing is miscompiled, and a script's files may hold the parameters.
         let is_left_out = config.subject.is_none()
             || config.ignored_files.iter().any(|glob| glob.matches(name))
+            || is_shared_log(*change, config)
             || is_measurement(Path::new(name))
             || is_copy_of_the_program(file, images);
         let is_compared = config.declares_output(name) || !is_left_out;
@@ -67,6 +68,11 @@ pub(super) fn read(files: Named) -> io::Result<Vec<Stream>> {
         bytes => Ok(Stream { name, bytes: bytes? }),
     });
     streams.collect()
+}
+
+/// Several workers may append to one file at once, and nothing tells their lines apart.
+fn is_shared_log(change: Change, config: &Config) -> bool {
+    matches!(change, Change::Appended { .. }) && config.options.runs_elsewhere()
 }
 
 /// Profiles, Criterion's timings and Git's index differ between candidates that are right.
