@@ -177,8 +177,11 @@ impl Blame {
     /// The failures whose culprit is worth trials to find, with the fewest suspects first.
     pub fn worth_explaining(&self) -> Vec<&Failure> {
         let is_often = self.rejected >= FEWEST_TO_WORRY.max(self.built);
-        let mut failures: Vec<_> =
-            self.unexplained.iter().filter(|it| it.is_promising || is_often).collect();
+        // A compiler that has never passed may be wasting every trial that it is given.
+        let suspects_a_compiler =
+            |it: &Failure| self.axes[it.suspects[0].0].dimension.name == Axis::COMPILER;
+        let is_worth_it = |it: &&Failure| it.is_promising || is_often || suspects_a_compiler(it);
+        let mut failures: Vec<_> = self.unexplained.iter().filter(is_worth_it).collect();
         failures.sort_by_key(|failure| failure.suspects.len());
         failures
     }
