@@ -1,6 +1,7 @@
 //! The places outside the private copy where builds and runs really write.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::{env, fs};
 
 /// Besides `$TMPDIR` and `$XDG_RUNTIME_DIR`.
@@ -21,6 +22,9 @@ const CACHES: [(&str, &[&str]); 9] = [
     ("CUDA_CACHE_PATH", &[".nv"]),
     ("POCL_CACHE_DIR", &[".cache/pocl"]),
 ];
+
+/// Canonical, since on clusters it is often behind a link.
+static HOME: LazyLock<Option<PathBuf>> = LazyLock::new(|| env::home_dir()?.canonicalize().ok());
 
 /// Why a place may be written.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,7 +47,7 @@ pub(super) struct Writable {
 impl Writable {
     pub fn new(root: &Path, named: &[PathBuf]) -> Self {
         let variable = |name| env::var_os(name).map(PathBuf::from);
-        let home = env::home_dir().unwrap_or_default();
+        let home = HOME.clone().unwrap_or_default();
         let temporary = ["TMPDIR", "XDG_RUNTIME_DIR"].into_iter().filter_map(variable);
         let temporary = temporary.chain(TEMPORARY.map(PathBuf::from));
         let caches = CACHES.iter().flat_map(|(name, usual)| {
@@ -64,7 +68,7 @@ impl Writable {
         let is_granted = |folder: &Path| writable.grant(folder).is_some_and(|(it, _)| it == folder);
         let outermost = root.ancestors().find(|it| it.parent().is_some_and(is_granted));
         outermost.into_iter().for_each(|folder| writable.withhold(folder));
-        home.canonicalize().iter().for_each(|home| writable.withhold(home));
+        writable.withhold(&home);
         writable
     }
 
@@ -110,7 +114,7 @@ impl Writable {
 
 /// Whether `path` is in a hidden folder of the user's home, where tools keep caches and settings.
 pub fn is_tool_state(path: &Path) -> bool {
-    let in_home = env::home_dir().and_then(|home| path.strip_prefix(home).ok());
+    let in_home = HOME.as_ref().and_then(|home| path.strip_prefix(home).ok());
     in_home.is_some_and(|rest| rest.as_os_str().as_encoded_bytes().starts_with(b"."))
 }
 

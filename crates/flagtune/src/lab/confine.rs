@@ -24,8 +24,9 @@ pub(super) fn confined(command: &str, workspace: &Workspace) -> String {
     folders.retain(|(folder, copy)| can_stand_in(copy, folder));
     let mut command = command.to_owned();
     // The mirror has links to all that is not private, so any path in the home folder works there.
+    let home = home_dir().and_then(|home| home.canonicalize().ok());
     let is_home =
-        |(folder, _): &(PathBuf, PathBuf)| home_dir().is_some_and(|it| folder.starts_with(it));
+        |(folder, _): &(PathBuf, _)| home.as_ref().is_some_and(|it| folder.starts_with(it));
     if folders.iter().skip(1).any(is_home) {
         let turn = |found: &Captures| format!("{}{mirror}${{HOME}}/", &found[1]);
         command = HOME.replace_all(&command, turn).into();
