@@ -22,21 +22,24 @@ pub(super) fn confined(command: &str, workspace: &Workspace) -> String {
     }
     let (mirror, mut folders) = (workspace.mirror().display(), workspace.private_folders());
     folders.retain(|(folder, copy)| can_stand_in(copy, folder));
-    let mut command = command.to_owned();
-    // The mirror has links to all that is not private, so any path in the home folder works there.
     let home = home_dir().and_then(|home| home.canonicalize().ok());
     let is_home =
         |(folder, _): &(PathBuf, _)| home.as_ref().is_some_and(|it| folder.starts_with(it));
-    if folders.iter().skip(1).any(is_home) {
+    let has_private_home = folders.iter().skip(1).any(is_home);
+
+    let mut command = command.to_owned();
+    folders.retain(|(folder, _)| command.contains(&*folder.to_string_lossy()));
+    if !folders.is_empty() {
+        let turn = |found: &Captures| format!("{}{mirror}{}{}", &found[1], &found[2], &found[3]);
+        let mention = mention(folders.iter().map(|(folder, _)| &**folder));
+        command = mention.replace_all(&command, turn).into();
+    }
+    // The mirror has links to all that is not private, so any path in the home folder works there.
+    if has_private_home {
         let turn = |found: &Captures| format!("{}{mirror}${{HOME}}/", &found[1]);
         command = HOME.replace_all(&command, turn).into();
     }
-    folders.retain(|(folder, _)| command.contains(&*folder.to_string_lossy()));
-    if folders.is_empty() {
-        return command;
-    }
-    let turn = |found: &Captures| format!("{}{mirror}{}{}", &found[1], &found[2], &found[3]);
-    mention(folders.iter().map(|(folder, _)| &**folder)).replace_all(&command, turn).into()
+    command
 }
 
 /// Refuses a command that would run the user's own build of the program, not the candidate.

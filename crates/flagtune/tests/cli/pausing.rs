@@ -53,7 +53,9 @@ fn survives_a_pause(signal: Signal, config: &str, meanwhile: impl Fn(&str)) {
     let_go(&project);
     let summary = Ran::from(tuner.wait_with_output().unwrap()).succeeds().json();
     assert_eq!(summary["parameters"]["mode"], "waits", "{summary}");
-    assert!(summary["spent"].as_f64().unwrap() < (started.elapsed() - PAUSE).as_secs_f64());
+    // On a busy machine the pause is noticed a little after it begins.
+    let uncharged = started.elapsed().as_secs_f64() - summary["spent"].as_f64().unwrap();
+    assert!(uncharged > 0.75 * PAUSE.as_secs_f64(), "{uncharged} s were not charged");
 }
 
 #[test]

@@ -110,7 +110,9 @@ fn a_crate_is_tuned_and_its_tests_are_built_with_the_answer() {
     }"#;
     let files = [("Cargo.toml", MANIFEST), ("build.rs", script), ("src/main.rs", main)];
     let project = Project::new(&files);
-    project.shell("flagtune init --check 'cargo test --release' --exclude '*lto*'").succeeds();
+    project
+        .shell("flagtune init --check 'cargo test --release' --exclude '*lto*' --writable $OUTSIDE")
+        .succeeds();
     let before = project.contents();
     assert_eq!(project.tune("--objective size --trials 2")["outcome"], "improved");
     let level = format!("opt-level = \"{}\"", project.outside("level"));
