@@ -19,7 +19,7 @@ fn waiting_study(config: &str) -> Project {
 
 /// Starts a command, and gives it with the id of the run that waits.
 fn start(project: &Project, command: &str) -> (Child, String) {
-    let tuner = project.spawn(&format!("exec {command}"));
+    let tuner = project.spawn_job(&format!("exec {command}"));
     eventually("the run to start", || project.outside("runs").ends_with('\n'));
     (tuner, project.outside("runs").trim().into())
 }

@@ -1,6 +1,7 @@
 //! A user's folder, and `flagtune` run in it.
 
 use std::collections::BTreeMap;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
@@ -73,8 +74,19 @@ impl Project {
     }
 
     pub fn spawn(&self, line: &str) -> Child {
+        self.command(line).spawn().unwrap()
+    }
+
+    /// Starts a command in a process group of its own, as a terminal's shell does. The kernel drops
+    /// Ctrl-Z for an orphaned group, which the tests' own group is when they run detached.
+    pub fn spawn_job(&self, line: &str) -> Child {
+        self.command(line).process_group(0).spawn().unwrap()
+    }
+
+    fn command(&self, line: &str) -> Command {
         let binaries = Path::new(env!("CARGO_BIN_EXE_flagtune")).parent().unwrap();
-        Command::new("sh")
+        let mut command = Command::new("sh");
+        command
             .args(["-c", line])
             .current_dir(self.folder.path())
             .env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()))
@@ -83,9 +95,8 @@ impl Project {
             .envs(self.variables.iter().cloned())
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap()
+            .stderr(Stdio::piped());
+        command
     }
 
     /// The summary of a `flagtune tune` that succeeds.

@@ -86,7 +86,7 @@ fn workers_exit_when_the_coordinator_falls_silent() {
 #[test]
 fn ctrl_z_pauses_the_workers_for_longer_than_they_would_bear_silence() {
     let project = slow_study(12, "launcher = '{command}'\nhosts = ['a']\n");
-    let tuner = project.spawn("exec flagtune tune");
+    let tuner = project.spawn_job("exec flagtune tune");
     project.await_trials(2);
     kill_process(Pid::from_child(&tuner), Signal::TSTP).unwrap();
     thread::sleep(Duration::from_secs(7));
