@@ -15,7 +15,7 @@ mod members;
 mod names;
 mod unwind;
 
-pub use census::{Census, Change, Fault, Spot, Traced};
+pub use census::{Census, Change, Fault, Spot, Traced, is_inexact_maths};
 pub(crate) use code::{Code, Vector, with_code};
 pub use errno::may_read_errno;
 pub use functions::{Function, function_at, functions};

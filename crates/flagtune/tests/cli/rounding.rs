@@ -148,3 +148,28 @@ fn a_macro_of_the_users_may_change_which_functions_are_called() {
     let summary = Project::new(&[("a.c", source), ("flagtune.toml", config)]).tune("");
     assert_eq!(summary["outcome"], "improved", "{summary}");
 }
+
+#[test]
+fn a_file_is_held_where_a_maths_call_or_a_sum_may_take_another_path() {
+    let Some(clang) = clang().filter(|_| installed(&["gcc", "gfortran"])) else { return };
+    let root = |first| {
+        format!(
+            "#include <math.h>\ndouble f(int given, double x) {{ return 2 * cbrt(given ? x : {first}); }}"
+        )
+    };
+    let hidden_sum = "void add(float *, float);\nfloat sum(float *v, int n) { float s = 0;
+        #pragma omp simd reduction(+:s)\nfor (int i = 0; i < n; i++) add(&s, v[i]); return s; }";
+    let add = format!("void add(float *s, float x) {{ *s += x; }}{SHRINKABLE}");
+    let waves = "real(8) :: x(64)\nread *, x\nx = sin(x)\nprint *, x\nend";
+    let (folded, plain) = (root("125.5"), root("-x"));
+    let files = [("main.c", &*add), ("folded.c", &folded), ("plain.c", &plain)];
+    let project =
+        Project::new(&[&files[..], &[("sum.c", hidden_sum), ("waves.f90", waves)]].concat());
+    let is_held = |file: &str, rest: &str| {
+        reason(&project, &format!("{file} --exclude '*' {rest}"), file).is_some()
+    };
+    assert!(is_held("folded.c", "main.c --compiler gcc -- -lm"));
+    assert!(!is_held("plain.c", "main.c --compiler gcc -- -lm"));
+    assert!(is_held("sum.c", &format!("main.c --compiler {clang} -- -fopenmp-simd")));
+    assert_eq!(is_held("waves.f90", ""), cfg!(target_arch = "x86_64"));
+}

@@ -47,8 +47,10 @@ const INEXACT: &str = "acos acosh asin asinh atan atan2 atanh cabs cacos cacosh 
 /// The function that gives a sine and a cosine at once.
 pub(super) const PAIRED: &str = "sincos";
 
-/// Prefixes of the compilers' own routines for arithmetic that they may also write out in line.
-const ROUTINES: [&str; 11] = [
+/// Prefixes of the compilers' own routines for arithmetic that they may also write out in line,
+/// and of the vector forms of maths functions.
+const ROUTINES: [&str; 12] = [
+    "_ZGV",
     "__divdc3",
     "__divsc3",
     "__divxc3",
@@ -106,6 +108,11 @@ impl Kind {
             _ => false,
         }
     }
+}
+
+/// Whether this is a maths function whose result a compiler would round in its own way.
+pub fn is_inexact_maths(function: &str) -> bool {
+    matches!(MATHS.get(function), Some(Kind::Maths(_)))
 }
 
 /// `strcpy`, for `__strcpy_chk`.

@@ -17,6 +17,7 @@ use std::path::{Path, PathBuf};
 use object::{Object, ObjectSymbol};
 
 use self::kind::Kind;
+pub use self::kind::is_inexact_maths;
 pub(super) use self::kind::unchecked_name;
 pub use self::trace::Traced;
 use super::calls::{Arguments, Call, Callee, calls, texts};

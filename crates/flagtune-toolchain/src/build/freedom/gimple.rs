@@ -1,7 +1,9 @@
 //! Licences to reorder arithmetic, in GCC's preprocessed text and in its first GIMPLE.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use flagtune_measure::is_inexact_maths;
 use regex::Regex;
 
 fn pattern(text: &str) -> Regex {
@@ -43,6 +45,42 @@ pub(super) fn reorders(dump: &str) -> bool {
             let mut reductions = directives.flat_map(|line| REDUCTION.captures_iter(line));
             reductions.any(|reduction| !is_integer(function, &reduction[1]))
         })
+}
+
+/// Whether, in the dump of partial redundancy elimination, a number has taken the place of a maths
+/// call's result on some path. The results 0 and 1 are exact in the library too.
+pub(super) fn folds_a_call(dump: &str) -> bool {
+    fn words(value: &str) -> impl Iterator<Item = &str> {
+        value.split([' ', ',', '<', '>', '(', ')', ';'])
+    }
+    let is_inexact_number = |word: &str| {
+        word.contains('.') && word.parse::<f64>().is_ok_and(|it| it != 0.0 && it.abs() != 1.0)
+    };
+    dump.split("\n;; Function ").any(|function| {
+        let assignments = function.lines().filter_map(|line| line.trim().split_once(" = "));
+        let (merges, others): (Vec<_>, Vec<_>) =
+            assignments.partition(|(it, _)| it.starts_with('#'));
+        // The names whose values come from such a call.
+        let mut results = HashSet::new();
+        loop {
+            let known = results.len();
+            for (name, value) in &others {
+                let callee = value.split_once(" (").map_or("", |(it, _)| it);
+                if is_inexact_maths(callee.trim_start_matches("__builtin_"))
+                    || callee.contains("cexpi")
+                    || words(value).any(|word| results.contains(word))
+                {
+                    results.insert(*name);
+                }
+            }
+            if results.len() == known {
+                break;
+            }
+        }
+        merges.iter().filter(|(name, _)| name.starts_with("# prephitmp")).any(|(_, value)| {
+            words(value).any(is_inexact_number) && words(value).any(|it| results.contains(it))
+        })
+    })
 }
 
 /// Whether the function declares the variable, and only ever as an integer. The dump gives a

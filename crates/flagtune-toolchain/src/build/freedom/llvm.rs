@@ -24,6 +24,10 @@ static FLOATING_PHI: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"= phi [a-z ]*(<[0-9]+ x )?(half|bfloat|float|double|x86_fp80|fp128)\b")
 });
 
+/// A number that stays in memory because a call is given its address, until the call is inlined.
+static FLOATING_VARIABLE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"= alloca (\{ )?(half|bfloat|float|double|x86_fp80|fp128)\b"));
+
 /// LLVM writes a number in decimal where six digits say it exactly, and otherwise as its bits.
 static CONSTANT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\b[0-9]\.[0-9]{6}e[+-][0-9]+|\b0x[HKLMR]?[0-9A-F]{4,}"));
@@ -60,7 +64,8 @@ pub(super) fn carries_numbers_through_hinted_loop(ir: &str) -> bool {
         let mut labels = latches.filter_map(|block| Some(block.split_once(':')?.0));
         labels.any(|label| {
             let from_latch = format!(", %{label} ]");
-            function.lines().any(|line| line.contains(&from_latch) && FLOATING_PHI.is_match(line))
+            FLOATING_VARIABLE.is_match(function)
+                || function.lines().any(|it| it.contains(&from_latch) && FLOATING_PHI.is_match(it))
         })
     })
 }

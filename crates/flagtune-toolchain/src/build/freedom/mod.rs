@@ -31,6 +31,11 @@ pub enum Freedom {
     /// Clang works out one of its multiply-adds while compiling. It rounds that once, though the
     /// same code would round twice if it were run.
     FoldedProduct,
+    /// The baseline calls vector maths functions, and options decide which elements they are given.
+    VectorMaths,
+    /// GCC may work out one of its maths calls on the path where the argument is known, and rounds
+    /// that otherwise than the library does.
+    FoldedCall,
     /// Link-time optimisation compiles it together with this file, which has such a freedom.
     LinkedWith(String),
 }
@@ -48,6 +53,12 @@ impl fmt::Display for Freedom {
             Self::FoldedProduct => {
                 out.write_str("Clang fuses a multiply-add that it works out while compiling")
             }
+            Self::VectorMaths => {
+                out.write_str("the compiler chooses which elements go to vector maths functions")
+            }
+            Self::FoldedCall => out.write_str(
+                "GCC may work out a maths call for one of its arguments while compiling",
+            ),
             Self::LinkedWith(file) => {
                 write!(out, "-flto joins it to {file}, where the compiler chooses how to round")
             }

@@ -4,9 +4,10 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
 
-use flagtune_measure::Image;
+use flagtune_measure::{Image, is_inexact_maths};
 
 use super::{Finding, Freedom, assembly, gimple, llvm};
+use crate::build::link_flags::lto;
 use crate::build::{BuildError, Built, Compilation, Doing};
 use crate::{Family, Language, level};
 
@@ -63,6 +64,10 @@ impl<'a> Probe<'a> {
             Some(Freedom::Pragma)
         } else if self.contracts()? {
             Some(Freedom::Contraction)
+        } else if self.in_baseline(|image| !image.vector_math.is_empty())? {
+            Some(Freedom::VectorMaths)
+        } else if !is_clang && self.folds_a_call(text.as_deref())? {
+            Some(Freedom::FoldedCall)
         } else if let Some(ir) = ir.filter(|_| may_fold_products && self.baseline.is_some()) {
             self.folds_a_product(&ir)?.then_some(Freedom::FoldedProduct)
         } else {
@@ -122,26 +127,61 @@ impl<'a> Probe<'a> {
     }
 
     fn contracts(&self) -> Result<bool, BuildError> {
-        let Some(baseline) = self.baseline.filter(|it| it.image().fused_multiply_adds > 0) else {
-            return Ok(false);
-        };
         let is_iso_c = self.compilation.language == Language::C
             && self.compilation.compiler.family == Family::Gcc
             && self.last("-std=").is_some_and(|standard| !standard.starts_with("gnu"));
         if self.last("-ffp-contract=").map_or(is_iso_c, |mode| mode == "off") {
             return Ok(false);
         }
-        let fuses = |file: &Path| Image::read_object(file).map(|it| it.fused_multiply_adds > 0);
-        let objects = baseline.images().iter().flat_map(|image| &image.objects);
-        let own: Vec<_> = objects.filter(|it| it.unit.as_deref() == Some(self.unit)).collect();
+        self.in_baseline(|image| image.fused_multiply_adds > 0)
+    }
+
+    /// The baseline's objects of this file, if they are known.
+    fn objects(&self) -> Vec<&Path> {
+        let objects = self.baseline.iter().flat_map(|it| it.images()).flat_map(|it| &it.objects);
+        let own = objects.filter(|it| it.unit.as_deref() == Some(self.unit));
+        own.map(|object| &*object.entry.file).collect()
+    }
+
+    /// Whether the baseline's code `has` something, and may have it from this file.
+    fn in_baseline(&self, has: impl Fn(&Image) -> bool) -> Result<bool, BuildError> {
+        if !self.baseline.is_some_and(|baseline| has(baseline.image())) {
+            return Ok(false);
+        }
+        let may_have = |file: &Path| Image::read_object(file).map_or(true, |it| has(&it));
+        let own = self.objects();
         if !own.is_empty() {
-            return Ok(own.iter().any(|object| fuses(&object.entry.file).unwrap_or(true)));
+            return Ok(own.into_iter().any(may_have));
         }
         let folder = self.compilation.context.workspace.temporary_folder()?;
         let object = folder.path().join("object.o");
         let words = PLAIN.into_iter().chain(["-c", "-o"]).map(OsString::from);
         let compiled = self.compilation.dump(|_| words.chain([object.clone().into()]).collect());
-        Ok(unless_failed(compiled)?.is_none() || fuses(&object).unwrap_or(true))
+        Ok(unless_failed(compiled)?.is_none() || may_have(&object))
+    }
+
+    /// Partial redundancy elimination does that, and some levels have it while others do not.
+    fn folds_a_call(&self, text: Option<&str>) -> Result<bool, BuildError> {
+        // The assembler keeps a symbol's name as the end of a longer one where it can.
+        let names_maths = |bytes: Vec<u8>| {
+            let names = bytes.split(|byte| *byte == 0).filter_map(|it| str::from_utf8(it).ok());
+            let ends =
+                names.flat_map(|it| (it.len().saturating_sub(8)..it.len()).map(|at| it.get(at..)));
+            ends.flatten().any(is_inexact_maths)
+        };
+        let objects = self.objects();
+        let may_call = match objects.is_empty() || lto(&self.flags) == Some(true) {
+            // `math.h` declares this.
+            true => text.is_none_or(|text| text.contains("cbrt")),
+            false => objects.iter().any(|object| fs::read(object).map_or(true, names_maths)),
+        };
+        if !may_call {
+            return Ok(false);
+        }
+        let folder = self.compilation.context.workspace.temporary_folder()?;
+        let dump = folder.path().join("pre");
+        self.output(&["-S", "-O3", &format!("-fdump-tree-pre={}", dump.display())])?;
+        Ok(gimple::folds_a_call(&String::from_utf8_lossy(&fs::read(&dump).unwrap_or_default())))
     }
 
     /// A product that was worked out leaves a new constant, and another if it is not fused.
