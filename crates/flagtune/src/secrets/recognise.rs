@@ -47,6 +47,13 @@ const ACCOUNTS: &[&str] = &[
     "admin", "root", "user", "registry",
 ];
 
+/// Names that hold a credential only if the value looks random.
+#[rustfmt::skip]
+const WEAK: &[&str] = &[
+    "key", "pass", "sshpass", "pw", "pwd", "auth", "pat", "cookie", "sig", "signature", "license",
+    "licence",
+];
+
 fn sign_of(name: &str) -> Option<Sign> {
     let parts = name.as_bytes().split(|byte| !byte.is_ascii_alphabetic());
     let words: Vec<_> = parts
@@ -73,9 +80,7 @@ fn sign_of(name: &str) -> Option<Sign> {
     {
         Some(Sign::Token)
     } else {
-        let weak =
-            ["key", "pass", "sshpass", "pw", "pwd", "auth", "pat", "cookie", "sig", "signature"];
-        weak.contains(&last.as_str()).then_some(Sign::Weak)
+        WEAK.contains(&last.as_str()).then_some(Sign::Weak)
     }
 }
 
@@ -142,7 +147,7 @@ fn is_word(value: &str) -> bool {
 
 /// As `linux-x86_64-gcc12` and `column12` are: words, some with a short number.
 fn is_phrase(value: &str) -> bool {
-    value.split(['-', '_', '.', ',', ':']).all(|part| {
+    value.split(['-', '_', '.', ',', ':', '/']).all(|part| {
         let word = part.trim_end_matches(|it: char| it.is_ascii_digit());
         part.len() - word.len() <= 3 && is_word(word)
     })
@@ -171,10 +176,11 @@ pub(super) fn by_place(text: &[u8]) -> Vec<Range<usize>> {
             r#"(?:^|\s)(?:-u|--user|--proxy-user)[ =]["']?[\w.@-]+:(?<password2>[^\s"':]*[^\s"':0-9][^\s"':]*)"#,
             r#"\b(?:(?:mysql|mariadb)[\w-]* (?:[^\n;|&]* )?-p|(?:sshpass|(?:docker|podman) login[^\n;|&]*) -p +)["']?(?<password3>[^\s"']+)"#,
             r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?<webhook>[\w/-]{20,})",
+            r#"(?:(?i:\bcookie): *|\bcurl (?:[^\n;|&]* )?(?:-b|--cookie) +["']?)(?<cookies>[\w.-]+=[^\s"';$]+(?:; *[\w.-]+=[^\s"';$]+)*)"#,
             r"(?i:\bbearer|authorization: *(?:basic|token|digest)) +(?<token2>[\w.~+/=-]+)",
             r"\b(?<issued>(?:gh[pousr]_|github_pat_|glpat-|xox[abps]-|sk-(?:ant|proj)-|[sr]k_live_)[\w-]{20,}|(?:hf_|npm_|sk-)[[:alnum:]]{30,}|A[KS]IA[0-9A-Z]{16}\b|eyJ[\w-]{8,}\.eyJ[\w-]+\.[\w-]*)",
         ];
-        let name = r"(?i)[\w.-]*(?:pass|pw|token|secret|cred|jwt|key|auth|pat|cookie|sig)[\w.-]*";
+        let name = r"(?i)[\w.-]*(?:pass|pw|token|secret|cred|jwt|key|auth|pat|cookie|sig|licen[cs]e)[\w.-]*";
         let value = r#"^(?<between>:[A-Z]+=|\\?["']?(?:=|::|: ?)| = | +)(?:[\\"']*["'](?<quoted>[^\s"'\\;][^"'\\\n]*)\\*["']|[\\"']*(?<bare>[^\s"'`;&|()<>\\]*[^\s"'`;&|()<>\\,.]))"#;
         [&formed.join("|"), name, value]
             .map(|pattern| bytes::Regex::new(&format!("(?-u){pattern}")).expect("a valid pattern"))
@@ -250,6 +256,7 @@ mod tests {
             "curl -H \"X-Api-Key: %\" x",
             "cmake -DAPI_TOKEN:STRING=% ..",
             "curl -u me:% x",
+            "app --license % in",
             "mysql -u me -p% db",
             "sshpass -p % ssh x",
             "Server=x;Pwd=%;",
@@ -268,6 +275,8 @@ mod tests {
             ["%40b", "-x9", "hunter2"]
         );
         assert_eq!(found("--password '$Zq7abc'"), ["$Zq7abc"]);
+        assert_eq!(found("curl -sS -b 'a=1; sid=k3Vq9xT2mB' x"), ["a=1; sid=k3Vq9xT2mB"]);
+        assert_eq!(found("-H 'Cookie: a=1; sid=k3Vq9xT2mB' x"), ["a=1; sid=k3Vq9xT2mB"]);
         assert_eq!(found("--token super-secret"), ["super-secret"]);
         assert!(is_distinctive("swordfish") && !is_distinctive("postgres"));
         assert!(is_secret("CI_TOKEN", "-k3Vq9xT2mB"));
@@ -289,6 +298,7 @@ mod tests {
             "src/token.c:120:15: in Token::parse_v2 and password::check1",
             "token = input[at+1];\nkey = table64[i] + 1;",
             "app --token $authToken --password ${PW} --secret $(pass1) --password %s",
+            "app --license GPL-3.0-or-later --licence MIT/Apache-2.0; curl -b jar.txt -b sid=$SID x",
             "password: incorrect; the token expired2day; bearer of news",
             "http://host:8080/a@b ssh://git@host/x sort -u a.txt docker run -u 1000:1000",
             "echo \"password: \"; app1 \"x\"",
