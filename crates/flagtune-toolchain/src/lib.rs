@@ -20,4 +20,6 @@ pub use options::{
     Values, level, standard_levels,
 };
 pub use passes::{Passes, find_opt, repertoire, rules_out_ordering};
-pub use workspace::{FileObserver, Layout, Place, Workspace, copy_file, is_tool_state, remove};
+pub use workspace::{
+    FileObserver, Layout, Place, Workspace, below, copy_file, is_tool_state, remove,
+};

@@ -178,7 +178,7 @@ impl Mirror {
 }
 
 /// An absolute path, moved below `folder`.
-fn below(folder: &Path, path: &Path) -> PathBuf {
+pub fn below(folder: &Path, path: &Path) -> PathBuf {
     folder.join(path.strip_prefix("/").unwrap_or(path))
 }
 

@@ -37,6 +37,7 @@ use home::Home;
 use inspect::WriteInspector;
 pub use inspect::{FileObserver, Place};
 use mirror::Mirror;
+pub use mirror::below;
 use sandbox::{Destination, Sandbox};
 use writable::Writable;
 pub use writable::is_tool_state;

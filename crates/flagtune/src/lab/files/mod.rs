@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flagtune_check::Stream;
-use flagtune_toolchain::Workspace;
+use flagtune_toolchain::{Workspace, below};
 
 pub(crate) use self::inputs::Inputs;
 pub(super) use self::journal::Journal;
@@ -148,9 +148,4 @@ impl Drop for RunFiles {
     fn drop(&mut self) {
         let _ = self.real.undo();
     }
-}
-
-/// An absolute path, moved below `folder`.
-fn below(folder: &Path, path: &Path) -> PathBuf {
-    folder.join(path.strip_prefix("/").unwrap_or(path))
 }
