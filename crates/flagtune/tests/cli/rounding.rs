@@ -162,13 +162,19 @@ fn a_file_is_held_where_a_maths_call_or_a_sum_may_take_another_path() {
     let add = format!("void add(float *s, float x) {{ *s += x; }}{SHRINKABLE}");
     let waves = "real(8) :: x(64)\nread *, x\nx = sin(x)\nprint *, x\nend";
     let (folded, plain) = (root("125.5"), root("-x"));
-    let files = [("main.c", &*add), ("folded.c", &folded), ("plain.c", &plain)];
+    let threaded = "#include <math.h>\nint puts(const char *);
+        double f(int given, double x) { double r = cbrt(given ? x + puts(\"a\") : 27);
+            if (given) puts(\"b\"); return r; }";
+    let plain = format!("{plain} double g(double x) {{ return x > 0 ? cbrt(x) : 2.5; }}");
+    let files =
+        [("main.c", &*add), ("folded.c", &folded), ("threaded.c", threaded), ("plain.c", &plain)];
     let project =
         Project::new(&[&files[..], &[("sum.c", hidden_sum), ("waves.f90", waves)]].concat());
     let is_held = |file: &str, rest: &str| {
         reason(&project, &format!("{file} --exclude '*' {rest}"), file).is_some()
     };
     assert!(is_held("folded.c", "main.c --compiler gcc -- -lm"));
+    assert!(is_held("threaded.c", "main.c --compiler gcc -- -lm"));
     assert!(!is_held("plain.c", "main.c --compiler gcc -- -lm"));
     assert!(is_held("sum.c", &format!("main.c --compiler {clang} -- -fopenmp-simd")));
     assert_eq!(is_held("waves.f90", ""), cfg!(target_arch = "x86_64"));

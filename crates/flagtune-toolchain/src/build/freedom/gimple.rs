@@ -49,13 +49,17 @@ pub(super) fn reorders(dump: &str) -> bool {
 
 /// Whether, in the dump of partial redundancy elimination, a number has taken the place of a maths
 /// call's result on some path. The results 0 and 1 are exact in the library too.
-pub(super) fn folds_a_call(dump: &str) -> bool {
+///
+/// That pass marks the values that it merges. Jump threading and peeling do not, so their numbers
+/// are told by being absent from `first`, a dump from before any optimisation.
+pub(super) fn folds_a_call(first: &str, dump: &str) -> bool {
     fn words(value: &str) -> impl Iterator<Item = &str> {
         value.split([' ', ',', '<', '>', '(', ')', ';'])
     }
     let is_inexact_number = |word: &str| {
         word.contains('.') && word.parse::<f64>().is_ok_and(|it| it != 0.0 && it.abs() != 1.0)
     };
+    let written: HashSet<_> = first.lines().flat_map(words).collect();
     dump.split("\n;; Function ").any(|function| {
         let assignments = function.lines().filter_map(|line| line.trim().split_once(" = "));
         let (merges, others): (Vec<_>, Vec<_>) =
@@ -77,8 +81,10 @@ pub(super) fn folds_a_call(dump: &str) -> bool {
                 break;
             }
         }
-        merges.iter().filter(|(name, _)| name.starts_with("# prephitmp")).any(|(_, value)| {
-            words(value).any(is_inexact_number) && words(value).any(|it| results.contains(it))
+        merges.iter().any(|(name, value)| {
+            let is_new = |number| name.starts_with("# prephitmp") || !written.contains(number);
+            words(value).any(|it| is_inexact_number(it) && is_new(it))
+                && words(value).any(|it| results.contains(it))
         })
     })
 }

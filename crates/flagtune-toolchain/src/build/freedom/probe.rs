@@ -160,7 +160,7 @@ impl<'a> Probe<'a> {
         Ok(unless_failed(compiled)?.is_none() || may_have(&object))
     }
 
-    /// Partial redundancy elimination does that, and some levels have it while others do not.
+    /// Partial redundancy elimination and jump threading do that, and options turn them on and off.
     fn folds_a_call(&self, text: Option<&str>) -> Result<bool, BuildError> {
         // The assembler keeps a symbol's name as the end of a longer one where it can.
         let names_maths = |bytes: Vec<u8>| {
@@ -179,9 +179,12 @@ impl<'a> Probe<'a> {
             return Ok(false);
         }
         let folder = self.compilation.context.workspace.temporary_folder()?;
-        let dump = folder.path().join("pre");
-        self.output(&["-S", "-O3", &format!("-fdump-tree-pre={}", dump.display())])?;
-        Ok(gimple::folds_a_call(&String::from_utf8_lossy(&fs::read(&dump).unwrap_or_default())))
+        let file = |pass: &str| folder.path().join(pass);
+        let dump = |pass| format!("-fdump-tree-{pass}={}", file(pass).display());
+        self.output(&["-S", "-O3", &dump("ssa"), &dump("pre")])?;
+        let read =
+            |pass| String::from_utf8_lossy(&fs::read(file(pass)).unwrap_or_default()).into_owned();
+        Ok(gimple::folds_a_call(&read("ssa"), &read("pre")))
     }
 
     /// A product that was worked out leaves a new constant, and another if it is not fused.

@@ -118,7 +118,7 @@ fn variants(rig: &Rig, space: &TuningSpace) -> Vec<Variant> {
 fn gcc_gives_c_the_same_bits() {
     if installed(&["gcc"]) {
         let held = sweep("gcc", C, "-O2 -std=c11");
-        assert_eq!(held.always, ["lanes.c", "loosened.c"]);
+        assert_eq!(held.always, ["constants.c", "lanes.c", "loosened.c"]);
         assert!(!held.ever.contains("plain.c") && !held.ever.contains("fused.c"));
     }
 }
