@@ -152,7 +152,7 @@ impl Reference {
 }
 
 /// The digest shows a change to an input that nothing else does, so it leaves out every line that
-/// could differ by the day or place, and files that are binary or vary.
+/// could differ by the day or place, and files that are binary, vary or lie outside the project.
 fn digest(outputs: &[Output], rules: &Rules) -> Option<blake3::Hash> {
     static CIRCUMSTANCE: LazyLock<Regex> = LazyLock::new(|| {
         let words = "time|elapsed|took|sec|date|pid|host|node|cpu|thread|core|mem|rate|flop";
@@ -166,7 +166,8 @@ fn digest(outputs: &[Output], rules: &Rules) -> Option<blake3::Hash> {
     let mut hasher = blake3::Hasher::new();
     for (index, stream) in outputs.first()?.streams.iter().enumerate() {
         let is_file = index >= 2;
-        if is_file && stream.bytes.contains(&0) {
+        // Workers share what lies outside the project, so one may see what another did there.
+        if is_file && (stream.name.starts_with('/') || stream.bytes.contains(&0)) {
             continue;
         }
         let is_steady = |output: &Output| {
