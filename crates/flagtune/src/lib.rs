@@ -44,6 +44,7 @@ mod own_file;
 mod plan;
 mod predict;
 mod profile;
+mod recipe;
 mod record;
 pub mod secrets;
 mod space;
@@ -78,6 +79,7 @@ pub use crate::objective::{Limit, Quantity};
 pub use crate::observer::{Observer, Progress};
 pub use crate::predict::{PredictOptions, PredictedFunction, Prediction, PredictionOutcome};
 pub use crate::profile::{Advice, Bound, Caller, HotFunction, HotLoop, Profile};
+pub use crate::recipe::{Kind as StepKind, Rung, UnknownKind};
 pub use crate::record::{Aside, Effort, Footprint, Gain, TradeOff, WorkloadGain};
 pub use crate::study::{
     Explanation, Inconclusive, Obstacle, Outcome, REPORT_NAME, Rejections, Study, Summary,
