@@ -10,7 +10,7 @@ mod workspace;
 
 pub use build::{
     BuildError, Built, CargoTarget, Compilation, Compiled, Context, Exported, Facts, Freedom,
-    Freedoms, Installed, Linked, Method, Orderable, Program, Recipe, Subject, Train, Unit,
+    Freedoms, Installed, Linked, Method, Orderable, Profile, Program, Recipe, Subject, Train, Unit,
     built_in_hardening, hardened_apart, prepare, substitute,
 };
 pub use compiler::{Compiler, CompilerError, Family, InstructionSet, Language};

@@ -10,12 +10,12 @@ use std::time::{Duration, SystemTime};
 use flagtune_measure::{CodeHash, Image, Landmarks};
 
 use super::store::Entry;
-use super::{BuildError, Doing};
+use super::{BuildError, Doing, Profile};
 use crate::Workspace;
 
 /// A finished build: a cheap handle that keeps its files on disk.
 #[derive(Clone)]
-pub struct Built(Arc<Parts>);
+pub struct Built(Arc<Parts>, Option<Profile>);
 
 struct Parts {
     images: Vec<Placed>,
@@ -50,7 +50,16 @@ impl Built {
         let read = images.iter().map(|it| it.entry.image().doing("read the image", &it.path));
         let merged = merge(&read.collect::<Result<Vec<_>, _>>()?)
             .ok_or_else(|| BuildError::Refused("the build linked no program or library".into()))?;
-        Ok(Self(Arc::new(Parts { images, merged, work, landmarks: OnceLock::new() })))
+        Ok(Self(Arc::new(Parts { images, merged, work, landmarks: OnceLock::new() }), None))
+    }
+
+    pub(crate) fn with_profile(self, profile: Option<&Profile>) -> Self {
+        Self(self.0, profile.cloned())
+    }
+
+    /// The profile that it was optimised with.
+    pub fn profile(&self) -> Option<&Profile> {
+        self.1.as_ref()
     }
 
     /// All of its linked images as one: hashes combined, sizes summed.

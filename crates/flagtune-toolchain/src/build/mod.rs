@@ -54,6 +54,7 @@ pub(crate) use error::Doing;
 pub use exported::Exported;
 pub use freedom::{Freedom, Freedoms};
 pub use hardening::{built_in_hardening, hardened_apart};
+pub use profile::Profile;
 pub use recipe::Recipe;
 pub(crate) use recipe::{QUIET_CLANG, overriding};
 pub(crate) use replay::image_store;

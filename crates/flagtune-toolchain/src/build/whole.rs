@@ -115,7 +115,9 @@ impl Rebuilder {
         profile::train(&instrumented.built, train, compiler, folder.path(), supervisor)?;
         drop(instrumented);
         let exported = self.build_in(copy()?, order, Some(folder.path()), false)?;
-        Ok(Exported { _profile: Some(folder), ..exported })
+        let built =
+            exported.built.clone().with_profile(Some(&super::Profile::read(folder.path())?));
+        Ok(Exported { built, _profile: Some(folder), ..exported })
     }
 
     fn build_in(

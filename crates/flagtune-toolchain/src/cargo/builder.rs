@@ -172,7 +172,8 @@ impl Builder {
         self.shell(&merge_command(), Some(folder), "merging the profile")?;
         let built = self.take_turn(Job { profile: Some((Phase::Use, folder)), ..job })?;
         let image = built.images()[0].entry.clone();
-        Ok((self.built(image, instrumented.work() + built.work())?, Some(profile)))
+        let built = self.built(image, instrumented.work() + built.work())?;
+        Ok((built.with_profile(Some(&crate::Profile::read(folder)?)), Some(profile)))
     }
 
     fn take_turn(&self, job: Job) -> Result<Built, BuildError> {

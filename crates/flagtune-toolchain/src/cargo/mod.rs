@@ -67,6 +67,7 @@ impl Cargo {
             recipe: Recipe { parameters: context.parameters.clone(), ..Recipe::default() },
             training: Vec::new(),
             sources: Default::default(),
+            profile: None,
         };
         // The watch sees what build scripts read.
         let watch = Watch::start(workspace.copy()).ok();

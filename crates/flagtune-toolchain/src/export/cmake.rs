@@ -1,8 +1,7 @@
 //! A CMake file that adds the flags to every target, once the project has set its own.
 
-use super::{Answer, header, held, passes, wrapper};
+use super::{Answer, header, held, passes, profile, wrapper};
 use crate::build::BuildError;
-use crate::build::profile::{DEFAULT_FOLDER, FOLDER_VARIABLE, Phase, TRAIN_VARIABLE};
 use crate::build::substitute::quote_all;
 use crate::{Family, Language};
 
@@ -69,9 +68,7 @@ pub(super) fn render(answer: &Answer) -> Result<String, BuildError> {
     for (source, flags) in answer.held_files() {
         text += &format!("flagtune_file({} {HELD} {})\n", quoted(source), arguments(&flags)?);
     }
-    if let Some(compiler) = answer.compiler().filter(|_| answer.recipe.pgo) {
-        text += &profile(compiler.family);
-    }
+    text += &profile::cmake(answer).unwrap_or_default();
     if answer.holds_anything() {
         text += &set_flags("APPEND ", END);
     }
@@ -120,36 +117,6 @@ fn write_script(name: &str, script: &str) -> String {
     format!(
         "\nset(flagtune_script \"${{CMAKE_BINARY_DIR}}/{name}\")\n\
          file(WRITE \"${{flagtune_script}}\" [{equals}[\n{script}]{equals}])\n"
-    )
-}
-
-fn profile(family: Family) -> String {
-    let add = |phase: Phase| {
-        let (option, companions) = (phase.option(), phase.companions(family).join(" "));
-        format!(
-            "set_property(GLOBAL APPEND PROPERTY flagtune_flags \"{option}${{flagtune_profile}}\" {companions})"
-        )
-    };
-    format!(
-        r#"
-option({TRAIN_VARIABLE} "Build a program that writes a profile" "$ENV{{{TRAIN_VARIABLE}}}")
-set(flagtune_profile "$ENV{{{FOLDER_VARIABLE}}}")
-if(NOT flagtune_profile)
-  set(flagtune_profile "{DEFAULT_FOLDER}")
-endif()
-get_filename_component(flagtune_profile "${{flagtune_profile}}" ABSOLUTE
-  BASE_DIR "${{CMAKE_CURRENT_LIST_DIR}}")
-file(GLOB flagtune_counts "${{flagtune_profile}}/*")
-if({TRAIN_VARIABLE})
-  {}
-elseif(flagtune_counts)
-  {}
-else()
-  message(FATAL_ERROR "There is no profile in ${{flagtune_profile}}: see {FILE_NAME}")
-endif()
-"#,
-        add(Phase::Generate),
-        add(Phase::Use)
     )
 }
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::shell::{is_file, words};
-use super::{Answer, header, held, shell_profile};
+use super::{Answer, header, held, profile};
 use crate::build::BuildError;
 use crate::build::commands::is_compiler;
 use crate::workspace::Generator;
@@ -44,7 +44,7 @@ pub(super) fn render(answer: &Answer) -> Result<String, BuildError> {
         lines.extend([held::one_line(answer), LEAVE_IF_HELD.into()]);
     }
     lines.push(format!(r#"set -- "$@" {}"#, words(&answer.flags_for_any_step())));
-    if let Some(profile) = shell_profile(answer) {
+    if let Some(profile) = profile::shell(answer) {
         lines.push(format!(r#"flags=; {profile}; eval "set -- \"\$@\" $flags""#));
     }
     for (source, flags) in answer.files() {

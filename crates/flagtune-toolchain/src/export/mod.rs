@@ -6,6 +6,7 @@ mod held;
 mod make;
 mod meson;
 mod passes;
+mod profile;
 mod saved;
 mod shell;
 mod wrapper;
@@ -18,14 +19,14 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::build::exceptions::{Exceptions, Hold, shared_flags};
-use crate::build::profile::{DEFAULT_FOLDER, FOLDER_VARIABLE, MERGED, Phase, TRAIN_VARIABLE};
-use crate::build::substitute::{double_quote, quote_all};
+use crate::build::substitute::quote_all;
 use crate::build::{BuildError, Context, QUIET_CLANG, Recipe, Subject, overriding};
 use crate::workspace::Generator;
-use crate::{Compiler, Family, InstructionSet, Language};
+use crate::{Compiler, Family, InstructionSet, Language, Profile};
 
 pub(crate) use apply::{InForce, apply};
 pub(crate) use meson::commands as meson_commands;
+pub use profile::{profile_files, profile_in};
 pub use saved::saved_in;
 pub(crate) use saved::switch_off;
 pub(crate) use wrapper::FILE_NAME as WRAPPER_NAME;
@@ -115,6 +116,9 @@ pub struct Answer {
     pub training: Vec<String>,
     /// Files that a build of it has in place of the user's. No export holds them.
     pub sources: Sources,
+    /// The profile to build with, if the recipe needs one. Without it a build trains its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<Profile>,
 }
 
 /// The text of some files, by their paths below the root.
@@ -157,6 +161,7 @@ impl Answer {
             recipe: Recipe::default(),
             training: Vec::new(),
             sources: Sources::new(),
+            profile: None,
         }
     }
 
@@ -343,43 +348,8 @@ fn header(usage: &str, training: &str, answer: &Answer) -> String {
     if !answer.recipe.passes.is_empty() {
         text += "\nThe build needs the `opt` that goes with this Clang.\n";
     }
-    if let Some(compiler) = answer.compiler().filter(|_| answer.recipe.pgo) {
-        text += &format!(
-            "\nThe build needs a profile, in {DEFAULT_FOLDER} or ${FOLDER_VARIABLE}. To make one, \
-             build\nwith {training} and run:\n    rm -rf {DEFAULT_FOLDER}\n"
-        );
-        text.extend(answer.training.iter().map(|command| format!("    {command}\n")));
-        if compiler.family == Family::Clang {
-            text += &format!(
-                "    llvm-profdata merge -o {DEFAULT_FOLDER}/{MERGED} {DEFAULT_FOLDER}/*.profraw\n"
-            );
-        }
-        // CMake remembers an option that is left out.
-        let off = training
-            .strip_suffix("=ON")
-            .map_or("without it".into(), |name| format!("with {name}=OFF"));
-        text += &format!("Then build from clean {off}, in the same folder.\n");
-    }
+    text += &profile::instructions(training, answer).unwrap_or_default();
     text.split_terminator(['\n', '\r'])
         .map(|line| format!("# {line}").trim_end().to_owned() + "\n")
         .collect()
-}
-
-/// One line of shell, without a `'`, that adds the profile's flags to the quoted list `$flags`.
-fn shell_profile(answer: &Answer) -> Option<String> {
-    let family = answer.compiler().filter(|_| answer.recipe.pgo)?.family;
-    let add = |phase: Phase| {
-        let flags =
-            format!("{}\"$profile\" {}", phase.option(), phase.companions(family).join(" "));
-        format!("flags=\"$flags \"{}", double_quote(flags.trim_end()))
-    };
-    Some(format!(
-        "profile=${{{FOLDER_VARIABLE}:-{DEFAULT_FOLDER}}}; \
-         case $profile in /*) ;; *) profile=$root/$profile;; esac; \
-         if [ \"${{{TRAIN_VARIABLE}-}}\" ]; then {}; \
-         elif [ \"$(ls -A \"$profile\" 2>/dev/null)\" ]; then {}; \
-         else echo \"flagtune: there is no profile in $profile\" >&2; exit 1; fi",
-        add(Phase::Generate),
-        add(Phase::Use)
-    ))
 }

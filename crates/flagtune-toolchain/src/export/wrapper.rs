@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{env, fs};
 
 use super::shell::is_file;
-use super::{Answer, header, held, passes, shell_profile};
+use super::{Answer, header, held, passes, profile};
 use crate::build::commands::{driver_language, is_compiler};
 use crate::build::invocation::TAKES_VALUE;
 use crate::build::substitute::{quote, quote_all};
@@ -32,7 +32,7 @@ pub(super) fn body(answer: &Answer) -> String {
         own_flags += &format!("    {} && own={}\n", is_file("$1", source), list(&flags));
     }
     let driver = |language| quote(&answer.driver(language).unwrap_or_default());
-    let profile = shell_profile(answer).unwrap_or(":".into());
+    let profile = profile::shell(answer).unwrap_or(":".into());
     format!(
         "flags={flags}\n\n\
          own_flags() {{\n    own=\n{own_flags}}}\n\n\

@@ -75,6 +75,7 @@ pub fn answer(tuning: &Tuning, recipe: &Recipe) -> Answer {
         recipe: recipe.clone(),
         training: vec!["cd src && {exe} 1000".into()],
         sources: Default::default(),
+        profile: None,
     }
 }
 

@@ -204,6 +204,7 @@ impl Tuning {
             recipe: recipe.clone(),
             training: vec!["./app".into()],
             sources: Default::default(),
+            profile: None,
         }
     }
 

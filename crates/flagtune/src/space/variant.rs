@@ -56,6 +56,7 @@ impl Variant {
             baseline_flags: baseline.recipe.flags.clone(),
             recipe: self.recipe.clone(),
             sources: Default::default(),
+            profile: None,
             training: tuning
                 .map(|workload| substitute(&workload.run, &self.substitutions()))
                 .collect(),

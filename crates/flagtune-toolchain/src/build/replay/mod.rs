@@ -109,7 +109,8 @@ impl Replayer {
         let compiler = recipe.compiler.as_ref().unwrap_or(&self.compiler);
         let data = command::profile_folder(folder.path());
         profile::train(&instrumented, train, compiler, &data, &self.context.supervisor)?;
-        Ok(self.run(plan, recipe, Some((Phase::Use, folder.path())))?.0)
+        let (built, _) = self.run(plan, recipe, Some((Phase::Use, folder.path())))?;
+        Ok(built.with_profile(Some(&super::Profile::read(&data)?)))
     }
 
     fn run(

@@ -1,5 +1,7 @@
 //! Profile-guided optimisation: the flags of its two builds, and what happens between them.
 
+mod data;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +10,8 @@ use flagtune_measure::{Process, Supervisor};
 use super::{BuildError, Built, Doing, Train, tool};
 use crate::workspace::{files_below, wipe};
 use crate::{Compiler, Family};
+
+pub use data::Profile;
 
 /// The file that Clang's raw profiles are merged into, which is also where it looks by default.
 pub(crate) const MERGED: &str = "default.profdata";

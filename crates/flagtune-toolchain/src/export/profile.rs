@@ -1,0 +1,106 @@
+//! The profile's part of an export.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::Answer;
+use crate::build::profile::{DEFAULT_FOLDER, FOLDER_VARIABLE, MERGED, Phase, TRAIN_VARIABLE};
+use crate::build::substitute::double_quote;
+use crate::build::{BuildError, Doing};
+use crate::{Family, Profile};
+
+/// The subfolder of an exported folder that holds GCC's profile.
+const GCC_FOLDER: &str = "gcda";
+
+/// The files of an answer's profile, by their paths below an exported folder.
+pub fn profile_files(answer: &Answer) -> Vec<(PathBuf, Vec<u8>)> {
+    let folder = Path::new(if family(answer) == Some(Family::Gcc) { GCC_FOLDER } else { "" });
+    let files = answer.profile.iter().filter(|_| answer.recipe.pgo).flat_map(Profile::files);
+    files.map(|(name, contents)| (folder.join(name), contents.into())).collect()
+}
+
+/// The profile in an exported folder, if it has one.
+pub fn profile_in(folder: &Path) -> Result<Option<Profile>, BuildError> {
+    let (counts, merged) = (folder.join(GCC_FOLDER), folder.join(MERGED));
+    if merged.exists() {
+        let contents = fs::read(&merged).doing("read", &merged)?;
+        return Ok(Some(Profile::new([(MERGED.into(), contents)])));
+    }
+    counts.exists().then(|| Profile::read(&counts)).transpose()
+}
+
+/// The family of the compiler, if the answer needs a profile.
+fn family(answer: &Answer) -> Option<Family> {
+    answer.compiler().filter(|_| answer.recipe.pgo).map(|compiler| compiler.family)
+}
+
+/// A paragraph for the opening comment. `training` is how the build is told to instrument.
+pub(super) fn instructions(training: &str, answer: &Answer) -> Option<String> {
+    let family = family(answer)?;
+    let mut text = format!(
+        "\nThe build needs a profile, in {DEFAULT_FOLDER} or ${FOLDER_VARIABLE}. To make one, \
+             build\nwith {training} and run:\n    rm -rf {DEFAULT_FOLDER}\n"
+    );
+    text.extend(answer.training.iter().map(|command| format!("    {command}\n")));
+    if family == Family::Clang {
+        text += &format!(
+            "    llvm-profdata merge -o {DEFAULT_FOLDER}/{MERGED} {DEFAULT_FOLDER}/*.profraw\n"
+        );
+    }
+    // CMake remembers an option that is left out.
+    let off =
+        training.strip_suffix("=ON").map_or("without it".into(), |name| format!("with {name}=OFF"));
+    text += &format!("Then build from clean {off}, in the same folder.\n");
+    Some(text)
+}
+
+/// One line of shell, without a `'`, that adds the profile's flags to the quoted list `$flags`.
+pub(super) fn shell(answer: &Answer) -> Option<String> {
+    let family = family(answer)?;
+    let add = |phase: Phase| {
+        let flags =
+            format!("{}\"$profile\" {}", phase.option(), phase.companions(family).join(" "));
+        format!("flags=\"$flags \"{}", double_quote(flags.trim_end()))
+    };
+    Some(format!(
+        "profile=${{{FOLDER_VARIABLE}:-{DEFAULT_FOLDER}}}; \
+         case $profile in /*) ;; *) profile=$root/$profile;; esac; \
+         if [ \"${{{TRAIN_VARIABLE}-}}\" ]; then {}; \
+         elif [ \"$(ls -A \"$profile\" 2>/dev/null)\" ]; then {}; \
+         else echo \"flagtune: there is no profile in $profile\" >&2; exit 1; fi",
+        add(Phase::Generate),
+        add(Phase::Use)
+    ))
+}
+
+/// CMake that adds the profile's flags to the property `flagtune_flags`.
+pub(super) fn cmake(answer: &Answer) -> Option<String> {
+    let family = family(answer)?;
+    let add = |phase: Phase| {
+        let (option, companions) = (phase.option(), phase.companions(family).join(" "));
+        format!(
+            "set_property(GLOBAL APPEND PROPERTY flagtune_flags \"{option}${{flagtune_profile}}\" {companions})"
+        )
+    };
+    Some(format!(
+        r#"
+option({TRAIN_VARIABLE} "Build a program that writes a profile" "$ENV{{{TRAIN_VARIABLE}}}")
+set(flagtune_profile "$ENV{{{FOLDER_VARIABLE}}}")
+if(NOT flagtune_profile)
+  set(flagtune_profile "{DEFAULT_FOLDER}")
+endif()
+get_filename_component(flagtune_profile "${{flagtune_profile}}" ABSOLUTE
+  BASE_DIR "${{CMAKE_CURRENT_LIST_DIR}}")
+file(GLOB flagtune_counts "${{flagtune_profile}}/*")
+if({TRAIN_VARIABLE})
+  {}
+elseif(flagtune_counts)
+  {}
+else()
+  message(FATAL_ERROR "There is no profile in ${{flagtune_profile}}: see ${{CMAKE_CURRENT_LIST_FILE}}")
+endif()
+"#,
+        add(Phase::Generate),
+        add(Phase::Use)
+    ))
+}
