@@ -1,4 +1,4 @@
-"""What every peer shares: flagtune's space, parallel builds, the output check and the clock.
+"""What every peer shares: the options, parallel builds, the output check and the clock.
 
 A driver reads a task as JSON on stdin. Each time it has a new best it prints a line of JSON.
 """
@@ -25,8 +25,28 @@ RUNS_OF_A_LEADER = 3
 # A run is stopped at this many times the best one's time, which is then its cost.
 SLOWEST = 3.0
 
-# By option, the flags that it may be set to. The first is none, which leaves it as at -O3.
+# By option, the flags that it may be set to. The first is none, which leaves it as the build has it.
 Space = dict[str, list[str]]
+
+# By compiler, the options that usually win. An expert would take each one's last flag.
+BIG_MOVES: dict[str, Space] = {
+    "gcc": {
+        "-O": ["", "-O2", "-O3"],
+        "-march": ["", "-march=native"],
+        "-flto": ["", "-flto=auto"],
+    },
+    "clang-19": {
+        "-O": ["", "-O2", "-O3"],
+        "-march": ["", "-march=native"],
+        "-flto": ["", "-flto=thin", "-flto"],
+    },
+    "rustc": {
+        "-Copt-level": ["", "-Copt-level=2", "-Copt-level=3"],
+        "-Ctarget-cpu": ["", "-Ctarget-cpu=native"],
+        "-Clto": ["", "-Clto=thin", "-Clto=fat"],
+        "-Ccodegen-units": ["", "-Ccodegen-units=1"],
+    },
+}
 
 
 @dataclass
@@ -40,6 +60,10 @@ class OutOfTime(Exception):
     """The budget is spent."""
 
 
+def expert_settings(compiler: str) -> dict[str, str]:
+    return {name: flags[-1] for name, flags in BIG_MOVES[compiler].items()}
+
+
 def spellings(value: str) -> list[str]:
     """The flags for one value of `flagtune space`, which may be a range such as `name=8..800`."""
     name, _, setting = value.rpartition("=")
@@ -51,10 +75,12 @@ def spellings(value: str) -> list[str]:
     return [f"{name}={number}" for number in sorted(numbers)]
 
 
-def finish(command: list[str], seconds: float) -> bytes | None:
+def finish(command: list[str], folder: str, seconds: float) -> bytes | None:
     """The output of a command that succeeds in time."""
     with subprocess.Popen(
         command,
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
@@ -74,35 +100,30 @@ class Arena:
     def __init__(self) -> None:
         task = json.load(sys.stdin)
         self.seed: int = task["seed"]
-        self.spaces: dict[str, Space] = {}
-        self.levers: dict[str, list[str]] = {}
-        for option in task["space"]["options"]:
-            flags = [flag for value in option["values"] for flag in spellings(value)]
-            self.spaces.setdefault(option["compiler"], {})[option["name"]] = [
-                "",
-                *flags,
-            ]
-        for lever in task["space"]["levers"]:
-            compiler, _, flags = lever.partition(" ")
-            self.levers.setdefault(compiler, []).append(flags)
-        self.compiler: str = task["compiler"]
+        # The first is the one that the program's own build uses.
+        self.compilers: list[str] = task["compilers"]
+        # By compiler, all of its options but the big moves.
+        self.spaces: dict[str, Space] = {
+            compiler: {
+                option["name"]: [
+                    "",
+                    *(flag for value in option["values"] for flag in spellings(value)),
+                ]
+                for option in space["options"]
+                if option["name"] not in BIG_MOVES[compiler]
+            }
+            for compiler, space in zip(self.compilers, task["spaces"], strict=True)
+        }
         self._budget: float = task["budget"]
         self._started = time.perf_counter()
         self._expected: bytes | None = None
         self._best = math.inf
-        self._trials = 0
-
-    def starts(self) -> list[dict[str, str]]:
-        """The settings to try first: -O3, and -O3 with the native instruction set."""
-        space = self.spaces[self.compiler]
-        plain = dict.fromkeys(space, "")
-        return [plain, plain | {"-march": space["-march"][1]}]
 
     def costs(self, candidates: list[Candidate]) -> list[float]:
         """Builds them together and times each alone. The very first sets the expected output."""
         with ThreadPoolExecutor(JOBS) as pool:
-            programs = list(pool.map(self._build, range(len(candidates)), candidates))
-        return [self._cost(*pair) for pair in zip(candidates, programs, strict=True)]
+            folders = list(pool.map(self._build, range(len(candidates)), candidates))
+        return [self._cost(*pair) for pair in zip(candidates, folders, strict=True)]
 
     def _left(self) -> float:
         left = self._budget - (time.perf_counter() - self._started)
@@ -114,16 +135,14 @@ class Arena:
         folder, kind = f"candidate{slot}", "pgo" if candidate.pgo else "plain"
         flags = " ".join(candidate.flags).split()
         built = finish(
-            [str(BUILD), folder, candidate.compiler, kind, *flags], self._left()
+            [str(BUILD), folder, candidate.compiler, kind, *flags], ".", self._left()
         )
-        return None if built is None else f"{folder}/program"
+        return None if built is None else folder
 
-    def _time(self, program: str) -> float:
+    def _time(self, folder: str) -> float:
         limit = min(self._left(), SLOWEST * self._best)
         started = time.perf_counter()
-        output = finish(
-            ["sh", "-c", os.environ["RUN"].replace("{exe}", program)], limit
-        )
+        output = finish(["sh", "-c", os.environ["RUN"]], folder, limit)
         seconds = time.perf_counter() - started
         if self._expected is None:
             self._expected = output
@@ -133,17 +152,15 @@ class Arena:
             else SLOWEST * self._best
         )
 
-    def _cost(self, candidate: Candidate, program: str | None) -> float:
+    def _cost(self, candidate: Candidate, folder: str | None) -> float:
         self._left()
-        self._trials += 1
-        if program is None:
+        if folder is None:
             return SLOWEST * self._best
-        times = [self._time(program)]
+        times = [self._time(folder)]
         while min(times) < self._best and len(times) < RUNS_OF_A_LEADER:
-            times.append(self._time(program))
+            times.append(self._time(folder))
         cost = statistics.median(times)
         if cost < self._best:
             self._best = cost
-            progress = {"seconds": self._budget - self._left(), "trials": self._trials}
-            print(json.dumps(asdict(candidate) | progress), flush=True)
+            print(json.dumps(asdict(candidate)), flush=True)
         return cost

@@ -1,84 +1,47 @@
-"""Optuna's TPE. With `levers` it also gets flagtune's levers, the other compiler and profiles."""
+"""Optuna's TPE over the compiler, its big moves, its other flags and a profile."""
 
 import math
-import sys
 from contextlib import suppress
 
 import optuna
-from arena import JOBS, Arena, Candidate, OutOfTime
-
-Start = dict[str, str | bool]
+from arena import BIG_MOVES, JOBS, Arena, Candidate, OutOfTime, expert_settings
 
 
-def lever_starts(arena: Arena) -> list[Start]:
-    """Each compiler's first lever: alone, with a profile, and with LTO too. Then the other levers."""
+def start(compiler: str, settings: dict[str, str], pgo: bool) -> dict[str, str | bool]:
+    moves = {f"{compiler} {name}": flag for name, flag in settings.items()}
+    return {"compiler": compiler, "pgo": pgo, "other flags": False, **moves}
 
-    def start(compiler: str, levers: set[str], pgo: bool = False) -> Start:
-        options: Start = {f"{compiler} {name}": "" for name in arena.spaces[compiler]}
-        pulled: Start = {
-            f"{compiler} lever {lever}": lever in levers
-            for lever in arena.levers[compiler]
-        }
-        return options | pulled | {"compiler": compiler, "pgo": pgo}
 
-    each = arena.levers.items()
-    first = [
-        start(compiler, {levers[0]}, pgo)
-        for pgo in (False, True)
-        for compiler, levers in each
+def suggest(arena: Arena, trial: optuna.Trial) -> Candidate:
+    compiler = str(trial.suggest_categorical("compiler", arena.compilers))
+    space = BIG_MOVES[compiler]
+    # Without this choice, hundreds of flags drawn at random would hide what the big moves gain.
+    if trial.suggest_categorical("other flags", [False, True]):
+        space = space | arena.spaces[compiler]
+    flags = [
+        str(trial.suggest_categorical(f"{compiler} {name}", choices))
+        for name, choices in space.items()
     ]
-    with_lto = [
-        start(compiler, {levers[0], levers[-1]}, True) for compiler, levers in each
-    ]
-    ranks = range(1, max(map(len, arena.levers.values())))
-    rest = [
-        start(compiler, {levers[0], levers[at]})
-        for at in ranks
-        for compiler, levers in each
-        if at < len(levers)
-    ]
-    return [start(arena.compiler, set()), *first, *with_lto, *rest]
+    pgo = bool(trial.suggest_categorical("pgo", [False, True]))
+    return Candidate(compiler, flags, pgo)
 
 
-def suggest(arena: Arena, trial: optuna.Trial, has_levers: bool) -> Candidate:
-    compiler = str(trial.suggest_categorical("compiler", list(arena.spaces)))
-    options = arena.spaces[compiler].items()
-    candidate = Candidate(
-        compiler,
-        [
-            str(trial.suggest_categorical(f"{compiler} {name}", it))
-            for name, it in options
-        ],
-    )
-    if has_levers:
-        levers = arena.levers[compiler]
-        candidate.flags += [
-            it
-            for it in levers
-            if trial.suggest_categorical(f"{compiler} lever {it}", [False, True])
-        ]
-        candidate.pgo = bool(trial.suggest_categorical("pgo", [False, True]))
-    return candidate
-
-
-def search(arena: Arena, has_levers: bool) -> None:
+def search(arena: Arena) -> None:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(
         sampler=optuna.samplers.TPESampler(seed=arena.seed, constant_liar=True)
     )
-    plain: list[Start] = [
-        {f"{arena.compiler} {name}": flag for name, flag in it.items()}
-        for it in arena.starts()
-    ]
-    for start in lever_starts(arena) if has_levers else plain:
-        study.enqueue_trial(start)
+    own = arena.compilers[0]
+    study.enqueue_trial(start(own, dict.fromkeys(BIG_MOVES[own], ""), pgo=False))
+    for compiler in arena.compilers:
+        study.enqueue_trial(start(compiler, expert_settings(compiler), pgo=True))
     while True:
         trials = [study.ask() for _ in range(JOBS)]
-        costs = arena.costs([suggest(arena, trial, has_levers) for trial in trials])
+        costs = arena.costs([suggest(arena, trial) for trial in trials])
         for trial, cost in zip(trials, costs, strict=True):
             study.tell(trial, math.log(cost))
 
 
 if __name__ == "__main__":
     with suppress(OutOfTime):
-        search(Arena(), sys.argv[1:] == ["levers"])
+        search(Arena())

@@ -26,11 +26,15 @@ impl Folder {
     }
 
     pub fn copy_in(&self, source: &Path, name: &str) {
-        self.shell(&format!("cp -RT {} {name}", quote(source.to_str().unwrap())));
+        self.shell(&format!("cp -RT {} {name}", quote_path(source)));
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
     }
 
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
-        fs::write(self.0.path().join(name), bytes).unwrap();
+        fs::write(self.path().join(name), bytes).unwrap();
     }
 
     /// The stdout of a command that must succeed. `flagtune` is on its `PATH`.
@@ -38,7 +42,7 @@ impl Folder {
         let binaries = Path::new(env!("CARGO_BIN_EXE_flagtune")).parent().unwrap();
         let output = Command::new("sh")
             .args(["-c", line])
-            .current_dir(self.0.path())
+            .current_dir(self.path())
             .env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()))
             .output()
             .unwrap();
@@ -77,7 +81,7 @@ impl Folder {
             let mut times = vec![0.0; all.len()];
             order.shuffle(&mut random);
             for &index in &order {
-                self.shell(&format!("rm -f fresh && cp {} fresh", all[index]));
+                self.shell(&format!("rm -rf fresh && cp -R {} fresh", all[index]));
                 times[index] = self.seconds(&run).ln();
             }
             let before = median(&times[programs.len()..]);
@@ -117,6 +121,10 @@ pub fn repository() -> PathBuf {
 
 pub fn quote(word: &str) -> String {
     shlex::try_quote(word).unwrap().into()
+}
+
+pub fn quote_path(path: &Path) -> String {
+    quote(path.to_str().unwrap())
 }
 
 fn childrens_cpu() -> f64 {

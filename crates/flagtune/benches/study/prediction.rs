@@ -5,8 +5,7 @@ use serde_json::Value;
 
 use crate::chosen;
 use crate::folder::{Folder, figure, gain};
-use crate::peers::programs::kernels;
-use crate::programs::{BZIP2_SOURCES, bzip2, lua};
+use crate::programs::{BZIP2_SOURCES, bzip2, kernels, lua};
 use crate::sources::examples_folder;
 
 /// A program and a compiler.

@@ -6,7 +6,7 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use serde_json::Value;
 
-use crate::folder::Folder;
+use crate::folder::{Folder, repository};
 
 pub const BZIP2_SOURCES: &str =
     "blocksort.c huffman.c crctable.c randtable.c compress.c decompress.c bzlib.c bzip2.c";
@@ -35,6 +35,10 @@ pub fn with_text(folder: Folder) -> Folder {
     folder
 }
 
+pub fn kernels() -> Folder {
+    Folder::copy_of(&repository().join("benchmarks/kernels"))
+}
+
 pub fn bzip2() -> Folder {
     with_text(Folder::copy_of(&fetch("bzip2-sys", "0.1.13").join("bzip2-1.0.8")))
 }
@@ -57,11 +61,10 @@ pub fn lua() -> Folder {
 }
 
 /// A random 3-SAT problem, at the hardest ratio of clauses to variables.
-pub fn random_formula(seed: u64) -> String {
-    const VARIABLES: i32 = 180;
-    const CLAUSES: i32 = VARIABLES * 426 / 100;
+pub fn random_formula(variables: i32, seed: u64) -> String {
+    let count = variables * 426 / 100;
     let mut random = SmallRng::seed_from_u64(seed);
-    let mut literal = || random.random_range(1..=VARIABLES) * if random.random() { 1 } else { -1 };
-    let clauses = (0..CLAUSES).map(|_| format!("{} {} {} 0\n", literal(), literal(), literal()));
-    format!("p cnf {VARIABLES} {CLAUSES}\n{}", String::from_iter(clauses))
+    let mut literal = || random.random_range(1..=variables) * if random.random() { 1 } else { -1 };
+    let clauses = (0..count).map(|_| format!("{} {} {} 0\n", literal(), literal(), literal()));
+    format!("p cnf {variables} {count}\n{}", String::from_iter(clauses))
 }

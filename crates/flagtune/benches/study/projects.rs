@@ -37,7 +37,7 @@ const REAL: [Project; 5] = [
 
 fn minisat_with_a_formula() -> Folder {
     let folder = minisat();
-    folder.write("input.cnf", random_formula(1));
+    folder.write("input.cnf", random_formula(180, 1));
     folder
 }
 

@@ -1,19 +1,18 @@
-//! Rebuilding, checking and timing answers, on a workload that no tuner saw.
+//! Keeping built answers, and checking and timing them on an input that no entrant saw.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
 
-use flagtune_learn::estimate::Estimate;
 use serde::{Deserialize, Serialize};
 
-use super::entrants::Answer;
+use super::kept;
 use super::programs::Program;
-use super::{load, save};
-use crate::folder::{Folder, quote};
+use crate::folder::{Folder, quote, quote_path};
 
-const ROUNDS: usize = 16;
+const ROUNDS: usize = 20;
 
-/// What an answer gains over `-O3`.
+/// What an answer gains over the program's own build.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Verdict {
     /// The logarithm of its speedup, and half the width of the 95% interval.
@@ -23,71 +22,47 @@ pub struct Verdict {
     pub is_wrong: bool,
 }
 
-pub struct Judge<'a> {
-    pub folder: Folder,
-    program: &'a Program,
-    /// Holds each answer's program under its checksum, and the two files below.
-    kept: PathBuf,
-    /// By the command that built it, a program's checksum; empty if it is wrong.
-    built: BTreeMap<String, String>,
+/// Copies all that it takes to judge a build to `home`, and records what it prints there.
+pub fn keep(program: &Program, built: &Folder, home: &Path) {
+    fs::create_dir_all(home).unwrap();
+    let launcher = if built.path().join("flagtune/run").exists() { "flagtune/run" } else { "" };
+    fs::write(home.join("workload"), format!("exec {launcher} sh -c {}", quote(&program.run)))
+        .unwrap();
+    built.shell(&format!(
+        "cp -RL --parents {products} {home}
+        for extra in script flagtune; do cp -R $extra {home}; done
+        cd {home} && ln -sf {input} input
+        if timeout 60 sh workload > output && test -s output; then cksum < output > printed; fi
+        rm output",
+        products = program.products.join(" "),
+        home = quote_path(home),
+        input = quote_path(&program.judging_input()),
+    ));
 }
 
-const BUILT: &str = "built.json";
-const VERDICTS: &str = "verdicts.json";
+/// The checksum of what a kept build printed, if it ran well.
+pub fn printed(home: &Path) -> Option<String> {
+    fs::read_to_string(home.join("printed")).ok()
+}
 
-impl<'a> Judge<'a> {
-    pub fn new(program: &'a Program, kept: PathBuf) -> Self {
-        let built = load(&kept.join(BUILT)).unwrap_or_default();
-        let mut judge = Self { folder: (program.folder)(), program, kept, built };
-        judge.build(&judge.plain());
-        judge
-    }
-
-    /// The checksum of the program that an answer builds. The very first sets the expected output.
-    pub fn build(&mut self, answer: &Answer) -> String {
-        let build = || {
-            self.folder.shell(&format!(
-                "{environment}; {build} && ({run}) > printed || exit 0
-                test -e {kept}/expected || cp printed {kept}/expected
-                cmp -s printed {kept}/expected || exit 0
-                name=$(md5sum < answer/program | tr -dc 0-9a-f)
-                cp answer/program {kept}/$name && printf $name",
-                environment = self.program.environment(),
-                build = answer.build,
-                run = self.program.unseen.replace("{exe}", "answer/program"),
-                kept = quote(self.kept.to_str().unwrap()),
-            ))
-        };
-        let checksum = self.built.entry(answer.build.clone()).or_insert_with(build).clone();
-        save(&self.kept.join(BUILT), &self.built);
-        checksum
-    }
-
-    /// A speedup changes with the machine's mood, so if one program is new, all are timed again.
-    pub fn verdicts(&mut self, answers: &[&Answer]) -> Vec<Verdict> {
-        let plain = self.build(&self.plain());
-        let checksums: Vec<String> = answers.iter().map(|answer| self.build(answer)).collect();
-        let others: BTreeSet<_> =
-            checksums.iter().filter(|it| **it != plain && !it.is_empty()).collect();
-        let mut verdicts: BTreeMap<String, Verdict> =
-            load(&self.kept.join(VERDICTS)).unwrap_or_default();
-        if !others.iter().all(|checksum| verdicts.contains_key(*checksum)) {
-            let path = |checksum: &String| quote(self.kept.join(checksum).to_str().unwrap());
-            let paths: Vec<_> = others.iter().copied().map(path).collect();
-            let gains = self.folder.speedups(&path(&plain), &paths, self.program.unseen, ROUNDS);
-            let verdict =
-                |it: Estimate| Verdict { gain: it.centre, margin: it.margin, is_wrong: false };
-            verdicts = others.into_iter().cloned().zip(gains.into_iter().map(verdict)).collect();
-            save(&self.kept.join(VERDICTS), &verdicts);
+/// By name, the verdicts on the builds that are kept in `results`. A speedup changes with the
+/// machine's mood, so once there is a new answer all are timed again, together.
+pub fn verdicts(results: &Path, names: &[String]) -> BTreeMap<String, Verdict> {
+    kept(&results.join("verdicts.json"), || {
+        eprintln!("Judging {}", results.display());
+        let (baseline, home) = (results.join("baseline"), |name: &String| results.join(name));
+        let (right, wrong): (Vec<_>, Vec<_>) = (names.iter().filter(|name| home(name).exists()))
+            .partition(|name| printed(&home(name)) == printed(&baseline));
+        let wrong_verdict = Verdict { is_wrong: true, ..Verdict::default() };
+        let mut verdicts = BTreeMap::from_iter(wrong.iter().map(|&it| (it.clone(), wrong_verdict)));
+        if !right.is_empty() {
+            let homes = Vec::from_iter(right.iter().map(|name| quote_path(&home(name))));
+            let workload = "cd {exe} && sh workload";
+            let gains = Folder::new(&[]).speedups(&quote_path(&baseline), &homes, workload, ROUNDS);
+            verdicts.extend(right.into_iter().zip(gains).map(|(name, gain)| {
+                (name.clone(), Verdict { gain: gain.centre, margin: gain.margin, is_wrong: false })
+            }));
         }
-        let of = |checksum: &String| {
-            let no_gain = Verdict { is_wrong: checksum.is_empty(), ..Verdict::default() };
-            *verdicts.get(checksum).unwrap_or(&no_gain)
-        };
-        checksums.iter().map(of).collect()
-    }
-
-    fn plain(&self) -> Answer {
-        Answer::of_flags(self.program.compilers[0], false, &[])
-    }
+        verdicts
+    })
 }

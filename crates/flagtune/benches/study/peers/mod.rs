@@ -1,92 +1,155 @@
-//! flagtune beside other tuners, with equal time and cores.
+//! flagtune beside other tuners, with equal time and cores, on programs with their own builds.
 //!
-//! Further words on the command line choose programs and entrants. `short` means one seed and the
-//! main entrants, and `so-far` runs nothing new. Each study's result is kept as it comes.
+//! `docs/benchmarks.md` has the method, and the words that the command line takes.
 
-mod credit;
-pub mod entrants;
+mod entrants;
+mod inputs;
 mod judge;
-mod plot;
-pub mod programs;
+mod programs;
 mod tables;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
-use self::entrants::{Answer, ENTRANTS, Entrant};
-use self::judge::{Judge, Verdict};
-use self::programs::{PROGRAMS, Program};
+use self::entrants::{Answer, ENTRANTS, FLAGTUNE, SCRIPT};
+use self::judge::Verdict;
+use self::programs::{Program, cache};
 use crate::chosen;
+use crate::folder::{Folder, quote_path};
 
-const SEEDS: u64 = 3;
+/// The budget is the longer of this many seconds and this many clean builds.
+const LEAST_SECONDS: f64 = 60.0;
+const LEAST_BUILDS: f64 = 15.0;
 
-/// One answer.
-#[derive(Serialize, Deserialize)]
-struct Point {
-    program: String,
-    entrant: String,
-    /// Of the budget.
-    share: f64,
+/// One study, judged.
+struct Entry<'a> {
+    program: &'a Program,
+    entrant: &'static str,
+    build_seconds: f64,
+    budget: f64,
     answer: Answer,
-    /// Given once every study has run.
-    #[serde(skip)]
     verdict: Verdict,
 }
 
 pub fn compare() {
-    let is_asked = |wanted: &str| env::args().any(|word| word == wanted);
-    let is_short = is_asked("short");
-    let entrants: Vec<_> = chosen(&ENTRANTS, |it| it.name.into())
-        .filter(|entrant| !is_short || entrant.is_main || is_asked(entrant.name))
-        .map(|entrant| (entrant, entrant.key()))
-        .collect();
-    let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join("peers");
-
-    let programs = chosen(&PROGRAMS, |it| it.name.into()).map(|program| {
-        let kept = kept.join(format!("{}.{}s", program.name, program.budget_seconds));
-        fs::create_dir_all(&kept).unwrap();
-        (program, Judge::new(program, kept.clone()), kept)
-    });
-    let (mut programs, mut points) = (Vec::from_iter(programs), Vec::<Point>::new());
+    let all = programs::all();
+    let programs = chosen(&all, |it| it.name.clone())
+        .filter(|it| (it.short || !is_asked("short")) && (!it.held_out || !is_asked("design")));
+    let programs = Vec::from_iter(programs);
+    if is_asked("prepare") {
+        return programs.into_iter().for_each(prepare_for_hand);
+    }
+    let entrants = chosen(&ENTRANTS, |&it| it.into())
+        .filter(|it| !is_asked("short") || [FLAGTUNE, SCRIPT].contains(it) || is_asked(it));
+    let entrants = Vec::from_iter(entrants.filter(|_| !is_asked("so-far")));
     // A seed at a time, so that a run that is cut short has covered every program.
-    for seed in 0..if is_short { 1 } else { SEEDS } {
-        for (program, judge, kept) in &mut programs {
-            for (entrant, key) in &entrants {
-                let file = kept.join(format!("{key}.{seed}.json"));
-                let known = load(&file).or_else(|| is_asked("so-far").then(Vec::new));
-                points.extend(known.unwrap_or_else(|| {
-                    eprintln!("{} by {}, seed {seed}", program.name, entrant.name);
-                    let points = enter(entrant, program, judge, seed);
-                    save(&file, &points);
-                    points
-                }));
-            }
+    for seed in 0..setting("seeds").unwrap_or(1) {
+        for program in &programs {
+            entrants.iter().for_each(|entrant| study(program, entrant, seed));
         }
     }
-    for (program, judge, _) in &mut programs {
-        eprintln!("Judging the answers for {}", program.name);
-        let own: Vec<_> = points.iter_mut().filter(|it| it.program == program.name).collect();
-        let verdicts = judge.verdicts(&Vec::from_iter(own.iter().map(|it| &it.answer)));
-        own.into_iter().zip(verdicts).for_each(|(point, verdict)| point.verdict = verdict);
-    }
-    tables::print(&points);
-    credit::print(&points);
-    fs::write(kept.join("peers.svg"), plot::draw(&points)).unwrap();
-    eprintln!("The results and the plot are in {}", kept.display());
+    tables::print(&Vec::from_iter(programs.iter().flat_map(|it| entries(it))));
 }
 
-fn enter(entrant: &Entrant, program: &Program, judge: &mut Judge, seed: u64) -> Vec<Point> {
-    let answers = entrant.tune(program, &judge.folder, seed);
-    let point = |(&share, answer): (&f64, Answer)| {
-        // Now, while the folder has what its command needs.
-        judge.build(&answer);
-        let (program, entrant) = (program.name.into(), entrant.name.into());
-        Point { program, entrant, share, answer, verdict: Verdict::default() }
-    };
-    entrant.shares.iter().zip(answers).map(point).collect()
+fn is_asked(wanted: &str) -> bool {
+    env::args().any(|word| word == wanted)
+}
+
+/// The number in a word such as `seeds=3`.
+fn setting(name: &str) -> Option<u64> {
+    let value =
+        env::args().find_map(|word| Some(word.strip_prefix(&format!("{name}="))?.to_owned()))?;
+    Some(value.parse().unwrap_or_else(|_| panic!("{name} takes a whole number, not {value}")))
+}
+
+/// Leaves a copy of the sources to work in, and says how to tune it.
+fn prepare_for_hand(program: &Program) {
+    program.prepare();
+    let folder = quote_path(&program.sources().with_file_name("by-hand"));
+    let sources = quote_path(&program.sources());
+    Folder::new(&[]).shell(&format!("test -e {folder} || cp -a {sources} {folder}"));
+    println!(
+        "cd {folder} && flagtune tune {}  # {}",
+        entrants::arguments(program),
+        program.split()
+    );
+}
+
+/// A program's folder of answers. Those for another budget are kept apart.
+fn results(program: &Program) -> PathBuf {
+    let suffix = setting("budget").map(|seconds| format!("-{seconds}s")).unwrap_or_default();
+    cache().join(format!("results{suffix}")).join(&program.name)
+}
+
+/// The time of a clean build. The first call keeps that build as the baseline.
+fn build_seconds(program: &Program) -> f64 {
+    kept(&results(program).join("baseline.json"), || {
+        program.prepare();
+        let (folder, home) = (program.copy(), results(program).join("baseline"));
+        let seconds = folder.seconds(&program.build);
+        judge::keep(program, &folder, &home);
+        assert!(judge::printed(&home).is_some(), "the workload fails in {}", home.display());
+        seconds
+    })
+}
+
+fn budget(program: &Program) -> f64 {
+    let usual = || LEAST_SECONDS.max(LEAST_BUILDS * build_seconds(program)).round();
+    setting("budget").map_or_else(usual, |seconds| seconds as f64)
+}
+
+/// Runs a study and keeps its answer, unless one is kept already.
+fn study(program: &Program, entrant: &str, seed: u64) {
+    let (results, name) = (results(program), format!("{entrant}-{seed}"));
+    let file = results.join(format!("{name}.json"));
+    if load(&file).is_some_and(|it: Answer| it.version == entrants::version(entrant)) {
+        return;
+    }
+    let (build_seconds, budget) = (build_seconds(program), budget(program));
+    eprintln!("{} by {name}: {budget} s, and a build takes {build_seconds:.1} s", program.name);
+    let (answer, built) = entrants::enter(entrant, program, budget, seed);
+    Folder::new(&[])
+        .shell(&format!("cd {} && rm -rf {name} {name}.json verdicts.json", quote_path(&results)));
+    if let Some(built) = built {
+        judge::keep(program, &built, &results.join(name));
+    }
+    save(&file, &answer);
+}
+
+/// A program's kept answers, of every entrant.
+fn entries(program: &Program) -> Vec<Entry<'_>> {
+    let (results, mut entries, mut names) = (results(program), Vec::new(), Vec::new());
+    for entrant in ENTRANTS {
+        let answers = (0..).map_while(|seed| {
+            let name = format!("{entrant}-{seed}");
+            Some((load(&results.join(format!("{name}.json")))?, name))
+        });
+        for (answer, name) in answers {
+            let (build_seconds, budget) = (build_seconds(program), budget(program));
+            let verdict = Verdict::default();
+            entries.push(Entry { program, entrant, build_seconds, budget, answer, verdict });
+            names.push(name);
+        }
+    }
+    if !names.is_empty() {
+        let verdicts = judge::verdicts(&results, &names);
+        for (entry, name) in entries.iter_mut().zip(&names) {
+            entry.verdict = verdicts.get(name).copied().unwrap_or_default();
+        }
+    }
+    entries
+}
+
+/// What `file` holds, which is first worked out and saved if it holds nothing.
+fn kept<T: Serialize + DeserializeOwned>(file: &Path, work_out: impl FnOnce() -> T) -> T {
+    load(file).unwrap_or_else(|| {
+        let value = work_out();
+        save(file, &value);
+        value
+    })
 }
 
 /// `None` if the file is missing, or was cut short.

@@ -1,146 +1,131 @@
-//! The programs that the tuners are compared on.
+//! The programs of `benchmarks/peers/programs.toml`, and their prepared sources.
 
-use crate::folder::{Folder, quote, repository};
-use crate::programs::{bzip2, fetch, lua, lz4, minisat, random_formula, with_text};
-use crate::sources::examples_folder;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
 
-/// GCC's driver for a language, and Clang's if it has one.
-type Compilers = &'static [&'static str];
+use serde::Deserialize;
 
-const C: Compilers = &["gcc", "clang-19"];
-const CXX: Compilers = &["g++", "clang++-19"];
-const FORTRAN: Compilers = &["gfortran"];
+use super::inputs::Input;
+use crate::folder::{Folder, quote, quote_path, repository};
+use crate::programs::fetch;
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Program {
-    pub name: &'static str,
-    /// It has had no part in the design of the search, nor in the training of its model.
-    pub is_held_out: bool,
-    pub folder: fn() -> Folder,
-    pub compilers: Compilers,
-    /// In alphabetical order, as the judge links them: another order is another layout.
-    pub sources: &'static str,
-    pub flags: &'static str,
-    /// The workload that tuners get.
-    pub run: &'static str,
-    /// The one that their answers are judged on.
-    pub unseen: &'static str,
-    pub budget_seconds: f64,
+    pub name: String,
+    pub language: Language,
+    #[serde(default)]
+    pub held_out: bool,
+    /// Whether the short mode has it.
+    #[serde(default)]
+    pub short: bool,
+    source: Source,
+    setup: Option<String>,
+    pub build: String,
+    /// The files of the build that `run` needs, the program first.
+    pub products: Vec<String>,
+    script: Option<String>,
+    pub run: String,
+    tuning: Input,
+    judging: Input,
 }
 
-const fn kernel(name: &'static str, compilers: Compilers) -> Program {
-    Program {
-        name,
-        is_held_out: false,
-        folder: kernels,
-        compilers,
-        sources: name,
-        flags: "-lm",
-        run: "{exe} 1",
-        unseen: "{exe} 2",
-        budget_seconds: 10.0,
+#[derive(Deserialize, PartialEq)]
+pub enum Language {
+    C,
+    #[serde(rename = "C++")]
+    Cxx,
+    Fortran,
+    Rust,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Source {
+    Debian(String),
+    /// The version of the crate that has the program's name.
+    Crate(String),
+}
+
+pub fn all() -> Vec<Program> {
+    #[derive(Deserialize)]
+    struct List {
+        program: Vec<Program>,
     }
+    let text = fs::read_to_string(repository().join("benchmarks/peers/programs.toml")).unwrap();
+    toml::from_str::<List>(&text).unwrap_or_else(|error| panic!("{error}")).program
 }
 
-/// A real program takes several times as long to build, and gets more time.
-const fn real(name: &'static str, compilers: Compilers, folder: fn() -> Folder) -> Program {
-    Program { folder, budget_seconds: 30.0, ..kernel(name, compilers) }
-}
-
-pub const PROGRAMS: [Program; 12] = [
-    Program {
-        folder: examples_folder,
-        run: "{exe} 80",
-        unseen: "{exe} 93",
-        ..kernel("ripple.c", C)
-    },
-    Program {
-        folder: examples_folder,
-        run: "{exe} 15000",
-        unseen: "{exe} 17500",
-        ..kernel("machine.c", C)
-    },
-    kernel("swarm.c", C),
-    kernel("tracer.cpp", CXX),
-    Program {
-        sources: "blocksort.c bzip2.c bzlib.c compress.c crctable.c decompress.c huffman.c randtable.c",
-        run: "{exe} -c first.txt",
-        unseen: "{exe} -c last.txt",
-        ..real("bzip2", C, || with_two_texts(bzip2()))
-    },
-    Program {
-        sources: "*.c",
-        run: "{exe} work.lua",
-        unseen: "{exe} other.lua",
-        ..real("lua", C, lua_with_another_script)
-    },
-    Program {
-        sources: "lib/*.c programs/*.c",
-        flags: "-Ilib",
-        run: "{exe} -9 -c first.txt",
-        unseen: "{exe} -9 -c last.txt",
-        ..real("lz4", C, || with_two_texts(lz4()))
-    },
-    Program {
-        sources: "minisat/core/*.cc minisat/utils/*.cc",
-        flags: "-I. -DNDEBUG -lz",
-        run: "{exe} -verb=0 first.cnf; test $? -ge 10",
-        unseen: "{exe} -verb=0 last.cnf; test $? -ge 10",
-        ..real("minisat", CXX, minisat_with_two_formulas)
-    },
-    Program { is_held_out: true, ..kernel("tide.f90", FORTRAN) },
-    Program { is_held_out: true, ..kernel("warp.c", C) },
-    Program {
-        is_held_out: true,
-        sources: "brotli.c common/*.c dec/*.c enc/*.c",
-        flags: "-Iinclude -lm",
-        run: "{exe} < first.txt",
-        unseen: "{exe} < last.txt",
-        ..real("brotli", C, || {
-            with_two_texts(with_text(driven("brotli-sys", "0.3.2", "brotli", "brotli.c")))
-        })
-    },
-    Program {
-        is_held_out: true,
-        sources: "allocator.cpp meshopt.cpp simplifier.cpp vcacheoptimizer.cpp",
-        flags: "-DNDEBUG",
-        ..real("meshopt", CXX, || driven("meshopt", "0.7.0", "vendor/src", "meshopt.cpp"))
-    },
-];
-
-pub fn kernels() -> Folder {
-    Folder::copy_of(&repository().join("benchmarks/peers/programs"))
-}
-
-/// A library from a crate's folder, with our `main` for it.
-fn driven(name: &str, version: &str, folder: &str, driver: &str) -> Folder {
-    let folder = Folder::copy_of(&fetch(name, version).join(folder));
-    folder.copy_in(&repository().join("benchmarks/peers/programs").join(driver), driver);
-    folder
-}
-
-fn with_two_texts(folder: Folder) -> Folder {
-    folder.shell("head -c 800k input.txt > first.txt && tail -c 800k input.txt > last.txt");
-    folder
-}
-
-fn lua_with_another_script() -> Folder {
-    let folder = lua();
-    folder.shell("sed '$d' work.lua > other.lua");
-    folder.shell("echo 'print(paths(12, 9), primes_below(380000), bounce(470000), digits(26000))' >> other.lua");
-    folder
-}
-
-fn minisat_with_two_formulas() -> Folder {
-    let folder = minisat();
-    folder.write("first.cnf", random_formula(1));
-    folder.write("last.cnf", random_formula(2));
-    folder
+/// The folder of the downloads and the results.
+pub fn cache() -> PathBuf {
+    let default = || Path::new(env!("CARGO_TARGET_TMPDIR")).join("peers");
+    std::path::absolute(env::var_os("FLAGTUNE_PROGRAMS").map_or_else(default, PathBuf::from))
+        .unwrap()
 }
 
 impl Program {
+    /// The first is the one that its own build uses.
+    pub fn compilers(&self) -> &'static [&'static str] {
+        match self.language {
+            Language::C | Language::Cxx => &["gcc", "clang-19"],
+            Language::Fortran => &["gcc"],
+            Language::Rust => &["rustc"],
+        }
+    }
+
+    pub fn split(&self) -> &'static str {
+        if self.held_out { "held out" } else { "design" }
+    }
+
+    /// Its sources with the tuning input, ready to build. Only copies of them are built.
+    pub fn sources(&self) -> PathBuf {
+        cache().join(&self.name).join("sources")
+    }
+
+    /// This lies outside the sources, so that no entrant sees it.
+    pub fn judging_input(&self) -> PathBuf {
+        cache().join(&self.name).join("judging-input")
+    }
+
+    /// A copy of the sources. It keeps their times, or make would run configure again.
+    pub fn copy(&self) -> Folder {
+        let folder = Folder::new(&[]);
+        folder.shell(&format!("cp -aT {} .", quote_path(&self.sources())));
+        folder
+    }
+
+    /// Fetches and sets up the sources, and makes the inputs, unless that has been done.
+    pub fn prepare(&self) {
+        if self.judging_input().exists() {
+            return;
+        }
+        eprintln!("Preparing {}", self.name);
+        let sources = quote_path(&self.sources());
+        let download = match &self.source {
+            Source::Debian(package) => format!("apt-get source {package} && mv */ {sources}"),
+            Source::Crate(version) => {
+                let unpacked = quote_path(&fetch(&self.name, version));
+                format!("cp -RT {unpacked} . && cargo fetch && cp -RT . {sources}")
+            }
+        };
+        // A configure script records where it ran, so it runs where the sources stay.
+        Folder::new(&[]).shell(&format!(
+            "mkdir -p {sources} && rm -r {sources} && {download} && cd {sources} && {}",
+            self.setup.as_deref().unwrap_or("true")
+        ));
+        let write = |name, bytes: &[u8]| fs::write(self.sources().join(name), bytes).unwrap();
+        if let Some(script) = &self.script {
+            write("script", script.as_bytes());
+        }
+        let copy = self.copy();
+        write("input", &self.tuning.generate(1, &copy));
+        // This comes last, since it marks the program as prepared.
+        fs::write(self.judging_input(), self.judging.generate(2, &copy)).unwrap();
+    }
+
     /// Tells `benchmarks/peers/build` and the drivers what to build and run.
     pub fn environment(&self) -> String {
-        let [sources, flags, run] = [self.sources, self.flags, self.run].map(quote);
-        format!("export SOURCES={sources} OWN_FLAGS={flags} RUN={run}")
+        let [build, run] = [&self.build, &self.run].map(|line| quote(line));
+        format!("export SOURCE={} BUILD={build} RUN={run}", quote_path(&self.sources()))
     }
 }

@@ -1,91 +1,119 @@
 //! The results, and how they stand against the targets.
 
-use flagtune_learn::estimate::{mean, median};
+use std::collections::BTreeSet;
 
-use super::Point;
-use super::entrants::{ENTRANTS, Entrant, Tuner};
-use super::programs::{PROGRAMS, Program};
+use flagtune_learn::estimate::{Estimate, mean, median};
+use serde::Deserialize;
 
-/// A program is behind if its whole interval is this far behind.
-const BEHIND: f64 = 0.02;
+use super::Entry;
+use super::entrants::{ENTRANTS, FLAGTUNE, SCRIPT};
 
-/// An entrant's answers at one share of the budget, for some programs.
-fn select<'a>(points: &'a [Point], entrant: &str, share: f64, of: &[&Program]) -> Vec<&'a Point> {
-    let is_of = |point: &Point| of.iter().any(|program| program.name == point.program);
-    points.iter().filter(|it| it.entrant == entrant && it.share == share && is_of(it)).collect()
-}
+/// flagtune should be no further behind the script on any program.
+const MOST_BEHIND: f64 = 0.03;
 
-/// The geometric mean of the speedups, if there are any.
-pub fn speedup(points: &[&Point]) -> Option<f64> {
-    (!points.is_empty())
-        .then(|| mean(&Vec::from_iter(points.iter().map(|it| it.verdict.gain))).exp())
-}
-
-pub fn print(points: &[Point]) {
-    let mut columns: Vec<(&str, f64)> = ENTRANTS.iter().map(|it| (it.name, 1.0)).collect();
-    let auto = columns.iter().position(|(name, _)| *name == "auto").unwrap();
-    columns.insert(auto, ("auto", 0.2));
-    columns.retain(|(name, _)| points.iter().any(|point| point.entrant == *name));
-    let row = |title: &str, of: &[&Program], cell: &dyn Fn(&[&Point]) -> String| {
-        let cells = columns.iter().map(|(name, share)| cell(&select(points, name, *share, of)));
-        println!("| {title} | {} |", cells.collect::<Vec<_>>().join(" | "));
-    };
-    let title = |&(name, share): &(&str, f64)| {
-        if share == 1.0 { name.into() } else { format!("{name}, a fifth of the time") }
-    };
-    println!("| program | {} |", columns.iter().map(title).collect::<Vec<_>>().join(" | "));
-    println!("|{}", " --- |".repeat(columns.len() + 1));
-
-    let gain =
-        |points: &[&Point]| speedup(points).map_or_else(String::new, |it| format!("{it:.2}x"));
-    let all: Vec<_> =
-        PROGRAMS.iter().filter(|it| points.iter().any(|point| point.program == it.name)).collect();
-    for (is_held_out, title) in [(false, "**used in design**"), (true, "**held out**")] {
-        let group: Vec<_> =
-            all.iter().copied().filter(|it| it.is_held_out == is_held_out).collect();
-        group.iter().for_each(|program| row(program.name, &[program], &gain));
-        row(title, &group, &gain);
-    }
-    row("**all**", &all, &gain);
-    for (title, fewest) in [("median flags", 0), ("of answers that have any", 1)] {
-        row(title, &all, &|points| {
-            let counts = points.iter().map(|it| it.answer.flags).filter(|&it| it >= fewest);
-            let counts = Vec::from_iter(counts.map(|it| it as f64));
-            if counts.is_empty() { String::new() } else { median(&counts).to_string() }
-        });
-    }
-    row("studies", &all, &|points| points.len().to_string());
-    row("wrong answers", &all, &|points| {
-        points.iter().filter(|it| it.verdict.is_wrong).count().to_string()
-    });
-    row("budgets refused", &all, &|points| {
-        points.iter().filter(|it| it.answer.was_refused).count().to_string()
-    });
-    row("most over budget", &all, &|points| {
-        format!("{:.0}%", 100.0 * points.iter().map(|it| it.answer.overrun).fold(0.0, f64::max))
-    });
-    print_programs_behind(points, &all);
-}
-
-/// Those where `auto` loses to a peer on the same space, by more than the judge's noise.
-fn print_programs_behind(points: &[Point], programs: &[&Program]) {
-    let is_rival = |it: &&Entrant| matches!(it.tuner, Tuner::Peer(_)) && !it.is_wide;
-    for program in programs {
-        let estimate = |entrant: &str| {
-            let own = select(points, entrant, 1.0, &[program]);
-            // Seeds with the same answer share one measurement, and so its error.
-            let pairs = own.iter().flat_map(|a| own.iter().map(move |b| (a.verdict, b.verdict)));
-            let shared = pairs.filter(|(a, b)| a.gain == b.gain);
-            let squares: f64 = shared.map(|(a, b)| a.margin * b.margin).sum();
-            Some((speedup(&own)?.ln(), squares.sqrt() / own.len() as f64))
-        };
-        for peer in ENTRANTS.iter().filter(is_rival) {
-            if let (Some(ours), Some(theirs)) = (estimate("auto"), estimate(peer.name))
-                && theirs.0 - ours.0 - ours.1.hypot(theirs.1) > BEHIND.ln_1p()
-            {
-                let gap = 100.0 * (theirs.0 - ours.0).exp_m1();
-                println!("\nOn {}, auto is {gap:.1}% behind {}.", program.name, peer.name);
-            }
+pub fn print(entries: &[Entry]) {
+    let all = Vec::from_iter(entries);
+    println!("| program | {} | flagtune against the script |", ENTRANTS.join(" | "));
+    println!("|{}", " --- |".repeat(ENTRANTS.len() + 2));
+    for split in ["design", "held out"] {
+        let group = Vec::from_iter(entries.iter().filter(|it| it.program.split() == split));
+        for own in group.chunk_by(|a, b| a.program.name == b.program.name) {
+            row(&own[0].program.name, own, |it| show(gain(it)), &against_script(own));
         }
+        row(&format!("**{split}**"), &group, mean_gain, "");
     }
+    row("**all**", &all, mean_gain, "");
+    let count = |title, is_counted: fn(&Entry) -> bool| {
+        row(title, &all, |own| own.iter().filter(|it| is_counted(it)).count().to_string(), "");
+    };
+    count("studies", |_| true);
+    count("that failed", |it| it.answer.summary.is_null());
+    count("wrong answers", |it| it.verdict.is_wrong);
+    let longest = |own: &[&Entry]| {
+        let shares = own.iter().map(|it| it.answer.seconds / it.budget);
+        format!("{:.0}%", 100.0 * shares.fold(0.0, f64::max))
+    };
+    row("most of a budget used", &all, longest, "");
+    print_answers(&by(&all, FLAGTUNE));
+}
+
+fn by<'a>(entries: &[&'a Entry], entrant: &str) -> Vec<&'a Entry<'a>> {
+    entries.iter().copied().filter(|it| it.entrant == entrant).collect()
+}
+
+/// A cell for each entrant that has some of the entries.
+fn row(title: &str, entries: &[&Entry], cell: impl Fn(&[&Entry]) -> String, last: &str) {
+    let cells = ENTRANTS.map(|entrant| by(entries, entrant));
+    let cells = cells.map(|own| if own.is_empty() { String::new() } else { cell(&own) });
+    println!("| {title} | {} | {last} |", cells.join(" | "));
+}
+
+/// The mean over one program's seeds. They share the baseline's runs, so the margin does not shrink.
+fn gain(entries: &[&Entry]) -> Estimate {
+    let (gains, margins): (Vec<_>, Vec<_>) =
+        entries.iter().map(|it| (it.verdict.gain, it.verdict.margin)).unzip();
+    Estimate { centre: mean(&gains), margin: mean(&margins) }
+}
+
+fn show(gain: Estimate) -> String {
+    format!("{:.2}x ({:.2} to {:.2})", gain.centre.exp(), gain.low().exp(), gain.high().exp())
+}
+
+/// The geometric mean over programs, and how many they are.
+fn mean_gain(entries: &[&Entry]) -> String {
+    let programs = entries.chunk_by(|a, b| a.program.name == b.program.name);
+    let gains = Vec::from_iter(programs.map(|own| gain(own).centre));
+    format!("{:.3}x, of {}", mean(&gains).exp(), gains.len())
+}
+
+fn against_script(entries: &[&Entry]) -> String {
+    let [ours, theirs] = [FLAGTUNE, SCRIPT].map(|entrant| by(entries, entrant));
+    if ours.is_empty() || theirs.is_empty() {
+        return String::new();
+    }
+    let (ours, theirs) = (gain(&ours), gain(&theirs));
+    let centre = ours.centre - theirs.centre;
+    let flag = if centre.exp() < 1.0 - MOST_BEHIND { " **behind**" } else { "" };
+    show(Estimate { centre, margin: ours.margin.hypot(theirs.margin) }) + flag
+}
+
+/// The length of flagtune's answers, and how soon it found them.
+fn print_answers(entries: &[&Entry]) {
+    let improved = entries.iter().filter(|it| it.answer.summary["recipe"]["outcome"] == "improved");
+    let (mut builds, mut flags) = (Vec::new(), Vec::new());
+    println!("\n| program | clean build | builds to 90% of the gain | flags | flagtune's answer |");
+    println!("|{}", " --- |".repeat(5));
+    for Entry { program, build_seconds, answer, .. } in improved {
+        let steps = answer.summary["recipe"]["steps"].as_array().unwrap();
+        let options = (steps.iter())
+            .filter(|step| matches!(step["kind"].as_str(), Some("isa" | "flags" | "lto")))
+            .flat_map(|step| step["what"].as_str().unwrap().split_whitespace());
+        let count = options.filter(|word| word.starts_with('-')).count();
+        // A gain that no trial led with is charged the whole study.
+        let soon = seconds_to_most_gain(&answer.trials).unwrap_or(answer.seconds) / build_seconds;
+        let text = Vec::from_iter(steps.iter().filter_map(|step| step["what"].as_str())).join("; ");
+        println!("| {} | {build_seconds:.1} s | {soon:.1} | {count} | `{text}` |", program.name);
+        builds.push(soon);
+        flags.push(count as f64);
+    }
+    if !flags.is_empty() {
+        println!("| **median** | | {:.1} | {} | |", median(&builds), median(&flags));
+    }
+    let versions = BTreeSet::from_iter(entries.iter().map(|it| &it.answer.version));
+    println!("\nThe digests of the builds of flagtune that gave these: {versions:?}");
+}
+
+/// When a leader first had 90% of the last leader's gain, by the search's own estimates.
+fn seconds_to_most_gain(trials: &str) -> Option<f64> {
+    #[derive(Deserialize)]
+    struct Trial {
+        seconds: f64,
+        speedup: Option<f64>,
+        leads: bool,
+    }
+    let trials = csv::Reader::from_reader(trials.as_bytes()).into_deserialize::<Trial>();
+    let leaders = trials.map(Result::unwrap).filter(|trial| trial.leads);
+    let gains = Vec::from_iter(leaders.filter_map(|it| Some((it.seconds, it.speedup? - 1.0))));
+    let (_, last) = gains.last()?;
+    gains.iter().find(|(_, gain)| *gain >= 0.9 * last).map(|&(seconds, _)| seconds)
 }
