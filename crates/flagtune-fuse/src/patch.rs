@@ -90,7 +90,8 @@ pub(crate) fn edit<'a>(
 }
 
 /// A diff that `patch -p1` and `git apply` take, for the file at this relative path.
-pub fn unified_diff(path: &str, old: &[u8], new: &[u8]) -> Vec<u8> {
+/// It shows so many unchanged lines of `context` around each change.
+pub fn unified_diff(path: &str, old: &[u8], new: &[u8], context: usize) -> Vec<u8> {
     let name = |side: &str| match path.contains(|c: char| c.is_control() || "\"\\".contains(c)) {
         true => {
             let escape = |byte: u8| match byte {
@@ -102,7 +103,8 @@ pub fn unified_diff(path: &str, old: &[u8], new: &[u8]) -> Vec<u8> {
         // Without a tab, `patch` takes a space for the end of the name.
         false => format!("{side}/{path}{}", if path.contains(' ') { "\t" } else { "" }),
     };
-    let diff = diffy::create_patch_bytes(old, new).to_bytes();
+    let diff =
+        diffy::DiffOptions::new().set_context_len(context).create_patch_bytes(old, new).to_bytes();
     let hunks = diff.splitn(3, |&byte| byte == b'\n').nth(2).unwrap_or_default();
     [format!("--- {}\n+++ {}\n", name("a"), name("b")).as_bytes(), hunks].concat()
 }

@@ -6,6 +6,7 @@ mod compiler;
 pub mod export;
 mod options;
 mod passes;
+mod patch;
 mod workspace;
 
 pub use build::{
@@ -20,6 +21,7 @@ pub use options::{
     Values, level, standard_levels,
 };
 pub use passes::{Passes, find_opt, repertoire, rules_out_ordering};
+pub use patch::{PatchError, apply_patch, reverse_patch};
 pub use workspace::{
     FileObserver, Layout, Place, Workspace, below, copy_file, is_tool_state, remove,
 };

@@ -76,7 +76,7 @@ fn patch_and_git_take_the_diff_whatever_the_name_and_the_line_endings() {
         let [before, after] = [BEFORE, AFTER].map(|text| text.replace('\n', ending));
         for tool in ["patch -p1 <", "git apply"] {
             let folder = folder(&[(name, &before)]);
-            let diff = unified_diff(name, before.as_bytes(), after.as_bytes());
+            let diff = unified_diff(name, before.as_bytes(), after.as_bytes(), 3);
             fs::write(folder.path().join("diff"), diff).unwrap();
             let ran = Command::new("sh")
                 .args(["-c", &format!("{tool} diff")])

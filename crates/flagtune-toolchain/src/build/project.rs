@@ -159,7 +159,8 @@ impl Project {
         };
         let may_change_modules = recipe.compiler.is_some() || recipe.flags.iter().any(sets_a_macro);
         let has_modules = || self.written.iter().any(|it| it.extension() == Some("mod".as_ref()));
-        self.command_for(recipe) == self.command_for(&Recipe::default())
+        recipe.patches.is_empty()
+            && self.command_for(recipe) == self.command_for(&Recipe::default())
             && !(may_change_modules && has_modules())
     }
 

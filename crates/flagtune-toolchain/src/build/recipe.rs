@@ -25,6 +25,9 @@ pub struct Recipe {
     /// The order of LLVM's passes, where it is not Clang's own, by source.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub passes: BTreeMap<String, Passes>,
+    /// A unified diff for `patch -p1`, by the path below the root of the file that it changes.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub patches: BTreeMap<String, String>,
     /// Whether to optimise with a profile of the workloads.
     pub pgo: bool,
     /// Values for `{name}` in the build command or the sources' flags.

@@ -158,7 +158,7 @@ impl Program for Sources {
     }
 
     fn build(&self, recipe: &Recipe, train: Train) -> Result<Built, BuildError> {
-        match &self.replayer {
+        match self.replayer.as_ref().filter(|_| recipe.patches.is_empty()) {
             Some(replayer) => replayer.build(self.plan_for(recipe)?.as_ref(), recipe, train),
             None => {
                 Ok(self.build_exported(Format::Wrapper, &self.line.answer(recipe), train)?.built)
@@ -167,8 +167,9 @@ impl Program for Sources {
     }
 
     fn orderable(&self, recipe: &Recipe, source: &str) -> Result<Orderable<'_>, BuildError> {
-        let replayer = self.replayer.as_ref();
-        let replayer = replayer.ok_or_else(|| BuildError::Refused("it has C++ modules".into()))?;
+        let replayer = self.replayer.as_ref().filter(|_| recipe.patches.is_empty());
+        let replayer = replayer
+            .ok_or_else(|| BuildError::Refused("only the whole build can compile it".into()))?;
         Orderable::open(replayer, self.plan_for(recipe)?, recipe, source)
     }
 

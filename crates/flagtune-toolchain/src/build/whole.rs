@@ -127,7 +127,7 @@ impl Rebuilder {
         profile: Option<&Path>,
         instrument: bool,
     ) -> Result<Exported, BuildError> {
-        order.answer.sources.iter().try_for_each(|(path, text)| copy.replace(path, text))?;
+        order.answer.recipe.patches.iter().try_for_each(|(path, diff)| copy.patch(path, diff))?;
         let mut in_force = set_up(&copy, &self.context, order.format, order.answer)?;
         in_force.env.push((FOLDER_VARIABLE.into(), profile.map(Into::into)));
         in_force.env.push((TRAIN_VARIABLE.into(), instrument.then(|| "1".into())));

@@ -66,7 +66,6 @@ impl Cargo {
             baseline_flags: context.baseline_flags.clone(),
             recipe: Recipe { parameters: context.parameters.clone(), ..Recipe::default() },
             training: Vec::new(),
-            sources: Default::default(),
             profile: None,
         };
         // The watch sees what build scripts read.
@@ -108,6 +107,9 @@ impl Cargo {
     }
 
     fn plan(&self, answer: &Answer) -> Result<Plan, BuildError> {
+        if !answer.recipe.patches.is_empty() {
+            return Err(BuildError::Refused("a Cargo project cannot be patched".into()));
+        }
         let parameters = answer.recipe.parameters_over(&self.context.parameters);
         Plan::new(&Answer {
             recipe: Recipe { parameters, ..answer.recipe.clone() },

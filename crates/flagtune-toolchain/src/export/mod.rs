@@ -11,9 +11,8 @@ mod saved;
 mod shell;
 mod wrapper;
 
-use std::collections::BTreeMap;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -114,15 +113,10 @@ pub struct Answer {
     pub recipe: Recipe,
     /// The commands that train a profile.
     pub training: Vec<String>,
-    /// Files that a build of it has in place of the user's. No export holds them.
-    pub sources: Sources,
     /// The profile to build with, if the recipe needs one. Without it a build trains its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<Profile>,
 }
-
-/// The text of some files, by their paths below the root.
-pub type Sources = BTreeMap<PathBuf, Vec<u8>>;
 
 impl Answer {
     /// The [natural format](natural_format), or the wrapper where that cannot say it.
@@ -160,7 +154,6 @@ impl Answer {
             baseline_flags: context.baseline_flags.clone(),
             recipe: Recipe::default(),
             training: Vec::new(),
-            sources: Sources::new(),
             profile: None,
         }
     }

@@ -299,17 +299,20 @@ impl Workspace {
         tempfile::tempdir_in(&parent).doing("write in", &parent)
     }
 
-    /// Gives a file below the root other text, in the copy only.
-    pub(crate) fn replace(&self, path: &Path, text: &[u8]) -> Result<(), BuildError> {
+    /// Applies a diff to a file below the root, in the copy only.
+    pub(crate) fn patch(&self, path: &str, diff: &str) -> Result<(), BuildError> {
         let seen = self.resolve(&self.seen_root().join(path));
         if !matches!(self.sandbox().destination(&seen), Destination::Private(_)) {
             return Err(BuildError::Refused(format!(
-                "{} is shared with your folder and not copied, so it cannot be patched",
-                path.display()
+                "{path} is shared with your folder and not copied, so it cannot be patched"
             )));
         }
-        // It may be read-only.
         let file = self.locate(&seen);
+        let failed =
+            |message| BuildError::Failed { what: format!("patching {path} failed"), message };
+        let text = fs::read(&file).map_err(|error| failed(error.to_string()))?;
+        let text = crate::apply_patch(&text, diff).map_err(|error| failed(error.to_string()))?;
+        // It may be read-only.
         fs::remove_file(&file).and_then(|()| fs::write(&file, text)).doing("replace", &file)
     }
 

@@ -74,7 +74,6 @@ pub fn answer(tuning: &Tuning, recipe: &Recipe) -> Answer {
         baseline_flags: Vec::new(),
         recipe: recipe.clone(),
         training: vec!["cd src && {exe} 1000".into()],
-        sources: Default::default(),
         profile: None,
     }
 }

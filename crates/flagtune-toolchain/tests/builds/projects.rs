@@ -256,3 +256,23 @@ fn firmware_is_built_for_its_size_without_running() {
     assert!(small.image().flash < tuning.program.baseline().image().flash);
     assert_eq!((small.image().sections[".vectors"], small.image().runs_here), (8, false));
 }
+
+#[test]
+fn a_patch_is_built_together_with_flags_and_the_users_file_stays_as_it_is() {
+    let rig = Rig::new(&TWO);
+    let before = rig.snapshot();
+    let diff = "--- a/level.c\n+++ b/level.c\n@@ -4 +4 @@\n-        return \"size\";\n+return \"small\";\n";
+    let patched =
+        |file: &str| Recipe { patches: [(file.into(), diff.into())].into(), ..flags("-Os") };
+
+    let project = rig.project("cc -O2 show.c level.c -o app", "./app");
+    assert_eq!(project.run(&project.build_both_ways(&patched("level.c")), "./app"), "small");
+    let misfit = project.try_build(&patched("show.c")).err().unwrap().to_string();
+    assert!(misfit.starts_with("patching show.c failed"), "{misfit}");
+    drop(project);
+
+    let sources = rig.sources(&["show.c", "level.c"], "-O2", None);
+    assert_eq!(sources.output(&sources.build_both_ways(&patched("level.c"))), "small");
+    assert_eq!(sources.output(&sources.build(&flags("-Os"))), "size");
+    assert_eq!(rig.snapshot(), before);
+}

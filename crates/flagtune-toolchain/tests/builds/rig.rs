@@ -203,7 +203,6 @@ impl Tuning {
             baseline_flags: self.context.baseline_flags.clone(),
             recipe: recipe.clone(),
             training: vec!["./app".into()],
-            sources: Default::default(),
             profile: None,
         }
     }

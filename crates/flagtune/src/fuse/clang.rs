@@ -26,7 +26,7 @@ const BEGINNINGS: &str = "-std= -stdlib= -ansi -nostdinc -O -pthread -m32 -m64 -
 
 /// The program's own compiler if that is Clang, or else an installed one.
 pub(super) fn find(rig: &Rig) -> Result<String> {
-    let facts = rig.facts().expect("there is a program");
+    let Some(facts) = rig.facts() else { refuse!("there is no program to fuse loops in") };
     if !facts.units.iter().any(|unit| matches!(unit.language, Language::C | Language::Cxx)) {
         refuse!("loops are fused in C and C++, and this program has neither");
     }
@@ -34,7 +34,7 @@ pub(super) fn find(rig: &Rig) -> Result<String> {
     let missing = "Clang is needed to read the loops, though not to build them; install it \
                    (apt install clang), or put it on PATH";
     let found = own.map(|compiler| compiler.command.clone()).or_else(installed_clang);
-    found.ok_or_else(|| Error::Failed(missing.into()))
+    found.ok_or_else(|| Error::Usage(missing.into()))
 }
 
 /// One unit's syntax tree, or what Clang said instead. `scratch` is a folder that it can see.

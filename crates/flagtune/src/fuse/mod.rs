@@ -1,6 +1,7 @@
 //! `flagtune fuse`: finding loops that can be fused, and keeping the patches that pay.
 
 mod clang;
+mod diff;
 mod survey;
 mod text;
 mod trial;
@@ -102,6 +103,20 @@ impl Fused {
         trial::keep_those_that_pay(&mut bench, &candidates, deadline, &stage, &mut fused)?;
         Ok(fused)
     }
+}
+
+/// The legal fusions, the most promising first, each as a file, its diff and what that does.
+///
+/// The baseline must have been measured. A usage error says why none can be sought.
+#[allow(dead_code, reason = "no stage of `tune` proposes patches yet")]
+pub(crate) fn patches(rig: &Rig) -> Result<Vec<(String, String, String)>> {
+    let clang = clang::find(rig)?;
+    let candidates = survey::candidates(rig, &clang, &rig.scratch()?, &mut Fused::default())?;
+    let patches = diff::alone_and_together(&candidates).into_iter().filter_map(|group| {
+        let (file, text) = diff::diffs(&group)?.pop_first()?;
+        Some((file, text, diff::describe(&group)))
+    });
+    Ok(patches.collect())
 }
 
 fn as_text<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {

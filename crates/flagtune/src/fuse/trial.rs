@@ -1,13 +1,11 @@
 //! Building, checking and timing patches.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::time::Duration;
 
-use flagtune_fuse::{apply, unified_diff};
 use flagtune_measure::Instant;
 
-use super::survey::{Candidate, File};
+use super::diff::diffs;
+use super::survey::Candidate;
 use super::{Fused, Loops, ProvedFusion};
 use crate::config::Config;
 use crate::error::Result;
@@ -98,23 +96,9 @@ pub(super) fn keep_those_that_pay(
         }
     }
 
-    let diff = |(file, text): (&File, Vec<u8>)| {
-        unified_diff(&file.path.to_string_lossy(), &file.text, &text)
-    };
-    fused.patch = patched(&chosen).into_iter().flat_map(diff).collect();
+    fused.patch = diffs(&chosen).unwrap_or_default().into_values().collect::<String>().into();
     fused.fusions = candidates.iter().zip(verdicts).map(account).collect();
     Ok(())
-}
-
-/// The new text of each file that changes.
-fn patched<'a>(candidates: &[&'a Candidate]) -> Vec<(&'a File, Vec<u8>)> {
-    let files: BTreeMap<&PathBuf, &File> =
-        candidates.iter().map(|it| (&it.file.path, &*it.file)).collect();
-    let text = |file: &File| {
-        let own = candidates.iter().filter(|it| it.file.path == file.path);
-        apply(&file.text, own.map(|it| &it.fusion))
-    };
-    files.into_values().map(|file| (file, text(file))).collect()
 }
 
 fn judge(
@@ -139,9 +123,13 @@ fn measure(
     screens: bool,
 ) -> Attempt<Verdict> {
     let until = Instant::now().checked_add(time);
-    let sources = patched(patch).into_iter().map(|(file, text)| (file.path.clone(), text));
-    let contestant = bench.rig().build_with_sources(sources.collect())?;
+    let Some(patches) = diffs(patch) else {
+        return Ok(Verdict::untimed("a line that it changes is not UTF-8"));
+    };
     let baseline = bench.rig().baseline.clone();
+    let mut variant = baseline.variant.clone();
+    variant.recipe.patches = patches;
+    let contestant = bench.rig().build_for_release(variant, None)?;
     if contestant.key == baseline.key {
         return Ok(Verdict::untimed("it compiles to the same code"));
     }

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use flagtune_measure::{Instant, Limits, without_pause};
-use flagtune_toolchain::export::{Answer, Format, Sources};
+use flagtune_toolchain::export::Format;
 use flagtune_toolchain::{BuildError, Built, Exported, Orderable, Subject};
 
 use super::rig::contestant;
@@ -67,40 +67,17 @@ impl Rig {
         variant: Variant,
         format: Option<Format>,
     ) -> Attempt<Contestant> {
-        self.release(variant, format, Sources::new())
-    }
-
-    /// The same for the baseline, with other text in some of its files.
-    pub fn build_with_sources(&self, sources: Sources) -> Attempt<Contestant> {
-        self.release(self.baseline.variant.clone(), None, sources)
-    }
-
-    fn release(
-        &self,
-        variant: Variant,
-        format: Option<Format>,
-        sources: Sources,
-    ) -> Attempt<Contestant> {
-        let build = |variant: Variant| -> Attempt<_> {
-            let exported = self.export(&variant, format, sources.clone())?;
+        let (contestant, exported) = self.guarded(variant, |variant| {
+            let exported = self.export(&variant, format)?;
             let built = exported.as_ref().map(|exported| exported.built.clone());
             Ok((contestant(variant, built, &self.config.workloads), exported))
-        };
-        let (contestant, exported) = match sources.is_empty() {
-            true => self.guarded(variant, build)?,
-            false => build(variant).and_then(|it| self.guard_patched(&it.0).map(|()| it))?,
-        };
+        })?;
         self.check(&contestant, exported.as_ref())?;
         Ok(contestant)
     }
 
     /// `None` if there is nothing to build.
-    fn export(
-        &self,
-        variant: &Variant,
-        format: Option<Format>,
-        sources: Sources,
-    ) -> Attempt<Option<Exported>> {
+    fn export(&self, variant: &Variant, format: Option<Format>) -> Attempt<Option<Exported>> {
         let Some((program, subject)) = self.program.as_ref().zip(self.config.subject.clone())
         else {
             return Ok(None);
@@ -108,7 +85,6 @@ impl Rig {
         let compiler = program.facts().compiler.clone();
         let answer =
             variant.answer(subject, compiler, &self.baseline.variant, &self.config.workloads);
-        let answer = Answer { sources, ..answer };
         let format = format.unwrap_or_else(|| answer.format(&self.config.root));
         Ok(Some(program.build_exported(format, &answer, &|built| self.train(variant, built))?))
     }
@@ -134,7 +110,7 @@ impl Rig {
     /// Gives the time of the baseline's check, once its writes have been redirected.
     fn rehearse_check(&mut self, command: &str) -> Attempt<Duration> {
         loop {
-            let exported = self.export(&self.baseline.variant, None, Sources::new())?;
+            let exported = self.export(&self.baseline.variant, None)?;
             let started = Instant::now();
             let checked = self.check(&self.baseline, exported.as_ref());
             let stopped = self.workspace.take_stopped_writes();

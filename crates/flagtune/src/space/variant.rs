@@ -55,7 +55,6 @@ impl Variant {
             baseline_compiler,
             baseline_flags: baseline.recipe.flags.clone(),
             recipe: self.recipe.clone(),
-            sources: Default::default(),
             profile: None,
             training: tuning
                 .map(|workload| substitute(&workload.run, &self.substitutions()))

@@ -104,10 +104,13 @@ impl Rig {
     }
 
     /// A patch moves the lines, so its calls can only be counted.
-    pub(super) fn inspect_patched(&self, contestant: &Contestant) -> Attempt<Option<Objection>> {
+    pub(super) fn inspect_patched(
+        &self,
+        contestant: &Contestant,
+        unpatched: &Contestant,
+    ) -> Attempt<Option<Objection>> {
         let Some(built) = &contestant.built else { return Ok(None) };
-        let baseline = self.reference(&self.baseline.variant.recipe)?;
-        let mut changes = census_of(built)?.changes_since(&baseline.census);
+        let mut changes = census_of(built)?.changes_since(&census_of(built_of(unpatched))?);
         // The proof keeps fusion away from the products of a build that fuses them.
         if self.baseline.image().is_some_and(|image| image.fused_multiply_adds > 0) {
             changes.retain(|change| change.fault == Fault::Check || change.spot.is_some());

@@ -12,6 +12,7 @@ mod tests;
 
 use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
+use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use flagtune_toolchain::Freedoms;
@@ -63,6 +64,30 @@ impl Rig {
     /// Builds as much of `wanted` as keeps every promise. The contestant's variant says what that is.
     pub(super) fn guarded<T>(
         &self,
+        mut wanted: Variant,
+        build: impl Fn(Variant) -> Attempt<(Contestant, T)>,
+    ) -> Attempt<(Contestant, T)> {
+        let patches = mem::take(&mut wanted.recipe.patches);
+        if patches.is_empty() {
+            return self.guarded_unpatched(wanted, build);
+        }
+        // A patch moves the lines by which calls are matched, so the options are judged without it.
+        let unpatched = match wanted == self.baseline.variant {
+            true => self.baseline.clone(),
+            false => self.build(wanted)?,
+        };
+        let mut variant = unpatched.variant.clone();
+        variant.recipe.patches = patches;
+        let (contestant, more) = build(variant)?;
+        self.refuse_lost_parts(&contestant)?;
+        match self.inspect_patched(&contestant, &unpatched)? {
+            Some(objection) => Err(objection.reject(&contestant)),
+            None => Ok((contestant, more)),
+        }
+    }
+
+    fn guarded_unpatched<T>(
+        &self,
         wanted: Variant,
         build: impl Fn(Variant) -> Attempt<(Contestant, T)>,
     ) -> Attempt<(Contestant, T)> {
@@ -98,12 +123,6 @@ impl Rig {
             restrain::hold(recipe, objection.files.iter());
             first.get_or_insert(objection);
         }
-    }
-
-    /// Lets a contestant whose sources were patched through, unless its image breaks a promise.
-    pub(super) fn guard_patched(&self, contestant: &Contestant) -> Attempt<()> {
-        self.refuse_lost_parts(contestant)?;
-        self.inspect_patched(contestant)?.map_or(Ok(()), |it| Err(it.reject(contestant)))
     }
 
     fn refuse_lost_parts(&self, contestant: &Contestant) -> Attempt<()> {
