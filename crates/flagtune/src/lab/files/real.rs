@@ -135,7 +135,7 @@ impl RealFiles {
         for (path, role) in roles.iter().rev() {
             match role {
                 // One that holds another program's files by now stays.
-                Role::New if path.is_dir() && !path.is_symlink() => drop(fs::remove_dir(path)),
+                Role::New if is_folder(path) => drop(fs::remove_dir(path)),
                 Role::New | Role::MovedIn => remove(path)?,
                 _ => {}
             }
@@ -175,6 +175,8 @@ impl RealFiles {
         };
         let change = match role {
             Role::Updated => return None,
+            // Programs such as MPI share a folder, and whichever ends last removes it.
+            Role::Removed if is_folder(&below(&self.backups, file)) => return None,
             Role::Removed if file.symlink_metadata().is_err() => Change::Removed,
             Role::Removed | Role::Overwritten if is_stale() => return None,
             _ if !file.is_file() => return None,
@@ -183,6 +185,10 @@ impl RealFiles {
         };
         Some((file.into(), change))
     }
+}
+
+fn is_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|it| it.is_dir())
 }
 
 /// Such a name may repeat for a minute or a day, and then change.
@@ -213,4 +219,26 @@ pub(super) fn copy_missing(from: &Path, to: &Path) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use flagtune_toolchain::FileObserver;
+
+    use super::*;
+
+    #[test]
+    fn a_removed_file_is_a_result_and_a_removed_folder_is_not() {
+        let temporary = flagtune_testkit::folder(&[("shared/theirs", ""), ("input", "")]);
+        let [shared, input, backups] =
+            ["shared", "input", "backups"].map(|it| temporary.path().join(it));
+        let mut files = RealFiles::new(backups.clone());
+        let journal = Journal::new(None, backups, false);
+        files.begin(0);
+        for path in [&shared, &input] {
+            journal.observe(path, Place::Temporary, Action::Remove);
+            remove(path).unwrap();
+        }
+        assert_eq!(files.end(0, Some(&journal), true), [(input, Change::Removed)]);
+    }
 }
