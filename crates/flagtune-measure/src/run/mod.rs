@@ -11,4 +11,4 @@ mod tree;
 mod watchdog;
 
 pub use janitor::Janitor;
-pub use supervisor::{Hold, Supervisor};
+pub use supervisor::{Hold, ProcessLog, Supervisor};

@@ -1,7 +1,7 @@
 //! The owner of every child process.
 
-use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock};
+use std::{fmt, io};
 
 use super::capture::Capture;
 use super::launch::{Streams, launch};
@@ -21,8 +21,15 @@ use crate::process::Process;
 #[derive(Clone, Debug)]
 pub struct Supervisor(Arc<Shared>);
 
+/// Hears of each process that a [`Supervisor`] was given, once it has ended and has been timed.
+pub trait ProcessLog: fmt::Debug + Send + Sync {
+    /// `outcome` is what [`Supervisor::run`] is about to return.
+    fn record(&self, process: &Process, outcome: &io::Result<Finished>);
+}
+
 #[derive(Debug)]
 struct Shared {
+    log: RwLock<Option<Box<dyn ProcessLog>>>,
     schedule: Arc<Schedule>,
     family: Family,
     _watchdog: Watchdog,
@@ -43,12 +50,17 @@ impl Supervisor {
         let watchdog = Watchdog::start(family)?;
         let schedule = Arc::new(Schedule::new(slots));
         Pause::include(Arc::<Schedule>::downgrade(&schedule));
-        Ok(Self(Arc::new(Shared { schedule, family, _watchdog: watchdog })))
+        Ok(Self(Arc::new(Shared { log: RwLock::default(), schedule, family, _watchdog: watchdog })))
     }
 
     /// How many processes may execute at once.
     pub fn slots(&self) -> usize {
         self.0.schedule.slots()
+    }
+
+    /// Tells `log` of every process from now on, in place of any earlier log.
+    pub fn log_to(&self, log: impl ProcessLog + 'static) {
+        *self.0.log.write().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(log));
     }
 
     /// Runs a process to its end. Background processes get slots in the order that they ask.
@@ -57,6 +69,14 @@ impl Supervisor {
     ///
     /// Only if it cannot start, or a probe cannot be set up.
     pub fn run(&self, process: &Process) -> io::Result<Finished> {
+        let outcome = self.run_unlogged(process);
+        if let Some(log) = &*self.0.log.read().unwrap_or_else(PoisonError::into_inner) {
+            log.record(process, &outcome);
+        }
+        outcome
+    }
+
+    fn run_unlogged(&self, process: &Process) -> io::Result<Finished> {
         let counters = process.probes.counters.len();
         // Declared before the slot, so that on every path the slot is given up first.
         let child;

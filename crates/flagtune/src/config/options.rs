@@ -230,6 +230,10 @@ pub struct Options {
     /// Print one JSON object on stdout
     #[arg(long)]
     pub json: bool,
+    /// Print each command that is run on stderr, as it goes into commands.log
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub verbose: bool,
 }
 
 impl Options {

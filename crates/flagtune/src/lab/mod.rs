@@ -9,6 +9,7 @@ mod bench;
 mod build;
 mod by_function;
 mod circumstances;
+mod command_log;
 mod compare;
 mod confine;
 mod duel;

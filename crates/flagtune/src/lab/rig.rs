@@ -12,6 +12,7 @@ use flagtune_toolchain::{
     Built, Context, Facts, Layout, Program, Subject, Workspace, prepare, substitute,
 };
 
+use super::command_log::CommandLog;
 use super::confine::refuse_escape;
 use super::files::{Inputs, RunFiles};
 use super::guard::Guard;
@@ -89,6 +90,7 @@ pub(crate) struct Rig {
 impl Rig {
     /// Copies the user's folder into `home`, and builds the baseline there.
     pub fn new(mut config: Config, supervisor: Supervisor, home: &Path) -> Result<Self> {
+        supervisor.log_to(CommandLog::new(home, config.options.verbose));
         let standard_input = config.stdin_file()?;
         let variant = Variant::baseline(&config.parameters);
         let mut workspace = Arc::new(Workspace::create(layout(&config, home))?);
@@ -247,10 +249,13 @@ fn layout(config: &Config, home: &Path) -> Layout {
 fn own_files(study: &Path, home: &Path) -> Vec<PathBuf> {
     let Ok(study) = study.canonicalize() else { return vec![home.into()] };
     let names = [SCRATCH, OBJECTS, KEPT_STDIN, "study.db", "study.db-journal", "study.lock"];
+    let log = CommandLog::path(&study);
     let is_ours = |entry: fs::DirEntry| {
         let name = entry.file_name();
         let mut usual = names.iter().chain(&[".gitignore", "report.html", "profile.json"]);
-        usual.any(|it| name == *it) || name.as_encoded_bytes().starts_with(b"slurm-")
+        usual.any(|it| name == *it)
+            || entry.path() == log
+            || name.as_encoded_bytes().starts_with(b"slurm-")
     };
     if fs::read_dir(&study).into_iter().flatten().flatten().all(is_ours)
         && study.join(".gitignore").exists()
@@ -258,7 +263,7 @@ fn own_files(study: &Path, home: &Path) -> Vec<PathBuf> {
         return vec![study, home.into()];
     }
     let inner = (home != study).then(|| home.into());
-    names.iter().map(|name| study.join(name)).chain(inner).collect()
+    names.iter().map(|name| study.join(name)).chain(inner).chain([log]).collect()
 }
 
 fn context(

@@ -43,7 +43,9 @@ pub(crate) fn admit(options: Options, folder: &Path) -> Result<Options> {
 
 /// The options as JSON, with a reference in place of each secret.
 pub(crate) fn conceal(options: &Options) -> String {
-    conceal_json(&Value::from(options.clone().into_table()).to_string()).into()
+    // A later command that runs the stored options has not been asked to be verbose.
+    let options = Options { verbose: false, ..options.clone() };
+    conceal_json(&Value::from(options.into_table()).to_string()).into()
 }
 
 /// The same for options that are JSON already.

@@ -30,6 +30,7 @@ const SEARCH_KEYS: &[&str] = &[
     "model",
     "study",
     "json",
+    "verbose",
     "no-mount",
     "writable",
     // What it holds counts instead, if it is read.

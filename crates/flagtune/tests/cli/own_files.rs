@@ -24,7 +24,8 @@ fn tune_among(files: &[&str]) -> (Project, serde_json::Value) {
 
 #[test]
 fn a_report_or_profile_whose_name_is_taken_gets_another() {
-    let (project, summary) = tune_among(&["report.html", "profile.json", ".gitignore"]);
+    let (project, summary) =
+        tune_among(&["report.html", "profile.json", "commands.log", ".gitignore"]);
     assert_eq!(summary["report"], "results/report-2.html");
     assert!(
         !fs::read_to_string(project.path("results/report-2.html")).unwrap().contains("No profile")
@@ -43,7 +44,7 @@ fn nothing_is_written_through_a_link_by_a_default_name() {
     let project = Project::with_modes(&["9", "5"], "*) echo cost $1;;", "");
     let links =
         "echo mine > $OUTSIDE/a; mkdir .flagtune results; ln -s $OUTSIDE/new results/study.db
-        for name in report.html profile.json study.lock; do ln -s $OUTSIDE/a .flagtune/$name; done";
+        for name in report.html profile.json commands.log study.lock; do ln -s $OUTSIDE/a .flagtune/$name; done";
     project.shell(links).succeeds();
     assert_eq!(project.tune("")["report"], ".flagtune/report-2.html");
     project.tune("--study results");
@@ -71,4 +72,25 @@ fn reading_a_study_leaves_another_programs_database_as_it_is() {
     let before = project.contents();
     project.shell("flagtune status --study results").exits(2).says("there is no study");
     assert_eq!(project.contents(), before);
+}
+
+#[test]
+fn commands_are_logged_privately_without_secrets_and_out_of_the_workloads_sight() {
+    let project = Project::new(&[("a.c", SHRINKABLE), ("results/notes", "")]);
+    let run = "--run '{exe} --password hunter2hunter2; ! test -e results/commands.log'";
+    let quiet = project.shell(&format!("flagtune tune {TUNE} {run}")).succeeds();
+    let log = || fs::read_to_string(project.path("results/commands.log")).unwrap();
+    let first = log();
+    assert!(
+        first.lines().any(|it| it.contains("exited with status 0 in /") && it.contains(" a.c "))
+    );
+    assert!(first.contains("--password") && !first.contains("hunter2"), "{first}");
+    assert!(!quiet.stderr.contains("exited with status"));
+    assert_eq!(project.shell("stat -c %a results/commands.log").stdout, "600\n");
+
+    let longer = TUNE.replace("--trials 2", "--trials 3 --verbose");
+    let verbose = project.shell(&format!("flagtune tune {longer} {run}")).succeeds();
+    let added = log().strip_prefix(&first).unwrap().to_owned();
+    assert!(!added.is_empty() && added.lines().all(|line| verbose.stderr.contains(line)));
+    assert!(!verbose.stderr.contains("`verbose`"), "{}", verbose.stderr);
 }
