@@ -35,6 +35,7 @@ mod config;
 mod error;
 mod front;
 mod fuse;
+mod handover;
 mod init;
 mod lab;
 mod listing;
@@ -72,6 +73,7 @@ pub use crate::config::{
 };
 pub use crate::error::{Error, Result};
 pub use crate::fuse::{Fused, FusionKind, Loops, ProvedFusion, RefusedFusion};
+pub use crate::handover::{ExportFolder, USUAL_EXPORT_FOLDER, Verification, Written};
 pub use crate::init::{Initialised, init};
 pub use crate::lab::{Cause, Rejection};
 pub use crate::listing::{LeftOut, Listing, Tried};
@@ -83,7 +85,7 @@ pub use crate::recipe::{Kind as StepKind, Rung, UnknownKind};
 pub use crate::record::{Aside, Effort, Footprint, Gain, TradeOff, WorkloadGain};
 pub use crate::study::{
     Explanation, Inconclusive, Obstacle, Outcome, REPORT_NAME, Rejections, Study, Summary,
-    Verification, WorkerTrials,
+    WorkerTrials,
 };
 pub use crate::train::{TrainOptions, Training};
 pub use crate::tune::{Stopper, Tuner};

@@ -14,6 +14,8 @@ pub(crate) enum Readers {
     User,
     /// Whoever the user's umask lets.
     Usual,
+    /// The same, and they may run it.
+    Executable,
 }
 
 /// Where to keep the file that is usually `usual`: there, if nothing is there or `is_own` says that
@@ -46,6 +48,7 @@ pub(crate) fn replace(path: &Path, bytes: &[u8], readers: Readers) -> io::Result
     let mode = match readers {
         Readers::User => 0o600,
         Readers::Usual => 0o666,
+        Readers::Executable => 0o777,
     };
     let folder = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let mut staged = (tempfile::Builder::new().prefix(".flagtune-"))

@@ -7,8 +7,8 @@ use flagtune_learn::estimate::Estimate;
 use flagtune_measure::CodeHash;
 use flagtune_pipeline::Memory;
 use flagtune_search::{Dimension, Lever, Point, Report, Space};
-use flagtune_toolchain::export::Answer;
-use flagtune_toolchain::{Compiler, Subject};
+use flagtune_toolchain::export::{Answer, Plain};
+use flagtune_toolchain::{Compiler, Profile, Subject};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Workload;
@@ -53,6 +53,11 @@ impl Setup {
             &self.baseline,
             &self.workloads,
         ))
+    }
+
+    /// The same for a proved answer, whose exports take the form that was proved.
+    pub fn printed_answer(&self, proof: &Proof) -> Option<Answer> {
+        Some(Answer { plain: proof.plain.clone(), ..self.answer(&proof.variant)? })
     }
 }
 
@@ -244,6 +249,12 @@ pub struct TradeOff {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Proof {
     pub variant: Variant,
+    /// The profile that it was built with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<Profile>,
+    /// The plain export that it was built from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plain: Option<Plain>,
     pub code: Option<CodeHash>,
     /// The code that it was measured against.
     #[serde(default)]

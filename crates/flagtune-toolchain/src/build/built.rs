@@ -12,6 +12,7 @@ use flagtune_measure::{CodeHash, Image, Landmarks};
 use super::store::Entry;
 use super::{BuildError, Doing, Profile};
 use crate::Workspace;
+use crate::export::Plain;
 
 /// A finished build: a cheap handle that keeps its files on disk.
 #[derive(Clone)]
@@ -23,6 +24,7 @@ struct Parts {
     work: Duration,
     /// Those of each image, once it has served as a baseline.
     landmarks: OnceLock<Vec<Landmarks>>,
+    plain: OnceLock<Plain>,
 }
 
 /// A linked image, and where it belongs.
@@ -50,7 +52,8 @@ impl Built {
         let read = images.iter().map(|it| it.entry.image().doing("read the image", &it.path));
         let merged = merge(&read.collect::<Result<Vec<_>, _>>()?)
             .ok_or_else(|| BuildError::Refused("the build linked no program or library".into()))?;
-        Ok(Self(Arc::new(Parts { images, merged, work, landmarks: OnceLock::new() }), None))
+        let (landmarks, plain) = Default::default();
+        Ok(Self(Arc::new(Parts { images, merged, work, landmarks, plain }), None))
     }
 
     pub(crate) fn with_profile(self, profile: Option<&Profile>) -> Self {
@@ -60,6 +63,15 @@ impl Built {
     /// The profile that it was optimised with.
     pub fn profile(&self) -> Option<&Profile> {
         self.1.as_ref()
+    }
+
+    /// The plain export that it was built from, which gave its compilers the flags as a trial does.
+    pub fn plain(&self) -> Option<&Plain> {
+        self.0.plain.get()
+    }
+
+    pub(super) fn note_plain(&self, plain: &Plain) {
+        self.0.plain.get_or_init(|| plain.clone());
     }
 
     /// All of its linked images as one: hashes combined, sizes summed.

@@ -36,7 +36,7 @@ pub(crate) fn is_compiler(program: &Path) -> bool {
     is_named(program, &COMPILER)
 }
 
-pub(super) fn is_archiver(program: &Path) -> bool {
+pub(crate) fn is_archiver(program: &Path) -> bool {
     is_named(program, &ARCHIVER)
 }
 
@@ -69,7 +69,7 @@ pub(crate) fn driver_language(program: &Path) -> Language {
 }
 
 /// The commands that did the work themselves, and succeeded, in order.
-pub(super) fn essential(execs: &[Exec]) -> impl Iterator<Item = &Exec> {
+pub(crate) fn essential(execs: &[Exec]) -> impl Iterator<Item = &Exec> {
     let is_driver = |exec: &Exec| {
         !is_archiver(&exec.program)
             && !exec.args.first().is_some_and(|first| first.as_encoded_bytes().starts_with(b"-cc1"))

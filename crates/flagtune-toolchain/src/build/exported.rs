@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use super::{Built, substitute, tool};
 use crate::Workspace;
-use crate::export::InForce;
+use crate::export::{Calls, InForce};
 
 /// A build from an export. Its copy of the user's folder is its own, and is removed on drop.
 pub struct Exported {
@@ -18,6 +18,8 @@ pub struct Exported {
     pub(crate) in_force: InForce,
     /// The sources whose compiles did not get the flags, by their paths below the root.
     pub(crate) unreached: BTreeSet<PathBuf>,
+    /// How the build called its compilers.
+    pub(crate) calls: Calls,
     /// Where processes see the program that `{exe}` stands for.
     pub(crate) exe: Option<String>,
     /// Holds the profile that further builds in the copy read.

@@ -37,7 +37,7 @@ const EXCEPTIONS: [&str; 21] = [
 const X86_LINK: [&str; 6] = ["-m16", "-m32", "-m64", "-mx32", "-mpc", "-mdaz-ftz"];
 
 /// Whether link-time optimisation is on after `flags`, if any of them says.
-pub(super) fn lto<S: AsRef<str>>(flags: impl IntoIterator<Item = S>) -> Option<bool> {
+pub(crate) fn lto<S: AsRef<str>>(flags: impl IntoIterator<Item = S>) -> Option<bool> {
     let switch = |flag: S| match flag.as_ref() {
         "-fno-lto" => Some(false),
         flag => (flag == "-flto" || flag.starts_with("-flto=")).then_some(true),
@@ -46,7 +46,7 @@ pub(super) fn lto<S: AsRef<str>>(flags: impl IntoIterator<Item = S>) -> Option<b
 }
 
 /// The flags that matter to a link without link-time optimisation.
-pub(super) fn heeded<'a>(flags: &'a [String], compiler: &Compiler) -> Vec<&'a String> {
+pub(crate) fn heeded<'a>(flags: &'a [String], compiler: &Compiler) -> Vec<&'a String> {
     let mut heeded = Vec::new();
     let mut flags = flags.iter();
     while let Some(flag) = flags.next() {

@@ -19,7 +19,7 @@ mod hardening;
 mod inspect;
 pub(crate) mod invocation;
 mod ledger;
-mod link_flags;
+pub(crate) mod link_flags;
 pub(crate) mod plain_path;
 pub(crate) mod plan;
 pub(crate) mod profile;
@@ -203,6 +203,16 @@ pub trait Program: Send + Sync {
         answer: &Answer,
         train: Train,
     ) -> Result<Exported, BuildError>;
+
+    /// The same, but from a [plain](crate::export::Plain) export if the build turns out to take one.
+    fn build_plainest(
+        &self,
+        format: Format,
+        answer: &Answer,
+        train: Train,
+    ) -> Result<Exported, BuildError> {
+        self.build_exported(format, answer, train)
+    }
 
     /// Puts the images where the run command finds them, once no other guard lives.
     ///

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::built::{Installer, Placed};
 use super::bystanders::Bystanders;
@@ -21,7 +22,7 @@ use super::{
     Program, Recipe, Subject, Train, substitute,
 };
 use crate::Compiler;
-use crate::export::{Answer, Format, meson_commands, natural_format};
+use crate::export::{Answer, Calls, Format, meson_commands, natural_format};
 
 /// A flag that changes no code, to see whether flags reach the compiler at all.
 const HARMLESS_FLAG: &str = "-DFLAGTUNE_PROBE";
@@ -33,6 +34,9 @@ pub(super) struct Project {
     /// How flags get into a whole build.
     format: Format,
     recording: Recording,
+    calls: Calls,
+    /// Whether a plain export has been tried in vain, which costs a whole build.
+    needs_wrapper: AtomicBool,
     /// Whether some of the build may be out of that format's reach.
     may_evade_export: bool,
     /// The files that the baseline's build wrote, as processes see them.
@@ -84,6 +88,8 @@ impl Project {
                 format
             },
             recording,
+            calls: Calls::new(&first.execs, &workspace),
+            needs_wrapper: AtomicBool::new(false),
             may_evade_export: matches!(
                 answer.format(&workspace.layout().root),
                 Format::Make | Format::Wrapper
@@ -292,8 +298,33 @@ impl Program for Project {
         }
         let (command, images) = (&self.command_for(&answer.recipe), &self.locations());
         let exported = self.rebuilder.build(&Order { format, answer, command, images }, train)?;
+        if let Some(plain) = answer.plain_in(format) {
+            exported.calls.confirm(&self.calls, answer)?;
+            exported.built.note_plain(plain);
+        }
         self.bystanders.check(&exported.copy)?;
         Ok(exported)
+    }
+
+    fn build_plainest(
+        &self,
+        format: Format,
+        answer: &Answer,
+        train: Train,
+    ) -> Result<Exported, BuildError> {
+        // A build's own settings could reach the files that trials leave alone.
+        let is_worth_trying =
+            self.facts.untuned.is_empty() && !self.needs_wrapper.load(Ordering::Relaxed);
+        if let Some(plain) = self.calls.plain_form(format, answer).filter(|_| is_worth_trying) {
+            let answer = Answer { plain: Some(plain), ..answer.clone() };
+            match self.build_exported(format, &answer, train) {
+                Err(BuildError::Failed { .. } | BuildError::Refused(_)) => {
+                    self.needs_wrapper.store(true, Ordering::Relaxed);
+                }
+                exported => return exported,
+            }
+        }
+        self.build_exported(format, answer, train)
     }
 
     fn install(&self, built: &Built, fresh: bool) -> Result<Installed<'_>, BuildError> {

@@ -18,7 +18,7 @@ use super::profile::{self, FOLDER_VARIABLE, TRAIN_VARIABLE};
 use super::store::Store;
 use super::{BuildError, Built, Context, Doing, Exported, Train, commands, tool};
 use crate::Workspace;
-use crate::export::{self, Answer, Format, InForce};
+use crate::export::{self, Answer, Calls, Format, InForce};
 use crate::passes::NO_PASSES;
 
 /// The extensions of sources that compilers also write.
@@ -156,7 +156,8 @@ impl Rebuilder {
         let images = order.images.iter().map(take).collect::<Result<_, _>>()?;
         let built = Built::new(images, finished.cpu)?;
         let unreached = unreached(&finished.execs, order.answer, &copy);
-        Ok(Exported { built, copy, in_force, unreached, exe: None, _profile: None })
+        let calls = Calls::new(&finished.execs, &copy);
+        Ok(Exported { built, copy, in_force, unreached, calls, exe: None, _profile: None })
     }
 }
 
@@ -218,7 +219,9 @@ fn run(
 fn telltale(answer: &Answer) -> Option<String> {
     let ordered = (!answer.recipe.passes.is_empty()).then(|| NO_PASSES[1].into());
     // The recipe may hold every source.
-    ordered.or_else(|| answer.fitted().flags().pop().filter(|_| answer.recipe.held.is_empty()))
+    let last = || answer.fitted().flags().pop().filter(|_| answer.recipe.held.is_empty());
+    // The files of a folder are the user's to edit, so only a measurement can judge them.
+    ordered.or_else(last).filter(|_| answer.folder.is_none())
 }
 
 fn unreached(execs: &[Exec], answer: &Answer, copy: &Workspace) -> BTreeSet<PathBuf> {

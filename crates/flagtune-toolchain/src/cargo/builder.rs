@@ -139,7 +139,8 @@ impl Builder {
         fs::write(&file, config).doing("write", &file)?;
         let cargo =
             which::which("cargo").map_err(io::Error::other).doing("find", "cargo".as_ref())?;
-        let shim = plan.shim(&cargo.to_string_lossy(), &file.to_string_lossy());
+        let shim = plan.shim(&quote(&cargo.to_string_lossy()), &quote(&file.to_string_lossy()));
+        let shim = format!("#!/bin/sh\nprofile=${FOLDER_VARIABLE}\n{shim}");
         let target = copy.seen_root().join("target");
         let mut in_force = InForce::shim("cargo", &shim, &copy)?
             .with("CARGO_TARGET_DIR", &target)
@@ -152,6 +153,7 @@ impl Builder {
             copy,
             in_force,
             unreached: Default::default(),
+            calls: Default::default(),
             exe,
             _profile: profile,
         })

@@ -34,7 +34,7 @@ use plan::Plan;
 use project::Project;
 use units::Units;
 
-pub(crate) use plan::{goes_beyond_rustc, render};
+pub(crate) use plan::{FILE_NAME, goes_beyond_rustc, render, render_wrapper};
 
 /// With this share of the samples in a build script's code, all packages are tuned together. That
 /// code follows the program's level, and not its package's.
@@ -67,6 +67,8 @@ impl Cargo {
             recipe: Recipe { parameters: context.parameters.clone(), ..Recipe::default() },
             training: Vec::new(),
             profile: None,
+            plain: None,
+            folder: None,
         };
         // The watch sees what build scripts read.
         let watch = Watch::start(workspace.copy()).ok();
@@ -182,7 +184,11 @@ impl Program for Cargo {
         if format != Format::Cargo {
             return Err(BuildError::Refused("a Cargo project is built from --format cargo".into()));
         }
-        self.builder.export(&self.plan(answer)?, &export::render(format, answer)?, train)
+        let config = match &answer.folder {
+            Some(folder) => folder.text(format)?,
+            None => export::render(format, answer)?,
+        };
+        self.builder.export(&self.plan(answer)?, &config, train)
     }
 
     fn install(&self, built: &Built, fresh: bool) -> Result<Installed<'_>, BuildError> {

@@ -5,14 +5,14 @@ use std::fmt::Write;
 use toml::{Table, Value};
 
 use super::{c_code, overrides};
-use crate::build::profile::{FOLDER_VARIABLE, MERGED, Phase};
+use crate::build::profile::{MERGED, Phase};
 use crate::build::substitute::{quote, quote_all, substitute, substitute_word};
 use crate::compiler::{CRoute, Origin, Rustflags};
-use crate::export::Answer;
+use crate::export::{Answer, WRAPPER_NAME};
 use crate::{BuildError, CargoTarget, Subject};
 
 /// What the export's commands call the export.
-const FILE_NAME: &str = "flagtune-cargo.toml";
+pub(crate) const FILE_NAME: &str = "flagtune-cargo.toml";
 
 /// What they call the instrumented program.
 const TRAINEE: &str = "flagtune-instrumented";
@@ -158,13 +158,13 @@ impl Plan {
         self.with_rustflags(command, phase)
     }
 
-    /// A script that stands in for `cargo`, and gives each of its commands the configuration.
+    /// Shell that stands in for `cargo`, and gives each of its commands the configuration and any
+    /// `$profile`. Both arguments are words of shell.
     pub fn shim(&self, cargo: &str, file: &str) -> String {
-        let command = format!("exec {} $toolchain --config {}", quote(cargo), quote(file));
+        let command = format!("exec {cargo} $toolchain --config {file}");
         let command = self.with_rustflags(command, self.pgo.then_some(Phase::Use));
         format!(
-            "#!/bin/sh\nprofile=${FOLDER_VARIABLE} toolchain=\n\
-             case $1 in +*) toolchain=$1 && shift ;; esac\n{}\n{command} \"$@\"\n",
+            "toolchain=\ncase $1 in +*) toolchain=$1 && shift ;; esac\n{}\n{command} \"$@\"\n",
             self.preparation().unwrap_or_default()
         )
     }
@@ -198,11 +198,11 @@ impl Plan {
     }
 
     /// The commands of a build with a profile.
-    fn training_steps(&self, training: &[String]) -> Vec<String> {
+    fn training_steps(&self, file: &str, training: &[String]) -> Vec<String> {
         let kind = self.target.kind();
         let executable =
             format!(r#"sed -n '/"kind":\["{kind}"\]/s/.*"executable":"\([^"]*\)".*/\1/p'"#);
-        let generate = self.command(FILE_NAME, Some(Phase::Generate));
+        let generate = self.command(file, Some(Phase::Generate));
         let mut steps = vec![
             "profile=\"$PWD/target/flagtune-profile\"".to_owned(),
             format!("exe=$({generate} --message-format=json-render-diagnostics | {executable})"),
@@ -212,7 +212,7 @@ impl Plan {
         let values = [("exe".to_owned(), TRAINEE.to_owned())].into();
         let runs = training.iter().map(|command| quote(&substitute(command, &values)));
         steps.extend(runs.map(|command| format!("PATH=\"$profile:$PATH\" sh -c {command}")));
-        steps.extend([merge_command(), self.command(FILE_NAME, Some(Phase::Use))]);
+        steps.extend([merge_command(), self.command(file, Some(Phase::Use))]);
         steps
     }
 }
@@ -241,22 +241,27 @@ pub(crate) fn goes_beyond_rustc(answer: &Answer) -> bool {
 pub(crate) fn render(answer: &Answer) -> Result<String, BuildError> {
     let plan = Plan::new(answer)?;
     let needs = answer.instruction_set().map(|it| format!(" {}\n#", it.warning()));
-    let mut text = format!(
-        "# Tuned by flagtune.{} Save this as {FILE_NAME} beside Cargo.toml, and build with:\n",
-        needs.unwrap_or_default()
-    );
-    let steps = if plan.pgo {
-        plan.training_steps(&answer.training)
-    } else {
-        vec![plan.command(FILE_NAME, None)]
+    let (file, first_step) = match answer.folder {
+        Some(_) => (answer.path_of(FILE_NAME), "Beside Cargo.toml,".into()),
+        None => (FILE_NAME.into(), format!("Save this as {FILE_NAME} beside Cargo.toml, and")),
+    };
+    let mut text =
+        format!("# Tuned by flagtune.{} {first_step} build with:\n", needs.unwrap_or_default());
+    let steps = match answer.folder.as_ref().filter(|_| answer.profile.is_some()) {
+        _ if !plan.pgo => vec![plan.command(&file, None)],
+        Some(folder) => vec![
+            format!("profile=\"$PWD\"/{}", quote(&folder.path.to_string_lossy())),
+            plan.command(&file, Some(Phase::Use)),
+        ],
+        None => plan.training_steps(&file, &answer.training),
     };
     let steps: Vec<_> = plan.preparation().into_iter().chain(steps).collect();
     for line in steps.iter().flat_map(|step| step.lines()) {
         let _ = writeln!(text, "# $ {line}");
     }
     if steps.len() > 1 {
-        let _ =
-            writeln!(text, "# To run them all: sh -ec \"$(sed -n 's/^# \\$ //p' {FILE_NAME})\"");
+        let file = quote(&file);
+        let _ = writeln!(text, "# To run them all: sh -ec \"$(sed -n 's/^# \\$ //p' {file})\"");
     }
     if plan.adds_rustflags() && !plan.own.words.is_empty() {
         let fate = match plan.own.origin {
@@ -269,6 +274,29 @@ pub(crate) fn render(answer: &Answer) -> Result<String, BuildError> {
         let _ = writeln!(text, "# The project's rustflags {:?} {fate}.", plan.own.words);
     }
     Ok(format!("{text}\n{}", plan.config()))
+}
+
+/// The script of an export folder that runs any command with the configuration in force.
+pub(crate) fn render_wrapper(answer: &Answer) -> Result<String, BuildError> {
+    let script = quote(&format!("./{}", answer.path_of(WRAPPER_NAME)));
+    let shim = Plan::new(answer)?.shim("\"$FLAGTUNE_CARGO\"", &format!("\"$here/{FILE_NAME}\""));
+    Ok(format!(
+        r#"#!/bin/sh
+# Tuned by flagtune. This gives {FILE_NAME} to each Cargo that a command runs, as in:
+#     {script} cargo build --release
+
+case $0 in /*) here=${{0%/*}} ;; *) here=$PWD/${{0%/*}} ;; esac
+here=$(cd -P "${{here%/.flagtune-bin}}" && pwd)
+if [ "${{0##*/}}" != cargo ]; then
+    FLAGTUNE_CARGO=${{FLAGTUNE_CARGO:-$(command -v cargo)}}
+    export FLAGTUNE_CARGO
+    mkdir -p "$here/.flagtune-bin" && echo '*' > "$here/.flagtune-bin/.gitignore" || exit
+    [ -e "$here/.flagtune-bin/cargo" ] || ln -s ../{WRAPPER_NAME} "$here/.flagtune-bin/cargo" || exit
+    PATH=$here/.flagtune-bin:$PATH exec "$@"
+fi
+profile=$here
+{shim}"#
+    ))
 }
 
 /// The values of an option, given as `--name value` or `--name=value`.

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use flagtune_measure::{Process, Supervisor};
 use regex::Regex;
 
-use super::{Answer, Format, cmake, make, meson, render, wrapper};
+use super::{Answer, Folder, Format, cmake, is_script, make, meson, render, wrapper};
 use crate::Workspace;
 use crate::build::plain_path::PlainPath;
 use crate::build::substitute::quote;
@@ -31,8 +31,8 @@ exec meson "$@" "--$kind-file" "$FLAGTUNE_MACHINE_FILE"
 pub(crate) struct InForce {
     /// Variables to set, or to remove.
     pub env: Vec<(OsString, Option<OsString>)>,
-    /// Whether commands are run through the wrapper.
-    wraps: bool,
+    /// The wrapper that commands are run through, as a word of shell.
+    wrapper: Option<String>,
     /// For sources, what sets the `$FLAGTUNE` and `"$@"` of the build's script.
     preamble: Option<String>,
     /// Those that the variables name.
@@ -73,10 +73,10 @@ impl InForce {
 
     /// Runs any command of the user's.
     pub fn shell(&self, copy: &Workspace, command: &str) -> Process {
-        if !self.wraps {
-            return self.plain(copy, command);
+        match &self.wrapper {
+            Some(wrapper) => self.plain(copy, &format!("{wrapper} /bin/sh -c {}", quote(command))),
+            None => self.plain(copy, command),
         }
-        self.plain(copy, &format!("./{} /bin/sh -c {}", wrapper::FILE_NAME, quote(command)))
     }
 
     fn plain(&self, copy: &Workspace, command: &str) -> Process {
@@ -93,40 +93,57 @@ pub(crate) fn apply(
     workspace: &Workspace,
     supervisor: &Supervisor,
 ) -> Result<InForce, BuildError> {
-    let text = render(format, answer)?;
-    let save = |name, text: &str| {
-        replace(&workspace.copy().join(name), text.as_bytes())?;
-        Ok::<_, BuildError>(workspace.seen_root().join(name))
+    let save = |name: &str, format| {
+        replace(&workspace.copy().join(name), render(format, answer)?.as_bytes())
     };
-    let wrapped = |preamble| {
-        save(wrapper::FILE_NAME, &wrapper::render(&answer.fitted()))?;
-        Ok(InForce { wraps: true, preamble, ..InForce::default() })
-    };
+    match (&answer.folder, format.file_name()) {
+        (Some(folder), _) => put_in_place(folder, workspace)?,
+        (None, Some(name)) => save(name, format)?,
+        // Bare flags go on the build's command, and the wrapper serves any other.
+        (None, None) => save(wrapper::FILE_NAME, Format::Wrapper)?,
+    }
+    let seen = |name| workspace.seen_root().join(answer.path_of(name));
+    let wrapper = quote(&format!("./{}", answer.path_of(wrapper::FILE_NAME)));
+    let wrapped =
+        |preamble| Ok(InForce { wrapper: Some(wrapper.clone()), preamble, ..InForce::default() });
     let is_sources = matches!(answer.subject, Subject::Sources { .. });
     match format {
-        Format::Flags => wrapped(Some(format!("set -- {text}"))),
+        Format::Flags => wrapped(Some(format!("set -- {}", render(format, answer)?))),
         Format::Wrapper => {
-            wrapped(is_sources.then(|| format!("FLAGTUNE=./{}\n", wrapper::FILE_NAME)))
+            wrapped(is_sources.then(|| format!("wrap() {{ {wrapper} \"$@\"; }}; FLAGTUNE=wrap\n")))
         }
-        Format::Make => save(make::FILE_NAME, &text).and_then(|_| with_makefile(workspace)),
-        Format::Cmake => with_cmake(&save(cmake::FILE_NAME, &text)?, answer, workspace),
-        Format::Meson => with_meson(&save(meson::FILE_NAME, &text)?, workspace, supervisor),
+        Format::Make => with_makefile(&answer.path_of(make::FILE_NAME), workspace),
+        Format::Cmake => with_cmake(&seen(cmake::FILE_NAME), answer, workspace),
+        Format::Meson => with_meson(&seen(meson::FILE_NAME), workspace, supervisor),
         Format::Cargo => Err(BuildError::Refused("this is no Cargo package".into())),
     }
 }
 
-fn with_makefile(copy: &Workspace) -> Result<InForce, BuildError> {
+/// Gives the copy a folder's files, which it lacks or has switched off.
+fn put_in_place(folder: &Folder, copy: &Workspace) -> Result<(), BuildError> {
+    for (name, contents) in &folder.files {
+        let path = folder.path.join(name);
+        if copy.read(&path).ok().as_ref() != Some(contents) {
+            let file = copy.write(&path, contents)?;
+            let mode = if is_script(contents) { 0o755 } else { 0o644 };
+            fs::set_permissions(&file, fs::Permissions::from_mode(mode)).doing("write", &file)?;
+        }
+    }
+    Ok(())
+}
+
+/// `export` is its path below the root.
+fn with_makefile(export: &str, copy: &Workspace) -> Result<InForce, BuildError> {
     for name in make::MAKEFILES {
         let makefile = copy.copy().join(name);
         if let Ok(text) = fs::read(&makefile) {
-            let include = format!("\n-include {}\n", make::FILE_NAME);
-            replace(&makefile, &[&text, include.as_bytes()].concat())?;
+            replace(&makefile, &[&text, format!("\n-include {export}\n").as_bytes()].concat())?;
         }
     }
     // This reaches makefiles in other folders, and those that the command has yet to generate.
     let mut in_force = InForce::default();
     let root = in_force.plain_path(copy.seen_root())?;
-    Ok(in_force.with("MAKEFILES", root.join(make::FILE_NAME)))
+    Ok(in_force.with("MAKEFILES", root.join(export)))
 }
 
 fn with_cmake(export: &Path, answer: &Answer, copy: &Workspace) -> Result<InForce, BuildError> {

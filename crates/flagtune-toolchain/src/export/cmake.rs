@@ -1,23 +1,15 @@
 //! A CMake file that adds the flags to every target, once the project has set its own.
 
-use super::{Answer, header, held, passes, profile, wrapper};
+use super::{Answer, Format, header, held, passes, profile, wrapper};
 use crate::build::BuildError;
-use crate::build::substitute::quote_all;
+use crate::build::substitute::{quote, quote_all};
 use crate::{Family, Language};
 
 pub(super) const FILE_NAME: &str = "flagtune.cmake";
 
-const USAGE: &str = "\
-Save this as flagtune.cmake in the project's top folder. Then, with CMake 3.19 or later, put
-    include(flagtune.cmake)
-before project() in the top CMakeLists.txt";
-
-const WITHOUT_EDITING: &str = ", or configure with
-    -DCMAKE_PROJECT_INCLUDE=\"$PWD/flagtune.cmake\"";
-
 const FILE_FUNCTION: &str = r#"
 function(flagtune_file source)
-  get_filename_component(source "${source}" REALPATH BASE_DIR "${CMAKE_CURRENT_FUNCTION_LIST_DIR}")
+  get_filename_component(source "${source}" REALPATH BASE_DIR "${flagtune_root}")
   set_property(GLOBAL PROPERTY "flagtune ${source}" ${ARGN})
 endfunction()
 "#;
@@ -34,10 +26,27 @@ const UNSAYABLE: [&str; 6] = [";", "[", "]", "\\", "$<", "$("];
 
 pub(super) fn render(answer: &Answer) -> Result<String, BuildError> {
     let is_replaced = answer.recipe.compiler.is_some();
-    let ending = if is_replaced { ", and use a new build folder." } else { WITHOUT_EDITING };
-    let mut text = header(&format!("{USAGE}{ending}"), "-DFLAGTUNE_TRAIN=ON", answer);
+    let (first_step, path) = (answer.first_step(FILE_NAME), answer.path_of(FILE_NAME));
+    let ending = match is_replaced {
+        true => "and use a new build folder.".into(),
+        false => format!("or configure with\n    -DCMAKE_PROJECT_INCLUDE=\"$PWD/{path}\""),
+    };
+    let usage = format!(
+        "{first_step} with CMake 3.19 or later, put\n    include({})\n\
+         before project() in the top CMakeLists.txt, {ending}",
+        if quote(&path) == path { path.clone() } else { quoted(&path) }
+    );
+    let mut text = header(&usage, "-DFLAGTUNE_TRAIN=ON", answer);
     text += "# An ExternalProject is configured apart, so its own CMakeLists.txt needs the include too.\n";
-    text += "\ninclude_guard(GLOBAL)\ncmake_policy(PUSH)\ncmake_policy(VERSION 3.19)\n\n";
+    text += "\ninclude_guard(GLOBAL)\n";
+    if let Some(plain) = answer.plain_in(Format::Cmake) {
+        return Ok(text + &plain.body(answer));
+    }
+    text += &format!(
+        "cmake_policy(PUSH)\ncmake_policy(VERSION 3.19)\n\
+         get_filename_component(flagtune_root \"${{CMAKE_CURRENT_LIST_DIR}}{}\" ABSOLUTE)\n\n",
+        answer.way_up()
+    );
 
     let languages = [(Language::C, "C"), (Language::Cxx, "CXX"), (Language::Fortran, "Fortran")];
     for (language, name) in languages.into_iter().filter(|_| is_replaced) {
@@ -88,7 +97,7 @@ fn launcher(answer: &Answer) -> String {
     let (held, passes) = (held::function(answer), passes::functions(answer));
     write_script("flagtune-compile.sh", &format!("root=$1\nshift\n\n{held}\n{passes}\n{launch}"))
         + "set_property(GLOBAL PROPERTY flagtune_launcher\n  \
-           sh \"${flagtune_script}\" \"${CMAKE_CURRENT_LIST_DIR}\")\n"
+           sh \"${flagtune_script}\" \"${flagtune_root}\")\n"
 }
 
 /// Puts a script in front of every custom command, which gives the flags to a compiler.
@@ -104,7 +113,7 @@ fn custom_launcher(answer: &Answer) -> String {
     );
     write_script("flagtune-custom.sh", &script)
         + "set_property(GLOBAL PROPERTY RULE_LAUNCH_CUSTOM\n  \
-           \"sh \\\"${flagtune_script}\\\" \\\"${CMAKE_CURRENT_LIST_DIR}\\\"\")\n"
+           \"sh \\\"${flagtune_script}\\\" \\\"${flagtune_root}\\\"\")\n"
 }
 
 /// Writes a file in the build folder, and leaves its path in `flagtune_script`.

@@ -1,7 +1,7 @@
 //! A Meson machine file that puts one line of shell in front of each compiler.
 //!
-//! Setting `c_args` there would replace a cross file's, come before a target's own, and could not
-//! tell one file from another.
+//! Setting `c_args` there replaces a cross file's, comes before a target's own, and cannot tell one
+//! file from another. So that is left to the [plain](super::plain) export.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -10,35 +10,45 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::shell::{is_file, words};
-use super::{Answer, header, held, profile};
+use super::{Answer, Format, header, held, profile};
 use crate::build::BuildError;
 use crate::build::commands::is_compiler;
 use crate::workspace::Generator;
-use crate::{Language, Workspace};
+use crate::{Language, Recipe, Workspace};
 
 pub(super) const FILE_NAME: &str = "flagtune.ini";
 
 /// Where a configured folder keeps the options that it was set up with.
 pub(super) const SAVED_OPTIONS: &str = "meson-private/cmd_line.txt";
 
-const USAGE: &str = "\
-Save this as flagtune.ini in the project's top folder. Then set up a new build folder with
-    --native-file flagtune.ini          or, in a cross build: --cross-file flagtune.ini
-after your other machine files, whose options are kept.";
+/// Starts a comment with the entry that the one above it replaces.
+const IN_PLACE_OF: &str = "# In place of: ";
 
 /// Meson's questions and trials of the compiler go through as they are.
 const PASS_TRIALS: &str =
     r#"case $PWD/$* in *meson-private/*) exec "$@";; *" -o "*) ;; *) exec "$@";; esac"#;
 
-/// Sets `source` to the last word, where Meson puts it, and `root` to the folder with this file.
-const FIND_ROOT: &str = r#"for source; do :; done; case $source in /*) ;; *) source=$PWD/$source;; esac; root=$source; while root=${root%/*}; [ "$root" ] && ! [ -f "$root/flagtune.ini" ]; do :; done"#;
+/// Sets `source` to the last word, where Meson puts it, and `root` to the project's top folder.
+const FIND_ROOT: &str = r#"for source; do :; done; case $source in /*) ;; *) source=$PWD/$source;; esac; root=$source; while root=${root%/*}; [ "$root" ] && ! [ -f "$root"/@PATH@ ]; do :; done"#;
 
 const LEAVE_IF_HELD: &str = r#"case " $* " in *" -"[cS]" "*) if_held exec "$source" "$@";; esac"#;
 
 pub(super) fn render(answer: &Answer) -> Result<String, BuildError> {
+    let (first_step, path) = (answer.first_step(FILE_NAME), answer.path_of(FILE_NAME));
+    let path = words(&[path]);
+    let usage = format!(
+        "{first_step} set up a new build folder with
+    --native-file {path}          or, in a cross build: --cross-file {path}
+after your other machine files"
+    );
+    if let Some(plain) = answer.plain_in(Format::Meson) {
+        let usage = usage + ". It takes the place of any CFLAGS and LDFLAGS.";
+        return Ok(format!("{}\n{}", header(&usage, "", answer), plain.body(answer)));
+    }
     let mut lines = vec![PASS_TRIALS.to_owned()];
     if answer.recipe.pgo || answer.files().next().is_some() || answer.holds_anything() {
-        lines.push(FIND_ROOT.into());
+        lines.push(FIND_ROOT.replace("@PATH@", &path));
+        lines.push(format!(r#"here=$root/{}"#, words(&[answer.path_of(".")])));
     }
     if answer.holds_anything() {
         lines.extend([held::one_line(answer), LEAVE_IF_HELD.into()]);
@@ -52,24 +62,34 @@ pub(super) fn render(answer: &Answer) -> Result<String, BuildError> {
     }
     lines.push(r#"exec "$@""#.into());
 
-    let mut text = header(USAGE, "FLAGTUNE_TRAIN=1", answer);
+    let mut text = header(&(usage + ", whose options are kept."), "FLAGTUNE_TRAIN=1", answer);
     text += &format!("\n[constants]\nflagtune = '{}'\n\n[binaries]\n", lines.join("; "));
-    let languages = [(Language::C, "c"), (Language::Cxx, "cpp"), (Language::Fortran, "fortran")];
-    for (language, name) in languages {
-        let Some(command) = command(answer, language, name)? else { continue };
-        text +=
-            &format!("{name} = ['sh', '-c', flagtune, 'flagtune', '{}']\n", command.join("', '"));
+    let baseline = Answer { recipe: Recipe::default(), ..answer.clone() };
+    for language in [Language::C, Language::Cxx, Language::Fortran] {
+        let name = name_of(language);
+        let Some(tuned) = command(answer, language)? else { continue };
+        text += &format!("{name} = ['sh', '-c', flagtune, 'flagtune', '{}']\n", tuned.join("', '"));
+        if let Some(own) = command(&baseline, language)?.filter(|own| *own != tuned) {
+            text += &format!("{IN_PLACE_OF}{name} = ['{}']\n", own.join("', '"));
+        }
     }
     Ok(text)
 }
 
+/// What Meson calls a language.
+pub(super) fn name_of(language: Language) -> &'static str {
+    match language {
+        Language::C => "c",
+        Language::Cxx => "cpp",
+        Language::Fortran => "fortran",
+        Language::Rust => "rust",
+    }
+}
+
 /// The export replaces the project's own entry, which may be `mpicc` or hold flags.
-fn command(
-    answer: &Answer,
-    language: Language,
-    name: &str,
-) -> Result<Option<Vec<String>>, BuildError> {
-    let own = answer.baseline_compiler.as_ref().and_then(|it| it.meson_commands.get(name));
+fn command(answer: &Answer, language: Language) -> Result<Option<Vec<String>>, BuildError> {
+    let own = answer.baseline_compiler.as_ref();
+    let own = own.and_then(|it| it.meson_commands.get(name_of(language)));
     let Some(driver) = answer.driver(language) else { return Ok(None) };
     let mut command = own.cloned().unwrap_or_else(|| vec![driver.clone()]);
     let refuse = |why: &str| {
@@ -128,9 +148,15 @@ fn without_additions(command: &[String]) -> Vec<String> {
 
 /// A saved export that adds nothing.
 pub(super) fn switched_off(text: &str) -> String {
-    let line = |line: &str| {
-        if line.starts_with("flagtune = ") { r#"flagtune = 'exec "$@"'"# } else { line }.to_owned()
-            + "\n"
-    };
-    text.lines().map(line).collect()
+    let mut lines = Vec::new();
+    for line in text.lines().filter(|line| !line.ends_with("_args = flagtune_flags")) {
+        if let Some(own) = line.strip_prefix(IN_PLACE_OF) {
+            lines.pop();
+            lines.push(own);
+        } else {
+            let is_script = line.starts_with("flagtune = ");
+            lines.push(if is_script { r#"flagtune = 'exec "$@"'"# } else { line });
+        }
+    }
+    lines.join("\n") + "\n"
 }

@@ -2,11 +2,14 @@
 
 mod apply;
 mod cmake;
+mod folder;
 mod held;
 mod make;
 mod meson;
 mod passes;
+mod plain;
 mod profile;
+mod reach;
 mod saved;
 mod shell;
 mod wrapper;
@@ -24,8 +27,11 @@ use crate::workspace::Generator;
 use crate::{Compiler, Family, InstructionSet, Language, Profile};
 
 pub(crate) use apply::{InForce, apply};
+pub use folder::{Folder, RECIPE_FILE, is_script};
 pub(crate) use meson::commands as meson_commands;
+pub use plain::Plain;
 pub use profile::{profile_files, profile_in};
+pub(crate) use reach::Calls;
 pub use saved::saved_in;
 pub(crate) use saved::switch_off;
 pub(crate) use wrapper::FILE_NAME as WRAPPER_NAME;
@@ -34,7 +40,8 @@ pub(crate) use wrapper::FILE_NAME as WRAPPER_NAME;
 const OPENING: &str = "Compiler options found by flagtune";
 
 /// A form in which an answer can be given to a build.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Format {
     /// One line of flags, to append to the baseline's.
     Flags,
@@ -77,6 +84,18 @@ impl Format {
         }
     }
 
+    /// The name under which it is saved, unless it is no file.
+    fn file_name(self) -> Option<&'static str> {
+        match self {
+            Self::Flags => None,
+            Self::Make => Some(make::FILE_NAME),
+            Self::Cmake => Some(cmake::FILE_NAME),
+            Self::Meson => Some(meson::FILE_NAME),
+            Self::Cargo => Some(crate::cargo::FILE_NAME),
+            Self::Wrapper => Some(wrapper::FILE_NAME),
+        }
+    }
+
     /// What `--format` calls it.
     pub fn name(self) -> &'static str {
         Self::NAMES.iter().find(|(format, _)| *format == self).map_or("", |(_, name)| name)
@@ -116,6 +135,12 @@ pub struct Answer {
     /// The profile to build with, if the recipe needs one. Without it a build trains its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<Profile>,
+    /// The plain export that is [known to build it](crate::Built::plain), if one is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plain: Option<Plain>,
+    /// The export folder that it is in. A build then takes that folder's files as they are.
+    #[serde(skip)]
+    pub folder: Option<Folder>,
 }
 
 impl Answer {
@@ -155,6 +180,31 @@ impl Answer {
             recipe: Recipe::default(),
             training: Vec::new(),
             profile: None,
+            plain: None,
+            folder: None,
+        }
+    }
+
+    pub(crate) fn plain_in(&self, format: Format) -> Option<&Plain> {
+        self.plain.as_ref().filter(|plain| plain.format == format)
+    }
+
+    /// The path below the project's top folder of the export with this name.
+    pub(crate) fn path_of(&self, name: &str) -> String {
+        let folder = self.folder.as_ref().map_or(Path::new(""), |folder| &folder.path);
+        folder.join(name).to_string_lossy().into()
+    }
+
+    /// The way from the export's folder up to the project's top one, such as `/..`.
+    fn way_up(&self) -> String {
+        "/..".repeat(self.folder.as_ref().map_or(0, |folder| folder.path.iter().count()))
+    }
+
+    /// How the instructions begin in the export with this name.
+    fn first_step(&self, name: &str) -> String {
+        match self.folder {
+            Some(_) => "In the project's top folder,".into(),
+            None => format!("Save this as {name} in the project's top folder. Then,"),
         }
     }
 
@@ -278,10 +328,14 @@ pub fn render(format: Format, answer: &Answer) -> Result<String, BuildError> {
     if let Some(text) = texts.find(|text| text.contains(char::is_control)) {
         return refuse(format!("{text:?} has a control character, which no build file can hold"));
     }
+    let is_cargo = matches!(answer.subject, Subject::Cargo { .. });
     match (format, answer.beyond_flags()) {
         (Format::Flags, None) => Ok(quote_all(&answer.flags()) + "\n"),
         (Format::Cargo, _) => crate::cargo::render(answer),
-        _ if matches!(answer.subject, Subject::Cargo { .. }) => refuse(format!(
+        (Format::Wrapper, _) if is_cargo && answer.folder.is_some() => {
+            crate::cargo::render_wrapper(answer)
+        }
+        _ if is_cargo => refuse(format!(
             "--format {format} cannot say this for a Cargo project: use --format cargo"
         )),
         (Format::Flags | Format::Meson, Some(reason)) if !answer.recipe.passes.is_empty() => {

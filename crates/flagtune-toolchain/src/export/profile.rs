@@ -14,9 +14,19 @@ const GCC_FOLDER: &str = "gcda";
 
 /// The files of an answer's profile, by their paths below an exported folder.
 pub fn profile_files(answer: &Answer) -> Vec<(PathBuf, Vec<u8>)> {
-    let folder = Path::new(if family(answer) == Some(Family::Gcc) { GCC_FOLDER } else { "" });
+    let folder = Path::new(subfolder(answer));
     let files = answer.profile.iter().filter(|_| answer.recipe.pgo).flat_map(Profile::files);
     files.map(|(name, contents)| (folder.join(name), contents.into())).collect()
+}
+
+/// Where an answer's profile is, below an exported folder.
+fn subfolder(answer: &Answer) -> &'static str {
+    if family(answer) == Some(Family::Gcc) { GCC_FOLDER } else { "" }
+}
+
+/// Whether the profile comes with the export, in its folder.
+fn is_included(answer: &Answer) -> bool {
+    answer.folder.is_some() && answer.profile.is_some()
 }
 
 /// The profile in an exported folder, if it has one.
@@ -36,7 +46,7 @@ fn family(answer: &Answer) -> Option<Family> {
 
 /// A paragraph for the opening comment. `training` is how the build is told to instrument.
 pub(super) fn instructions(training: &str, answer: &Answer) -> Option<String> {
-    let family = family(answer)?;
+    let family = family(answer).filter(|_| !is_included(answer))?;
     let mut text = format!(
         "\nThe build needs a profile, in {DEFAULT_FOLDER} or ${FOLDER_VARIABLE}. To make one, \
              build\nwith {training} and run:\n    rm -rf {DEFAULT_FOLDER}\n"
@@ -62,8 +72,13 @@ pub(super) fn shell(answer: &Answer) -> Option<String> {
             format!("{}\"$profile\" {}", phase.option(), phase.companions(family).join(" "));
         format!("flags=\"$flags \"{}", double_quote(flags.trim_end()))
     };
+    // `$here` is the export's own folder, and `$root` the project's top one.
+    let usual = match is_included(answer) {
+        true => format!("$here/{}", subfolder(answer)),
+        false => DEFAULT_FOLDER.into(),
+    };
     Some(format!(
-        "profile=${{{FOLDER_VARIABLE}:-{DEFAULT_FOLDER}}}; \
+        "profile=${{{FOLDER_VARIABLE}:-{usual}}}; \
          case $profile in /*) ;; *) profile=$root/$profile;; esac; \
          if [ \"${{{TRAIN_VARIABLE}-}}\" ]; then {}; \
          elif [ \"$(ls -A \"$profile\" 2>/dev/null)\" ]; then {}; \
@@ -82,15 +97,19 @@ pub(super) fn cmake(answer: &Answer) -> Option<String> {
             "set_property(GLOBAL APPEND PROPERTY flagtune_flags \"{option}${{flagtune_profile}}\" {companions})"
         )
     };
+    let usual = match is_included(answer) {
+        true => format!("${{CMAKE_CURRENT_LIST_DIR}}/{}", subfolder(answer)),
+        false => DEFAULT_FOLDER.into(),
+    };
     Some(format!(
         r#"
 option({TRAIN_VARIABLE} "Build a program that writes a profile" "$ENV{{{TRAIN_VARIABLE}}}")
 set(flagtune_profile "$ENV{{{FOLDER_VARIABLE}}}")
 if(NOT flagtune_profile)
-  set(flagtune_profile "{DEFAULT_FOLDER}")
+  set(flagtune_profile "{usual}")
 endif()
 get_filename_component(flagtune_profile "${{flagtune_profile}}" ABSOLUTE
-  BASE_DIR "${{CMAKE_CURRENT_LIST_DIR}}")
+  BASE_DIR "${{flagtune_root}}")
 file(GLOB flagtune_counts "${{flagtune_profile}}/*")
 if({TRAIN_VARIABLE})
   {}

@@ -1,14 +1,15 @@
-//! Exports that the user has saved in the project.
+//! Exports that the user has saved in the project, at its top or in an export folder.
 //!
 //! An answer replaces the saved one, and does not add to it. So the baseline is the build without it.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flagtune_measure::Supervisor;
+use walkdir::WalkDir;
 
 use super::apply::{replace, set_up_again};
-use super::{OPENING, cmake, make, meson, wrapper};
+use super::{OPENING, RECIPE_FILE, cmake, make, meson, wrapper};
 use crate::Workspace;
 use crate::build::BuildError;
 use crate::workspace::Generator;
@@ -16,20 +17,31 @@ use crate::workspace::Generator;
 const FILE_NAMES: [&str; 4] =
     [make::FILE_NAME, cmake::FILE_NAME, meson::FILE_NAME, wrapper::FILE_NAME];
 
-/// The names of the exports that are saved in `folder`.
-pub fn saved_in(folder: &Path) -> Vec<&'static str> {
-    FILE_NAMES.into_iter().filter(|name| read(&folder.join(name)).is_some()).collect()
+/// Folders that hold no export of the user's, though a study's may hold copies of one.
+const PASSED_OVER: [&str; 3] = [".git", ".flagtune", "flagtune-scratch"];
+
+/// The paths below `root` of the exports that are saved there.
+pub fn saved_in(root: &Path) -> Vec<String> {
+    let entries = WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(|entry| {
+        entry.depth() == 0 || PASSED_OVER.iter().all(|name| entry.file_name() != *name)
+    });
+    let recipes = entries.flatten().filter(|it| it.depth() > 1 && it.file_name() == RECIPE_FILE);
+    let folders =
+        recipes.filter_map(|it| Some(it.path().parent()?.strip_prefix(root).ok()?.into()));
+    let folders = [PathBuf::new()].into_iter().chain(folders);
+    let files = folders.flat_map(|folder| FILE_NAMES.map(|name| folder.join(name)));
+    let exports = files.filter(|file| read(&root.join(file)).is_some());
+    exports.map(|file| file.to_string_lossy().into()).collect()
 }
 
 /// Makes the exports in the copy do nothing, while the build can still use them.
 pub(crate) fn switch_off(copy: &Workspace, supervisor: &Supervisor) -> Result<(), BuildError> {
-    for name in FILE_NAMES {
-        let file = copy.copy().join(name);
+    for file in saved_in(copy.copy()).into_iter().map(|file| copy.copy().join(file)) {
         let Some(text) = read(&file) else { continue };
-        let idle = match name {
-            meson::FILE_NAME => meson::switched_off(&text),
+        let idle = match file.file_name().and_then(|name| name.to_str()) {
+            Some(meson::FILE_NAME) => meson::switched_off(&text),
             // It takes every command for one that has been through it already.
-            wrapper::FILE_NAME => text.replacen('\n', "\nFLAGTUNE_APPLIED=1\n", 1),
+            Some(wrapper::FILE_NAME) => text.replacen('\n', "\nFLAGTUNE_APPLIED=1\n", 1),
             _ => String::new(),
         };
         replace(&file, idle.as_bytes())?;

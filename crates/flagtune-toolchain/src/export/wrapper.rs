@@ -9,18 +9,26 @@ use super::{Answer, header, held, passes, profile};
 use crate::build::commands::{driver_language, is_compiler};
 use crate::build::invocation::TAKES_VALUE;
 use crate::build::substitute::{quote, quote_all};
-use crate::{Family, Language};
+use crate::{Family, Language, Recipe};
 
 pub(crate) const FILE_NAME: &str = "flagtune-cc";
 
-const USAGE: &str = "\
-Save this as flagtune-cc in the project's top folder and make it executable. Then, from clean:
-    ./flagtune-cc make                  any build that finds its compiler on PATH
-    ./flagtune-cc cc -O2 a.c b.c        one compiler command
-    make CC=\"$PWD/flagtune-cc\"          or as the compiler itself";
-
 pub(super) fn render(answer: &Answer) -> String {
-    format!("#!/bin/sh\n{}\n{}", header(USAGE, "FLAGTUNE_TRAIN=1", answer), body(answer))
+    let path = answer.path_of(FILE_NAME);
+    let first_step = match answer.folder {
+        Some(_) => answer.first_step(FILE_NAME),
+        None => format!(
+            "Save this as {FILE_NAME} in the project's top folder and make it executable. Then,"
+        ),
+    };
+    let script = quote(&format!("./{path}"));
+    let usage = format!(
+        "{first_step} from clean:
+    {script} make                  any build that finds its compiler on PATH
+    {script} cc -O2 a.c b.c        one compiler command
+    make CC=\"$PWD/{path}\"          or as the compiler itself"
+    );
+    format!("#!/bin/sh\n{}\n{}", header(&usage, "FLAGTUNE_TRAIN=1", answer), body(answer))
 }
 
 /// The script after its opening comment.
@@ -31,7 +39,6 @@ pub(super) fn body(answer: &Answer) -> String {
     for (source, flags) in answer.files() {
         own_flags += &format!("    {} && own={}\n", is_file("$1", source), list(&flags));
     }
-    let driver = |language| quote(&answer.driver(language).unwrap_or_default());
     let profile = profile::shell(answer).unwrap_or(":".into());
     format!(
         "flags={flags}\n\n\
@@ -40,17 +47,51 @@ pub(super) fn body(answer: &Answer) -> String {
          {passes}\n\
          add_profile() {{\n    {profile}\n}}\n\n\
          names={names}\n\
-         c={c} cxx={cxx} fortran={fortran} linker={linker} replace={replace}\n\n{rest}",
+         {drivers}\n\n\
+         {find_root}\n{rest}",
         flags = list(&answer.flags_for_any_step()),
         held = held::function(answer),
         passes = passes::functions(answer),
         names = quote(&Vec::from_iter(names(answer)).join(" ")),
-        c = driver(Language::C),
-        cxx = driver(Language::Cxx),
-        fortran = driver(Language::Fortran),
-        linker = quote(&linker(answer)),
-        replace = if answer.recipe.compiler.is_some() { "yes" } else { "''" },
+        drivers = choose_drivers(answer),
+        find_root = find_root(answer),
         rest = include_str!("wrapper.sh").replace("@TAKES_VALUE@", &TAKES_VALUE.join(" | ")),
+    )
+}
+
+/// Sets the variables that name the compiler's drivers.
+fn choose_drivers(answer: &Answer) -> String {
+    let drivers = |answer: &Answer| {
+        let [c, cxx, fortran] = [Language::C, Language::Cxx, Language::Fortran]
+            .map(|language| quote(&answer.driver(language).unwrap_or_default()));
+        format!("c={c} cxx={cxx} fortran={fortran} linker={}", quote(&linker(answer)))
+    };
+    if answer.recipe.compiler.is_none() {
+        return format!("{} replace=''", drivers(answer));
+    }
+    // A script that is switched off must not build the baseline with the answer's compiler.
+    format!(
+        "{} replace=yes\n[ \"${{FLAGTUNE_APPLIED-}}\" ] && {} replace=''",
+        drivers(answer),
+        drivers(&Answer { recipe: Recipe::default(), ..answer.clone() })
+    )
+}
+
+/// Defines `find_root`, which sets `$root` to the project's top folder.
+fn find_root(answer: &Answer) -> String {
+    let Some(folder) = &answer.folder else { return "find_root() { root=$here; }\n".into() };
+    let if_moved = folder.landmark.as_ref().map(|landmark| {
+        format!(
+            "    # This folder may be kept elsewhere, and a build then starts at the project's top.
+    export FLAGTUNE_START=\"${{FLAGTUNE_START:-$PWD}}\"
+    ! [ -e \"$root\"/{0} ] && [ -e \"$FLAGTUNE_START\"/{0} ] && root=$FLAGTUNE_START\n",
+            quote(landmark)
+        )
+    });
+    format!(
+        "find_root() {{\n    root=$(cd -P \"$here{}\" && pwd)\n{}}}\n",
+        answer.way_up(),
+        if_moved.unwrap_or_default()
     )
 }
 

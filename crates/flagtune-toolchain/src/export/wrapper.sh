@@ -40,17 +40,18 @@ is_compiler() {
 
 # Runs a build in which the compilers' names lead to this script.
 build() {
-    mkdir -p "$root/.flagtune-bin" || exit
+    mkdir -p "$here/.flagtune-bin" || exit
+    [ -e "$here/.flagtune-bin/.gitignore" ] || echo '*' > "$here/.flagtune-bin/.gitignore"
     for name in $names; do
-        if command -v "$name" >/dev/null && ! [ "$root/.flagtune-bin/$name" -ef "$self" ]; then
-            ln -sf "$self" "$root/.flagtune-bin/$name" || exit
+        if command -v "$name" >/dev/null && ! [ "$here/.flagtune-bin/$name" -ef "$self" ]; then
+            ln -sf "$self" "$here/.flagtune-bin/$name" || exit
         fi
     done
-    case $root in *:*) take_alias || exit ;; esac
-    PATH=$root/.flagtune-bin:$PATH exec "$@"
+    case $here in *:*) take_alias || exit ;; esac
+    PATH=$here/.flagtune-bin:$PATH exec "$@"
 }
 
-# PATH cannot hold a colon, so this sets $root to a link that is in a folder of the user's own.
+# PATH cannot hold a colon, so this sets $here to a link that is in a folder of the user's own.
 take_alias() {
     case ${TMPDIR:-:} in *:*) alias=/tmp ;; *) alias=$TMPDIR ;; esac
     alias=$alias/flagtune-links-$(id -u)
@@ -59,9 +60,9 @@ take_alias() {
         echo "flagtune: $alias belongs to another user: set TMPDIR to a folder of your own" >&2
         return 1
     fi
-    alias=$alias/$(printf %s "$root" | cksum | tr ' ' -)
-    [ "$alias" -ef "$root" ] || ln -sfn "$root" "$alias" || return
-    root=$alias
+    alias=$alias/$(printf %s "$here" | cksum | tr ' ' -)
+    [ "$alias" -ef "$here" ] || ln -sfn "$here" "$alias" || return
+    here=$alias
 }
 
 # Reads a command line into $sources (a count), $source, $inputs, $output, $links and $split.
@@ -152,10 +153,11 @@ compile_apart() {
 }
 
 case $0 in /*) self=$0 ;; *) self=$PWD/$0 ;; esac
-root=${self%/*} forced=''
-root=${root%/.flagtune-bin}
+here=${self%/*} forced=''
+here=${here%/.flagtune-bin}
+find_root
 
-if is_compiler "$0" && [ "${self%/*}" != "$root" ]; then
+if is_compiler "$0" && [ "${self%/*}" != "$here" ]; then
     compiler=${0##*/}
 elif is_compiler "${1-}"; then
     compiler=$1
@@ -173,13 +175,13 @@ case ${compiler##*/}:$source in
     :) driver=$linker ;;
     *) driver=$c ;;
 esac
-if [ -z "$compiler" ] || { [ "$replace" ] && [ -z "${FLAGTUNE_APPLIED-}" ]; }; then
+if [ -z "$compiler" ] || [ "$replace" ]; then
     compiler=${driver:-$compiler}
 fi
 
 rest=$PATH: PATH=
 while [ "$rest" ]; do
-    case ${rest%%:*} in */.flagtune-bin) ;; *) PATH=${PATH:+$PATH:}${rest%%:*} ;; esac
+    [ "${rest%%:*}" -ef "$here/.flagtune-bin" ] || PATH=${PATH:+$PATH:}${rest%%:*}
     rest=${rest#*:}
 done
 

@@ -18,6 +18,7 @@ mod mirror;
 mod sandbox;
 mod writable;
 
+use std::collections::BTreeMap;
 use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -62,6 +63,8 @@ pub struct Layout {
     pub skipped: Vec<PathBuf>,
     /// Files and folders that processes may really write to, canonical.
     pub writable: Vec<PathBuf>,
+    /// Diffs that the copy is without, even where the user has applied them, by file.
+    pub reversed_patches: BTreeMap<String, String>,
     /// Whether everything must be copied, as for a project. If not, what is large is shared.
     pub complete: bool,
     /// Whether to try mounting the copy over the root.
@@ -166,6 +169,7 @@ impl Workspace {
             family,
         };
         configured::relocate(&workspace)?;
+        workspace.reverse_applied_patches()?;
         Ok(workspace)
     }
 
@@ -299,21 +303,46 @@ impl Workspace {
         tempfile::tempdir_in(&parent).doing("write in", &parent)
     }
 
-    /// Applies a diff to a file below the root, in the copy only.
-    pub(crate) fn patch(&self, path: &str, diff: &str) -> Result<(), BuildError> {
+    /// What processes read at a path below the root.
+    pub(crate) fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        fs::read(self.readable(&self.resolve(&self.seen_root().join(path))))
+    }
+
+    /// Writes a file below the root, in the copy only, and says where this process finds it.
+    pub(crate) fn write(&self, path: &Path, contents: &[u8]) -> Result<PathBuf, BuildError> {
         let seen = self.resolve(&self.seen_root().join(path));
         if !matches!(self.sandbox().destination(&seen), Destination::Private(_)) {
             return Err(BuildError::Refused(format!(
-                "{path} is shared with your folder and not copied, so it cannot be patched"
+                "{} is shared with your folder and not copied, so it cannot be changed for a build",
+                path.display()
             )));
         }
         let file = self.locate(&seen);
+        // It may be read-only.
+        remove(&file)
+            .and_then(|()| fs::create_dir_all(file.parent().unwrap_or(&file)))
+            .and_then(|()| fs::write(&file, contents))
+            .doing("replace", &file)?;
+        Ok(file)
+    }
+
+    /// Applies a diff to a file below the root, in the copy only.
+    pub(crate) fn patch(&self, path: &str, diff: &str) -> Result<(), BuildError> {
         let failed =
             |message| BuildError::Failed { what: format!("patching {path} failed"), message };
-        let text = fs::read(&file).map_err(|error| failed(error.to_string()))?;
+        let text = self.read(path.as_ref()).map_err(|error| failed(error.to_string()))?;
         let text = crate::apply_patch(&text, diff).map_err(|error| failed(error.to_string()))?;
-        // It may be read-only.
-        fs::remove_file(&file).and_then(|()| fs::write(&file, text)).doing("replace", &file)
+        self.write(path.as_ref(), &text).map(drop)
+    }
+
+    fn reverse_applied_patches(&self) -> Result<(), BuildError> {
+        for (path, diff) in &self.layout().reversed_patches {
+            let text = self.read(path.as_ref()).unwrap_or_default();
+            if let Ok(original) = crate::reverse_patch(&text, diff) {
+                self.write(path.as_ref(), &original)?;
+            }
+        }
+        Ok(())
     }
 
     /// Refuses a build command that names the original, unless the copy covers that.

@@ -75,6 +75,8 @@ pub fn answer(tuning: &Tuning, recipe: &Recipe) -> Answer {
         recipe: recipe.clone(),
         training: vec!["cd src && {exe} 1000".into()],
         profile: None,
+        plain: None,
+        folder: None,
     }
 }
 

@@ -3,9 +3,11 @@
 mod cargo;
 mod cargo_choices;
 mod exports;
+mod folders;
 mod held;
 mod interfaces;
 mod passes;
+mod plain;
 mod profiles;
 mod projects;
 mod rig;

@@ -79,6 +79,7 @@ impl Rig {
             outputs,
             skipped: vec![],
             writable: vec![],
+            reversed_patches: BTreeMap::new(),
             complete: true,
             mount: true,
             has_remote_processes: false,
@@ -204,6 +205,8 @@ impl Tuning {
             recipe: recipe.clone(),
             training: vec!["./app".into()],
             profile: None,
+            plain: None,
+            folder: None,
         }
     }
 

@@ -11,7 +11,7 @@ mod subject;
 mod values;
 mod workload;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZero;
 use std::path::{Component, Path, PathBuf};
 use std::thread;
@@ -60,6 +60,8 @@ pub struct Config {
     pub(crate) writable: Vec<PathBuf>,
     /// Whether workloads read this process's standard input, which no path can stand for.
     pub(crate) takes_own_stdin: bool,
+    /// Diffs that the baseline is built without where they have been applied, by file.
+    pub(crate) reversed_patches: BTreeMap<String, String>,
     pub(crate) jobs: usize,
     pub(crate) cluster: Cluster,
     pub(crate) reach: Reach,
@@ -102,6 +104,7 @@ impl Config {
             images: inside("--image", &options.image)?,
             writable: writable(&options, &root)?,
             takes_own_stdin: false,
+            reversed_patches: BTreeMap::new(),
             jobs: jobs(&options)?,
             cluster,
             reach,

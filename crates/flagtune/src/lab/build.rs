@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use flagtune_measure::{Instant, Limits, without_pause};
-use flagtune_toolchain::export::Format;
+use flagtune_toolchain::export::{Answer, Format};
 use flagtune_toolchain::{BuildError, Built, Exported, Orderable, Subject};
 
 use super::rig::contestant;
@@ -67,8 +67,27 @@ impl Rig {
         variant: Variant,
         format: Option<Format>,
     ) -> Attempt<Contestant> {
+        self.release(variant, format, None)
+    }
+
+    /// The same from an export whose form is settled, which `as_exported` adds to the answer.
+    pub fn build_as_exported(
+        &self,
+        variant: Variant,
+        format: Option<Format>,
+        as_exported: &dyn Fn(Answer) -> Answer,
+    ) -> Attempt<Contestant> {
+        self.release(variant, format, Some(as_exported))
+    }
+
+    fn release(
+        &self,
+        variant: Variant,
+        format: Option<Format>,
+        as_exported: Option<&dyn Fn(Answer) -> Answer>,
+    ) -> Attempt<Contestant> {
         let (contestant, exported) = self.guarded(variant, |variant| {
-            let exported = self.export(&variant, format)?;
+            let exported = self.export(&variant, format, as_exported)?;
             let built = exported.as_ref().map(|exported| exported.built.clone());
             Ok((contestant(variant, built, &self.config.workloads), exported))
         })?;
@@ -77,7 +96,12 @@ impl Rig {
     }
 
     /// `None` if there is nothing to build.
-    fn export(&self, variant: &Variant, format: Option<Format>) -> Attempt<Option<Exported>> {
+    fn export(
+        &self,
+        variant: &Variant,
+        format: Option<Format>,
+        as_exported: Option<&dyn Fn(Answer) -> Answer>,
+    ) -> Attempt<Option<Exported>> {
         let Some((program, subject)) = self.program.as_ref().zip(self.config.subject.clone())
         else {
             return Ok(None);
@@ -86,7 +110,11 @@ impl Rig {
         let answer =
             variant.answer(subject, compiler, &self.baseline.variant, &self.config.workloads);
         let format = format.unwrap_or_else(|| answer.format(&self.config.root));
-        Ok(Some(program.build_exported(format, &answer, &|built| self.train(variant, built))?))
+        let train = &|built: &Built| self.train(variant, built);
+        Ok(Some(match as_exported {
+            Some(as_exported) => program.build_exported(format, &as_exported(answer), train)?,
+            None => program.build_plainest(format, &answer, train)?,
+        }))
     }
 
     /// Makes sure that the baseline passes the project's tests, and says about how long
@@ -110,7 +138,7 @@ impl Rig {
     /// Gives the time of the baseline's check, once its writes have been redirected.
     fn rehearse_check(&mut self, command: &str) -> Attempt<Duration> {
         loop {
-            let exported = self.export(&self.baseline.variant, None)?;
+            let exported = self.export(&self.baseline.variant, None, None)?;
             let started = Instant::now();
             let checked = self.check(&self.baseline, exported.as_ref());
             let stopped = self.workspace.take_stopped_writes();

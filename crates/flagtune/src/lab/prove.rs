@@ -1,6 +1,7 @@
 //! The final measurement of an answer against the baseline.
 
 use flagtune_learn::estimate::Estimate;
+use flagtune_toolchain::Built;
 
 use super::{Attempt, Bench, Cause, Comparison, Contestant, Rounds, Workloads};
 use crate::objective::{Sample, Scorer};
@@ -29,6 +30,8 @@ impl Bench {
         let (baseline_excess, excess) = comparison.excesses(&scorer);
         let proof = Proof {
             variant: answer.variant.clone(),
+            profile: answer.built.as_ref().and_then(Built::profile).cloned(),
+            plain: answer.built.as_ref().and_then(Built::plain).cloned(),
             code: answer.image().map(|image| image.code),
             baseline_code: baseline.image().map(|image| image.code),
             gain: comparison.gain(&scorer).into(),

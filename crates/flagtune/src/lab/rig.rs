@@ -238,6 +238,7 @@ fn layout(config: &Config, home: &Path) -> Layout {
         outputs: config.outputs.clone(),
         skipped: own_files(&config.study_folder(), home),
         writable: config.writable.clone(),
+        reversed_patches: config.reversed_patches.clone(),
         // Nothing would keep a remote process from writing to what is shared.
         complete: is_project || has_remote_processes,
         mount: !config.options.no_mount && config.reach == Reach::Descendants,

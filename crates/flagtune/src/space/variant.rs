@@ -56,6 +56,8 @@ impl Variant {
             baseline_flags: baseline.recipe.flags.clone(),
             recipe: self.recipe.clone(),
             profile: None,
+            plain: None,
+            folder: None,
             training: tuning
                 .map(|workload| substitute(&workload.run, &self.substitutions()))
                 .collect(),

@@ -56,7 +56,7 @@ impl Store {
     /// Opens a study that exists, also while it is being tuned.
     pub fn open(named: &Path) -> Result<Self> {
         let folder = &folder::resolve(named);
-        if fs::metadata(folder.join(FILE_NAME)).is_err() {
+        if !Self::exists(named) {
             refuse!(
                 "there is no study in {}; run `flagtune tune`, or give --study",
                 named.display()
@@ -64,6 +64,10 @@ impl Store {
         }
         // Writable if possible, to roll back what a killed writer left half done.
         Self::connect(folder, OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE)
+    }
+
+    pub fn exists(named: &Path) -> bool {
+        fs::metadata(folder::resolve(named).join(FILE_NAME)).is_ok()
     }
 
     fn connect(folder: &Path, flags: OpenFlags) -> Result<Self> {

@@ -5,6 +5,7 @@ mod blame;
 mod csv;
 mod explain;
 mod format;
+mod handover;
 mod obstacle;
 mod remeasure;
 mod report;
@@ -16,13 +17,12 @@ use std::path::Path;
 
 use flagtune_learn::estimate::Estimate;
 use flagtune_toolchain::InstructionSet;
-use flagtune_toolchain::export::{self, Format};
+use flagtune_toolchain::export::{self, Answer, Format};
 
 pub(crate) use self::aim::Aim;
 pub(crate) use self::blame::{Blame, Failure, RETRY};
 pub use self::explain::Explanation;
 pub use self::obstacle::Obstacle;
-pub use self::remeasure::Verification;
 pub use self::report::REPORT_NAME;
 pub(crate) use self::report::reporting_time;
 pub use self::summary::{Inconclusive, Outcome, Rejections, Summary, WorkerTrials};
@@ -52,6 +52,11 @@ impl Study {
         Store::open(folder).map(Self::from)
     }
 
+    /// Whether `folder` holds a study.
+    pub fn exists(folder: &Path) -> bool {
+        Store::exists(folder)
+    }
+
     /// The folder that holds it.
     pub fn folder(&self) -> &Path {
         self.store.folder()
@@ -68,7 +73,7 @@ impl Study {
     pub fn export(&self, format: Format) -> Result<String> {
         let campaign = self.campaign()?;
         let variant = best_variant(&self.store, &campaign)?;
-        let Some(answer) = campaign.setup.answer(&variant) else {
+        let Some(answer) = best_answer(&self.store, &campaign)? else {
             if format != Format::Flags {
                 refuse!(
                     "this study builds nothing; its parameters are in `flagtune status --json`"
@@ -169,6 +174,14 @@ fn changed_since(campaign: &Campaign, folder: &Path) -> Option<String> {
     let changed = differing_files(&campaign.provenance, folder);
     (!changed.is_empty())
         .then(|| format!("Changed since it was tuned: {}.", describe_changes(changed)))
+}
+
+/// What the exports of the [`best_variant`] are made from; `None` if nothing is built.
+fn best_answer(store: &Store, campaign: &Campaign) -> Result<Option<Answer>> {
+    Ok(match campaign.conclusion.as_ref().and_then(|conclusion| conclusion.proof.as_ref()) {
+        Some(proof) => campaign.setup.printed_answer(proof),
+        None => campaign.setup.answer(&best_variant(store, campaign)?),
+    })
 }
 
 /// The proved answer, or the leader of an unfinished campaign, or else the baseline.

@@ -5,40 +5,18 @@ use std::time::SystemTime;
 use std::{env, fmt};
 
 use flagtune_measure::cpu_model;
-use flagtune_toolchain::export::Format;
-use serde::Serialize;
+use flagtune_toolchain::export::{Answer, Format};
 
 use super::Study;
 use super::text::field;
 use crate::config::{Config, Reach};
 use crate::error::{Result, refuse};
-use crate::lab::{Baseline, Bench, Cause, Rig, Rounds, Stop, blame};
+use crate::handover::{Claim, Verification, verify};
+use crate::lab::{Baseline, Bench, Rig};
 use crate::observer::{Observer, Progress};
-use crate::plan::FEWEST_ROUNDS;
-use crate::record::{Gain, Proof, WorkloadGain};
+use crate::record::Gain;
 use crate::store::{Campaign, Lock};
 use crate::worker::{SPACE, changes, describe_changes, discover, provenance};
-
-/// What `verify` found.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Verification {
-    /// Whether the answer still holds.
-    pub verified: bool,
-    /// Why it does not.
-    pub failure: Option<String>,
-    /// Whether the export builds the very code that was tuned.
-    pub same_code: Option<bool>,
-    /// The speedup now.
-    #[serde(flatten)]
-    pub gain: Gain,
-    /// The speedup when it was tuned.
-    pub tuned: Gain,
-    /// The result on each workload.
-    pub workloads: Vec<WorkloadGain>,
-    /// What has changed since it was tuned.
-    pub changed: Vec<String>,
-}
 
 /// The baseline, built and learnt anew for a stored campaign.
 pub(super) struct Revisit {
@@ -68,64 +46,24 @@ impl Study {
                 "the study is unfinished, so there is no answer to verify; run `flagtune tune`"
             );
         };
-        let Some(Proof { variant, code, baseline_code, gain: tuned, rounds, .. }) =
-            conclusion.proof.clone()
-        else {
+        let Some(proof) = &conclusion.proof else {
             refuse!("the study found no improvement, so there is no answer to verify");
         };
         if let Some((format, subject)) = format.zip(campaign.setup.subject.as_ref()) {
             format.can_rebuild(subject)?;
         }
         let mut revisit = self.revisit(&campaign, folder, observer)?;
-        let Revisit { bench, changed, .. } = &mut revisit;
-        let code_now = bench.rig().baseline.image().map(|image| image.code);
-        if changed.is_empty() && baseline_code.is_some() && baseline_code != code_now {
-            changed.push("the baseline's code".into());
-        }
-        // A profile, and so the code, can differ from one training to the next.
-        let must_repeat = changed.is_empty() && !variant.recipe.pgo;
-        let mut verification = Verification {
-            verified: false,
-            failure: None,
-            same_code: None,
-            gain: Gain::default(),
-            tuned,
-            workloads: Vec::new(),
-            changed: changed.clone(),
+        let claim = Claim {
+            variant: proof.variant.clone(),
+            gain: proof.gain,
+            rounds: proof.rounds,
+            code: proof.code,
+            baseline_code: proof.baseline_code,
+            changed: revisit.changed.clone(),
+            knows_every_change: true,
         };
-
-        observer.progress(&Progress::at("building the export"));
-        let evidence = bench.rig().build_for_release(variant.clone(), format).and_then(|answer| {
-            // The build leaves out whatever would break a promise, but the export would not.
-            if answer.variant != variant {
-                let why = "it could round differently from the baseline or lose a buffer check; \
-                           tune again";
-                return Err(answer.reject(Cause::Rounding, why));
-            }
-            verification.same_code =
-                code.zip(answer.image()).map(|(code, image)| code == image.code);
-            observer.progress(&Progress::at("measuring on fresh runs"));
-            bench.prove(&answer, Rounds::exactly(rounds.clamp(2 * FEWEST_ROUNDS, 60)))
-        });
-        verification.failure = match evidence {
-            Err(Stop::Rejected(rejection, _)) => Some(format!("the answer {rejection}")),
-            other => {
-                let evidence = blame(other, "the answer fails")?;
-                (verification.gain, verification.workloads) =
-                    (evidence.proof.gain, evidence.proof.workloads);
-                match evidence.holds {
-                    _ if must_repeat && verification.same_code == Some(false) => Some(
-                        "nothing has changed, yet the export builds other code than was tuned"
-                            .into(),
-                    ),
-                    true => None,
-                    false if evidence.breaks_limits => Some("the answer breaks a limit".into()),
-                    false => Some("the answer no longer measurably beats the baseline".into()),
-                }
-            }
-        };
-        verification.verified = verification.failure.is_none();
-        Ok(verification)
+        let as_printed = |answer| Answer { plain: proof.plain.clone(), ..answer };
+        verify(&mut revisit.bench, claim, format, &as_printed, observer)
     }
 
     pub(super) fn revisit(
@@ -134,7 +72,10 @@ impl Study {
         folder: &Path,
         observer: &dyn Observer,
     ) -> Result<Revisit> {
-        let config = Config::new(campaign.options.clone(), folder)?;
+        let mut config = Config::new(campaign.options.clone(), folder)?;
+        if let Some(proof) = campaign.conclusion.as_ref().and_then(|it| it.proof.as_ref()) {
+            config.reversed_patches = proof.variant.recipe.patches.clone();
+        }
         let options = &config.options;
         let ran_elsewhere =
             options.slurm.is_some() || !options.ssh.is_empty() || config.cluster.launcher.is_some();

@@ -6,6 +6,7 @@ mod arguments;
 mod bad_input;
 mod browser;
 mod explain;
+mod export_folder;
 mod figures;
 mod firmware;
 mod formats;

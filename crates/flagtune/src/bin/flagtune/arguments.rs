@@ -74,9 +74,14 @@ pub enum Command {
         #[command(flatten)]
         place: Place,
     },
-    /// Print the answer in a form that a build system takes
-    #[command(after_help = "Example:\n  flagtune export --format cmake > flagtune.cmake")]
+    /// Write the answer as a folder to commit, or print it in a form that a build system takes
+    #[command(after_help = "Examples:
+  flagtune export --output flagtune
+  flagtune export --format cmake > flagtune.cmake")]
     Export {
+        /// Write all that the answer needs to this folder, whose usual name is flagtune
+        #[arg(long, short, value_name = "DIR", conflicts_with = "format")]
+        output: Option<PathBuf>,
         /// flags, make, cmake, meson, cargo or wrapper; or csv, for the trials [default: flags, or
         /// the one for the project's build system if flags cannot say the answer]
         #[arg(long)]
@@ -85,8 +90,13 @@ pub enum Command {
         place: Place,
     },
     /// Rebuild from the export and measure again; fails if the gain is gone
-    #[command(after_help = "Example:\n  flagtune verify --format wrapper")]
+    #[command(
+        after_help = "Examples:\n  flagtune verify flagtune\n  flagtune verify --format wrapper"
+    )]
     Verify {
+        /// A folder from `export --output` [default: the study, or with none the folder flagtune]
+        #[arg(value_name = "DIR")]
+        folder: Option<PathBuf>,
         /// The export to build from [default: the one for the project's build system]
         #[arg(long)]
         format: Option<Format>,

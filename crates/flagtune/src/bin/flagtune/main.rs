@@ -12,8 +12,8 @@ use std::thread;
 
 use flagtune::secrets::{hide, hide_in_json};
 use flagtune::{
-    Config, Error, Format, Listing, Observer, Options, Outcome, PredictOptions, Prediction,
-    PredictionOutcome, Result, Study, Training, Tuner,
+    Config, Error, ExportFolder, Format, Listing, Observer, Options, Outcome, PredictOptions,
+    Prediction, PredictionOutcome, Result, Study, Training, Tuner, USUAL_EXPORT_FOLDER,
 };
 use serde::Serialize;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
@@ -84,13 +84,9 @@ fn run(command: Command) -> Result<u8> {
             show(&explanation, json)?;
         }
         Command::Report { output, place } => report(output, place, here)?,
-        Command::Export { format, place } => export(format, place, here)?,
-        Command::Verify { format, place } => {
-            let (study, json) = open(place, here)?;
-            let verification = study.verify(here, format, &Terminal::new())?;
-            show(&verification, json)?;
-            return Ok(if verification.verified { 0 } else { FAILED });
-        }
+        Command::Export { output: Some(output), place, .. } => export_folder(&output, place, here)?,
+        Command::Export { output: None, format, place } => export(format, place, here)?,
+        Command::Verify { folder, format, place } => return verify(folder, format, place, here),
     }
     Ok(0)
 }
@@ -206,13 +202,41 @@ fn export(format: Option<ExportFormat>, place: Place, folder: &Path) -> Result<(
     print(&if json { format!("{}\n", serde_json::json!({ "text": text })) } else { text })
 }
 
+fn export_folder(output: &Path, place: Place, folder: &Path) -> Result<()> {
+    let (study, json) = open(place, folder)?;
+    let written = study.export_folder(folder, output)?;
+    let terminal = Terminal::new();
+    written.notes.iter().for_each(|note| terminal.note(note));
+    show(&written, json)
+}
+
+fn verify(
+    exported: Option<PathBuf>,
+    format: Option<Format>,
+    place: Place,
+    folder: &Path,
+) -> Result<u8> {
+    let names_a_study = place.study.is_some();
+    let options = place_options(place, folder)?;
+    let (study, usual) = (options.study_folder(), Path::new(USUAL_EXPORT_FOLDER));
+    let takes_usual = !names_a_study && !Study::exists(&study) && ExportFolder::exists(usual);
+    let verification = match exported.as_deref().or(takes_usual.then_some(usual)) {
+        Some(path) => ExportFolder::open(folder, path)?.verify(format, &Terminal::new())?,
+        None => Study::open(&study)?.verify(folder, format, &Terminal::new())?,
+    };
+    show(&verification, options.json)?;
+    Ok(if verification.verified { 0 } else { FAILED })
+}
+
 /// The study that the command line or else `flagtune.toml` names, and whether JSON is wanted.
 fn open(place: Place, folder: &Path) -> Result<(Study, bool)> {
-    let mut options = Options { study: place.study, json: place.json, ..Options::default() };
-    if options.study.is_none() {
-        options = options.or(Options::read(folder)?);
-    }
+    let options = place_options(place, folder)?;
     Ok((Study::open(&options.study_folder())?, options.json))
+}
+
+fn place_options(place: Place, folder: &Path) -> Result<Options> {
+    let options = Options { study: place.study, json: place.json, ..Options::default() };
+    Ok(if options.study.is_none() { options.or(Options::read(folder)?) } else { options })
 }
 
 fn on_signal(stop: Box<dyn Fn() + Send>) -> Result<()> {

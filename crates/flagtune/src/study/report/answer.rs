@@ -10,7 +10,7 @@ use super::change;
 use crate::error::Result;
 use crate::record::Setup;
 use crate::store::Campaign;
-use crate::study::{Outcome, Study, Summary, best_variant, changed_since};
+use crate::study::{Outcome, Study, Summary, best_answer, best_variant, changed_since};
 use crate::units::{count, shell_words, span};
 
 impl Study {
@@ -22,7 +22,7 @@ impl Study {
     ) -> Result<Answer> {
         let variant = best_variant(&self.store, campaign)?;
         let has_answer = variant != campaign.setup.baseline;
-        let exports = campaign.setup.answer(&variant).filter(|_| has_answer).map(|answer| {
+        let exports = best_answer(&self.store, campaign)?.filter(|_| has_answer).map(|answer| {
             let natural = answer.format(folder);
             // The flags are on the page already.
             let others = Format::all().filter(|it| ![natural, Format::Flags].contains(it));

@@ -1,0 +1,232 @@
+//! `recipe.toml`: what an answer is, what it gained, and how to measure it again.
+//!
+//! Users commit this file, so every later release must read it. Add keys with defaults, or raise
+//! the format. `tests/recipes` has a sample of each released format.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
+
+use flagtune_measure::CodeHash;
+use flagtune_toolchain::Recipe;
+use flagtune_toolchain::export::RECIPE_FILE;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::Handover;
+use super::paths::Folders;
+use crate::config::{self, Options};
+use crate::error::{Error, Result, refuse};
+use crate::recipe::Rung;
+use crate::record::{Gain, WorkloadGain};
+use crate::secrets::{conceal, hide};
+
+const FORMAT: u32 = 1;
+
+const OPENING: &str = "\
+# The recipe that flagtune found for this project. Commit this folder as it is.
+# The other files open with how to use them. Apply any patch with `patch -p1`.
+# To measure it again, run `flagtune verify` with this folder, from the project's top folder.
+";
+
+/// The options that steer a search or say where it runs. Measuring an answer needs none of them.
+const LEFT_OUT: [&str; 16] = [
+    "budget", "trials", "strategy", "seed", "jobs", "search", "features", "model", "include",
+    "exclude", "study", "json", "slurm", "ssh", "cluster", "versus",
+];
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub(super) struct RecipeFile {
+    format: u32,
+    /// Absent if nothing beat the baseline.
+    pub gain: Option<Measured>,
+    #[serde(default, rename = "step", skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Rung>,
+    #[serde(default, rename = "workload", skip_serializing_if = "Vec::is_empty")]
+    workloads: Vec<WorkloadResult>,
+    pub measured_on: Machine,
+    /// With the keys of `flagtune.toml`.
+    options: Map<String, Value>,
+    /// The toolchain's [`Recipe`], with its compiler's command and without its patches.
+    #[serde(default)]
+    recipe: Map<String, Value>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub parameters: BTreeMap<String, config::Value>,
+    /// The file here that holds the patch of each source.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub patches: BTreeMap<String, PathBuf>,
+    /// The other files that flagtune wrote here, each with its [`digest`].
+    #[serde(default)]
+    pub files: BTreeMap<PathBuf, String>,
+}
+
+/// The answer's confirmed gain, and the builds that it was measured between.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub(super) struct Measured {
+    pub speedup: f64,
+    pub interval: [f64; 2],
+    pub rounds: usize,
+    pub code: Option<CodeHash>,
+    pub baseline_code: Option<CodeHash>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+struct WorkloadResult {
+    run: String,
+    held_out: bool,
+    speedup: f64,
+    interval: [f64; 2],
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub(super) struct Machine {
+    pub cpu: String,
+    /// The baseline's, with its version.
+    pub compiler: Option<String>,
+    flagtune: String,
+}
+
+impl RecipeFile {
+    /// The file for a handover, which lists no other files yet.
+    pub fn new(handover: &Handover) -> Self {
+        let Handover { options, setup, proof, steps } = handover;
+        let mut options: Map<_, _> = serde_json::from_str(&conceal(options)).expect("a table");
+        options.retain(|key, _| !LEFT_OUT.contains(&key.as_str()));
+        let variant = proof.map_or(&setup.baseline, |proof| &proof.variant);
+        let mut recipe = table(&Recipe { patches: BTreeMap::new(), ..variant.recipe.clone() });
+        recipe["compiler"] = variant.recipe.compiler.as_ref().map(|it| it.command.clone()).into();
+        let defaults = table(&Recipe::default());
+        recipe.retain(|key, value| defaults.get(key) != Some(value));
+        [&mut options, &mut recipe].into_iter().flat_map(Map::values_mut).for_each(remove_nulls);
+
+        let step = |step: &Rung| Rung {
+            what: hide(&step.what).into(),
+            speedup: rounded(step.speedup),
+            ..step.clone()
+        };
+        let workload = |WorkloadGain { run, held_out, gain, .. }: &WorkloadGain| WorkloadResult {
+            run: hide(run).into(),
+            held_out: *held_out,
+            speedup: rounded(gain.speedup),
+            interval: gain.interval.map(rounded),
+        };
+        Self {
+            format: FORMAT,
+            gain: proof.map(|proof| Measured {
+                speedup: rounded(proof.gain.speedup),
+                interval: proof.gain.interval.map(rounded),
+                rounds: proof.rounds,
+                code: proof.code,
+                baseline_code: proof.baseline_code,
+            }),
+            steps: steps.iter().map(step).collect(),
+            workloads: proof.iter().flat_map(|proof| &proof.workloads).map(workload).collect(),
+            measured_on: Machine {
+                cpu: setup.cpu.clone(),
+                compiler: setup.compiler.as_ref().map(ToString::to_string),
+                flagtune: env!("CARGO_PKG_VERSION").into(),
+            },
+            options,
+            recipe,
+            parameters: variant.parameters.clone(),
+            patches: BTreeMap::new(),
+            files: BTreeMap::new(),
+        }
+    }
+
+    /// Reads the file in `folder`, for the project at the canonical path `root`.
+    pub fn read(folder: &Path, root: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: u32,
+        }
+        let path = folder.join(RECIPE_FILE);
+        let name = path.display();
+        let text = match fs::read_to_string(&path) {
+            Ok(text) => text,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                refuse!("there is no {name}; write it with `flagtune export --output`")
+            }
+            Err(error) => refuse!("cannot read {name}: {error}"),
+        };
+        let invalid = |error: toml::de::Error| {
+            Error::Usage(format!("{name}: {}", error.to_string().trim_end()))
+        };
+        let Header { format } = toml::from_str(&text).map_err(invalid)?;
+        if format != FORMAT {
+            refuse!("{name} has format {format}, which this flagtune does not know; upgrade it");
+        }
+        let file: Self = toml::from_str(&text).map_err(invalid)?;
+        let descends = |path: &Path| path.components().all(|it| matches!(it, Component::Normal(_)));
+        let paths = file.files.keys().chain(file.patches.values()).map(PathBuf::as_path);
+        if let Some(path) = paths.chain(file.patches.keys().map(Path::new)).find(|it| !descends(it))
+        {
+            refuse!("{name} names {}, which is outside its folder", path.display());
+        }
+        file.mapped(|value| Folders::new(root).localise(value))
+            .map_err(|error| Error::Usage(format!("{name}: {error}")))
+    }
+
+    /// The text of the file, for the project at the canonical path `root`.
+    pub fn text(&self, root: &Path) -> Result<String> {
+        let failed = |error: String| Error::Failed(format!("cannot write {RECIPE_FILE}: {error}"));
+        let general = self.mapped(|value| Folders::new(root).generalise(value));
+        let text = toml::to_string(&general.map_err(|error| failed(error.to_string()))?);
+        Ok(format!("{OPENING}\n{}", text.map_err(|error| failed(error.to_string()))?))
+    }
+
+    fn mapped(&self, map: impl FnOnce(&mut Value)) -> serde_json::Result<Self> {
+        let mut value = serde_json::to_value(self)?;
+        map(&mut value);
+        serde_json::from_value(value)
+    }
+
+    pub fn options(&self) -> Result<Options> {
+        serde_json::from_value(self.options.clone().into())
+            .map_err(|error| Error::Usage(format!("{RECIPE_FILE}: in [options], {error}")))
+    }
+
+    /// The recipe without its compiler and its patches, and the command of that compiler.
+    pub fn recipe(&self) -> Result<(Recipe, Option<String>)> {
+        let invalid = |error| Error::Usage(format!("{RECIPE_FILE}: in [recipe], {error}"));
+        let mut recipe = table(&Recipe::default());
+        recipe.extend(self.recipe.clone());
+        let compiler = serde_json::from_value(recipe["compiler"].take()).map_err(invalid)?;
+        Ok((serde_json::from_value(recipe.into()).map_err(invalid)?, compiler))
+    }
+}
+
+impl Measured {
+    pub fn gain(&self) -> Gain {
+        Gain { speedup: self.speedup, interval: self.interval }
+    }
+}
+
+/// Tells a file that flagtune wrote from one that the user has changed.
+pub(super) fn digest(contents: &[u8]) -> String {
+    blake3::hash(contents).to_hex()[..16].into()
+}
+
+fn table(recipe: &Recipe) -> Map<String, Value> {
+    serde_json::from_value(serde_json::json!(recipe)).expect("a recipe is a table")
+}
+
+/// TOML has no null, and reads a missing key as one.
+fn remove_nulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(remove_nulls),
+        Value::Object(table) => {
+            table.retain(|_, value| !value.is_null());
+            table.values_mut().for_each(remove_nulls);
+        }
+        _ => {}
+    }
+}
+
+fn rounded(speedup: f64) -> f64 {
+    format!("{speedup:.3}").parse().expect("a number reads back")
+}

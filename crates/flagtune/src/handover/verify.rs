@@ -1,0 +1,104 @@
+//! Building an answer from its export, and measuring it again.
+
+use flagtune_measure::CodeHash;
+use flagtune_toolchain::export::{Answer, Format};
+use serde::Serialize;
+
+use crate::error::Result;
+use crate::lab::{Bench, Cause, Rounds, Stop, blame};
+use crate::observer::{Observer, Progress};
+use crate::plan::FEWEST_ROUNDS;
+use crate::record::{Gain, WorkloadGain};
+use crate::space::Variant;
+
+/// What `verify` found.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Verification {
+    /// Whether the answer still holds.
+    pub verified: bool,
+    /// Why it does not.
+    pub failure: Option<String>,
+    /// Whether the export builds the very code that was tuned.
+    pub same_code: Option<bool>,
+    /// The speedup now.
+    #[serde(flatten)]
+    pub gain: Gain,
+    /// The speedup when it was tuned.
+    pub tuned: Gain,
+    /// The result on each workload.
+    pub workloads: Vec<WorkloadGain>,
+    /// What has changed since it was tuned.
+    pub changed: Vec<String>,
+}
+
+/// An answer, and what was measured when it was tuned.
+pub(crate) struct Claim {
+    pub variant: Variant,
+    pub gain: Gain,
+    pub rounds: usize,
+    pub code: Option<CodeHash>,
+    pub baseline_code: Option<CodeHash>,
+    /// What has changed since.
+    pub changed: Vec<String>,
+    /// Whether nothing else can have changed, so that other code would be the export's fault.
+    pub knows_every_change: bool,
+}
+
+/// Tests a claim. `as_exported` adds to an answer what its export was made with.
+pub(crate) fn verify(
+    bench: &mut Bench,
+    claim: Claim,
+    format: Option<Format>,
+    as_exported: &dyn Fn(Answer) -> Answer,
+    observer: &dyn Observer,
+) -> Result<Verification> {
+    let Claim { variant, gain: tuned, rounds, code, baseline_code, mut changed, .. } = claim;
+    let code_now = bench.rig().baseline.image().map(|image| image.code);
+    if changed.is_empty() && baseline_code.is_some() && baseline_code != code_now {
+        changed.push("the baseline's code".into());
+    }
+    // A profile, and so the code, can differ from one training to the next.
+    let must_repeat = claim.knows_every_change && changed.is_empty() && !variant.recipe.pgo;
+    let mut verification = Verification {
+        verified: false,
+        failure: None,
+        same_code: None,
+        gain: Gain::default(),
+        tuned,
+        workloads: Vec::new(),
+        changed,
+    };
+
+    observer.progress(&Progress::at("building the export"));
+    let built = bench.rig().build_as_exported(variant.clone(), format, as_exported);
+    let evidence = built.and_then(|answer| {
+        // The build leaves out whatever would break a promise, but the export would not.
+        if answer.variant != variant {
+            let why = "it could round differently from the baseline or lose a buffer check; \
+                           tune again";
+            return Err(answer.reject(Cause::Rounding, why));
+        }
+        verification.same_code = code.zip(answer.image()).map(|(code, image)| code == image.code);
+        observer.progress(&Progress::at("measuring on fresh runs"));
+        bench.prove(&answer, Rounds::exactly(rounds.clamp(2 * FEWEST_ROUNDS, 60)))
+    });
+    verification.failure = match evidence {
+        Err(Stop::Rejected(rejection, _)) => Some(format!("the answer {rejection}")),
+        other => {
+            let evidence = blame(other, "the answer fails")?;
+            (verification.gain, verification.workloads) =
+                (evidence.proof.gain, evidence.proof.workloads);
+            match evidence.holds {
+                _ if must_repeat && verification.same_code == Some(false) => Some(
+                    "nothing has changed, yet the export builds other code than was tuned".into(),
+                ),
+                true => None,
+                false if evidence.breaks_limits => Some("the answer breaks a limit".into()),
+                false => Some("the answer no longer measurably beats the baseline".into()),
+            }
+        }
+    };
+    verification.verified = verification.failure.is_none();
+    Ok(verification)
+}
