@@ -155,6 +155,7 @@ class Arena:
     def _cost(self, candidate: Candidate, folder: str | None) -> float:
         self._left()
         if folder is None:
+            print(f"a build with {candidate.compiler} failed", file=sys.stderr)
             return SLOWEST * self._best
         times = [self._time(folder)]
         while min(times) < self._best and len(times) < RUNS_OF_A_LEADER:

@@ -59,8 +59,9 @@ fn ask_peer(entrant: &str, program: &Program, budget: f64, seed: u64) -> Built {
     let (environment, drivers) =
         (program.environment(), quote_path(&repository().join("benchmarks/peers")));
     let seconds = arena.seconds(&format!(
-        "{environment}; python3 {drivers}/with_{entrant}.py < task.json > leaders"
+        "{environment}; python3 {drivers}/with_{entrant}.py < task.json > leaders 2> log || ! cat log"
     ));
+    eprint!("{}", arena.shell("sort log | uniq -c"));
     let summary: Value = serde_json::from_str(&arena.shell("tail -1 leaders")).unwrap_or_default();
     let flags = words(&summary["flags"]).join(" ");
     let kind = if summary["pgo"] == true { "pgo" } else { "plain" };
