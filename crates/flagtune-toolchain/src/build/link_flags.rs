@@ -45,6 +45,12 @@ pub(crate) fn lto<S: AsRef<str>>(flags: impl IntoIterator<Item = S>) -> Option<b
     flags.into_iter().filter_map(switch).last()
 }
 
+/// Whether a flag asks for link-time optimisation, or has a meaning only with it.
+pub(super) fn is_part_of_lto(flag: &str) -> bool {
+    let prefixes = ["-flto", "-ffat-lto", "-fwhole-program-vtables", "-fvirtual-function-elim"];
+    prefixes.iter().any(|prefix| flag.starts_with(prefix))
+}
+
 /// The flags that matter to a link without link-time optimisation.
 pub(crate) fn heeded<'a>(flags: &'a [String], compiler: &Compiler) -> Vec<&'a String> {
     let mut heeded = Vec::new();

@@ -54,7 +54,7 @@ pub(crate) use error::Doing;
 pub use exported::Exported;
 pub use freedom::{Freedom, Freedoms};
 pub use hardening::{built_in_hardening, hardened_apart};
-pub use profile::Profile;
+pub use profile::{Profile, why_no_profiles};
 pub use recipe::Recipe;
 pub(crate) use recipe::{QUIET_CLANG, overriding};
 pub(crate) use replay::image_store;
@@ -115,6 +115,9 @@ pub struct Context {
     pub parameters: BTreeMap<String, String>,
     /// The flags of the user's parameters at their defaults, placed before every recipe's.
     pub baseline_flags: Vec<String>,
+    /// Any text that changes when the training does, such as its commands. Kept profiles are void
+    /// once it has changed.
+    pub training: String,
 }
 
 /// A source file that can have flags of its own.
@@ -186,6 +189,8 @@ pub trait Program: Send + Sync {
     fn narrow(&mut self, used: Option<&BTreeSet<PathBuf>>) -> Result<(), BuildError>;
 
     /// Builds a candidate, in parallel and under time limits scaled from the baseline's.
+    ///
+    /// It calls `train` only if the recipe needs a profile and no kept one fits.
     fn build(&self, recipe: &Recipe, train: Train) -> Result<Built, BuildError>;
 
     /// Readies a [`Unit::source`] for compiling with the recipe's flags and edited pass pipelines.
@@ -197,6 +202,9 @@ pub trait Program: Send + Sync {
     }
 
     /// Builds afresh from the rendered export alone, with the project's own tools.
+    ///
+    /// It uses the answer's profile, unless the build cannot find that one's files and another has
+    /// to be trained. [`Built::profile`] tells which.
     fn build_exported(
         &self,
         format: Format,

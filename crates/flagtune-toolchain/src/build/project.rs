@@ -11,6 +11,7 @@ use super::bystanders::Bystanders;
 use super::commands;
 use super::inspect::{Inspector, find_placed_data};
 use super::plan::{Plan, Step};
+use super::profile::Profiles;
 use super::proof::{Proof, Prover};
 use super::record::Recording;
 use super::replay::image_store;
@@ -46,6 +47,7 @@ pub(super) struct Project {
     proof: Option<Proof>,
     bystanders: Bystanders,
     rebuilder: Rebuilder,
+    profiles: Profiles,
     installer: Installer,
     baseline: Built,
     facts: Facts,
@@ -96,6 +98,7 @@ impl Project {
             ) && !has_parameters(command, &context)
                 && commands::compiles(&first.execs).any(|exec| exec.is_named_by_path),
             rebuilder: Rebuilder::new(&context, store.clone(), first.wall),
+            profiles: Profiles::new(&context),
             store,
             proof: None,
             bystanders: Bystanders::default(),
@@ -270,9 +273,11 @@ impl Program for Project {
 
     fn build(&self, recipe: &Recipe, train: Train) -> Result<Built, BuildError> {
         match self.proof.as_ref().filter(|_| self.can_replay(recipe)) {
-            Some(proof) => {
-                proof.replayer.build(&proof.plan, &self.answer(recipe).fitted().recipe, train)
-            }
+            Some(proof) => proof.replayer.build(
+                &proof.plan,
+                &self.answer(recipe).fitted().recipe,
+                &self.profiles.trainer(self, train),
+            ),
             None => Ok(self.build_exported(self.format, &self.answer(recipe), train)?.built),
         }
     }
@@ -297,7 +302,10 @@ impl Program for Project {
             )));
         }
         let (command, images) = (&self.command_for(&answer.recipe), &self.locations());
-        let exported = self.rebuilder.build(&Order { format, answer, command, images }, train)?;
+        let exported = self.rebuilder.build(
+            &Order { format, answer, command, images },
+            &self.profiles.trainer(self, train),
+        )?;
         if let Some(plain) = answer.plain_in(format) {
             exported.calls.confirm(&self.calls, answer)?;
             exported.built.note_plain(plain);

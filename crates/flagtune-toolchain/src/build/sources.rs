@@ -12,6 +12,7 @@ use super::fortran::{Interface, compile_order};
 use super::inspect::find_placed_data;
 use super::invocation::{Invocation, Item, Source};
 use super::plan::{Action, Arg, Plan, Step, Target, Tool, object_name};
+use super::profile::Profiles;
 use super::replay::{Replayer, image_store};
 use super::store::Store;
 use super::substitute::{quote, quote_all, substitute_word};
@@ -36,6 +37,7 @@ pub(super) struct Sources {
     /// `None` if candidates are whole builds.
     replayer: Option<Replayer>,
     rebuilder: Rebuilder,
+    profiles: Profiles,
     installer: Installer,
     baseline: Built,
     facts: Facts,
@@ -102,7 +104,17 @@ impl Sources {
             method: Method::Replay,
         };
         let installer = Installer::new(workspace.clone(), Some(line.exe.clone()));
-        Ok(Self { line, plan, replayer: Some(replayer), rebuilder, installer, baseline, facts })
+        let profiles = Profiles::new(&context);
+        Ok(Self {
+            line,
+            plan,
+            replayer: Some(replayer),
+            rebuilder,
+            profiles,
+            installer,
+            baseline,
+            facts,
+        })
     }
 
     /// Each source may import the modules of those before it, so one command compiles them all.
@@ -127,6 +139,7 @@ impl Sources {
         Ok(Self {
             plan,
             replayer: None,
+            profiles: Profiles::new(context),
             rebuilder: Rebuilder::new(context, images, first.wall),
             installer: Installer::new(workspace.clone(), Some(line.exe.clone())),
             baseline: Built::new(vec![image], first.wall)?,
@@ -159,7 +172,11 @@ impl Program for Sources {
 
     fn build(&self, recipe: &Recipe, train: Train) -> Result<Built, BuildError> {
         match self.replayer.as_ref().filter(|_| recipe.patches.is_empty()) {
-            Some(replayer) => replayer.build(self.plan_for(recipe)?.as_ref(), recipe, train),
+            Some(replayer) => replayer.build(
+                self.plan_for(recipe)?.as_ref(),
+                recipe,
+                &self.profiles.trainer(self, train),
+            ),
             None => {
                 Ok(self.build_exported(Format::Wrapper, &self.line.answer(recipe), train)?.built)
             }
@@ -184,7 +201,10 @@ impl Program for Sources {
         let compiler = answer.recipe.compiler.as_ref().filter(|_| format == Format::Flags);
         let command = &self.line.script(&answer.recipe, compiler.unwrap_or(&self.line.compiler))?;
         let images = &[(BY_HAND.into(), self.line.exe.clone())];
-        let exported = self.rebuilder.build(&Order { format, answer, command, images }, train)?;
+        let exported = self.rebuilder.build(
+            &Order { format, answer, command, images },
+            &self.profiles.trainer(self, train),
+        )?;
         let exe = exported.copy.seen_root().join(BY_HAND).to_string_lossy().into_owned();
         Ok(Exported { exe: Some(exe), ..exported })
     }

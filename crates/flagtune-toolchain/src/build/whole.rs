@@ -14,9 +14,9 @@ use flagtune_measure::{Exec, Finished, Limits, Process};
 
 use super::built::Placed;
 use super::invocation::{Invocation, is_source};
-use super::profile::{self, FOLDER_VARIABLE, TRAIN_VARIABLE};
+use super::profile::{FOLDER_VARIABLE, Fit, Phase, TRAIN_VARIABLE, Trainer, WARN_VARIABLE, gcc};
 use super::store::Store;
-use super::{BuildError, Built, Context, Doing, Exported, Train, commands, tool};
+use super::{BuildError, Built, Context, Doing, Exported, Profile, Recipe, commands, tool};
 use crate::Workspace;
 use crate::export::{self, Answer, Calls, Format, InForce};
 use crate::passes::NO_PASSES;
@@ -102,35 +102,63 @@ impl Rebuilder {
         Self { context: context.clone(), store, limits, copies: AtomicU32::new(1) }
     }
 
-    pub fn build(&self, order: &Order, train: Train) -> Result<Exported, BuildError> {
-        // GCC finds a profile by its object's path, so both builds use the same copy's path.
-        let number = self.copies.fetch_add(1, Ordering::Relaxed);
-        let copy = || self.context.workspace.twin(number);
-        let Some(compiler) = order.answer.compiler().filter(|_| order.answer.recipe.pgo) else {
-            return self.build_in(copy()?, order, None, false);
+    pub fn build(&self, order: &Order, trainer: &Trainer) -> Result<Exported, BuildError> {
+        if !order.answer.recipe.pgo {
+            return Ok(self.build_in(order, None)?.0);
+        }
+        let train = |_: &Recipe| self.train(order, trainer);
+        let build = |profile: &Profile, fit| self.build_with(order, profile, fit);
+        let recipe = &order.answer.fitted().recipe;
+        let (exported, was_found) = match &order.answer.profile {
+            Some(profile) => build(profile, Fit::Trusted)?,
+            None => trainer.build(recipe, recipe, train, build)?,
         };
+        // An exported folder is judged as it stands.
+        if was_found || order.answer.folder.is_some() {
+            return Ok(exported);
+        }
+        // This build has other names for its sources than the one that trained the profile.
+        drop(exported);
+        Ok(build(&train(recipe)?, Fit::Trusted)?.0)
+    }
+
+    fn train(&self, order: &Order, trainer: &Trainer) -> Result<Profile, BuildError> {
+        let answer =
+            &Answer { recipe: trainer.trainee(&order.answer.recipe)?, ..order.answer.clone() };
         let folder = self.context.workspace.temporary_folder()?;
-        let instrumented = self.build_in(copy()?, order, Some(folder.path()), true)?;
-        let supervisor = &self.context.supervisor;
-        profile::train(&instrumented.built, train, compiler, folder.path(), supervisor)?;
-        drop(instrumented);
-        let exported = self.build_in(copy()?, order, Some(folder.path()), false)?;
-        let built =
-            exported.built.clone().with_profile(Some(&super::Profile::read(folder.path())?));
-        Ok(Exported { built, _profile: Some(folder), ..exported })
+        let profile = Some((Phase::Generate, folder.path()));
+        let (instrumented, _) = self.build_in(&Order { answer, ..*order }, profile)?;
+        trainer.run(&answer.recipe, &instrumented.built, folder.path(), &instrumented.copy)
+    }
+
+    /// Also says whether the build found all of the profile.
+    fn build_with(
+        &self,
+        order: &Order,
+        profile: &Profile,
+        fit: Fit,
+    ) -> Result<(Exported, bool), BuildError> {
+        let folder = self.context.workspace.temporary_folder()?;
+        profile.write(folder.path())?;
+        let (exported, finished) = self.build_in(order, Some((Phase::Use, folder.path())))?;
+        fit.judge(&finished)?;
+        let was_found = gcc::was_found(profile, &finished.execs);
+        let built = exported.built.with_profile(Some(profile));
+        Ok((Exported { built, _profile: Some(folder), ..exported }, was_found))
     }
 
     fn build_in(
         &self,
-        copy: Workspace,
         order: &Order,
-        profile: Option<&Path>,
-        instrument: bool,
-    ) -> Result<Exported, BuildError> {
+        profile: Option<(Phase, &Path)>,
+    ) -> Result<(Exported, Finished), BuildError> {
+        let copy = self.context.workspace.twin(self.copies.fetch_add(1, Ordering::Relaxed))?;
         order.answer.recipe.patches.iter().try_for_each(|(path, diff)| copy.patch(path, diff))?;
         let mut in_force = set_up(&copy, &self.context, order.format, order.answer)?;
-        in_force.env.push((FOLDER_VARIABLE.into(), profile.map(Into::into)));
-        in_force.env.push((TRAIN_VARIABLE.into(), instrument.then(|| "1".into())));
+        let set_in = |wanted| profile.filter(|(phase, _)| *phase == wanted).map(|_| "1".into());
+        in_force.env.push((FOLDER_VARIABLE.into(), profile.map(|(_, folder)| folder.into())));
+        in_force.env.push((TRAIN_VARIABLE.into(), set_in(Phase::Generate)));
+        in_force.env.push((WARN_VARIABLE.into(), set_in(Phase::Use)));
         let process = traced(&copy, &mut in_force, order.command)?.limits(self.limits);
         let finished = run(&self.context, &process, order.format, order.answer, order.command)?;
 
@@ -144,8 +172,7 @@ impl Rebuilder {
             }
             let own = copy.folder("taken")?.join("image");
             fs::copy(&file, &own).doing("copy", &file)?;
-            // An instrumented image must go on naming its profiles after this copy's objects.
-            if !copy.is_mounted() && !instrument {
+            if !copy.is_mounted() {
                 rename_inside(&own, copy.copy(), self.context.workspace.copy())
                     .doing("rewrite", &own)?;
             }
@@ -157,7 +184,10 @@ impl Rebuilder {
         let built = Built::new(images, finished.cpu)?;
         let unreached = unreached(&finished.execs, order.answer, &copy);
         let calls = Calls::new(&finished.execs, &copy);
-        Ok(Exported { built, copy, in_force, unreached, calls, exe: None, _profile: None })
+        Ok((
+            Exported { built, copy, in_force, unreached, calls, exe: None, _profile: None },
+            finished,
+        ))
     }
 }
 

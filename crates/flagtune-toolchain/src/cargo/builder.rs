@@ -4,33 +4,33 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Mutex, PoisonError};
 use std::{fs, io};
 
 use flagtune_measure::{Exec, ExecFilter, Finished, Limits, Process};
-use tempfile::TempDir;
 
 use super::messages::Log;
-use super::plan::{Plan, merge_command};
+use super::plan::Plan;
 use super::project::{Project, enter};
 use crate::build::built::Placed;
 use crate::build::plain_path::PlainPath;
-use crate::build::profile::{self, FOLDER_VARIABLE, MERGED, Phase};
-use crate::build::store::{Entry, Store};
+use crate::build::profile::{FOLDER_VARIABLE, Fit, Phase};
+use crate::build::store::Store;
 use crate::build::substitute::{quote, quote_all};
-use crate::build::{Doing, Train, commands, image_store, tool};
+use crate::build::{Doing, commands, image_store, tool};
 use crate::export::InForce;
 use crate::workspace::{files_below, wipe};
-use crate::{BuildError, Built, CargoTarget, Compiler, Context, Exported};
+use crate::{BuildError, Built, CargoTarget, Context, Exported, Profile};
 
 /// However small the limit, the folder may hold this many builds, or nothing would be reused.
 const BUILDS_KEPT: u64 = 3;
 
+/// The folder that an instrumented program writes to. With one path, Cargo can reuse its builds.
+const TRAINING: &str = "training";
+
 pub(super) struct Builder {
     context: Context,
-    compiler: Compiler,
     /// Holds the target folder, the configuration and profiles.
     folder: PathBuf,
     _link: Option<PlainPath>,
@@ -42,7 +42,6 @@ pub(super) struct Builder {
     disk_limit: u64,
     turn: Mutex<()>,
     copies: AtomicU32,
-    has_profile_tools: AtomicBool,
     /// A cache's server would compile the original's files, since it does not see the copy.
     uses_a_cache: bool,
     /// The programs whose runs are noted, which is only for the baseline.
@@ -54,9 +53,15 @@ pub(super) struct Builder {
 struct Job<'a> {
     plan: &'a Plan,
     config: &'a str,
-    profile: Option<(Phase, &'a Path)>,
+    profile: Option<Profiling<'a>>,
     /// Whether to keep Cargo's cache out of it.
     afresh: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Profiling<'a> {
+    Generate,
+    Use(&'a Profile, Fit),
 }
 
 impl Builder {
@@ -89,7 +94,6 @@ impl Builder {
         let link = has_colon.then(|| PlainPath::to(&folder)).transpose()?;
         let mut builder = Self {
             context: context.clone(),
-            compiler: project.compiler.clone(),
             folder: link.as_ref().map_or(folder, |link| link.path.clone()),
             _link: link,
             args,
@@ -99,18 +103,18 @@ impl Builder {
             disk_limit: 0,
             turn: Mutex::new(()),
             copies: AtomicU32::new(1),
-            has_profile_tools: AtomicBool::new(false),
             uses_a_cache: project.settings.uses_a_cache(),
             traces: Some(commands::is_recorded),
         };
-        let job = Job { plan, config: &plan.config(), profile: None, afresh: false };
+        let config = &plan.config();
+        let job = Job { plan, config, profile: None, afresh: false };
         let finished = builder.cargo(job)?;
         builder.traces = None;
         let log = Log::of(&finished);
         builder.exe = builder.usual_place(log.executable(&plan.target)?.1, &plan.target);
         builder.limits = tool::limits(finished.wall, context.memory_limit);
         builder.disk_limit = (context.cache_limit / 2).max(BUILDS_KEPT * builder.disk_used());
-        let baseline = builder.collect(&finished, plan)?;
+        let baseline = builder.collect(&finished, job)?;
         Ok((builder, baseline, log, finished.execs))
     }
 
@@ -119,14 +123,32 @@ impl Builder {
         &self.exe
     }
 
-    pub fn build(&self, plan: &Plan, config: &str, train: Train) -> Result<Built, BuildError> {
-        self.make(Job { plan, config, profile: None, afresh: false }, train).map(|(built, _)| built)
+    /// `profile` is one to use, and how well it must fit.
+    pub fn build(
+        &self,
+        plan: &Plan,
+        profile: Option<(&Profile, Fit)>,
+    ) -> Result<Built, BuildError> {
+        let profile = profile.map(|(profile, fit)| Profiling::Use(profile, fit));
+        self.take_turn(Job { plan, config: &plan.config(), profile, afresh: false })
+    }
+
+    /// Builds the instrumented program, and gives the folder that it writes its profile to.
+    pub fn instrument(&self, plan: &Plan) -> Result<(Built, PathBuf), BuildError> {
+        let profile = Some(Profiling::Generate);
+        let built = self.take_turn(Job { plan, config: &plan.config(), profile, afresh: false })?;
+        Ok((built, self.folder.join(TRAINING)))
     }
 
     /// Builds with no cache, and readies a copy in which Cargo builds the same way.
-    pub fn export(&self, plan: &Plan, config: &str, train: Train) -> Result<Exported, BuildError> {
-        let (built, profile) =
-            self.make(Job { plan, config, profile: None, afresh: true }, train)?;
+    pub fn export(
+        &self,
+        plan: &Plan,
+        config: &str,
+        profile: Option<&Profile>,
+    ) -> Result<Exported, BuildError> {
+        let profile = profile.map(|profile| Profiling::Use(profile, Fit::Trusted));
+        let built = self.take_turn(Job { plan, config, profile, afresh: true })?;
         let workspace = &self.context.workspace;
         let copy = workspace.twin(self.copies.fetch_add(1, Ordering::Relaxed))?;
         let exe = copy.seen_root().join(workspace.relative(&self.exe).unwrap_or(&self.exe));
@@ -141,11 +163,13 @@ impl Builder {
             which::which("cargo").map_err(io::Error::other).doing("find", "cargo".as_ref())?;
         let shim = plan.shim(&quote(&cargo.to_string_lossy()), &quote(&file.to_string_lossy()));
         let shim = format!("#!/bin/sh\nprofile=${FOLDER_VARIABLE}\n{shim}");
+        let profile_folder = copy.folder("profile")?;
+        built.profile().map_or(Ok(()), |profile| profile.write(&profile_folder))?;
         let target = copy.seen_root().join("target");
         let mut in_force = InForce::shim("cargo", &shim, &copy)?
             .with("CARGO_TARGET_DIR", &target)
             .with("CARGO_BUILD_BUILD_DIR", &target)
-            .with(FOLDER_VARIABLE, profile.as_ref().map_or(Path::new(""), TempDir::path));
+            .with(FOLDER_VARIABLE, profile_folder);
         in_force.env.extend(self.without_cache());
         let exe = Some(exe.to_string_lossy().into_owned());
         Ok(Exported {
@@ -155,27 +179,8 @@ impl Builder {
             unreached: Default::default(),
             calls: Default::default(),
             exe,
-            _profile: profile,
+            _profile: None,
         })
-    }
-
-    /// The build, and the folder of its profile if it has one.
-    fn make(&self, job: Job, train: Train) -> Result<(Built, Option<TempDir>), BuildError> {
-        if !job.plan.pgo {
-            return Ok((self.take_turn(job)?, None));
-        }
-        self.check_profile_tools()?;
-        // A new path each time, so that Cargo never reuses a build with another profile.
-        let profile = tempfile::tempdir_in(&self.folder).doing("write in", &self.folder)?;
-        let folder = profile.path();
-        let instrumented =
-            self.take_turn(Job { profile: Some((Phase::Generate, folder)), ..job })?;
-        profile::train(&instrumented, train, &self.compiler, folder, &self.context.supervisor)?;
-        self.shell(&merge_command(), Some(folder), "merging the profile")?;
-        let built = self.take_turn(Job { profile: Some((Phase::Use, folder)), ..job })?;
-        let image = built.images()[0].entry.clone();
-        let built = self.built(image, instrumented.work() + built.work())?;
-        Ok((built.with_profile(Some(&crate::Profile::read(folder)?)), Some(profile)))
     }
 
     fn take_turn(&self, job: Job) -> Result<Built, BuildError> {
@@ -188,7 +193,7 @@ impl Builder {
         if keeps_cache {
             fs::rename(&target, &aside).doing("move", &target)?;
         }
-        let built = self.cargo(job).and_then(|finished| self.collect(&finished, job.plan));
+        let built = self.cargo(job).and_then(|finished| self.collect(&finished, job));
         if keeps_cache {
             wipe(&target).and_then(|()| fs::rename(&aside, &target)).doing("restore", &target)?;
         }
@@ -198,37 +203,32 @@ impl Builder {
     fn cargo(&self, job: Job) -> Result<Finished, BuildError> {
         let file = self.folder.join("config.toml");
         fs::write(&file, job.config).doing("write", &file)?;
-        let command =
-            job.plan.command(&file.to_string_lossy(), job.profile.map(|(phase, _)| phase));
-        let preparation = job.plan.preparation().unwrap_or_default();
-        let command = format!("{preparation}\n{command} {} --verbose", quote_all(&self.args));
-        let profile = job.profile.map(|(_, folder)| folder);
-        self.shell(&command, profile, "cargo build").map_err(without_commands)
-    }
-
-    fn shell(
-        &self,
-        command: &str,
-        profile: Option<&Path>,
-        what: &str,
-    ) -> Result<Finished, BuildError> {
-        let assignment =
-            profile.map(|folder| format!("profile={}; ", quote(&folder.to_string_lossy())));
-        let mut process = Process::shell(&(assignment.unwrap_or_default() + command))
+        let profile = match job.profile {
+            Some(Profiling::Generate) => Some((Phase::Generate, self.folder.join(TRAINING))),
+            Some(Profiling::Use(profile, _)) => Some((Phase::Use, self.place(profile)?)),
+            None => None,
+        };
+        let (phase, folder) = profile.unzip();
+        let script = format!(
+            "profile={}\n{}\n{} {} --verbose",
+            quote(&folder.unwrap_or_default().to_string_lossy()),
+            job.plan.preparation().unwrap_or_default(),
+            job.plan.command(&file.to_string_lossy(), phase),
+            quote_all(&self.args)
+        );
+        let mut process = Process::shell(&script)
             .env("CARGO_TARGET_DIR", self.target_folder())
             .env("CARGO_BUILD_BUILD_DIR", self.target_folder())
             .env("CARGO_BUILD_JOBS", self.context.supervisor.slots().to_string())
             .limits(self.limits);
         process.env.extend(self.without_cache());
         process.probes.trace_execs = self.traces;
-        tool::run(
-            &self.context.supervisor,
-            &tool::reproducible(enter(process, &self.context)),
-            what,
-        )
+        let process = tool::reproducible(enter(process, &self.context));
+        tool::run(&self.context.supervisor, &process, "cargo build").map_err(without_commands)
     }
 
-    fn collect(&self, finished: &Finished, plan: &Plan) -> Result<Built, BuildError> {
+    fn collect(&self, finished: &Finished, job: Job) -> Result<Built, BuildError> {
+        let plan = job.plan;
         let log = Log::of(finished);
         let (artifact, program) = log.executable(&plan.target)?;
         let command = log.invocations.iter().rfind(|run| artifact.is_made_by(run));
@@ -239,45 +239,27 @@ impl Builder {
                     .into(),
             });
         }
-        self.built(self.images.adopt(program)?, finished.wall)
+        let entry = self.images.adopt(program)?;
+        let image = Placed { entry, path: self.exe.clone(), objects: Vec::new() };
+        let built = Built::new(vec![image], finished.wall)?;
+        let Some(Profiling::Use(profile, fit)) = job.profile else { return Ok(built) };
+        fit.judge(finished)?;
+        Ok(built.with_profile(Some(profile)))
     }
 
     fn without_cache(&self) -> Option<(OsString, Option<OsString>)> {
         self.uses_a_cache.then(|| ("RUSTC_WRAPPER".into(), Some("".into())))
     }
 
-    fn built(&self, entry: Arc<Entry>, work: Duration) -> Result<Built, BuildError> {
-        Built::new(vec![Placed { entry, path: self.exe.clone(), objects: Vec::new() }], work)
-    }
-
-    /// Takes a trivial program through all of PGO, which is quicker than failing on the real one.
-    fn check_profile_tools(&self) -> Result<(), BuildError> {
-        if self.has_profile_tools.load(Ordering::Relaxed) {
-            return Ok(());
+    /// Puts a profile where Cargo, which goes by its path and its time, can tell it from any other.
+    fn place(&self, profile: &Profile) -> Result<PathBuf, BuildError> {
+        let parent = self.folder.join("profile");
+        let folder = parent.join(profile.digest().to_string());
+        if !folder.exists() {
+            wipe(&parent).doing("empty", &parent)?;
+            profile.write(&folder)?;
         }
-        let folder = tempfile::tempdir_in(&self.folder).doing("write in", &self.folder)?;
-        let rustc = format!(
-            "echo 'fn main() {{}}' | {} -O -o \"$profile/a\" -",
-            quote(&self.compiler.command)
-        );
-        // A profile that rustc cannot read draws only a warning.
-        let script = format!(
-            "set -e; {rustc} -Cprofile-generate=\"$profile\"; \"$profile/a\"; {}; \
-             test -z \"$({rustc} -Cprofile-use=\"$profile/{MERGED}\" 2>&1)\"",
-            merge_command()
-        );
-        match self.shell(&script, Some(folder.path()), "trying PGO") {
-            Ok(_) => {
-                self.has_profile_tools.store(true, Ordering::Relaxed);
-                Ok(())
-            }
-            Err(BuildError::Failed { message, .. }) => Err(BuildError::Refused(format!(
-                "--allow pgo needs an llvm-profdata that matches {}: run `rustup component add \
-                 llvm-tools`, or set LLVM_PROFDATA\n{message}",
-                self.compiler
-            ))),
-            Err(other) => Err(other),
-        }
+        Ok(folder)
     }
 
     /// Where a plain `cargo build` in the copy would leave the program, less a benchmark's hash.

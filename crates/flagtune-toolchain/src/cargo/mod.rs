@@ -22,6 +22,7 @@ use std::time::Duration;
 use flagtune_measure::{Exec, Samples, Watch, defined_functions};
 
 use crate::build::built::Installer;
+use crate::build::profile::Profiles;
 use crate::build::{self, Train, untuned};
 use crate::compiler::{CTuning, Packages};
 use crate::export::{self, Answer, Format};
@@ -45,6 +46,7 @@ pub(crate) struct Cargo {
     /// The answer that changes nothing, from which each candidate's is made.
     unchanged: Answer,
     builder: Builder,
+    profiles: Profiles,
     installer: Installer,
     baseline: Built,
     units: Units,
@@ -105,7 +107,18 @@ impl Cargo {
         // A watch on the workloads would take a program that arrives later for their own output.
         drop(installer.install(&baseline, false)?);
         let workspace_root = project.workspace_root;
-        Ok(Self { context, unchanged, builder, installer, baseline, units, workspace_root, facts })
+        let profiles = Profiles::new(&context);
+        Ok(Self {
+            context,
+            unchanged,
+            builder,
+            profiles,
+            installer,
+            baseline,
+            units,
+            workspace_root,
+            facts,
+        })
     }
 
     fn plan(&self, answer: &Answer) -> Result<Plan, BuildError> {
@@ -171,8 +184,23 @@ impl Program for Cargo {
     }
 
     fn build(&self, recipe: &Recipe, train: Train) -> Result<Built, BuildError> {
-        let plan = self.plan(&Answer { recipe: recipe.clone(), ..self.unchanged.clone() })?;
-        self.builder.build(&plan, &plan.config(), train)
+        let plan_for = |recipe: &Recipe| {
+            self.plan(&Answer { recipe: recipe.clone(), ..self.unchanged.clone() })
+        };
+        let plan = plan_for(recipe)?;
+        if !recipe.pgo {
+            return self.builder.build(&plan, None);
+        }
+        let trainer = self.profiles.trainer(self, train);
+        let train = |recipe: &Recipe| {
+            let trainee = trainer.trainee(recipe)?;
+            let (instrumented, folder) = self.builder.instrument(&plan_for(&trainee)?)?;
+            trainer.run(&trainee, &instrumented, &folder, &self.context.workspace)
+        };
+        // LTO stays in the instrumented build, since Cargo's names for symbols depend on it.
+        trainer.build(recipe, recipe, train, |profile, fit| {
+            self.builder.build(&plan, Some((profile, fit)))
+        })
     }
 
     fn build_exported(
@@ -188,7 +216,12 @@ impl Program for Cargo {
             Some(folder) => folder.text(format)?,
             None => export::render(format, answer)?,
         };
-        self.builder.export(&self.plan(answer)?, &config, train)
+        let profile = match &answer.profile {
+            _ if !answer.recipe.pgo => None,
+            None => self.build(&answer.recipe, train)?.profile().cloned(),
+            given => given.clone(),
+        };
+        self.builder.export(&self.plan(answer)?, &config, profile.as_ref())
     }
 
     fn install(&self, built: &Built, fresh: bool) -> Result<Installed<'_>, BuildError> {

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use toml::{Table, Value};
 
 use super::{c_code, overrides};
-use crate::build::profile::{MERGED, Phase};
+use crate::build::profile::{MERGED, Phase, merge_command};
 use crate::build::substitute::{quote, quote_all, substitute, substitute_word};
 use crate::compiler::{CRoute, Origin, Rustflags};
 use crate::export::{Answer, WRAPPER_NAME};
@@ -17,16 +17,8 @@ pub(crate) const FILE_NAME: &str = "flagtune-cargo.toml";
 /// What they call the instrumented program.
 const TRAINEE: &str = "flagtune-instrumented";
 
-/// Raw profiles in `$profile` are merged by the first tool that can read them.
-pub(super) fn merge_command() -> String {
-    format!(
-        "for tool in ${{LLVM_PROFDATA:+\"$LLVM_PROFDATA\"}} \
-         \"$(rustc --print sysroot)\"/lib/rustlib/*/bin/llvm-profdata \
-         llvm-profdata /usr/bin/llvm-profdata-*; \
-         do \"$tool\" merge -o \"$profile/{MERGED}\" \"$profile\"/*.profraw \
-         2>/dev/null && break; done"
-    )
-}
+/// Keeps code that training seldom reached from being optimised for size.
+const FOR_SPEED: &str = "-Cllvm-args=-pgso=false";
 
 pub(super) struct Plan {
     pub target: CargoTarget,
@@ -67,6 +59,7 @@ impl Plan {
         let (profile, args) = take_profile(args, target);
         let flags = [&*answer.baseline_flags, &recipe.flags].concat();
         let (mut settings, mut added) = overrides::of_program(&flags);
+        added.extend(recipe.pgo.then(|| FOR_SPEED.into()));
         let mut packages = Table::new();
         for (package, flags) in recipe.files.iter().filter(|(_, flags)| !flags.is_empty()) {
             packages.insert(package.clone(), overrides::of_package(package, flags)?.into());
@@ -194,7 +187,7 @@ impl Plan {
     }
 
     fn adds_rustflags(&self) -> bool {
-        self.pgo || !self.added.is_empty()
+        !self.added.is_empty()
     }
 
     /// The commands of a build with a profile.

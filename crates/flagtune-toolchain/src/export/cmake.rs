@@ -81,7 +81,10 @@ pub(super) fn render(answer: &Answer) -> Result<String, BuildError> {
     if answer.holds_anything() {
         text += &set_flags("APPEND ", END);
     }
-    if answer.holds_anything() || !answer.recipe.passes.is_empty() {
+    if answer.holds_anything()
+        || !answer.recipe.passes.is_empty()
+        || profile::find_counts(answer).is_some()
+    {
         text += &launcher(answer);
     }
     if answer.exceptions().is_some_and(|exceptions| exceptions.has_custom_compiles) {
@@ -90,7 +93,8 @@ pub(super) fn render(answer: &Answer) -> Result<String, BuildError> {
     Ok(text + "\n" + include_str!("apply.cmake"))
 }
 
-/// Puts a script in front of every compile, to leave files alone or to give them a pass order.
+/// Puts a script in front of every compile, to leave files alone, or to give them a pass order or
+/// their part of a profile.
 fn launcher(answer: &Answer) -> String {
     let launch = include_str!("launch.sh");
     let launch = launch.replace("@BEGIN@", BEGIN).replace("@END@", END).replace("@HELD@", HELD);

@@ -55,8 +55,10 @@ after your other machine files"
     }
     lines.push(format!(r#"set -- "$@" {}"#, words(&answer.flags_for_any_step())));
     if let Some(profile) = profile::shell(answer) {
-        lines.push(format!(r#"flags=; {profile}; eval "set -- \"\$@\" $flags""#));
+        let here = words(&[answer.path_of(".")]);
+        lines.push(format!(r#"flags= here=$root/{here}; {profile}; eval "set -- \"\$@\" $flags""#));
     }
+    lines.extend(profile::find_counts(answer).map(profile::on_one_line));
     for (source, flags) in answer.files() {
         lines.push(format!(r#"{} && exec "$@" {}"#, is_file("$source", source), words(&flags)));
     }

@@ -1,7 +1,7 @@
 //! Shell functions that compile a source with its own order of LLVM's passes.
 
-use super::Answer;
 use super::shell::is_file;
+use super::{Answer, profile};
 use crate::build::substitute::{quote, quote_all};
 use crate::passes::{NO_PASSES, OWN_PASSES, TO_BITCODE};
 
@@ -10,6 +10,12 @@ const WITHOUT_PASSES: &str = "own_passes() { passes=; }\n\ncompile() { shift && 
 /// Defines `own_passes SOURCE`, which sets `$passes`, and `compile SOURCE COMMAND...`, which ends
 /// the script.
 pub(super) fn functions(answer: &Answer) -> String {
+    if let Some(find_counts) = profile::find_counts(answer) {
+        return format!(
+            "own_passes() {{ passes=; }}\n\n\
+             compile() {{\nsource=$1 && shift\n{find_counts}exec \"$@\"\n}}\n"
+        );
+    }
     if answer.recipe.passes.is_empty() {
         return WITHOUT_PASSES.into();
     }

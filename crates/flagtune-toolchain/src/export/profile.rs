@@ -4,7 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Answer;
-use crate::build::profile::{DEFAULT_FOLDER, FOLDER_VARIABLE, MERGED, Phase, TRAIN_VARIABLE};
+use crate::build::profile::{
+    DEFAULT_FOLDER, FOLDER_VARIABLE, MERGED, Phase, TRAIN_VARIABLE, WARN_VARIABLE,
+};
 use crate::build::substitute::double_quote;
 use crate::build::{BuildError, Doing};
 use crate::{Family, Profile};
@@ -44,57 +46,80 @@ fn family(answer: &Answer) -> Option<Family> {
     answer.compiler().filter(|_| answer.recipe.pgo).map(|compiler| compiler.family)
 }
 
+/// What must exist below a profile's folder for the compiler to be told of it.
+fn sign_of(family: Family) -> &'static str {
+    if family == Family::Gcc { "" } else { MERGED }
+}
+
 /// A paragraph for the opening comment. `training` is how the build is told to instrument.
 pub(super) fn instructions(training: &str, answer: &Answer) -> Option<String> {
     let family = family(answer).filter(|_| !is_included(answer))?;
     let mut text = format!(
         "\nThe build needs a profile, in {DEFAULT_FOLDER} or ${FOLDER_VARIABLE}. To make one, \
-             build\nwith {training} and run:\n    rm -rf {DEFAULT_FOLDER}\n"
+         build\nwith {training} and run:\n    rm -rf {DEFAULT_FOLDER}\n"
     );
     text.extend(answer.training.iter().map(|command| format!("    {command}\n")));
     if family == Family::Clang {
         text += &format!(
-            "    llvm-profdata merge -o {DEFAULT_FOLDER}/{MERGED} {DEFAULT_FOLDER}/*.profraw\n"
+            "    llvm-profdata merge -sparse -o {DEFAULT_FOLDER}/{MERGED} {DEFAULT_FOLDER}/*.profraw\n"
         );
     }
     // CMake remembers an option that is left out.
     let off =
         training.strip_suffix("=ON").map_or("without it".into(), |name| format!("with {name}=OFF"));
-    text += &format!("Then build from clean {off}, in the same folder.\n");
-    Some(text)
+    Some(text + &format!("Then build from clean {off}.\n"))
 }
 
 /// One line of shell, without a `'`, that adds the profile's flags to the quoted list `$flags`.
+///
+/// `$root` is the project's top folder, and `$here` the one that holds the export.
 pub(super) fn shell(answer: &Answer) -> Option<String> {
     let family = family(answer)?;
     let add = |phase: Phase| {
-        let flags =
-            format!("{}\"$profile\" {}", phase.option(), phase.companions(family).join(" "));
-        format!("flags=\"$flags \"{}", double_quote(flags.trim_end()))
+        let companions = phase.companions(family, &answer.recipe).join(" ");
+        let flags = double_quote(&format!("{}\"$profile\" {companions}", phase.option()));
+        format!("flags=\"$flags \"{flags}")
     };
-    // `$here` is the export's own folder, and `$root` the project's top one.
     let usual = match is_included(answer) {
         true => format!("$here/{}", subfolder(answer)),
         false => DEFAULT_FOLDER.into(),
     };
+    // A build must go on if a profile that came with its export has been lost.
+    let (kind, stop) = if is_included(answer) { ("warning: ", "") } else { ("", "; exit 1") };
     Some(format!(
         "profile=${{{FOLDER_VARIABLE}:-{usual}}}; \
          case $profile in /*) ;; *) profile=$root/$profile;; esac; \
          if [ \"${{{TRAIN_VARIABLE}-}}\" ]; then {}; \
-         elif [ \"$(ls -A \"$profile\" 2>/dev/null)\" ]; then {}; \
-         else echo \"flagtune: there is no profile in $profile\" >&2; exit 1; fi",
+         elif [ -e \"$profile/{sign}\" ]; then {}; \
+         else echo \"flagtune: {kind}there is no profile in $profile\" >&2{stop}; fi",
         add(Phase::Generate),
-        add(Phase::Use)
+        add(Phase::Use),
+        sign = sign_of(family),
     ))
+}
+
+/// Shell for a command `"$@"` that compiles `$source`, which leads GCC to that source's counts and
+/// warns if they are out of date. It is `None` unless the answer has such a profile.
+///
+/// It has no `'`, and can be put on [one line](on_one_line).
+pub(super) fn find_counts(answer: &Answer) -> Option<String> {
+    (family(answer)? == Family::Gcc)
+        .then(|| include_str!("counts.sh").replace("@WARN_VARIABLE@", WARN_VARIABLE))
+}
+
+pub(super) fn on_one_line(script: String) -> String {
+    let lines = script.lines().map(str::trim).filter(|line| !line.starts_with('#'));
+    Vec::from_iter(lines).join(" ")
 }
 
 /// CMake that adds the profile's flags to the property `flagtune_flags`.
 pub(super) fn cmake(answer: &Answer) -> Option<String> {
     let family = family(answer)?;
     let add = |phase: Phase| {
-        let (option, companions) = (phase.option(), phase.companions(family).join(" "));
+        let (option, companions) =
+            (phase.option(), phase.companions(family, &answer.recipe).join(" "));
         format!(
-            "set_property(GLOBAL APPEND PROPERTY flagtune_flags \"{option}${{flagtune_profile}}\" {companions})"
+            "set_property(GLOBAL APPEND PROPERTY flagtune_flags \"{option}${{flagtune_profile}}\"\n    {companions})"
         )
     };
     let usual = match is_included(answer) {
@@ -110,16 +135,17 @@ if(NOT flagtune_profile)
 endif()
 get_filename_component(flagtune_profile "${{flagtune_profile}}" ABSOLUTE
   BASE_DIR "${{flagtune_root}}")
-file(GLOB flagtune_counts "${{flagtune_profile}}/*")
 if({TRAIN_VARIABLE})
   {}
-elseif(flagtune_counts)
+elseif(EXISTS "${{flagtune_profile}}/{sign}")
   {}
 else()
-  message(FATAL_ERROR "There is no profile in ${{flagtune_profile}}: see ${{CMAKE_CURRENT_LIST_FILE}}")
+  message({kind} "There is no profile in ${{flagtune_profile}}: see ${{CMAKE_CURRENT_LIST_FILE}}")
 endif()
 "#,
         add(Phase::Generate),
-        add(Phase::Use)
+        add(Phase::Use),
+        sign = sign_of(family),
+        kind = if is_included(answer) { "WARNING" } else { "FATAL_ERROR" },
     ))
 }

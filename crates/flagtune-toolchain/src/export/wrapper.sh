@@ -194,10 +194,9 @@ case "$source:$output: $* " in
     *:/dev/null:* | -::*" -E "*) exec "$compiler" "$@" ;;
 esac
 export FLAGTUNE_APPLIED=1
-profile=
 add_profile
-# In one command, GCC would give a/util.c and b/util.c the same profile.
-[ "$profile" ] && [ "$links" ] && [ "$sources" -gt 1 ] && split=yes
+# GCC has to be told of each source's own part of a profile.
+case $flags in *-fprofile-generate=* | *-fprofile-use=*) [ "$sources" = 0 ] || split=yes ;; esac
 
 if [ -z "$split" ] || [ "$is_plain" ] || { [ "$sources" = 1 ] && [ -z "$links" ]; }; then
     tune "$source" "$compiler" "$@"

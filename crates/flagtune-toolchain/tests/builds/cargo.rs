@@ -232,14 +232,21 @@ fn a_profile_changes_the_code_and_the_export_trains_the_same_one() {
         Ok(())
     };
     let tuned = match tuning.program.build(&recipe, &train) {
-        Err(BuildError::Refused(reason)) if reason.contains("llvm-profdata") => {
-            return skip(&reason);
+        Err(BuildError::Failed { message, .. }) if message.contains("llvm-profdata") => {
+            return skip(&message);
         }
         built => built.unwrap(),
     };
     assert_ne!(tuned.image().code, tuning.program.baseline().image().code);
     assert_eq!(tuning.output(&tuned), "29762 true\n");
     assert_export_reproduces(&rig, &answer(&tuning, &recipe), &tuned);
+
+    let aligned = Recipe { pgo: true, ..flags("-Cllvm-args=-align-all-functions=6") };
+    assert_eq!(tuning.build(&aligned).profile(), tuned.profile());
+    let answer = Answer { profile: tuned.profile().cloned(), ..answer(&tuning, &recipe) };
+    let elsewhere = project(&[]);
+    let exported = tune(&elsewhere).program.build_exported(Format::Cargo, &answer, &|_| panic!());
+    assert_eq!(exported.unwrap().built.image().code, tuned.image().code);
 }
 
 #[test]

@@ -144,6 +144,7 @@ impl Rig {
             memory_limit: None,
             parameters: BTreeMap::new(),
             baseline_flags: Vec::new(),
+            training: String::new(),
         }
     }
 

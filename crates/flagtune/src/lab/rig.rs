@@ -95,7 +95,8 @@ impl Rig {
         let variant = Variant::baseline(&config.parameters);
         let mut workspace = Arc::new(Workspace::create(layout(&config, home))?);
         let (program, baseline_build_time) = loop {
-            let (context, started) = (context(&workspace, &supervisor, &variant)?, Instant::now());
+            let (context, started) =
+                (context(&workspace, &supervisor, &variant, &config)?, Instant::now());
             let build = || config.subject.as_ref().map(move |subject| prepare(subject, context));
             let program = workspace.inspecting(build);
             let stopped = workspace.take_stopped_writes();
@@ -271,6 +272,7 @@ fn context(
     workspace: &Arc<Workspace>,
     supervisor: &Supervisor,
     baseline: &Variant,
+    config: &Config,
 ) -> Result<Context> {
     let cache = workspace.study().join(OBJECTS);
     let made = DirBuilder::new().recursive(true).mode(PRIVATE).create(&cache);
@@ -283,6 +285,10 @@ fn context(
         memory_limit: Some(total_memory() / 4 * 3),
         parameters: baseline.recipe.parameters.clone(),
         baseline_flags: baseline.recipe.flags.clone(),
+        training: config
+            .tuning_workloads()
+            .map(|it| config.workloads[it].run.clone() + "\n")
+            .collect(),
     })
 }
 

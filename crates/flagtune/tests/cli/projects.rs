@@ -147,14 +147,15 @@ fn a_profile_is_trained_again_from_the_export() {
     if !installed(&["make"]) {
         return;
     }
-    // Only a profile shows that the loop never runs, and so is not worth vectorising.
+    // Only a profile shows that the loops hardly run, and so are not worth vectorising.
     let main = r#"
         #include <stdio.h>
         extern char etext, __executable_start;
         int table[999];
         #define LOOP for (int i = 0; i < argc; i++) table[i + 1] += table[i + 500] * argc;
         int main(int argc, char **argv) {
-            if (argc > 1) { LOOP puts(*argv); LOOP puts(*argv); LOOP }
+            for (volatile int i = 0; i < 1000000; i++);
+            LOOP fflush(stdout); LOOP fflush(stdout); LOOP
             printf("done\ncode %d\n", (int)(&etext - &__executable_start));
         }"#;
     let project = Project::new(&[("Makefile", MAKEFILE), ("main.c", main)]);
@@ -174,8 +175,13 @@ fn sources_of_one_name_each_get_their_own_profile() {
             int {name}(int n) {{ return n > {factor} ? n : {factor}; }}"
         )
     };
-    let main = r#"int printf(const char *, ...), a(int), b(int);
-        int main(int count, char **words) { printf("%d\n", a(count) + b(count)); }"#;
+    let main = r#"int printf(const char *, ...), a(int), b(int), table[99];
+        void a_cold(int, int *), b_cold(int, int *);
+        int main(int count, char **words) {
+            for (volatile int i = 0; i < 1000000; i++);
+            a_cold(count, table), b_cold(count, table);
+            printf("%d\n", a(count) + b(count));
+        }"#;
     let project =
         Project::new(&[("main.c", main), ("a/util.c", &part("a", 3)), ("b/util.c", &part("b", 7))]);
     let only_pgo = "--allow pgo --exclude '*' --include=-fno-ident --trials 1";

@@ -10,6 +10,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::build::store::{Digest, Key};
 use crate::build::{BuildError, Doing};
 use crate::workspace::files_below;
 
@@ -45,6 +46,11 @@ impl Profile {
     /// The total size of its files.
     pub fn bytes(&self) -> u64 {
         self.files().map(|(_, contents)| contents.len() as u64).sum()
+    }
+
+    pub(crate) fn digest(&self) -> Digest {
+        let mut key = Key::default();
+        self.files().fold(&mut key, |key, (name, contents)| key.text(name).bytes(contents)).finish()
     }
 
     pub(crate) fn files(&self) -> impl Iterator<Item = (&Path, &[u8])> {

@@ -13,7 +13,8 @@ use crate::build::exceptions::shared_flags;
 use crate::build::invocation::Source;
 use crate::build::plain_path::PlainPath;
 use crate::build::plan::{Action, Arg, Plan, Step, joined};
-use crate::build::profile::Phase;
+use crate::build::profile::gcc::Counts;
+use crate::build::profile::{Fit, Phase};
 use crate::build::store::{Digest, Key, MODULES};
 use crate::build::{BuildError, Doing, QUIET_CLANG, Recipe, depfile, link_flags, overriding, tool};
 use crate::passes::{NO_PASSES, PRINT_PIPELINE, TO_BITCODE};
@@ -25,9 +26,14 @@ const INCLUDED: &str = ".included";
 /// Longer command lines go through a response file.
 const MAX_COMMAND_BYTES: usize = 100_000;
 
-/// Where the profile goes, inside the folder that both of its builds work in.
-pub(super) fn profile_folder(folder: &Path) -> PathBuf {
-    folder.join("data")
+/// How a build writes or reads a profile.
+#[derive(Clone, Copy)]
+pub(super) struct Profiling<'a> {
+    pub phase: Phase,
+    pub folder: &'a Path,
+    /// What stands for the folder in keys. For a profile that is read, it tells the contents.
+    pub label: &'a Path,
+    pub fit: Fit,
 }
 
 /// How much of a step one command does.
@@ -53,7 +59,9 @@ pub(super) struct Variation<'a> {
     drivers: BTreeMap<Language, String>,
     /// The flags for every compile and link.
     flags: Vec<String>,
-    profile: Option<&'a Path>,
+    pub profile: Option<Profiling<'a>>,
+    /// Where GCC keeps the counts of each compile, if there is a profile.
+    counts: BTreeMap<usize, Counts>,
     compile_key: Digest,
     link_key: Digest,
 }
@@ -62,7 +70,6 @@ pub(super) struct Variation<'a> {
 pub(super) struct Command {
     pub process: Process,
     written: PathBuf,
-    result: PathBuf,
     _folder: Option<PlainPath>,
 }
 
@@ -71,7 +78,7 @@ impl<'a> Variation<'a> {
         plan: &'a Plan,
         baseline: &'a Compiler,
         recipe: &'a Recipe,
-        profile: Option<(Phase, &'a Path)>,
+        profile: Option<Profiling<'a>>,
     ) -> Result<Self, BuildError> {
         let compiler = recipe.compiler.as_ref().unwrap_or(baseline);
         let mut drivers = BTreeMap::new();
@@ -83,10 +90,11 @@ impl<'a> Variation<'a> {
                 drivers.insert(step.tool.driver, driver);
             }
         }
-        let mut flags = overriding(&recipe.flags);
-        if let Some((phase, folder)) = profile {
-            flags.extend(phase.flags(compiler.family, &profile_folder(folder)));
-        }
+        let flags_with = |folder: fn(Profiling<'a>) -> &'a Path| {
+            let added = profile.map(|it| it.phase.flags(compiler.family, recipe, folder(it)));
+            [overriding(&recipe.flags), added.unwrap_or_default()].concat()
+        };
+        let (flags, keyed) = (flags_with(|it| it.folder), flags_with(|it| it.label));
         let asks_for_lto = |flags| link_flags::lto(flags) == Some(true);
         let lto = plan.lto || asks_for_lto(&flags) || recipe.files.values().any(asks_for_lto);
         if !recipe.passes.is_empty() && (lto || recipe.pgo) {
@@ -100,14 +108,36 @@ impl<'a> Variation<'a> {
             key.text(&compiler.identity);
             flags.into_iter().fold(&mut key, Key::text).finish()
         };
-        let compile_key = key(flags.iter().collect());
-        let link_key = if lto { compile_key } else { key(link_flags::heeded(&flags, compiler)) };
-        let profile = profile.map(|(_, folder)| folder);
-        Ok(Self { plan, lto, recipe, compiler, drivers, flags, profile, compile_key, link_key })
+        let compile_key = key(keyed.iter().collect());
+        let link_key = if lto { compile_key } else { key(link_flags::heeded(&keyed, compiler)) };
+        let counts = BTreeMap::new();
+        Ok(Self {
+            plan,
+            lto,
+            recipe,
+            compiler,
+            drivers,
+            flags,
+            profile,
+            counts,
+            compile_key,
+            link_key,
+        })
     }
 
-    pub fn is_profiled(&self) -> bool {
-        self.profile.is_some()
+    /// Gives GCC's counts the names that an export gives them.
+    pub fn naming_counts(mut self, workspace: &Workspace) -> Self {
+        if self.profile.is_none() || self.compiler.family != Family::Gcc {
+            return self;
+        }
+        for (index, step) in self.plan.steps.iter().enumerate() {
+            let is_tuned = step.tool.compiler.is_some() && !self.is_held(index);
+            let Some(source) = step.source().filter(|_| is_tuned) else { continue };
+            let source = step.tool.cwd.join(&source.path);
+            let object = step.made.clone().unwrap_or_else(|| source.with_extension("o"));
+            self.counts.insert(index, Counts::of(&source, &object, workspace));
+        }
+        self
     }
 
     fn own_flags(&self, step: &Step) -> &[String] {
@@ -144,6 +174,9 @@ impl<'a> Variation<'a> {
             let is_link = matches!(step.action, Action::Link);
             key.bytes(if is_link { &self.link_key } else { &self.compile_key }.as_bytes());
             self.own_flags(step).iter().fold(&mut key, Key::text);
+            if let Some(counts) = self.counts.get(&index) {
+                key.text(&counts.folder).text(&counts.object);
+            }
         }
         for arg in &step.args {
             if let Some(input) = arg.step().map(|input| made_by(results, input)) {
@@ -163,17 +196,16 @@ impl<'a> Variation<'a> {
         workspace: &Workspace,
     ) -> Result<Command, BuildError> {
         let step = &self.plan.steps[index];
-        let result = folder.join(&step.name);
         let is_lto_link = self.lto && matches!(step.action, Action::Link);
         let plain = is_lto_link.then(|| PlainPath::to(folder)).transpose()?;
         let folder = plain.as_ref().map_or(folder, |plain| &plain.path);
-        // GCC finds an object's profile by the object's path, which both builds must share.
-        let written = match (self.profile, &step.action) {
-            (Some(profile), Action::Compile { .. }) => profile.join(format!("{index}.o")),
-            _ => folder.join(&step.name),
-        };
+        let written = folder.join(&step.name);
 
         let mut args: Vec<OsString> = step.args.iter().map(|arg| word(arg, results)).collect();
+        if self.profile.is_some() {
+            // It would hide the warnings that tell whether the profile fits.
+            args.retain(|arg| arg != "-w");
+        }
         args.extend(self.tuned_flags(index).into_iter().map(OsString::from));
         match &step.action {
             Action::Compile { source, .. } => {
@@ -195,7 +227,7 @@ impl<'a> Variation<'a> {
             .env("TMPDIR", folder)
             // So that a full disk can be told from bad flags.
             .env("LC_ALL", "C");
-        Ok(Command { process, written, result, _folder: plain })
+        Ok(Command { process, written, _folder: plain })
     }
 
     pub fn tuned_flags(&self, index: usize) -> Vec<String> {
@@ -205,6 +237,9 @@ impl<'a> Variation<'a> {
         }
         let tuned = || [self.flags.clone(), overriding(self.own_flags(step))].concat();
         let mut flags = self.held_flags(index).unwrap_or_else(tuned);
+        if let Some((counts, profile)) = self.counts.get(&index).zip(self.profile) {
+            flags.extend(counts.flags(profile.folder, &step.tool.cwd));
+        }
         if self.compiler.family == Family::Clang {
             flags.push(QUIET_CLANG.into());
         } else if step.flags().any(|flag| flag.starts_with("-g")) {
@@ -221,7 +256,7 @@ impl<'a> Variation<'a> {
 }
 
 impl Command {
-    /// Puts the result in its place, and returns the files that the compiler says it included.
+    /// Returns the files that the compiler says it included.
     pub fn finish(self) -> Result<Vec<PathBuf>, BuildError> {
         if !self.written.exists() {
             return Err(BuildError::Failed {
@@ -229,8 +264,7 @@ impl Command {
                 message: "one of the flags stops it early".into(),
             });
         }
-        fs::rename(&self.written, &self.result).doing("move", &self.written)?;
-        let rule = fs::read(self.result.with_file_name(INCLUDED)).unwrap_or_default();
+        let rule = fs::read(self.written.with_file_name(INCLUDED)).unwrap_or_default();
         let cwd = self.process.cwd.unwrap_or_default();
         Ok(depfile::prerequisites(&rule).iter().map(|path| cwd.join(path)).collect())
     }

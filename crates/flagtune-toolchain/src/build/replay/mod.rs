@@ -5,21 +5,21 @@ mod orderable;
 mod ordered;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use std::{panic, thread};
 
 use flagtune_measure::Limits;
 
-use self::command::{Part, Variation};
+use self::command::{Part, Profiling, Variation};
 pub use self::orderable::{Compiled, Orderable};
 use super::built::{Object, Placed};
 use super::ledger::Ledger;
 use super::plan::{Action, Arg, Plan};
-use super::profile::{self, Phase};
+use super::profile::{Fit, PROFILE_SHARE, Phase, Trainer};
 use super::store::{Digest, Entry, MODULES, Store};
-use super::{BuildError, Built, Context, Recipe, Train, Unit, tool};
+use super::{BuildError, Built, Context, Profile, Recipe, Unit, link_flags, tool};
 use crate::Compiler;
 
 /// The part of the disk allowance that is for archives and images, one in this many.
@@ -58,7 +58,9 @@ impl Replayer {
     ) -> Result<(Self, Built), BuildError> {
         let ledger = Ledger::open(context.workspace.clone(), &context.cache, plan.digest())?;
         ledger.note(read, true)?;
-        let limit = context.cache_limit - context.cache_limit / IMAGE_SHARE;
+        let limit = context.cache_limit
+            - context.cache_limit / IMAGE_SHARE
+            - context.cache_limit / PROFILE_SHARE;
         let mut replayer = Self {
             context: context.clone(),
             compiler: compiler.clone(),
@@ -99,27 +101,49 @@ impl Replayer {
     }
 
     /// Builds a candidate. The plan has the baseline's steps, though their words may differ.
-    pub fn build(&self, plan: &Plan, recipe: &Recipe, train: Train) -> Result<Built, BuildError> {
+    pub fn build(
+        &self,
+        plan: &Plan,
+        recipe: &Recipe,
+        trainer: &Trainer,
+    ) -> Result<Built, BuildError> {
         if !recipe.pgo {
             return Ok(self.run(plan, recipe, None)?.0);
         }
-        // A profile fits only the flags that it was made with, so none is shared.
-        let folder = self.context.workspace.temporary_folder()?;
-        let (instrumented, _) = self.run(plan, recipe, Some((Phase::Generate, folder.path())))?;
-        let compiler = recipe.compiler.as_ref().unwrap_or(&self.compiler);
-        let data = command::profile_folder(folder.path());
-        profile::train(&instrumented, train, compiler, &data, &self.context.supervisor)?;
-        let (built, _) = self.run(plan, recipe, Some((Phase::Use, folder.path())))?;
-        Ok(built.with_profile(Some(&super::Profile::read(&data)?)))
+        let workspace = &self.context.workspace;
+        let train = |recipe: &Recipe| {
+            // Objects name this folder, so only with one path can a later training reuse them.
+            let folder = &workspace.folder("tmp")?.join("training");
+            let profiling =
+                Profiling { phase: Phase::Generate, folder, label: folder, fit: Fit::Trusted };
+            let trainee = trainer.trainee(recipe)?;
+            trainer.run(&trainee, &self.run(plan, &trainee, Some(profiling))?.0, folder, workspace)
+        };
+        let build = |profile: &Profile, fit| {
+            let (folder, digest) = (workspace.temporary_folder()?, profile.digest().to_string());
+            profile.write(folder.path())?;
+            let profiling =
+                Profiling { phase: Phase::Use, folder: folder.path(), label: digest.as_ref(), fit };
+            Ok(self.run(plan, recipe, Some(profiling))?.0.with_profile(Some(profile)))
+        };
+        // Counting comes before anything that LTO changes, and its link is slow.
+        let flags = recipe.flags.iter().filter(|flag| !link_flags::is_part_of_lto(flag));
+        trainer.build(
+            recipe,
+            &Recipe { flags: flags.cloned().collect(), ..recipe.clone() },
+            train,
+            build,
+        )
     }
 
     fn run(
         &self,
         plan: &Plan,
         recipe: &Recipe,
-        profile: Option<(Phase, &Path)>,
+        profile: Option<Profiling>,
     ) -> Result<(Built, Results), BuildError> {
-        let variation = Variation::new(plan, &self.compiler, recipe, profile)?;
+        let variation = Variation::new(plan, &self.compiler, recipe, profile)?
+            .naming_counts(&self.context.workspace);
         let mut results: Results = vec![None; plan.steps.len()];
         let work = Mutex::new(Duration::ZERO);
         for wave in &plan.waves {
@@ -164,7 +188,9 @@ impl Replayer {
             let command =
                 variation.command((index, part), results, folder, &self.context.workspace)?;
             let process = command.process.clone().limits(self.limits(variation, index));
-            let took = tool::run(&self.context.supervisor, &process, &step.describe())?.wall;
+            let finished = tool::run(&self.context.supervisor, &process, &step.describe())?;
+            variation.profile.map_or(Fit::Trusted, |profile| profile.fit).judge(&finished)?;
+            let took = finished.wall;
             *work.lock().unwrap_or_else(PoisonError::into_inner) += took;
             self.ledger.note(command.finish()?, self.baseline.is_empty())?;
             Ok(took)
@@ -173,7 +199,7 @@ impl Replayer {
 
     fn store(&self, variation: &Variation, step: usize) -> &Store {
         let is_compile = matches!(variation.plan.steps[step].action, Action::Compile { .. });
-        if is_compile && !variation.is_profiled() { &self.objects } else { &self.images }
+        if is_compile { &self.objects } else { &self.images }
     }
 
     /// The baseline itself has no limits: it is what the user builds anyway.
