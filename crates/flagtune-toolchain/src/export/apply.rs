@@ -154,19 +154,20 @@ fn with_cmake(export: &Path, answer: &Answer, copy: &Workspace) -> Result<InForc
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
         replace(&list, &[include.as_bytes(), text].concat())?;
     }
-    // This makes a configured folder as good as new to another compiler, and keeps its options.
+    if answer.recipe.compiler.is_some() {
+        copy.folders_of(Generator::Cmake).try_for_each(|folder| forget_compilers(&folder))?;
+    }
+    Ok(InForce::default())
+}
+
+/// Makes a CMake folder as good as new to another compiler, and keeps its options.
+pub(super) fn forget_compilers(folder: &Path) -> Result<(), BuildError> {
     let is_detected = |file: &Path| {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         name.starts_with("CMake") && name.ends_with("Compiler.cmake")
     };
-    if answer.recipe.compiler.is_some() {
-        for folder in copy.folders_of(Generator::Cmake) {
-            for file in files_below(&folder.join("CMakeFiles")).filter(|file| is_detected(file)) {
-                fs::remove_file(&file).doing("remove", &file)?;
-            }
-        }
-    }
-    Ok(InForce::default())
+    let mut files = files_below(&folder.join("CMakeFiles")).filter(|file| is_detected(file));
+    files.try_for_each(|file| fs::remove_file(&file).doing("remove", &file))
 }
 
 fn with_meson(

@@ -1,5 +1,7 @@
 //! A CMake file that adds the flags to every target, once the project has set its own.
 
+use regex::bytes::Regex;
+
 use super::{Answer, Format, header, held, passes, profile, wrapper};
 use crate::build::BuildError;
 use crate::build::substitute::{quote, quote_all};
@@ -131,6 +133,15 @@ fn write_script(name: &str, script: &str) -> String {
         "\nset(flagtune_script \"${{CMAKE_BINARY_DIR}}/{name}\")\n\
          file(WRITE \"${{flagtune_script}}\" [{equals}[\n{script}]{equals}])\n"
     )
+}
+
+/// A build folder's cache without the compilers that an export chose, if one did.
+pub(super) fn without_our_compilers(cache: &[u8]) -> Option<Vec<u8>> {
+    let pattern = |text| Regex::new(text).expect("a valid pattern");
+    // An entry's comment must go with it, or CMake cannot read the file.
+    let entries = pattern(r"(?m-u)^(//.*\n)*(flagtune_|CMAKE_)(C|CXX|Fortran)(_COMPILER\w*)?:.*\n");
+    let is_ours = pattern("(?m)^flagtune_(C|CXX|Fortran):").is_match(cache);
+    is_ours.then(|| entries.replace_all(cache, b"").into())
 }
 
 fn arguments(flags: &[String]) -> Result<String, BuildError> {

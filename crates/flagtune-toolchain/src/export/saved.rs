@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use flagtune_measure::Supervisor;
 use walkdir::WalkDir;
 
-use super::apply::{replace, set_up_again};
+use super::apply::{forget_compilers, replace, set_up_again};
 use super::{OPENING, RECIPE_FILE, cmake, make, meson, wrapper};
 use crate::Workspace;
 use crate::build::BuildError;
@@ -45,6 +45,13 @@ pub(crate) fn switch_off(copy: &Workspace, supervisor: &Supervisor) -> Result<()
             _ => String::new(),
         };
         replace(&file, idle.as_bytes())?;
+    }
+    for folder in copy.folders_of(Generator::Cmake) {
+        let file = folder.join("CMakeCache.txt");
+        if let Some(cache) = fs::read(&file).ok().and_then(|it| cmake::without_our_compilers(&it)) {
+            replace(&file, &cache)?;
+            forget_compilers(&folder)?;
+        }
     }
     for folder in copy.folders_of(Generator::Meson) {
         let options = fs::read_to_string(folder.join(meson::SAVED_OPTIONS));

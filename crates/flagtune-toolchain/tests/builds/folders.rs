@@ -56,7 +56,8 @@ fn each_file_of_a_folder_finds_the_projects_sources() {
 
 #[test]
 fn a_build_that_uses_a_folder_is_tuned_from_its_own_compiler_and_flags() {
-    let Some(clang) = flagtune_testkit::clang().filter(|_| installed(&["meson", "ninja"])) else {
+    let Some(clang) = flagtune_testkit::clang().filter(|_| installed(&["cmake", "meson", "ninja"]))
+    else {
         return;
     };
     let rig = Rig::new(&FILES);
@@ -64,7 +65,13 @@ fn a_build_that_uses_a_folder_is_tuned_from_its_own_compiler_and_flags() {
     let compiler = Compiler::detect(&clang, &rig.supervisor).ok();
     let clone =
         clone_with(&rig, &tuning.answer(&Recipe { compiler, ..flags("-Os") }), "it's tuned");
+    // This folder's cache has the answer's compiler.
+    clone.by_hand(
+        "sed -i '1i include(\"it\\x27s tuned/flagtune.cmake\")' CMakeLists.txt && \
+         cmake -GNinja -Bc -DCMAKE_BUILD_TYPE=Release && grep -q COMPILER:.*clang c/CMakeCache.txt",
+    );
     for build in [
+        "ninja -Cc && cp c/app .".into(),
         format!("\"it's tuned\"/flagtune-cc sh -c '{BY_HAND}'"),
         BY_HAND.replace("cc", "\"it's tuned\"/flagtune-cc"),
         "meson setup m -Dbuildtype=release --native-file it*/flagtune.ini && ninja -Cm && cp m/app ."

@@ -10,7 +10,7 @@ use flagtune_toolchain::{BuildError, Compiler};
 
 use super::recipe_file::RecipeFile;
 use super::{Claim, Verification, verify};
-use crate::config::Config;
+use crate::config::{Config, FILE_NAME};
 use crate::error::{Error, Result, refuse};
 use crate::lab::{Baseline, Rig};
 use crate::observer::{Observer, Progress};
@@ -60,7 +60,13 @@ impl ExportFolder {
                 self.path.display()
             );
         };
-        let config = Config::new(self.file.options()?, &self.root)?;
+        let config =
+            Config::new(self.file.options()?, &self.root).map_err(|error| match error {
+                Error::Usage(fault) if fault.starts_with(FILE_NAME) => {
+                    Error::Usage(fault.replacen(FILE_NAME, RECIPE_FILE, 1))
+                }
+                other => other,
+            })?;
         let folder = Folder::new(place_in_project(&self.root, &self.path)?, self.files()?);
         let format = config.subject.as_ref().map(|it| folder.format(format, it, &self.root));
         let (format, profile) = (format.transpose()?, profile_in(&self.path)?);

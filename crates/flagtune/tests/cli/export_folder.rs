@@ -149,6 +149,7 @@ fn a_recipe_that_cannot_be_read_is_refused_with_the_cause() {
         ("s/^format = 1/format = 9/", "has format 9"),
         ("s/^rounds/round/", "unknown field `round`"),
         ("s/^metric/metrik/", "in [options], unknown field `metrik`"),
+        ("s/^name = .*/name = \"a b\"/", "recipe.toml: the parameter `a b`"),
         ("s,^flagtune-cc,\"../main.c\",", "../main.c, which is outside"),
     ] {
         let verify = format!("sed -i '{edit}' flagtune/recipe.toml && flagtune verify");
