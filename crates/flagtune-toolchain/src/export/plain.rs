@@ -29,16 +29,22 @@ $(if $(word 2,$(MAKEFILES)),$(error the path of flagtune.mk has a space: build w
 
 impl Plain {
     /// Whether the answer is the same flags for every file, in words that need no quoting.
-    pub(super) fn can_say(answer: &Answer) -> bool {
+    pub(super) fn can_say(format: Format, answer: &Answer) -> bool {
         let is_simple = |c: char| c.is_ascii_alphanumeric() || "-_=+,.:/".contains(c);
         // A library must follow the objects that use it, and no setting is sure to.
         let is_sayable = |flag: &String| flag.chars().all(is_simple) && !flag.starts_with("-l");
         let flags = answer.flags();
-        !flags.is_empty()
+        let has_plain_form = match format {
+            // The rule for an unoptimised generator may well take no variables.
+            Format::Make => answer.recipe.held.is_empty(),
+            Format::Cmake | Format::Meson => !answer.holds_anything(),
+            Format::Flags | Format::Cargo | Format::Wrapper => false,
+        };
+        has_plain_form
+            && !flags.is_empty()
             && flags.iter().all(is_sayable)
             && answer.recipe.compiler.is_none()
             && answer.beyond_flags().is_none()
-            && !answer.holds_anything()
     }
 
     /// The export's text after its opening comment.

@@ -28,6 +28,7 @@ const UNRELATED: [&str; 7] =
 #[derive(Default)]
 pub(crate) struct Calls(Vec<Call>);
 
+#[derive(PartialEq)]
 struct Call {
     /// The compiler's file name.
     program: String,
@@ -48,10 +49,9 @@ impl Calls {
 
     /// The plain export that is worth trying on the build that made these calls.
     pub fn plain_form(&self, format: Format, answer: &Answer) -> Option<Plain> {
-        let has_one = matches!(format, Format::Make | Format::Cmake | Format::Meson);
         let names = wrapper::names(answer);
         let tuned = self.0.iter().filter(|call| names.contains(&call.program));
-        (has_one && Plain::can_say(&answer.fitted())).then(|| Plain {
+        Plain::can_say(format, &answer.fitted()).then(|| Plain {
             format,
             languages: tuned.flat_map(Call::languages).collect(),
             is_recursive: format == Format::Make && self.0.iter().any(|call| call.is_nested),
@@ -71,18 +71,23 @@ impl Calls {
             let own = call.flags.iter().filter(|flag| !(is_tuned && added.contains(*flag)));
             (call.sources.clone(), Vec::from_iter(own.cloned()))
         };
-        let known: HashSet<_> = baseline.0.iter().map(own_part).collect();
+        let is_held = |call: &&Call| {
+            !call.sources.is_empty() && answer.hold().is_some_and(|hold| hold.covers(&call.flags))
+        };
+        let (held, tuned): (Vec<_>, Vec<_>) = baseline.0.iter().partition(is_held);
+        let known: HashSet<_> = tuned.into_iter().map(own_part).collect();
+        let shares_flags = !shared_flags(&words, answer.hold()).is_empty();
 
         let has_lto = self.0.iter().any(|call| link_flags::lto(&call.flags) == Some(true));
         let is_heeded_by_links = has_lto
             || answer.compiler().is_none_or(|it| !link_flags::heeded(&words, it).is_empty());
         let needs_flags = |call: &Call| match call.mode {
             _ if !names.contains(&call.program) => false,
-            Mode::Text => !shared_flags(&words, None).is_empty(),
+            Mode::Text => shares_flags,
             Mode::Link if call.sources.is_empty() => is_heeded_by_links,
             _ => true,
         };
-        for call in &self.0 {
+        for call in self.0.iter().filter(|call| shares_flags || !held.contains(call)) {
             let fault = if !known.contains(&own_part(call)) {
                 "has other flags of the project's own"
             } else if needs_flags(call) && !call.obeys(&flags) {

@@ -41,7 +41,8 @@ fn a_plain_makefile_works_in_each_way_that_its_comment_gives() {
     }
     let recursive = project("Makefile", "all:\n\t$(MAKE) -f rules.mk CFLAGS=-O2");
     recursive.write("rules.mk", MAKE);
-    for rig in [project("Makefile", MAKE).mounting(false), recursive] {
+    let with_generator = format!("{MAKE}show.o: gen\ngen:\n\t$(CC) show.c level.c -o gen");
+    for rig in [project("Makefile", &with_generator).mounting(false), recursive] {
         let export = proved_export(&rig, "make", "-Os -fno-plt");
         assert!(is_plain(&export), "{export}");
         rig.write("flagtune.mk", &export);
@@ -64,6 +65,7 @@ fn a_makefile_that_would_lose_or_undo_the_flags_gets_the_wrapper() {
         ("level.o:\n\t$(CC) -O2 -c level.c", "-Os"),
         ("level.o: CFLAGS += -O2", "-Os"),
         ("show.o:\n\t$(CC) -DFLAGS='\"$(CFLAGS)\"' $(CFLAGS) -c show.c", "-Os"),
+        ("show.o: gen\ngen:\n\t$(CC) $(LDFLAGS) show.c level.c -o gen", "-Os"),
         // Its link takes no flags.
         ("", "-Os -flto"),
     ] {

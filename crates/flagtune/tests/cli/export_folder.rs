@@ -53,6 +53,42 @@ fn a_clone_builds_and_verifies_from_the_folder_alone() {
 }
 
 #[test]
+fn a_clone_builds_with_the_committed_profile() {
+    if !installed(&["make", "git"]) {
+        return;
+    }
+    // A profile shows that the loop is short, so it is no longer vectorised.
+    let main = r#"int printf(const char *, ...), table[64];
+        __attribute__((noinline)) static void scale(int n, int *p) {
+            for (int i = 0; i < n; i++) p[i] *= p[i] + 3;
+        }
+        int main(int count, char **words) {
+            for (int i = 0; i < 1000; i++) scale(count, table);
+            return printf("%d\n", *table) < 0;
+        }"#;
+    let project = Project::new(&[("Makefile", MAKEFILE), ("main.c", main)]);
+    let only_pgo = "--allow pgo --exclude '*' --include=-fno-ident --trials 2";
+    let summary = project.tune(&format!("--build make --run ./app --objective size {only_pgo}"));
+    assert_eq!(summary["pgo"], true, "{summary}");
+    export_and_clone(&project);
+    let built = |place: &str, make: &str| {
+        let ran = project.shell(&format!("{place} {make} -sB && cksum app")).succeeds();
+        assert_eq!(ran.stderr, "");
+        ran.stdout
+    };
+    let tuned = built("", "flagtune/flagtune-cc make");
+    assert_eq!(tuned, built(IN_CLONE, "make -f Makefile -f flagtune/flagtune.mk"));
+    assert_ne!(tuned, built(IN_CLONE, "make"));
+    let verification = project.shell(&format!("{IN_CLONE} flagtune verify --json")).succeeds();
+    assert_eq!(verification.json()["same_code"], true);
+
+    // A new training would hide that the folder's own profile is of no use.
+    let spoil = "find flagtune -name '*.gcda' -o -name '*.profdata' | xargs truncate -s 0";
+    let spoilt = project.shell(&format!("{IN_CLONE} {spoil} && flagtune verify --json"));
+    assert_ne!(spoilt.json()["same_code"], true);
+}
+
+#[test]
 fn the_paths_and_secrets_of_the_tuning_machine_stay_out_of_the_folder() {
     if !installed(&["git"]) {
         return;
