@@ -11,8 +11,8 @@ mod workspace;
 
 pub use build::{
     BuildError, Built, CargoTarget, Compilation, Compiled, Context, Exported, Facts, Freedom,
-    Freedoms, Installed, Linked, Method, Orderable, Profile, Program, Recipe, Subject, Train, Unit,
-    built_in_hardening, hardened_apart, prepare, substitute, why_no_profiles,
+    Freedoms, Installed, Linked, Method, Orderable, Profile, Program, Recipe, Replacement, Subject,
+    Train, Unit, hardened_apart, prepare, substitute, why_no_profiles,
 };
 pub use compiler::{Compiler, CompilerError, Family, InstructionSet, Language};
 pub use flagtune_pipeline::Edit;

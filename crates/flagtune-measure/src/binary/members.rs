@@ -8,6 +8,8 @@ use std::path::Path;
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSymbol, SymbolKind};
 
+use super::elf::with_elf;
+
 /// The names of the functions that an object or a static library defines. What is not ELF has none.
 ///
 /// # Errors
@@ -26,4 +28,16 @@ pub fn defined_functions(path: &Path) -> io::Result<BTreeSet<String>> {
         names.extend(defined.filter_map(|symbol| Some(symbol.name().ok()?.to_owned())));
     }
     Ok(names)
+}
+
+/// The names that an object uses and leaves for the linker to find.
+///
+/// # Errors
+///
+/// `InvalidData` if it is not an ELF file.
+pub fn undefined_symbols(path: &Path) -> io::Result<BTreeSet<String>> {
+    with_elf(path, |file| {
+        let undefined = file.symbols().filter(ObjectSymbol::is_undefined);
+        Ok(undefined.filter_map(|symbol| Some(symbol.name().ok()?.to_owned())).collect())
+    })
 }

@@ -23,6 +23,6 @@ pub use hash::{CodeHash, InvalidCodeHash};
 pub use image::Image;
 pub use landmarks::Landmarks;
 pub use lines::{Frame, frames};
-pub use members::defined_functions;
+pub use members::{defined_functions, undefined_symbols};
 pub use names::{demangle, original_symbol};
 pub use unwind::callers;

@@ -13,6 +13,7 @@ use rustix::io::Errno;
 use rustix::process::RawPid;
 
 use crate::machine::read;
+use crate::pause::Instant;
 use crate::response::{READ_WITHOUT_WAITING, expand_with, regular};
 
 /// Where `env_end` is among the fields of `/proc/PID/stat` that follow the name.
@@ -39,6 +40,8 @@ pub struct Exec {
     pub parent: Option<usize>,
     /// Whether the process went on to exit with status 0.
     pub succeeded: bool,
+    /// When the exec was seen.
+    pub started: Instant,
     /// From the exec to the end of the process.
     pub wall: Duration,
 }
@@ -78,6 +81,7 @@ impl Exec {
             env,
             parent,
             succeeded: false,
+            started: Instant::now(),
             wall: Duration::ZERO,
         }))
     }

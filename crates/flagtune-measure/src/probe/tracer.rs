@@ -19,7 +19,6 @@ use super::access::{self, Inspector};
 use super::exec::{Exec, ExecFilter};
 use super::ptrace::{self, Event};
 use crate::machine::{field, kibibytes, read};
-use crate::pause::Instant;
 use crate::process::Probes;
 
 /// A thread that traces one run.
@@ -113,8 +112,8 @@ pub(super) struct Trace {
 struct Task {
     /// The latest recorded exec by it or an ancestor.
     lineage: Option<usize>,
-    /// Its own recorded execs, and when they happened.
-    execs: Vec<(usize, Instant)>,
+    /// Its own recorded execs.
+    execs: Vec<usize>,
 }
 
 impl Trace {
@@ -170,15 +169,15 @@ impl Trace {
         // A process cannot be read if it has just been killed, or if its program is execute-only.
         if let Ok(Some(exec)) = Exec::observe(pid, task.lineage, keep) {
             task.lineage = Some(self.execs.len());
-            task.execs.push((self.execs.len(), Instant::now()));
+            task.execs.push(self.execs.len());
             self.execs.push(exec);
         }
     }
 
     fn record_end(&mut self, pid: RawPid, succeeded: bool) {
-        for (index, started) in self.tasks.remove(&pid).unwrap_or_default().execs {
+        for index in self.tasks.remove(&pid).unwrap_or_default().execs {
             self.execs[index].succeeded = succeeded;
-            self.execs[index].wall = started.elapsed();
+            self.execs[index].wall = self.execs[index].started.elapsed();
         }
     }
 }

@@ -9,12 +9,9 @@ use flagtune_measure::Exec;
 use regex::Regex;
 
 use super::invocation::Invocation;
+use super::pattern;
 use crate::Language;
 use crate::export::WRAPPER_NAME;
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
 
 static COMPILER: LazyLock<Regex> = LazyLock::new(|| {
     let drivers = r"cc|c\+\+|gcc|g\+\+|gfortran|f77|f95|clang|clang\+\+|icx|icpx";
@@ -94,6 +91,15 @@ pub(crate) fn essential(execs: &[Exec]) -> impl Iterator<Item = &Exec> {
 /// The essential commands that compile a source.
 pub(crate) fn compiles(execs: &[Exec]) -> impl Iterator<Item = &Exec> {
     essential(execs).filter(|exec| Invocation::parse(&exec.args).sources().next().is_some())
+}
+
+/// Whether the build named a program's folder, or put others before those of flagtune's `PATH`.
+pub(super) fn may_bypass_path(exec: &Exec) -> bool {
+    let own = std::env::var_os("PATH").unwrap_or_default();
+    let keeps_path = |(name, value): &(OsString, OsString)| {
+        name == "PATH" && value.as_encoded_bytes().starts_with(own.as_encoded_bytes())
+    };
+    exec.is_named_by_path || !exec.env.iter().any(keeps_path)
 }
 
 /// A command that adds members to an archive.

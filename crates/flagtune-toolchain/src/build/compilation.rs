@@ -41,6 +41,13 @@ impl Compilation {
         Self { driver, flags: command[1..].iter().map(Into::into).collect(), ..self.clone() }
     }
 
+    /// The same source and flags with another compiler's driver for its language.
+    pub(super) fn with_compiler(&self, other: &Compiler) -> Result<Self, BuildError> {
+        let driver =
+            Process { program: other.driver(self.language)?.into(), ..self.driver.clone() };
+        Ok(Self { compiler: other.clone(), driver, ..self.clone() })
+    }
+
     /// The same with a candidate's time limit, for flags that may make it take very long.
     pub fn limited(mut self, baseline_took: Duration) -> Self {
         self.driver.limits.time = tool::limits(baseline_took, None).time;
@@ -90,7 +97,7 @@ impl Compilation {
         Ok(object)
     }
 
-    fn run(&self, scratch: &Path, flags: Vec<OsString>) -> Result<Finished, BuildError> {
+    pub(super) fn run(&self, scratch: &Path, flags: Vec<OsString>) -> Result<Finished, BuildError> {
         let side_outputs = match self.language {
             Language::Fortran => Some(joined("-J", scratch)),
             Language::Rust => Some(joined("--out-dir=", scratch)),

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
+use super::hardening::is_defence;
 use super::{Recipe, link_flags};
 use crate::options::spelling;
 use crate::{Compiler, Family, InstructionSet, level};
@@ -106,6 +107,9 @@ pub(crate) fn shared_flags(flags: &[String], hold: Option<&Hold>) -> Vec<String>
     let sets_instructions = |flag: &String| picks_instructions(flag) || flag == "-ffp-contract=off";
     let is_shared = |flag: &String| {
         SHARED.iter().any(|prefix| flag.starts_with(prefix))
+            // Another compiler builds held sources too.
+            || is_defence(flag)
+            || flag.starts_with("-Wno-error")
             || hold.is_some_and(|hold| hold.follows_instruction_set) && sets_instructions(flag)
     };
     spelling::words(spelling::flags(flags).into_iter().filter(is_shared))

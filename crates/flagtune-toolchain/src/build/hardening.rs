@@ -1,15 +1,11 @@
 //! Defences that a candidate would lose with no flag that turns them off.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use flagtune_measure::Supervisor;
-
-use super::{BuildError, Unit};
-use crate::Compiler;
-use crate::compiler::{ask, macros, query};
+use super::Unit;
 
 /// A part of the name of each flag that hardens one function at a time.
-const BY_FUNCTION: [&str; 8] = [
+pub(super) const BY_FUNCTION: [&str; 8] = [
     "branch-protection",
     "cf-protection",
     "function-return",
@@ -20,49 +16,35 @@ const BY_FUNCTION: [&str; 8] = [
     "zero-call-used-regs",
 ];
 
-/// The flags that give `other` the defences that the `baseline` compiler has without being asked.
-/// One that the build of any of the `units` names is left as the build has it.
-pub fn built_in_hardening(
-    baseline: &Compiler,
-    other: &Compiler,
-    units: &[Unit],
-    supervisor: &Supervisor,
-) -> Result<Vec<String>, BuildError> {
-    let had = defences(other, supervisor)?;
-    let is_named = |name: &str| units.iter().flat_map(|it| &it.flags).any(|it| it.contains(name));
-    let wanted = defences(baseline, supervisor)?.into_iter();
-    let missing = wanted.filter(|(name, flag)| had.get(name) != Some(flag) && !is_named(name));
-    Ok(missing.map(|(_, flag)| flag).collect())
+/// The flag that asks for a defence, after the macro that shows it.
+const BY_MACRO: [(&str, &str); 6] = [
+    ("__SSP__", "-fstack-protector"),
+    ("__SSP_STRONG__", "-fstack-protector-strong"),
+    ("__SSP_ALL__", "-fstack-protector-all"),
+    ("__CET__", "-fcf-protection"),
+    ("__ARM_FEATURE_BTI_DEFAULT", "-mbranch-protection=standard"),
+    ("_GLIBCXX_ASSERTIONS", "-D_GLIBCXX_ASSERTIONS"),
+];
+
+/// The same for those that show only in the commands that a driver runs.
+const BY_COMMAND: [(&str, &str); 4] = [
+    (" -fstack-clash-protection ", "-fstack-clash-protection"),
+    (" -ftrivial-auto-var-init=zero ", "-ftrivial-auto-var-init=zero"),
+    (" -z relro ", "-Wl,-z,relro"),
+    (" -z now ", "-Wl,-z,now"),
+];
+
+/// The flags for the defences that a compiler's `macros` and its driver's `commands` show.
+pub(super) fn defences(macros: &BTreeMap<&str, &str>, commands: &str) -> BTreeSet<String> {
+    let defined = BY_MACRO.iter().filter(|(name, _)| macros.contains_key(name));
+    let passed = BY_COMMAND.iter().filter(|(words, _)| commands.contains(words));
+    let fortified = macros.get("_FORTIFY_SOURCE").map(|level| format!("-D_FORTIFY_SOURCE={level}"));
+    defined.chain(passed).map(|(_, flag)| flag.to_string()).chain(fortified).collect()
 }
 
-/// Each defence that is on by default, by a part of its name, with the flag that says the same.
-fn defences(
-    compiler: &Compiler,
-    supervisor: &Supervisor,
-) -> Result<BTreeMap<&'static str, String>, BuildError> {
-    let asking = query(&compiler.command).args(["-v", "-O2", "-dM", "-E", "-x", "c", "/dev/null"]);
-    let answer = ask(asking, supervisor)?;
-    let [text, log] = [&answer.stdout, &answer.stderr].map(|it| String::from_utf8_lossy(it));
-    let defined = macros(&text);
-    let mut defences = BTreeMap::new();
-    for (name, strength) in
-        [("__SSP__", ""), ("__SSP_STRONG__", "-strong"), ("__SSP_ALL__", "-all")]
-    {
-        if defined.contains_key(name) {
-            defences.insert("stack-protector", format!("-fstack-protector{strength}"));
-        }
-    }
-    if let Some(level) = defined.get("_FORTIFY_SOURCE") {
-        defences.insert("_FORTIFY_SOURCE", format!("-D_FORTIFY_SOURCE={level}"));
-    }
-    if defined.contains_key("__CET__") {
-        defences.insert("cf-protection", "-fcf-protection".into());
-    }
-    // It has no macro, but the driver passes it on to the compiler proper.
-    if log.contains("-fstack-clash-protection") {
-        defences.insert("stack-clash", "-fstack-clash-protection".into());
-    }
-    Ok(defences)
+/// Whether a flag is one of the [`defences`].
+pub(super) fn is_defence(flag: &str) -> bool {
+    BY_MACRO.iter().chain(&BY_COMMAND).any(|(_, known)| *known == flag)
 }
 
 /// The sources that are hardened otherwise than most. Link-time optimisation must leave them out,

@@ -66,7 +66,7 @@ impl Inspector<'_> {
     /// The sources that give symbols versions, themselves or through a macro.
     fn with_symbol_versions(&self, compiler: &Compiler) -> Result<BTreeSet<String>, BuildError> {
         // Preprocessing takes a good part of a build's time, and few projects need it.
-        if !self.read.iter().any(|file| mentions(file, SYMBOL_VERSION)) {
+        if !self.read.iter().any(|file| mentions(file, &[SYMBOL_VERSION])) {
             return Ok(BTreeSet::new());
         }
         let steps =
@@ -150,7 +150,7 @@ pub(super) fn find_placed_data(
     context: &Context,
 ) -> Result<(), BuildError> {
     let has_objects = baseline.images().iter().all(|image| !image.objects.is_empty());
-    if has_objects || !read.iter().any(|file| mentions(file, "section")) {
+    if has_objects || !read.iter().any(|file| mentions(file, &["section"])) {
         return Ok(());
     }
     let compilations = plan.steps.iter().filter_map(|step| step.compilation(context, |_| None));
@@ -167,8 +167,9 @@ pub(super) fn find_placed_data(
     baseline.find_landmarks(&objects).map(drop)
 }
 
-fn mentions(file: &Path, word: &str) -> bool {
+/// Whether a source or a header has any of these words.
+pub(super) fn mentions(file: &Path, words: &[&str]) -> bool {
     let mut text = Vec::new();
     File::open(file).and_then(|file| file.take(LONGEST_SOURCE).read_to_end(&mut text)).is_ok()
-        && memmem::find(&text, word.as_bytes()).is_some()
+        && words.iter().any(|word| memmem::find(&text, word.as_bytes()).is_some())
 }

@@ -27,7 +27,9 @@ mod project;
 mod proof;
 mod recipe;
 mod record;
+mod replacement;
 mod replay;
+mod seeds;
 mod sources;
 pub(crate) mod store;
 pub(crate) mod substitute;
@@ -53,10 +55,11 @@ pub use error::BuildError;
 pub(crate) use error::Doing;
 pub use exported::Exported;
 pub use freedom::{Freedom, Freedoms};
-pub use hardening::{built_in_hardening, hardened_apart};
+pub use hardening::hardened_apart;
 pub use profile::{Profile, why_no_profiles};
 pub use recipe::Recipe;
 pub(crate) use recipe::{QUIET_CLANG, overriding};
+pub use replacement::Replacement;
 pub(crate) use replay::image_store;
 pub use replay::{Compiled, Orderable};
 pub use substitute::substitute;
@@ -257,4 +260,9 @@ pub fn prepare(subject: &Subject, context: Context) -> Result<Box<dyn Program>, 
         }
         Subject::Project { build } => Ok(Box::new(project::Project::prepare(build, context)?)),
     }
+}
+
+/// A regular expression that is written in this crate, and so is known to be valid.
+fn pattern(text: &str) -> regex::Regex {
+    regex::Regex::new(text).expect("a valid pattern")
 }

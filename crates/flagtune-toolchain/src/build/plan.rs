@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use flagtune_measure::Process;
+use flagtune_measure::{Instant, Process};
 
 use super::exceptions::Hold;
 use super::invocation::{Invocation, Item, Mode, Source, value};
@@ -95,6 +96,10 @@ pub(super) struct Step {
     pub name: OsString,
     /// How long it took in a recorded build.
     pub took: Duration,
+    /// When that build ran its command.
+    pub ran: Option<Range<Instant>>,
+    /// Whether that command would miss a wrapper that is put first on `PATH`.
+    pub may_bypass_path: bool,
     /// Where that build left its result, as processes see it.
     pub made: Option<PathBuf>,
     /// Whether the build's command stopped at assembly, and left the object to another.
@@ -111,6 +116,8 @@ impl Step {
             args,
             name,
             took: Duration::ZERO,
+            ran: None,
+            may_bypass_path: false,
             made: None,
             writes_assembly: false,
             is_in_cmake_target: false,

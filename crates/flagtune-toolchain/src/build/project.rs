@@ -8,13 +8,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::built::{Installer, Placed};
 use super::bystanders::Bystanders;
-use super::commands;
 use super::inspect::{Inspector, find_placed_data};
 use super::plan::{Plan, Step};
 use super::profile::Profiles;
 use super::proof::{Proof, Prover};
 use super::record::Recording;
 use super::replay::image_store;
+use super::seeds::Writes;
 use super::store::Store;
 use super::untuned;
 use super::whole::{FirstBuild, Location, Order, Rebuilder};
@@ -38,10 +38,9 @@ pub(super) struct Project {
     calls: Calls,
     /// Whether a plain export has been tried in vain, which costs a whole build.
     needs_wrapper: AtomicBool,
-    /// Whether some of the build may be out of that format's reach.
-    may_evade_export: bool,
     /// The files that the baseline's build wrote, as processes see them.
     written: BTreeSet<PathBuf>,
+    writes: Arc<Writes>,
     store: Arc<Store>,
     /// `None` while, or if, candidates are whole builds.
     proof: Option<Proof>,
@@ -92,11 +91,6 @@ impl Project {
             recording,
             calls: Calls::new(&first.execs, &workspace),
             needs_wrapper: AtomicBool::new(false),
-            may_evade_export: matches!(
-                answer.format(&workspace.layout().root),
-                Format::Make | Format::Wrapper
-            ) && !has_parameters(command, &context)
-                && commands::compiles(&first.execs).any(|exec| exec.is_named_by_path),
             rebuilder: Rebuilder::new(&context, store.clone(), first.wall),
             profiles: Profiles::new(&context),
             store,
@@ -114,6 +108,7 @@ impl Project {
                 method: Method::WholeBuild { reason: "no replay has been proved".into() },
             },
             written: first.written,
+            writes: first.writes,
             context,
         })
     }
@@ -146,7 +141,12 @@ impl Project {
     }
 
     fn prover(&self) -> Prover<'_> {
-        Prover { context: &self.context, store: &self.store, written: &self.written }
+        Prover {
+            context: &self.context,
+            store: &self.store,
+            written: &self.written,
+            writes: &self.writes,
+        }
     }
 
     fn answer(&self, recipe: &Recipe) -> Answer {
@@ -210,6 +210,13 @@ impl Project {
         Ok(if plan.compiler().is_some() { plan } else { self.recording.whole_plan() })
     }
 
+    /// Whether some of the plan's compiles may be out of the reach of an export that works by `PATH`.
+    fn may_evade_export(&self, plan: &Plan) -> bool {
+        matches!(self.format, Format::Make | Format::Wrapper)
+            && !has_parameters(&self.command, &self.context)
+            && plan.tuned_compiles().any(|step| step.may_bypass_path)
+    }
+
     /// Builds from an export, and leaves out of the plan's tuning whatever that did not reach.
     /// A trial could otherwise show a gain that the user cannot have.
     fn confine_to_export(&mut self, plan: &mut Plan) -> Result<(), BuildError> {
@@ -248,10 +255,9 @@ impl Program for Project {
             Ok(plan) => self.prover().prove(plan, &self.baseline)?,
             Err(reason) => Err(reason),
         };
-        let may_evade_export = verdict.is_err() || self.may_evade_export;
         let plan = verdict.as_mut().map_or(&mut superset, |proof| &mut proof.plan);
         self.describe(plan)?;
-        if self.facts.compiler.is_some() && may_evade_export {
+        if self.facts.compiler.is_some() && self.may_evade_export(plan) {
             self.confine_to_export(plan)?;
         }
         if self.facts.compiler.as_ref().is_some_and(|it| it.exceptions.has_custom_compiles) {

@@ -12,6 +12,7 @@ use super::built::Placed;
 use super::plan::{Action, Plan, Step, Target};
 use super::record::Recording;
 use super::replay::Replayer;
+use super::seeds::{Seed, Writes};
 use super::store::Store;
 use super::{BuildError, Built, Context};
 
@@ -33,6 +34,7 @@ pub(super) struct Prover<'a> {
     pub store: &'a Arc<Store>,
     /// The files that the user's build wrote, as processes see them.
     pub written: &'a BTreeSet<PathBuf>,
+    pub writes: &'a Writes,
 }
 
 impl Prover<'_> {
@@ -108,7 +110,10 @@ impl Prover<'_> {
             .map(|(link, path)| Target { link: *link, path: path.clone() })
             .filter(|it| recording.plan(vec![it.clone()]).steps.iter().all(has_source))
             .collect();
-        let Ok(replay) = self.replay(recording.plan(targets.clone()))? else {
+        // The cache is for one plan, and this one must not empty it.
+        let cache = workspace.temporary_folder()?;
+        let context = Context { cache: cache.path().into(), ..self.context.clone() };
+        let Ok(replay) = self.replay(recording.plan(targets.clone()), &context)? else {
             return Ok(Vec::new());
         };
         let pairs = replay.baseline.images().iter().zip(targets);
@@ -117,7 +122,7 @@ impl Prover<'_> {
 
     /// Replays a plan whose targets are the images of `recorded`, and compares the two.
     pub fn prove(&self, plan: Plan, recorded: &Built) -> Verdict<Proof> {
-        Ok(self.replay(plan)?.and_then(|proof| {
+        Ok(self.replay(plan, self.context)?.and_then(|proof| {
             let mut pairs = proof.baseline.images().iter().zip(recorded.images());
             if let Some((image, _)) = pairs.find(|(ours, theirs)| code(ours) != code(theirs)) {
                 return Err(format!("a replay gives {} other code", self.name(&image.path)));
@@ -131,11 +136,12 @@ impl Prover<'_> {
         }))
     }
 
-    fn replay(&self, plan: Plan) -> Verdict<Proof> {
+    fn replay(&self, plan: Plan, context: &Context) -> Verdict<Proof> {
         let Some(compiler) = plan.compiler() else {
             return Ok(Err("no recorded compile by GCC or Clang leads to its link".into()));
         };
-        match Replayer::start(self.context, &compiler, self.store.clone(), &plan, []) {
+        let seeds = Seed::all(&plan, self.writes, context);
+        match Replayer::start(context, &compiler, self.store.clone(), &plan, [], seeds) {
             Ok((replayer, baseline)) => Ok(Ok(Proof { plan, replayer, baseline })),
             Err(BuildError::Failed { what, .. }) => Ok(Err(format!("in a replay, {what}"))),
             Err(error) => Err(error),

@@ -173,6 +173,12 @@ impl Recorder<'_> {
             return;
         }
         let took = exec.wall / invocation.sources().count().max(1) as u32;
+        let as_recorded = |step| Step {
+            took,
+            ran: Some(exec.started..exec.started + exec.wall),
+            may_bypass_path: commands::may_bypass_path(exec),
+            ..step
+        };
         let mut objects = Vec::new();
         for source in invocation.sources() {
             let default = PathBuf::from(object_name(&source.path));
@@ -180,7 +186,7 @@ impl Recorder<'_> {
             let index = match self.assembly.get(&place(&source.path)) {
                 // The two commands are replayed as one, which the proof shows to be sound or not.
                 Some(&compile) if source.language.is_none() && !source.is_stdin() => compile,
-                _ => self.add(Step { took, ..self.compile(&tool, &invocation, source) }),
+                _ => self.add(as_recorded(self.compile(&tool, &invocation, source))),
             };
             self.recording.steps[index].name = file_name(object);
             match invocation.mode {
@@ -196,7 +202,7 @@ impl Recorder<'_> {
         if invocation.mode == Mode::Link && has_inputs {
             let output = place(output.unwrap_or(Path::new("a.out")));
             let step = self.link(tool, &invocation, file_name(&output), objects);
-            let link = self.add(Step { took, ..step });
+            let link = self.add(as_recorded(step));
             self.made(link, output.clone());
             self.recording.links.push((link, output));
         }

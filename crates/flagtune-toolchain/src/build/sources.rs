@@ -88,6 +88,7 @@ impl Sources {
             images.clone(),
             &plan,
             line.named_files(&invocation),
+            Vec::new(),
         )?;
 
         let (units, link_time) = replayer.costs(&plan);

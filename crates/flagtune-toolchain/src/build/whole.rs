@@ -15,6 +15,7 @@ use flagtune_measure::{Exec, Finished, Limits, Process};
 use super::built::Placed;
 use super::invocation::{Invocation, is_source};
 use super::profile::{FOLDER_VARIABLE, Fit, Phase, TRAIN_VARIABLE, Trainer, WARN_VARIABLE, gcc};
+use super::seeds::Writes;
 use super::store::Store;
 use super::{BuildError, Built, Context, Doing, Exported, Profile, Recipe, commands, tool};
 use crate::Workspace;
@@ -32,6 +33,7 @@ pub(super) struct FirstBuild {
     pub written: BTreeSet<PathBuf>,
     /// The user's files that it read.
     pub read: BTreeSet<PathBuf>,
+    pub writes: Arc<Writes>,
 }
 
 impl FirstBuild {
@@ -44,7 +46,9 @@ impl FirstBuild {
     ) -> Result<Self, BuildError> {
         let workspace = &context.workspace;
         let mut in_force = set_up(workspace, context, format, answer)?;
-        let process = traced(workspace, &mut in_force, command)?;
+        let mut process = traced(workspace, &mut in_force, command)?;
+        let writes = Arc::new(Writes::default());
+        process.probes.inspector = workspace.inspector(Some(writes.clone()));
         let stamp = |file: &Path| file.metadata().ok().map(|it| (it.ctime(), it.ctime_nsec()));
         let before: HashMap<_, _> =
             workspace.private_files().map(|it| (it.clone(), stamp(&it))).collect();
@@ -57,6 +61,7 @@ impl FirstBuild {
         Ok(Self {
             execs,
             wall,
+            writes,
             written: changed.map(|file| workspace.seen_at(file)).collect(),
             read: tracked.filter_map(|file| workspace.original(file)).collect(),
         })

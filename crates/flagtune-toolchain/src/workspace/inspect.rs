@@ -16,6 +16,11 @@ pub trait FileObserver: Send + Sync {
     /// Whether it wants to hear of reads too.
     fn follows_reads(&self) -> bool;
 
+    /// Whether the files that the process writes are its results, as a workload's are.
+    fn expects_results(&self) -> bool {
+        true
+    }
+
     /// `file` is where this process finds it.
     fn observe(&self, file: &Path, place: Place, action: Action);
 }
@@ -94,8 +99,8 @@ impl WriteInspector {
         // Git refreshes its index whenever it can, even for `git describe`.
         let is_index = file.ends_with("index.lock");
         // A workload's hidden files may be its results, unless they are in the usual cache.
-        let is_cache =
-            self.observer.is_none() || file.iter().any(|it| it == ".cache" || it == ".ssh");
+        let is_cache = self.observer.as_ref().is_none_or(|it| !it.expects_results())
+            || file.iter().any(|it| it == ".cache" || it == ".ssh");
         let is_state = is_tool_state(file) && is_cache && !mirror.holds(file);
         view.is_none() && is_blocked && (is_index || is_state)
     }

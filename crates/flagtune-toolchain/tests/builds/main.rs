@@ -10,6 +10,8 @@ mod passes;
 mod plain;
 mod profiles;
 mod projects;
+mod replacements;
+mod reuse;
 mod rig;
 mod routes;
 mod samples;

@@ -12,8 +12,7 @@ use flagtune_toolchain::{Compilation, Family, Language};
 use rustix::fs::{CWD, Mode, mkfifoat};
 
 use crate::error::{Error, Result, refuse};
-use crate::lab::Rig;
-use crate::worker::installed_clang;
+use crate::lab::{Rig, compilers};
 
 /// The flags that decide what the code says, and are followed by a value.
 const WITH_VALUE: &str =
@@ -33,7 +32,9 @@ pub(super) fn find(rig: &Rig) -> Result<String> {
     let own = facts.compiler.as_ref().filter(|compiler| compiler.family == Family::Clang);
     let missing = "Clang is needed to read the loops, though not to build them; install it \
                    (apt install clang), or put it on PATH";
-    let found = own.map(|compiler| compiler.command.clone()).or_else(installed_clang);
+    let found = own
+        .map(|compiler| compiler.command.clone())
+        .or_else(|| compilers::installed(Family::Clang).next());
     found.ok_or_else(|| Error::Usage(missing.into()))
 }
 

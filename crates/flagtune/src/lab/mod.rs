@@ -11,6 +11,7 @@ mod by_function;
 mod circumstances;
 mod command_log;
 mod compare;
+pub(crate) mod compilers;
 mod confine;
 mod duel;
 mod explore;

@@ -7,6 +7,7 @@ use flagtune_toolchain::{
 };
 
 use crate::error::{Error, Result, refuse};
+use crate::lab::compilers::other_compilers;
 use crate::lab::{Rig, blame};
 use crate::space::{Branch, PASSES, PassChoice, names_a_processor};
 
@@ -88,25 +89,12 @@ pub(super) fn probed_classes(rig: &Rig) -> Vec<Class> {
     classes
 }
 
-/// An installed compiler of the other family, if the user named no more than one.
+/// An installed compiler to compare with, if the user named no more than one.
 pub(super) fn other_compiler(rig: &Rig) -> Option<String> {
-    let facts = rig.facts()?;
-    let is_native = rig.baseline.image()?.runs_here;
-    let is_choosing = rig.config.options.compiler.len() > 1;
-    if is_choosing || !is_native || !matches!(facts.method, Method::Replay) {
+    if rig.config.options.compiler.len() > 1 || rig.facts()?.method != Method::Replay {
         return None;
     }
-    match facts.compiler.as_ref()?.family {
-        Family::Gcc if !languages(rig).contains(&Language::Fortran) => installed_clang(),
-        Family::Clang => which::which("gcc").is_ok().then(|| "gcc".into()),
-        Family::Gcc | Family::Rustc => None,
-    }
-}
-
-/// The name of a Clang on `PATH`.
-pub(crate) fn installed_clang() -> Option<String> {
-    let versioned = (14..=30).rev().map(|version| format!("clang-{version}"));
-    ["clang".into()].into_iter().chain(versioned).find(|name| which::which(name).is_ok())
+    other_compilers(rig).into_iter().flatten().next().map(|compiler| compiler.command)
 }
 
 fn languages(rig: &Rig) -> BTreeSet<Language> {

@@ -29,7 +29,7 @@ use std::time::Duration;
 use flagtune_measure::{Instant, Supervisor};
 
 use self::arena::Arena;
-pub(crate) use self::discover::{discover, installed_clang};
+pub(crate) use self::discover::discover;
 pub(crate) use self::intake::{Inbox, Mailbox};
 use self::intake::{Intake, Task};
 pub(crate) use self::protocol::{Assignment, Job, Reply, Request, Survey};

@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::build::pattern;
+
 static ARITHMETIC: LazyLock<Regex> = LazyLock::new(|| {
     let forms = [
         // x86.
@@ -16,12 +18,11 @@ static ARITHMETIC: LazyLock<Regex> = LazyLock::new(|| {
         // Processors that leave it to a library.
         r"__aeabi_[fd](add|r?sub|mul|div)|__(add|sub|mul|div)[sdtx][fc]3",
     ];
-    Regex::new(&format!("(?m-u){}", forms.join("|"))).expect("a valid pattern")
+    pattern(&format!("(?m-u){}", forms.join("|")))
 });
 
 /// Local labels and the suffixes of static variables are numbered through the whole file.
-static NUMBERED: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\.L[A-Za-z0-9_.]+|\.[0-9]+").expect("a valid pattern"));
+static NUMBERED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\.L[A-Za-z0-9_.]+|\.[0-9]+"));
 
 pub(super) fn has_arithmetic(assembly: &str) -> bool {
     ARITHMETIC.is_match(assembly)

@@ -6,9 +6,7 @@ use std::sync::LazyLock;
 use flagtune_measure::is_inexact_maths;
 use regex::Regex;
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
+use crate::build::pattern;
 
 static OPTIMIZE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?-u)optimize[_ (][ -~]*(fast|unsafe-math|associative|reciprocal|signed-zeros)")

@@ -5,32 +5,30 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(&format!("(?m-u){text}")).expect("a valid pattern")
-}
+use crate::build::pattern;
 
 static LOOSENED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"= (f(add|sub|mul|div)|(tail )?call) (nnan |ninf )*(fast|reassoc|nsz|arcp|afn) ")
+    pattern(r"(?-u)= (f(add|sub|mul|div)|(tail )?call) (nnan |ninf )*(fast|reassoc|nsz|arcp|afn) ")
 });
 
 /// LLVM takes either of these on a loop as permission to reorder its sums.
 static HINT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r#"^(![0-9]+) = !\{!"llvm\.loop\.vectorize\.(enable", i1 true|width", i32 ([2-9]|1[0-9]))"#,
+        r#"(?m-u)^(![0-9]+) = !\{!"llvm\.loop\.vectorize\.(enable", i1 true|width", i32 ([2-9]|1[0-9]))"#,
     )
 });
 
 static FLOATING_PHI: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"= phi [a-z ]*(<[0-9]+ x )?(half|bfloat|float|double|x86_fp80|fp128)\b")
+    pattern(r"(?-u)= phi [a-z ]*(<[0-9]+ x )?(half|bfloat|float|double|x86_fp80|fp128)\b")
 });
 
 /// A number that stays in memory because a call is given its address, until the call is inlined.
 static FLOATING_VARIABLE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"= alloca (\{ )?(half|bfloat|float|double|x86_fp80|fp128)\b"));
+    LazyLock::new(|| pattern(r"(?-u)= alloca (\{ )?(half|bfloat|float|double|x86_fp80|fp128)\b"));
 
 /// LLVM writes a number in decimal where six digits say it exactly, and otherwise as its bits.
 static CONSTANT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\b[0-9]\.[0-9]{6}e[+-][0-9]+|\b0x[HKLMR]?[0-9A-F]{4,}"));
+    LazyLock::new(|| pattern(r"(?-u)\b[0-9]\.[0-9]{6}e[+-][0-9]+|\b0x[HKLMR]?[0-9A-F]{4,}"));
 
 /// Whether a flag or a pragma has given some instruction leave to round differently.
 pub(super) fn is_loosened(ir: &str) -> bool {

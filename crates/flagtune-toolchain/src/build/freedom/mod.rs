@@ -6,6 +6,7 @@
 
 mod assembly;
 mod gimple;
+mod kept;
 mod llvm;
 mod probe;
 
@@ -13,14 +14,15 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use flagtune_measure::Supervisor;
+use serde::{Deserialize, Serialize};
 
 use self::probe::Probe;
 use super::replay::in_parallel;
-use super::{BuildError, Compilation, Program, link_flags};
+use super::{BuildError, Program, link_flags};
 use crate::{Compiler, Family};
 
 /// Why other options could round a file's results differently.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Freedom {
     /// One of its flags lets the compiler reorder arithmetic, or keep more digits in registers.
     Flag(String),
@@ -75,11 +77,12 @@ pub struct Freedoms {
     /// `-ffp-contract=off`. In those files, that flag changes no result of the baseline's.
     pub may_fold_products: bool,
     /// A file whose source asks which instruction set it is built for, and then computes otherwise.
+    /// Only the baseline's compiler is asked.
     pub follows_instruction_set: Option<String>,
 }
 
 /// What one compilation shows.
-#[derive(Default)]
+#[derive(Serialize, Deserialize)]
 struct Finding {
     freedom: Option<Freedom>,
     may_fold_products: bool,
@@ -88,7 +91,8 @@ struct Finding {
 
 impl Freedoms {
     /// Asks the baseline's compiler about each file, or else `other` in its place. It costs a run
-    /// or two of the preprocessor for each, and a compile for those that look suspect.
+    /// or two of the preprocessor for each, and a compile for those that look suspect, unless an
+    /// earlier command has made it. It fails at the first file that `other` cannot read.
     pub fn of(
         program: &dyn Program,
         other: Option<&Compiler>,
@@ -99,13 +103,13 @@ impl Freedoms {
         for unit in units {
             for compilation in program.compilations(&unit.source) {
                 if compilation.compiler.family != Family::Rustc {
-                    probes.push((&unit.source, by(compilation, other)?));
+                    let replaced = other.map(|other| compilation.with_compiler(other));
+                    probes.push((&unit.source, replaced.unwrap_or(Ok(compilation))?));
                 }
             }
         }
         let findings = in_parallel(probes, supervisor.slots(), |(source, compilation)| {
-            let baseline = other.is_none().then_some(&baseline);
-            Ok((source, Probe::new(compilation, source, baseline).finding()?))
+            Ok((source, Probe::new(compilation, source, &baseline, other.is_some()).finding()?))
         })?;
 
         let mut freedoms = Self::default();
@@ -126,10 +130,4 @@ impl Freedoms {
         }
         Ok(freedoms)
     }
-}
-
-fn by(compilation: Compilation, other: Option<&Compiler>) -> Result<Compilation, BuildError> {
-    let Some(compiler) = other else { return Ok(compilation) };
-    let command = [vec![compiler.driver(compilation.language)?], compilation.words()].concat();
-    Ok(Compilation { compiler: compiler.clone(), ..compilation.by(&command) })
 }

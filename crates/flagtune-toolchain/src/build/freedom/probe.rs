@@ -4,11 +4,12 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
 
-use flagtune_measure::{Image, is_inexact_maths};
+use flagtune_measure::{Image, is_inexact_maths, undefined_symbols};
 
-use super::{Finding, Freedom, assembly, gimple, llvm};
+use super::{Finding, Freedom, assembly, gimple, kept, llvm};
 use crate::build::link_flags::lto;
-use crate::build::{BuildError, Built, Compilation, Doing};
+use crate::build::store::Key;
+use crate::build::{BuildError, Built, Compilation, Context, Doing};
 use crate::{Family, Language, level};
 
 /// The flags that let the compiler change a result, unless a later flag takes them back.
@@ -36,20 +37,44 @@ pub(super) struct Probe<'a> {
     compilation: Compilation,
     flags: Vec<String>,
     unit: &'a str,
-    /// `None` when another compiler is probed.
-    baseline: Option<&'a Built>,
+    baseline: &'a Built,
+    /// Whether the compiler is another than the baseline's.
+    is_other: bool,
 }
 
 impl<'a> Probe<'a> {
-    pub fn new(compilation: Compilation, unit: &'a str, baseline: Option<&'a Built>) -> Self {
-        Self { flags: compilation.words(), compilation, unit, baseline }
+    pub fn new(
+        compilation: Compilation,
+        unit: &'a str,
+        baseline: &'a Built,
+        is_other: bool,
+    ) -> Self {
+        Self { flags: compilation.words(), compilation, unit, baseline, is_other }
     }
 
+    /// The preprocessor always runs. Its texts and the baseline's code decide every later answer.
     pub fn finding(&self) -> Result<Finding, BuildError> {
+        // Fortran's sources need not go through a preprocessor.
+        let is_fortran = self.compilation.language == Language::Fortran;
+        let Some(text) = (if is_fortran { None } else { self.first_output(&["-E"])? }) else {
+            return self.examine(None, None);
+        };
+        let native = match self.native_flag() {
+            Some(flag) => self.output(&["-E", flag])?,
+            None => None,
+        };
+        let mut inputs = Key::default();
+        inputs.text(&text).text(native.as_deref().unwrap_or_default());
+        inputs.text(self.baseline.image().code.to_string()).bytes(&[self.is_other.into()]);
+        let examine = || self.examine(Some(&text), native.as_deref());
+        kept::finding(&self.compilation, inputs.finish(), examine)
+    }
+
+    /// `native` is the preprocessed `text` as it is for this machine's whole instruction set.
+    fn examine(&self, text: Option<&str>, native: Option<&str>) -> Result<Finding, BuildError> {
         let is_clang = self.compilation.compiler.family == Family::Clang;
-        let text = self.preprocessed(&[])?;
         let ir = match is_clang {
-            true => self.output(&[&IR[..], &["-Xclang", "-disable-llvm-passes"]].concat())?,
+            true => self.first_output(&[&IR[..], &["-Xclang", "-disable-llvm-passes"]].concat())?,
             false => None,
         };
         let may_fold_products = is_clang && ir.as_deref().is_none_or(llvm::has_products);
@@ -59,22 +84,22 @@ impl<'a> Probe<'a> {
             Some(Freedom::Flag(flag.into()))
         } else if match &ir {
             Some(ir) => self.clang_may_reorder(ir)?,
-            None => !is_clang && self.gcc_may_reorder(text.as_deref())?,
+            None => !is_clang && self.gcc_may_reorder(text)?,
         } {
             Some(Freedom::Pragma)
         } else if self.contracts()? {
             Some(Freedom::Contraction)
         } else if self.in_baseline(|image| !image.vector_math.is_empty())? {
             Some(Freedom::VectorMaths)
-        } else if !is_clang && self.folds_a_call(text.as_deref())? {
+        } else if !is_clang && self.folds_a_call(text)? {
             Some(Freedom::FoldedCall)
-        } else if let Some(ir) = ir.filter(|_| may_fold_products && self.baseline.is_some()) {
+        } else if let Some(ir) = ir.filter(|_| may_fold_products && !self.is_other) {
             self.folds_a_product(&ir)?.then_some(Freedom::FoldedProduct)
         } else {
             None
         };
-        let follows_instruction_set = match &text {
-            Some(text) => self.follows_instruction_set(text, freedom.is_some())?,
+        let follows_instruction_set = match text.zip(native) {
+            Some(texts) => self.follows_instruction_set(texts, freedom.is_some())?,
             None => false,
         };
         Ok(Finding { freedom, may_fold_products, follows_instruction_set })
@@ -106,20 +131,29 @@ impl<'a> Probe<'a> {
         if !text.map_or(has_openmp, is_suspect) {
             return Ok(false);
         }
+        let (assembly, [dump]) = self.tree_dumps(&UNOPTIMISED, ["gimple"])?;
+        Ok(assembly.is_none_or(|it| assembly::has_arithmetic(&it) && gimple::reorders(&dump)))
+    }
+
+    /// What GCC writes with these flags, and its dump after each of some passes. There is no dump for
+    /// a file without functions.
+    fn tree_dumps<const N: usize>(
+        &self,
+        flags: &[&str],
+        passes: [&str; N],
+    ) -> Result<(Option<String>, [String; N]), BuildError> {
         let folder = self.compilation.context.workspace.temporary_folder()?;
-        let dump = folder.path().join("gimple");
-        let asking = format!("-fdump-tree-gimple={}", dump.display());
-        let Some(assembly) = self.output(&[&UNOPTIMISED[..], &[&asking]].concat())? else {
-            return Ok(true);
-        };
-        // There is no dump for a file without functions.
-        let dump = fs::read(&dump).unwrap_or_default();
-        Ok(assembly::has_arithmetic(&assembly) && gimple::reorders(&String::from_utf8_lossy(&dump)))
+        let file = |pass: &str| folder.path().join(pass);
+        let requests = passes.map(|pass| format!("-fdump-tree-{pass}={}", file(pass).display()));
+        let output = self.output(&[flags, &requests.each_ref().map(String::as_str)].concat())?;
+        let read = |pass| fs::read(file(pass)).unwrap_or_default();
+        Ok((output, passes.map(|pass| String::from_utf8_lossy(&read(pass)).into_owned())))
     }
 
     fn clang_may_reorder(&self, ir: &str) -> Result<bool, BuildError> {
-        if llvm::is_loosened(ir) || !llvm::has_vector_hints(ir) {
-            return Ok(llvm::is_loosened(ir));
+        let is_loosened = llvm::is_loosened(ir);
+        if is_loosened || !llvm::has_vector_hints(ir) {
+            return Ok(is_loosened);
         }
         // The pipeline before a thin link puts variables in registers, and stops short of vectors.
         let asking = [&IR[..], &["-O2", "-flto=thin", "-fno-unroll-loops"]].concat();
@@ -138,14 +172,14 @@ impl<'a> Probe<'a> {
 
     /// The baseline's objects of this file, if they are known.
     fn objects(&self) -> Vec<&Path> {
-        let objects = self.baseline.iter().flat_map(|it| it.images()).flat_map(|it| &it.objects);
+        let objects = self.baseline.images().iter().flat_map(|it| &it.objects);
         let own = objects.filter(|it| it.unit.as_deref() == Some(self.unit));
         own.map(|object| &*object.entry.file).collect()
     }
 
     /// Whether the baseline's code `has` something, and may have it from this file.
     fn in_baseline(&self, has: impl Fn(&Image) -> bool) -> Result<bool, BuildError> {
-        if !self.baseline.is_some_and(|baseline| has(baseline.image())) {
+        if self.is_other || !has(self.baseline.image()) {
             return Ok(false);
         }
         let may_have = |file: &Path| Image::read_object(file).map_or(true, |it| has(&it));
@@ -162,29 +196,21 @@ impl<'a> Probe<'a> {
 
     /// Partial redundancy elimination and jump threading do that, and options turn them on and off.
     fn folds_a_call(&self, text: Option<&str>) -> Result<bool, BuildError> {
-        // The assembler keeps a symbol's name as the end of a longer one where it can.
-        let names_maths = |bytes: Vec<u8>| {
-            let names = bytes.split(|byte| *byte == 0).filter_map(|it| str::from_utf8(it).ok());
-            let ends =
-                names.flat_map(|it| (it.len().saturating_sub(8)..it.len()).map(|at| it.get(at..)));
-            ends.flatten().any(is_inexact_maths)
+        let calls_maths = |object| {
+            undefined_symbols(object)
+                .map_or(true, |names| names.iter().any(|it| is_inexact_maths(it)))
         };
         let objects = self.objects();
         let may_call = match objects.is_empty() || lto(&self.flags) == Some(true) {
             // `math.h` declares this.
             true => text.is_none_or(|text| text.contains("cbrt")),
-            false => objects.iter().any(|object| fs::read(object).map_or(true, names_maths)),
+            false => objects.into_iter().any(calls_maths),
         };
         if !may_call {
             return Ok(false);
         }
-        let folder = self.compilation.context.workspace.temporary_folder()?;
-        let file = |pass: &str| folder.path().join(pass);
-        let dump = |pass| format!("-fdump-tree-{pass}={}", file(pass).display());
-        self.output(&["-S", "-O3", &dump("ssa"), &dump("pre")])?;
-        let read =
-            |pass| String::from_utf8_lossy(&fs::read(file(pass)).unwrap_or_default()).into_owned();
-        Ok(gimple::folds_a_call(&read("ssa"), &read("pre")))
+        let (_, [first, optimised]) = self.tree_dumps(&["-S", "-O3"], ["ssa", "pre"])?;
+        Ok(gimple::folds_a_call(&first, &optimised))
     }
 
     /// A product that was worked out leaves a new constant, and another if it is not fused.
@@ -197,25 +223,29 @@ impl<'a> Probe<'a> {
             && constants(&["-ffp-contract=off"])?.is_none_or(|plain| !fused.is_subset(&plain)))
     }
 
+    /// The flag for this machine's whole instruction set, if the file may be tuned with that.
+    fn native_flag(&self) -> Option<&'static str> {
+        let compiler = &self.compilation.compiler;
+        let is_named = self.last("-march=").or(self.last("-mcpu=")).is_some();
+        (!self.is_other && !compiler.is_cross() && !is_named).then(|| {
+            if compiler.architecture() == "x86_64" { "-march=native" } else { "-mcpu=native" }
+        })
+    }
+
     /// Both texts are compiled for one instruction set, so that only the source makes them differ.
     /// A file that `is_held` keeps the baseline's, so none of its types may depend on that either.
-    fn follows_instruction_set(&self, text: &str, is_held: bool) -> Result<bool, BuildError> {
-        let compiler = &self.compilation.compiler;
-        let native =
-            if compiler.architecture() == "x86_64" { "-march=native" } else { "-mcpu=native" };
-        let is_named = self.last("-march=").or(self.last("-mcpu=")).is_some();
-        if compiler.is_cross() || is_named {
-            return Ok(false);
-        }
-        let Some(other) = self.preprocessed(&[native])? else { return Ok(false) };
-        if code_lines(text).eq(code_lines(&other)) {
-            return Ok(false);
-        }
+    fn follows_instruction_set(
+        &self,
+        (text, other): (&str, &str),
+        is_held: bool,
+    ) -> Result<bool, BuildError> {
+        let differs = code_lines(text).ne(code_lines(other));
+        let Some(native) = self.native_flag().filter(|_| differs) else { return Ok(false) };
         let functions = |text: &str| -> Result<_, BuildError> {
             let assembly = self.assemble(text, native)?;
             Ok(assembly.map(|it| assembly::functions(&it, !is_held)))
         };
-        let Some(after) = functions(&other)? else { return Ok(true) };
+        let Some(after) = functions(other)? else { return Ok(true) };
         Ok(!after.is_empty() && functions(text)?.is_none_or(|before| !after.is_subset(&before)))
     }
 
@@ -226,27 +256,29 @@ impl<'a> Probe<'a> {
         let is_cxx = self.compilation.language == Language::Cxx;
         let language = ["-x", if is_cxx { "c++-cpp-output" } else { "cpp-output" }];
         let compilation = Compilation { source, ..self.compilation.clone() };
-        output(&compilation, &[&UNOPTIMISED[..], &[native], &language].concat())
+        unless_failed(output(&compilation, &[&UNOPTIMISED[..], &[native], &language].concat()))
     }
 
-    /// `None` for Fortran, whose sources need not go through a preprocessor.
-    fn preprocessed(&self, more: &[&str]) -> Result<Option<String>, BuildError> {
-        match self.compilation.language {
-            Language::Fortran => Ok(None),
-            _ => self.output(&[&["-E"], more].concat()),
+    /// An [output](Self::output) that asks no more of the compiler than a build does. If another
+    /// compiler fails at that, it cannot build the program, and no other file need be probed.
+    fn first_output(&self, flags: &[&str]) -> Result<Option<String>, BuildError> {
+        let Compilation { context: Context { workspace, .. }, cwd, source, .. } = &self.compilation;
+        match self.is_other && workspace.readable(&workspace.resolve(&cwd.join(source))).exists() {
+            true => output(&self.compilation, flags).map(Some),
+            false => self.output(flags),
         }
     }
 
+    /// What the compiler writes with these flags, or `None` if it fails, as when the build has
+    /// removed the source.
     fn output(&self, flags: &[&str]) -> Result<Option<String>, BuildError> {
-        output(&self.compilation, flags)
+        unless_failed(output(&self.compilation, flags))
     }
 }
 
-/// What the compiler writes with these flags, or `None` if it fails, as when the build has removed
-/// the source.
-fn output(compilation: &Compilation, flags: &[&str]) -> Result<Option<String>, BuildError> {
+fn output(compilation: &Compilation, flags: &[&str]) -> Result<String, BuildError> {
     let words = PLAIN.iter().chain(flags).chain(&["-o"]).map(OsString::from);
-    unless_failed(compilation.dump(|file| words.chain([file.into()]).collect()))
+    compilation.dump(|file| words.chain([file.into()]).collect())
 }
 
 fn unless_failed(dump: Result<String, BuildError>) -> Result<Option<String>, BuildError> {

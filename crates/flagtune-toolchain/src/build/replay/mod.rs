@@ -18,6 +18,7 @@ use super::built::{Object, Placed};
 use super::ledger::Ledger;
 use super::plan::{Action, Arg, Plan};
 use super::profile::{Fit, PROFILE_SHARE, Phase, Trainer};
+use super::seeds::Seed;
 use super::store::{Digest, Entry, MODULES, Store};
 use super::{BuildError, Built, Context, Profile, Recipe, Unit, link_flags, tool};
 use crate::Compiler;
@@ -48,13 +49,15 @@ pub(super) struct Replayer {
 }
 
 impl Replayer {
-    /// Builds the baseline. `read` lists files that it is known to read.
+    /// Builds the baseline. `read` lists files that it is known to read, and `seeds` has objects
+    /// that need not be compiled.
     pub fn start(
         context: &Context,
         compiler: &Compiler,
         images: Arc<Store>,
         plan: &Plan,
         read: impl IntoIterator<Item = PathBuf>,
+        seeds: Vec<Seed>,
     ) -> Result<(Self, Built), BuildError> {
         let ledger = Ledger::open(context.workspace.clone(), &context.cache, plan.digest())?;
         ledger.note(read, true)?;
@@ -70,6 +73,7 @@ impl Replayer {
             baseline: Vec::new(),
             optimisers: Mutex::default(),
         };
+        let _in_use = replayer.take_in(seeds, plan)?;
         // The watch sees what `-MD` does not: `.incbin`, linker scripts, response files.
         let (outcome, opened) =
             context.workspace.watching(|| replayer.run(plan, &Recipe::default(), None));
@@ -78,6 +82,23 @@ impl Replayer {
         replayer.ledger.seal()?;
         replayer.baseline = results.into_iter().flatten().collect();
         Ok((replayer, built))
+    }
+
+    /// Stores the seeds as the results of the baseline's steps. One that is unfit is left to compile.
+    fn take_in(&self, seeds: Vec<Seed>, plan: &Plan) -> Result<Results, BuildError> {
+        let recipe = Recipe::default();
+        let variation = Variation::new(plan, &self.compiler, &recipe, None)?;
+        in_parallel(seeds, self.context.supervisor.slots(), |seed| {
+            let key = variation.key(seed.index, &Results::new());
+            let stored = self.objects.get(key, &plan.steps[seed.index].name, |folder| {
+                self.ledger.note(seed.copy_to(folder, &self.context)?, true)?;
+                Ok(seed.took)
+            });
+            match stored {
+                Err(BuildError::Refused(_) | BuildError::Failed { .. }) => Ok(None),
+                stored => stored.map(Some),
+            }
+        })
     }
 
     /// The files that the baseline read, as processes see them.

@@ -15,10 +15,10 @@ use std::hash::Hash;
 use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use flagtune_toolchain::Freedoms;
+use flagtune_toolchain::{Freedoms, Replacement};
 
 use self::inspect::{Objection, Reference, SourceChoices};
-use super::{Attempt, Cause, Contestant, Rig, Stop};
+use super::{Attempt, Cause, Contestant, Rejection, Rig, Stop};
 use crate::space::Variant;
 
 const NO_CONTRACTION: &str = "-ffp-contract=off";
@@ -28,8 +28,10 @@ const NO_CONTRACTION: &str = "-ffp-contract=off";
 pub(super) struct Guard {
     /// By the identity of the compiler, if that is not the baseline's.
     freedoms: Memo<Option<String>, Freedoms>,
-    /// The flags that carry the baseline's defences over to the compiler with this identity.
-    hardening: Memo<String, Vec<String>>,
+    /// What the compiler with this identity needs in order to stand in for the baseline's.
+    replacements: Memo<String, Replacement>,
+    /// Why it cannot, if it cannot.
+    refusals: Memo<String, Option<Rejection>>,
     references: Memo<SourceChoices, Reference>,
     /// The files that had to be held for each of these variants.
     repairs: Mutex<Vec<(Variant, BTreeSet<String>)>>,

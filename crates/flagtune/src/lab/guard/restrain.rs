@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flagtune_toolchain::{
-    BuildError, Class, Compiler, Freedoms, Recipe, built_in_hardening, hardened_apart,
+    BuildError, Class, Compiler, Freedoms, Recipe, Replacement, hardened_apart,
 };
 
 use super::NO_CONTRACTION;
@@ -47,16 +47,37 @@ impl Rig {
         }))
     }
 
-    /// No file can be held back from another compiler, so it must have no freedom in any.
+    /// Rejects a variant whose compiler cannot stand in for the baseline's.
     pub(super) fn admit_compiler(&self, variant: &Variant) -> Attempt<()> {
         let Some(other) = &variant.recipe.compiler else { return Ok(()) };
-        for compiler in [None, Some(other)] {
-            if let Some((file, freedom)) = self.freedoms(compiler)?.files.first_key_value() {
-                let detail = format!("in {file}, {freedom}; see --allow rounding");
-                return Err(Stop::Rejected(Rejection::new(Cause::Rounding, detail), None));
+        let refusal = self.guard.refusals.get(other.identity.clone(), || {
+            match self.screen_compiler(other).and_then(|()| self.refuse_freedom(Some(other))) {
+                Err(Stop::Rejected(rejection, _)) => Ok(Some(rejection)),
+                outcome => outcome.map(|()| None),
             }
-        }
-        Ok(())
+        })?;
+        Option::clone(&refusal).map_or(Ok(()), |rejection| Err(Stop::Rejected(rejection, None)))
+    }
+
+    /// The part of that which does not have the other compiler read the sources.
+    pub(in crate::lab) fn screen_compiler(&self, other: &Compiler) -> Attempt<()> {
+        self.replacement(other)?;
+        self.refuse_freedom(None)
+    }
+
+    /// No file can be held back from another compiler, so neither compiler may have freedom in any.
+    fn refuse_freedom(&self, compiler: Option<&Compiler>) -> Attempt<()> {
+        let freedoms = self.freedoms(compiler)?;
+        let Some((file, freedom)) = freedoms.files.first_key_value() else { return Ok(()) };
+        let detail = format!("in {file}, {freedom}; see --allow rounding");
+        Err(Stop::Rejected(Rejection::new(Cause::Rounding, detail), None))
+    }
+
+    fn replacement(&self, other: &Compiler) -> Result<Arc<Replacement>, BuildError> {
+        self.guard.replacements.get(other.identity.clone(), || match &self.program {
+            Some(program) => Replacement::of(program.as_ref(), other, &self.config.allow),
+            None => Ok(Replacement::default()),
+        })
     }
 
     /// The variant as it may be built.
@@ -81,26 +102,22 @@ impl Rig {
         if freedoms.may_fold_products {
             add(&mut recipe.flags, NO_CONTRACTION);
         }
-        if !self.config.allow.contains(&Class::Unharden) {
-            self.keep_defences(recipe)?;
-        }
-        Ok(variant)
-    }
-
-    fn keep_defences(&self, recipe: &mut Recipe) -> Result<(), BuildError> {
-        let Some(facts) = self.facts() else { return Ok(()) };
-        if let Some((own, other)) = facts.compiler.as_ref().zip(recipe.compiler.as_ref()) {
-            let find = || built_in_hardening(own, other, &facts.units, &self.supervisor);
-            for flag in self.guard.hardening.get(other.identity.clone(), find)?.iter() {
-                add(&mut recipe.flags, flag);
+        if let Some(other) = &recipe.compiler {
+            let replacement = self.replacement(other)?;
+            replacement.flags.iter().for_each(|flag| add(&mut recipe.flags, flag));
+            for (file, flags) in &replacement.files {
+                flags.iter().for_each(|it| add(recipe.files.entry(file.clone()).or_default(), it));
             }
         }
-        if recipe.flags.iter().any(|flag| flag.starts_with("-flto")) {
+        if let Some(facts) = self.facts()
+            && !self.config.allow.contains(&Class::Unharden)
+            && recipe.flags.iter().any(|flag| flag.starts_with("-flto"))
+        {
             for file in hardened_apart(&facts.units) {
                 add(recipe.files.entry(file.into()).or_default(), NO_LTO);
             }
         }
-        Ok(())
+        Ok(variant)
     }
 }
 
