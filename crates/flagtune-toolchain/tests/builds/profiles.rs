@@ -192,6 +192,24 @@ fn a_profile_is_reused_while_it_fits() {
 }
 
 #[test]
+fn whole_builds_reuse_a_profile_too() {
+    for compiler in compilers() {
+        let (rig, count) = (Rig::new(&FILES).mounting(false), AtomicUsize::new(0));
+        let mut context = rig.context();
+        context.parameters.insert("level".into(), "2".into());
+        let command = format!("{compiler} -O{{level}} $PWD/main.c $PWD/lib/step.c -o app");
+        let tuning = rig.try_project(&command, "./app", context).unwrap();
+        let trainings = ["-flto", "", "-msse4.2"].map(|line| {
+            // Only the whole build can take another value for a parameter in its command.
+            let parameters = [("level".into(), "3".into())].into();
+            build(&tuning, &Recipe { parameters, ..profiled(line) }, "./app", &count);
+            count.load(Ordering::Relaxed)
+        });
+        assert_eq!(trainings, [1, 1, 2], "{compiler}");
+    }
+}
+
+#[test]
 fn a_profile_is_kept_until_the_sources_or_the_training_change() {
     let (rig, count) = (Rig::new(&FILES), AtomicUsize::new(0));
     let command = |training: &str| {
