@@ -121,10 +121,7 @@ fn ask_flagtune(program: &Program, budget: f64, seed: u64) -> Built {
             "{flagtune} export --output flagtune && cp -a flagtune {}",
             quote_path(folder.path())
         ));
-        let build = match program.language {
-            Language::Rust => format!("{} --config flagtune/flagtune-cargo.toml", program.build),
-            _ => format!("flagtune/flagtune-cc sh -c {}", quote(&program.build)),
-        };
+        let build = format!("flagtune/flagtune-cc sh -c {}", quote(&program.build));
         folder.shell("find flagtune -name '*.patch' | sort | xargs -rn1 patch -p1 -i");
         eprint!("{}", folder.shell(&format!("{build} > .log 2>&1 || tail -20 .log")));
         folder
