@@ -168,3 +168,65 @@ fn other_languages_and_baselines_give_the_same_bits() {
         }
     }
 }
+
+/// Lends `work` the rig of one source that GCC builds for its size.
+fn with_source(text: &str, flags: &str, work: impl FnOnce(&Rig)) {
+    let folder = flagtune_testkit::folder(&[("a.c", text)]);
+    let options =
+        format!("sources = 'a.c'\ncompiler = 'gcc'\nflags = '{flags}'\nobjective = 'size'");
+    let config = Config::new(Options::from_toml(&options).unwrap(), folder.path()).unwrap();
+    Rig::with_temporary(&config, |rig| {
+        work(&rig);
+        Ok(())
+    })
+    .unwrap();
+}
+
+#[test]
+fn a_patch_goes_with_flags_unless_it_loses_a_check() {
+    if clang().is_none() || !installed(&["gcc"]) {
+        return;
+    }
+    let source = "#include <stdio.h>\n#include <string.h>\nint a[99], b[99]; char line[16];
+        void fill(int n) {
+            for (int i = 0; i < n; i++) a[i] = i;
+            for (int i = 0; i < n; i++) b[i] += a[i];
+        }
+        int main(int n, char **v) {
+            if (n > 1) strcpy(line, v[1]);
+            fill(n + 8), printf(\"%d\", b[5]);
+        }\n";
+    with_source(source, "-O2 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2", |rig| {
+        let [(file, fusion, what)] = crate::fuse::patches(rig).unwrap().try_into().unwrap();
+        assert_eq!(what, "fuse the loops at a.c:5 and 6");
+        let mut variant = rig.baseline.variant.clone();
+        variant.recipe.flags.push("-funroll-loops".into());
+        let unpatched = rig.build(variant.clone()).unwrap();
+        variant.recipe.patches.insert(file.clone(), fusion);
+        let fused = rig.build(variant.clone()).unwrap();
+        assert!(fused.variant == variant && fused.key != unpatched.key);
+        assert_eq!(output(&fused), "5");
+
+        let unchecked =
+            "--- a/a.c\n+++ b/a.c\n@@ -1 +1,2 @@\n+#undef _FORTIFY_SOURCE\n #include <stdio.h>\n";
+        variant.recipe.patches.insert(file, unchecked.into());
+        let Err(Stop::Rejected(rejection, _)) = rig.build(variant) else { panic!("not rejected") };
+        assert_eq!(rejection.cause, Cause::Dropped);
+    });
+}
+
+#[test]
+fn the_other_family_is_found_and_is_offered_only_if_it_can_stand_in() {
+    if clang().is_none() || !installed(&["gcc"]) {
+        return;
+    }
+    for (flags, refusal) in [("", None), ("-fopenmp", Some("runtime")), ("-Ofast", Some("round"))] {
+        with_source("int main(int n, char **v) { return n * 0.3; }", flags, |rig| {
+            match (&crate::lab::compilers::other_compilers(rig)[0], refusal) {
+                (Ok(other), None) => assert_eq!(other.family, flagtune_toolchain::Family::Clang),
+                (Err(why), Some(word)) => assert!(why.starts_with("clang") && why.contains(word)),
+                unexpected => panic!("{flags}: {unexpected:?}"),
+            }
+        });
+    }
+}
