@@ -10,12 +10,12 @@ use regex::{Captures, Regex};
 use crate::Workspace;
 
 static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?imx-u) (?:^|;) [\ \t]* (?:
+    let statement = r#"(?imx-u) (?:^|;) [\ \t]* (?:
           module [\ \t]+ (?<module>\w+) [\ \t\r]* (?:$|[!;])
         | submodule \s* \( \s* (?<ancestor>\w+) \s* (?: : \s* (?<parent>\w+) \s*)? \) \s* (?<sub>\w+)
         | use (?: \s* , \s* non_intrinsic \s* :: | \s* :: | [\ \t&]) [\s&]* (?<used>\w+)
         | \#? [\ \t]* include [\ \t]* ['"<] (?<included>(?u:[^'">\n])+) )"#;
-    Regex::new(pattern).expect("a valid pattern")
+    super::pattern(statement)
 });
 
 /// What a source offers and needs. A submodule is named `ancestor@name`, as its file is.

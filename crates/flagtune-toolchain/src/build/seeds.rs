@@ -14,13 +14,18 @@ use std::{fs, thread};
 
 use flagtune_measure::{Action, Instant};
 
+use super::fortran::Interface;
 use super::inspect::mentions;
+use super::invocation::Invocation;
 use super::plan::{Plan, Step};
-use super::{BuildError, Context, Doing, depfile};
+use super::{BuildError, Compilation, Context, Doing, depfile};
 use crate::{FileObserver, Language, Place};
 
 /// The assembler's ways to read a file, which the preprocessor does not list.
 const ASSEMBLER_INCLUDES: [&str; 2] = ["incbin", ".include \\\""];
+
+/// The extensions of Fortran that gfortran does not preprocess unasked.
+const PLAIN_FORTRAN: [&str; 7] = ["f", "for", "ftn", "f90", "f95", "f03", "f08"];
 
 /// When a build last began to change each file, by where this process finds it. A file's own time
 /// is too coarse to tell a compile from the command that follows it.
@@ -74,9 +79,8 @@ impl<'a> Seed<'a> {
         let crowding = crowding(plan);
         let mut kinds = BTreeMap::<_, Vec<Self>>::new();
         for (index, step) in plan.steps.iter().enumerate() {
-            // Fortran lists no dependencies, and its compiles leave modules too.
             let language = step.source().and_then(|source| source.language);
-            let (Some(Language::C | Language::Cxx), Some(object), Some(ran), false) =
+            let (Some(language), Some(object), Some(ran), false) =
                 (language, &step.made, &step.ran, step.writes_assembly)
             else {
                 continue;
@@ -109,10 +113,10 @@ impl<'a> Seed<'a> {
         let workspace = &context.workspace;
         let refusal = || BuildError::Refused(format!("{} must be repeated", self.step.describe()));
         let compilation = self.step.compilation(context, |_| None).ok_or_else(refusal)?;
-        let words = ["-w", "-M", "-MT", "x", "-MF"].into_iter().map(OsString::from);
-        let rule = compilation.dump(|file| words.chain([file.into()]).collect())?;
-        let read = depfile::prerequisites(rule.as_bytes());
-        let read: Vec<_> = read.iter().map(|file| compilation.cwd.join(file)).collect();
+        let read = match compilation.language {
+            Language::Fortran => read_by_plain_fortran(&compilation),
+            _ => read_by_preprocessor(&compilation)?,
+        };
 
         let is_as_compiled = |spelling: &PathBuf| {
             let seen = workspace.resolve(spelling);
@@ -130,6 +134,28 @@ impl<'a> Seed<'a> {
         }
         fs::copy(&object, folder.join(&self.step.name)).doing("copy", &object)?;
         Ok(read)
+    }
+}
+
+fn read_by_preprocessor(compilation: &Compilation) -> Result<Vec<PathBuf>, BuildError> {
+    let words = ["-w", "-M", "-MT", "x", "-MF"].into_iter().map(OsString::from);
+    let rule = compilation.dump(|file| words.chain([file.into()]).collect())?;
+    let read = depfile::prerequisites(rule.as_bytes());
+    Ok(read.iter().map(|file| compilation.cwd.join(file)).collect())
+}
+
+/// Empty for a source that has modules or may be preprocessed, whose text does not show it all.
+fn read_by_plain_fortran(compilation: &Compilation) -> Vec<PathBuf> {
+    let Compilation { source, cwd, flags, context, .. } = compilation;
+    let is_plain =
+        source.extension().is_some_and(|it| PLAIN_FORTRAN.iter().any(|plain| it == *plain))
+            && !flags.iter().any(|flag| flag == "-cpp" || flag == "-x");
+    let search: Vec<_> = Invocation::parse(flags).values("-I").map(|it| cwd.join(it)).collect();
+    let source = cwd.join(source);
+    let Interface { defines, uses, includes } = Interface::of(&context.workspace, &source, &search);
+    match is_plain && defines.is_empty() && uses.is_empty() {
+        true => includes.into_iter().chain([source]).collect(),
+        false => Vec::new(),
     }
 }
 

@@ -113,3 +113,25 @@ fn only_a_file_that_calls_maths_is_compiled_to_probe_it_and_only_until_its_text_
         assert_eq!(commands.count(["-fdump-tree-pre"]), [compiles], "{comment}");
     }
 }
+
+#[test]
+fn fortran_without_modules_is_not_compiled_again_and_what_it_includes_is_followed() {
+    if !installed(&["gfortran"]) {
+        return;
+    }
+    let (rig, commands) = (Rig::new(&[("main.f90", "call a\ncall b\nend")]), Commands::default());
+    rig.supervisor.log_to(commands.clone());
+    for name in ["a", "b"] {
+        let text = format!("subroutine {name}\ninclude '{name}.inc'\nend");
+        rig.write(&format!("{name}.f90"), &text);
+        rig.write(&format!("inc/{name}.inc"), "print '(i0)', 1");
+    }
+    // Either may be the one that is replayed, so each changes in turn.
+    for (name, printed) in [("none", "1\n1\n"), ("a", "2\n1\n"), ("b", "2\n2\n")] {
+        rig.write(&format!("inc/{name}.inc"), "print '(i0)', 2");
+        let tuning = rig.project("gfortran -O2 -Iinc -c *.f90 && gfortran *.o -o app", "./app");
+        assert_eq!(commands.count([REPLAYED]), [1]);
+        assert_eq!(tuning.run(&tuning.build(&flags("-Os")), "./app"), printed);
+        assert_eq!(commands.count([REPLAYED]), [3]);
+    }
+}
