@@ -225,6 +225,12 @@ pub trait Program: Send + Sync {
         self.build_exported(format, answer, train)
     }
 
+    /// A copy of the folder as the baseline's own build left it, if that can stand for a build from
+    /// the export of no change. Called before any candidate is installed.
+    fn copy_of_baseline(&self) -> Result<Option<Exported>, BuildError> {
+        Ok(None)
+    }
+
     /// Puts the images where the run command finds them, once no other guard lives.
     ///
     /// With `fresh` they are new copies, on other pages of memory, rather than links. Use it only

@@ -341,6 +341,13 @@ impl Program for Project {
         self.build_exported(format, answer, train)
     }
 
+    fn copy_of_baseline(&self) -> Result<Option<Exported>, BuildError> {
+        // Without a mount the build's files name the first copy, and parameters need their export.
+        let is_portable =
+            self.context.workspace.is_mounted() && self.context.baseline_flags.is_empty();
+        is_portable.then(|| self.rebuilder.duplicate(self.baseline())).transpose()
+    }
+
     fn install(&self, built: &Built, fresh: bool) -> Result<Installed<'_>, BuildError> {
         self.installer.install(built, fresh)
     }

@@ -127,6 +127,14 @@ impl Rebuilder {
         Ok(build(&train(recipe)?, Fit::Trusted)?.0)
     }
 
+    /// Copies the workspace in which `built` was made, and builds nothing.
+    pub fn duplicate(&self, built: Built) -> Result<Exported, BuildError> {
+        let copy = self.context.workspace.duplicate(self.copies.fetch_add(1, Ordering::Relaxed))?;
+        let (in_force, unreached, calls) =
+            (InForce::default(), BTreeSet::new(), Calls::new(&[], &copy));
+        Ok(Exported { built, copy, in_force, unreached, calls, exe: None, _profile: None })
+    }
+
     fn train(&self, order: &Order, trainer: &Trainer) -> Result<Profile, BuildError> {
         let answer =
             &Answer { recipe: trainer.trainee(&order.answer.recipe)?, ..order.answer.clone() };

@@ -1,5 +1,6 @@
 //! Fills a [`Mirror`], deciding for each entry whether it is copied or shared.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::unix::fs::symlink;
@@ -233,6 +234,41 @@ fn too_large(path: &Path, cure: &str) -> BuildError {
         PROJECT_LIMIT.entries,
         PROJECT_LIMIT.bytes >> 30
     ))
+}
+
+/// Changes what is below `to` where it differs from what is below `from`. A folder or an empty file
+/// that both have is not replaced, since something may be mounted on it.
+pub(super) fn make_alike(from: &Path, to: &Path) -> io::Result<()> {
+    let stamp = |path: &Path| {
+        let file = path.symlink_metadata().ok()?;
+        let version =
+            file.is_file().then(|| (file.len(), file.modified().ok(), file.permissions()));
+        Some((file.file_type(), version, fs::read_link(path).ok()))
+    };
+    let is_empty = |file: &Metadata| file.is_file() && file.len() == 0;
+    let names =
+        |folder| fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.file_name());
+    for name in names(from).chain(names(to)).collect::<BTreeSet<_>>() {
+        let (from, to) = (from.join(&name), to.join(&name));
+        let metadata = from.symlink_metadata().ok();
+        if let Some(file) = metadata.as_ref().filter(|it| is_empty(it))
+            && to.symlink_metadata().is_ok_and(|it| is_empty(&it))
+        {
+            File::open(&to)?.set_modified(file.modified()?)?;
+        } else if stamp(&from) != stamp(&to) {
+            super::remove(&to)?;
+            match &metadata {
+                Some(file) if file.is_file() => copy_file(&from, &to, file)?,
+                Some(link) if link.is_symlink() => symlink(fs::read_link(&from)?, &to)?,
+                Some(folder) if folder.is_dir() => fs::create_dir(&to)?,
+                _ => {}
+            }
+        }
+        if metadata.is_some_and(|it| it.is_dir()) {
+            make_alike(&from, &to)?;
+        }
+    }
+    Ok(())
 }
 
 /// Keeps the time of change, which build tools go by.

@@ -132,6 +132,13 @@ impl Workspace {
         Self::numbered(self.family.clone(), number)
     }
 
+    /// A [twin](Self::twin) that has this copy's files as they are now, with all that was built.
+    pub(crate) fn duplicate(&self, number: u32) -> Result<Self, BuildError> {
+        let twin = self.twin(number)?;
+        copy::make_alike(&self.mirror, &twin.mirror).doing("copy", &self.copy)?;
+        Ok(twin)
+    }
+
     /// A fresh copy in place of this one, in which the same writes are redirected.
     pub fn afresh(self) -> Result<Self, BuildError> {
         let family = self.family.clone();

@@ -135,3 +135,20 @@ fn fortran_without_modules_is_not_compiled_again_and_what_it_includes_is_followe
         assert_eq!(commands.count([REPLAYED]), [3]);
     }
 }
+
+#[test]
+fn a_copy_of_the_built_baseline_has_what_the_build_left_and_is_its_own() {
+    let (mut rig, commands) = project();
+    rig.write("shared", "input ");
+    rig.layout.inputs.push("shared".into());
+    let build = format!("{COMPILE} && mkdir bin && cc *.o -o bin/app && ln -s bin/app && rm notes");
+    rig.write("notes", "");
+    let tuning = rig.project(&build, "./app");
+    let copy = tuning.program.copy_of_baseline().unwrap();
+    assert_eq!(copy.is_some(), tuning.context.workspace.is_mounted());
+    let Some(copy) = copy else { return };
+    let check = "test ! -e notes && test ! a.c -nt a.o && cat shared && ./app && echo > bin/app";
+    assert_eq!(rig.run(copy.workspace(), check).as_deref(), Some("input speed"));
+    assert_eq!(rig.run(&tuning.context.workspace, "./app").as_deref(), Some("speed"));
+    assert_eq!(commands.count([COMPILE]), [1]);
+}

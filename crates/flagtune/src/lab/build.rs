@@ -138,7 +138,12 @@ impl Rig {
     /// Gives the time of the baseline's check, once its writes have been redirected.
     fn rehearse_check(&mut self, command: &str) -> Attempt<Duration> {
         loop {
-            let exported = self.export(&self.baseline.variant, None, None)?;
+            self.undo_last_run()?;
+            let exported =
+                match self.program.as_ref().map_or(Ok(None), |it| it.copy_of_baseline())? {
+                    None => self.export(&self.baseline.variant, None, None)?,
+                    copy => copy,
+                };
             let started = Instant::now();
             let checked = self.check(&self.baseline, exported.as_ref());
             let stopped = self.workspace.take_stopped_writes();
