@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::Edit;
 
 /// What a pipeline is edited for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Aim {
     /// Faster code.
     Speed,

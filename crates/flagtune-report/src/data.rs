@@ -40,6 +40,10 @@ pub struct Answer {
     pub claim: String,
     /// What the claim rests on.
     pub evidence: Option<String>,
+    /// Each line of the recipe: its steps, the speedup so far, and what they need.
+    pub ladder: Vec<[String; 3]>,
+    /// The result with options alone, if the recipe has more. The settings and exports are then of that.
+    pub plain: Option<String>,
     /// The key figures, each with its label.
     pub figures: Vec<(String, String)>,
     /// Flags, pipelines and parameters, each under a line that says where they go.

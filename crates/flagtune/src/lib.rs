@@ -30,30 +30,41 @@
 //!
 //! To search over a Rust closure, with no processes and no study, use [`search`].
 
+mod axes;
+mod blame;
 mod cluster;
 mod config;
 mod error;
+mod evaluate;
 mod front;
 mod fuse;
 mod handover;
+mod history;
 mod init;
 mod lab;
 mod listing;
+mod menu;
 mod objective;
 mod observer;
 mod own_file;
 mod plan;
 mod predict;
 mod profile;
+mod provenance;
 mod recipe;
 mod record;
+mod rejection;
+mod schedule;
 pub mod secrets;
 mod space;
+mod stages;
 mod store;
 mod study;
+mod text;
 mod train;
 mod tune;
 pub mod units;
+mod variant;
 mod worker;
 
 /// Runs the manual's examples.
@@ -67,6 +78,7 @@ pub use flagtune_search as search;
 pub use flagtune_toolchain::Class;
 pub use flagtune_toolchain::export::Format;
 
+pub use crate::blame::Obstacle;
 pub use crate::cluster::{serve_worker, submit};
 pub use crate::config::{
     Bytes, Cluster, Config, FILE_NAME, Options, ParameterTable, Share, Span, Value, Workload,
@@ -75,17 +87,17 @@ pub use crate::error::{Error, Result};
 pub use crate::fuse::{Fused, FusionKind, Loops, ProvedFusion, RefusedFusion};
 pub use crate::handover::{ExportFolder, USUAL_EXPORT_FOLDER, Verification, Written};
 pub use crate::init::{Initialised, init};
-pub use crate::lab::{Cause, Rejection};
 pub use crate::listing::{LeftOut, Listing, Tried};
 pub use crate::objective::{Limit, Quantity};
 pub use crate::observer::{Observer, Progress};
 pub use crate::predict::{PredictOptions, PredictedFunction, Prediction, PredictionOutcome};
 pub use crate::profile::{Advice, Bound, Caller, HotFunction, HotLoop, Profile};
 pub use crate::recipe::{Kind as StepKind, Rung, UnknownKind};
-pub use crate::record::{Aside, Effort, Footprint, Gain, TradeOff, WorkloadGain};
+pub use crate::record::{Aside, Effort, Footprint, Gain, NotTried, TradeOff, WorkloadGain};
+pub use crate::rejection::{Cause, Rejection};
 pub use crate::study::{
-    Explanation, Inconclusive, Obstacle, Outcome, REPORT_NAME, Rejections, Study, Summary,
-    WorkerTrials,
+    Explanation, Inconclusive, Outcome, REPORT_NAME, RecipeOutcome, RecipeSummary, Rejections,
+    Study, Summary, WorkerTrials,
 };
 pub use crate::train::{TrainOptions, Training};
 pub use crate::tune::{Stopper, Tuner};

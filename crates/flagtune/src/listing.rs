@@ -3,14 +3,15 @@
 use std::fmt;
 
 use flagtune_search::Domain;
-use flagtune_toolchain::{Class, Values};
+use flagtune_toolchain::{Class, Flags, Values};
 use serde::Serialize;
 
 use crate::config::{Config, Value};
 use crate::error::Result;
 use crate::lab::Rig;
-use crate::space::{Branch, PassChoice};
-use crate::worker::discover;
+use crate::recipe::Kind;
+use crate::record::NotTried;
+use crate::space::{Branch, PassChoice, discover_all};
 
 /// What `flagtune space` prints.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -55,7 +56,11 @@ impl Listing {
     pub fn of(config: &Config) -> Result<Self> {
         let mut listing = Self::default();
         Rig::with_temporary(config, |rig| {
-            discover(&rig)?.into_iter().for_each(|branch| listing.add(branch));
+            let (branches, unfit) = discover_all(&rig)?;
+            branches.into_iter().for_each(|branch| listing.add(branch, config));
+            let left_out =
+                |reason| LeftOut { name: "another compiler".into(), compiler: "-".into(), reason };
+            listing.left_out.extend(unfit.into_iter().map(left_out));
             listing.add_untuned_files(&rig)
         })?;
         listing.options.extend(config.parameters.iter().map(|parameter| Tried {
@@ -84,12 +89,20 @@ impl Listing {
         Ok(())
     }
 
-    fn add(&mut self, Branch { compiler, catalogue, passes }: Branch) {
+    fn add(&mut self, Branch { compiler, mut catalogue, passes }: Branch, config: &Config) {
         let compiler = compiler.command;
-        self.levers.extend(catalogue.levers.iter().map(|lever| {
-            let flags = catalogue.flags(&lever.settings);
-            format!("{compiler} {}", [flags.program, flags.unit].concat().join(" "))
+        let is_wanted = |name: &str| config.tries(Kind::of_option(name));
+        self.levers.extend(catalogue.levers.iter().filter_map(|lever| {
+            let mut settings = lever.settings.clone();
+            settings.retain(|(knob, _)| is_wanted(&catalogue.knobs[*knob].name));
+            let Flags { program, unit } = catalogue.flags(&settings);
+            (!settings.is_empty())
+                .then(|| format!("{compiler} {}", [program, unit].concat().join(" ")))
         }));
+        for knob in catalogue.knobs.extract_if(.., |knob| !is_wanted(&knob.name)) {
+            let (name, compiler) = (knob.name, compiler.clone());
+            self.left_out.push(LeftOut { name, compiler, reason: NotTried::UNWANTED.into() });
+        }
         self.options.extend(catalogue.knobs.into_iter().map(|knob| Tried {
             name: knob.name,
             compiler: Some(compiler.clone()),

@@ -6,17 +6,17 @@ use std::fmt;
 use flagtune_learn::estimate::Estimate;
 use flagtune_measure::CodeHash;
 use flagtune_pipeline::Memory;
-use flagtune_search::{Dimension, Lever, Point, Report, Space};
+use flagtune_search::Report;
 use flagtune_toolchain::export::{Answer, Plain};
 use flagtune_toolchain::{Compiler, Profile, Subject};
 use serde::{Deserialize, Serialize};
 
+use crate::axes::Axis;
 use crate::config::Workload;
-use crate::error::{Error, Result};
-use crate::lab::{Cause, Rejection};
 use crate::objective::{Quantity, Score};
-use crate::space::Variant;
-use crate::units::significant;
+use crate::recipe::{Kind, Recipe};
+use crate::rejection::{Cause, Rejection};
+use crate::variant::Variant;
 
 /// What is being tuned, and how it is judged.
 #[derive(Clone, Serialize, Deserialize)]
@@ -40,11 +40,6 @@ pub(crate) struct Setup {
 }
 
 impl Setup {
-    pub fn space(&self, levers: Vec<Lever>) -> Result<Space> {
-        let dimensions = self.axes.iter().map(|axis| axis.dimension.clone()).collect();
-        Space::new(dimensions, levers).map_err(|error| Error::Failed(error.to_string()))
-    }
-
     /// What the exports are made from; `None` if nothing is built.
     pub fn answer(&self, variant: &Variant) -> Option<Answer> {
         Some(variant.answer(
@@ -61,33 +56,6 @@ impl Setup {
     }
 }
 
-/// A dimension of the search, with the words for each value of a choice.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Axis {
-    pub dimension: Dimension,
-    pub labels: Vec<String>,
-    /// For an option that may change floating-point results, the best value that does not.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub exact: Option<f64>,
-}
-
-impl Axis {
-    /// The name of the dimension that chooses among compilers.
-    pub const COMPILER: &str = "--compiler";
-
-    /// A setting as a person would write it: `-funroll-loops`, or `tile=16`.
-    pub fn spell(&self, value: f64) -> String {
-        match self.labels.get(value as usize) {
-            Some(words) if self.dimension.in_code => words.clone(),
-            Some(label) => format!("{}={label}", self.dimension.name),
-            None if value.fract() != 0.0 => {
-                format!("{}={}", self.dimension.name, significant(value, 6))
-            }
-            None => format!("{}={value}", self.dimension.name),
-        }
-    }
-}
-
 /// How a trial came out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -98,54 +66,149 @@ pub(crate) enum Standing {
     Rejected(Rejection),
 }
 
-/// The best point so far.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Leader {
-    pub point: Point,
-    pub score: Score,
-    /// Half the width of a rough interval around `score.total`.
-    pub margin: f64,
+impl Standing {
+    pub fn score(&self) -> Option<Score> {
+        match self {
+            Self::Measured(score) => Some(*score),
+            Self::CutShort(_) | Self::Rejected(_) => None,
+        }
+    }
+
+    pub fn rejection(&self) -> Option<&Rejection> {
+        match self {
+            Self::Rejected(rejection) => Some(rejection),
+            Self::Measured(_) | Self::CutShort(_) => None,
+        }
+    }
 }
 
-/// The result of a trial.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Verdict {
+/// What a worker found of one recipe.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Measurement {
     /// Names the code and run commands; `None` if the build failed.
     pub key: Option<CodeHash>,
     pub standing: Standing,
     /// The score of each screening run. There are none for code that was already known.
     pub samples: Vec<f64>,
     pub features: Vec<f64>,
-    pub win: Option<Box<Win>>,
+    /// Set if it passed its test against the leader: half the width of a rough interval around its
+    /// score.
+    pub win: Option<f64>,
+    /// How to build it, unless it is one of the search's many losers.
+    pub variant: Option<Box<Variant>>,
 }
 
-impl Verdict {
+impl Measurement {
     pub fn new(key: Option<CodeHash>, standing: Standing) -> Self {
-        Self { key, standing, samples: Vec::new(), features: Vec::new(), win: None }
+        Self { key, standing, samples: Vec::new(), features: Vec::new(), win: None, variant: None }
     }
 }
 
-/// A trial took the lead on its worker.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Win {
-    pub over: Point,
-    pub leader: Leader,
-    /// How to build it, for showing the best so far.
-    pub variant: Variant,
+/// The two answers that a study seeks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Track {
+    /// The best recipe for a user who can take only options.
+    Plain,
+    /// The best recipe of all.
+    Whole,
+}
+
+impl Track {
+    pub const BOTH: [Self; 2] = [Self::Plain, Self::Whole];
+
+    pub fn name(self) -> &'static str {
+        ["plain", "whole"][self as usize]
+    }
+
+    pub fn other(self) -> Self {
+        Self::BOTH[1 - self as usize]
+    }
+}
+
+/// Why a trial was made.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Purpose {
+    Baseline,
+    /// To try a big move, or several at once.
+    Move,
+    /// To try a strategy's proposal. Only these count towards `--trials`.
+    Search,
+    /// To see whether the leader can do with less.
+    Shorten,
+    /// To measure a part of the answer.
+    Ladder,
+}
+
+impl Purpose {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Baseline => "baseline",
+            Self::Move => "move",
+            Self::Search => "search",
+            Self::Shorten => "shorten",
+            Self::Ladder => "ladder",
+        }
+    }
+}
+
+/// One recipe, measured.
+#[derive(Clone)]
+pub(crate) struct Trial {
+    pub purpose: Purpose,
+    pub track: Track,
+    /// What proposed it.
+    pub technique: String,
+    pub worker: String,
+    /// Seconds into the campaign.
+    pub ended: f64,
+    pub recipe: Recipe,
+    /// The leader that it set out to replace.
+    pub parent: Recipe,
+    pub measurement: Measurement,
+}
+
+impl Trial {
+    pub fn of_baseline(worker: String, measurement: Measurement) -> Self {
+        let (purpose, track) = (Purpose::Baseline, Track::Plain);
+        let (technique, recipe, parent) =
+            (purpose.name().into(), Recipe::default(), Recipe::default());
+        Self { purpose, track, technique, worker, ended: 0.0, recipe, parent, measurement }
+    }
 }
 
 /// How far the search for an order of passes has got.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Ordering {
-    /// The flags that it is for.
-    pub point: Point,
-    /// Those flags with the best order so far, which has been linked and run.
+    /// The recipe that the order is for.
+    #[serde(default)]
+    pub base: Recipe,
+    /// That recipe with the best order so far, which has been linked and run.
     pub variant: Variant,
-    /// Its score less that of the flags alone.
+    /// Its score less that of the base.
     pub difference: f64,
     pub memory: Memory,
-    /// Whether the run that it was last part of went on to the finish.
-    pub is_finished: bool,
+}
+
+impl Ordering {
+    pub fn recipe(&self) -> Recipe {
+        self.base.with(&Vec::from_iter(self.variant.pass_orders()))
+    }
+}
+
+/// A kind of step that a study did not get to measure.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NotTried {
+    /// The kind.
+    pub kind: Kind,
+    /// Why not, as a phrase.
+    pub reason: String,
+}
+
+impl NotTried {
+    /// The reason for a kind that the user has left out.
+    pub(crate) const UNWANTED: &str = "--only or --without leaves it out";
 }
 
 /// A measured speedup; above 1 is better, for any objective.
@@ -246,8 +309,10 @@ pub struct TradeOff {
 }
 
 /// An answer, and the evidence for it.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Proof {
+    #[serde(default)]
+    pub recipe: Recipe,
     pub variant: Variant,
     /// The profile that it was built with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -271,12 +336,24 @@ pub(crate) struct Proof {
     pub ablations: Vec<(String, Variant)>,
 }
 
+impl Proof {
+    /// An answer that only trials have measured, and so has no rounds.
+    pub fn estimated(recipe: Recipe, variant: Variant, gain: Gain) -> Self {
+        Self { recipe, variant, gain, ..Self::default() }
+    }
+}
+
 /// How a study ended.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Conclusion {
-    /// `None` when nothing measurably beat the baseline.
+    /// The plain answer; `None` when no plain recipe measurably beat the baseline.
     pub proof: Option<Proof>,
+    /// The best recipe of all, if it gains more than the plain answer.
+    pub whole: Option<Proof>,
+    pub not_tried: Vec<NotTried>,
+    /// The seconds that would have been enough, if the budget left a big move untried.
+    pub needed_budget: Option<f64>,
     /// The study has been given more since, and has not ended again.
     pub is_reopened: bool,
     /// No finalist kept the limits, and neither does the baseline.
@@ -286,10 +363,17 @@ pub(crate) struct Conclusion {
     pub front: Vec<TradeOff>,
     /// The measured worth of each of the answer's settings, once `explain` has run.
     pub effects: Vec<Aside>,
-    /// Each finalist that did not hold up, with its point if it was one of the search's.
-    pub rejected: Vec<(Option<Point>, Rejection)>,
+    /// Why each finalist that did not hold up was rejected.
+    pub rejected: Vec<Rejection>,
     pub notes: Vec<String>,
     pub checks: Vec<String>,
+}
+
+impl Conclusion {
+    /// The best recipe that was confirmed.
+    pub fn best(&self) -> Option<&Proof> {
+        self.whole.as_ref().or(self.proof.as_ref())
+    }
 }
 
 /// What the search did, and what flagtune itself cost, in the latest run of `tune`.
@@ -305,6 +389,8 @@ pub struct Effort {
     pub joules: Option<f64>,
     /// An estimate of the energy that skipped trials would have used.
     pub estimated_joules_saved: Option<f64>,
+    /// The seconds that each phase took, in the order that they began.
+    pub phases: Vec<(String, f64)>,
     /// Seconds from the start of the command to the first trial.
     pub first_trial_after: Option<f64>,
     /// flagtune's own CPU seconds, without its builds and runs.

@@ -13,6 +13,18 @@ pub fn answer(answer: &Answer) -> Markup {
             dl.figures {
                 @for (label, figure) in &answer.figures { div { dt { (label) } dd { (figure) } } }
             }
+            @if !answer.ladder.is_empty() {
+                table.ladder {
+                    tr { th { "Step" } th { "So far" } th { "Needs" } }
+                    @for [steps, speedup, needs] in &answer.ladder {
+                        tr { td { code { (flags(steps)) } } td { (speedup) } td { (needs) } }
+                    }
+                }
+            }
+            @if let Some(plain) = &answer.plain {
+                p { code { "flagtune export --output flagtune" } " writes all that this needs." }
+                h2 { "With options alone: " (plain) }
+            }
             @for (place, settings) in &answer.settings {
                 h3 { (sentence(place)) }
                 div.snippet { pre { (flags(settings)) } }

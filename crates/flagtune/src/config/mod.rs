@@ -33,6 +33,7 @@ pub use self::values::{Bytes, Share, Span};
 pub use self::workload::Workload;
 use crate::error::{Error, Result, refuse};
 use crate::objective::{Metric, Objective, Quantity};
+use crate::recipe::Kind;
 
 const MOST_PARAMETERS: usize = 1000;
 const MOST_WORKLOADS: usize = 100;
@@ -154,6 +155,11 @@ impl Config {
     /// The indices of the workloads that steer the search.
     pub(crate) fn tuning_workloads(&self) -> impl Iterator<Item = usize> {
         (0..self.workloads.len()).filter(|&index| !self.workloads[index].held_out)
+    }
+
+    /// Whether `--only` and `--without` leave this kind of step to be tried.
+    pub(crate) fn tries(&self, kind: Kind) -> bool {
+        kind.is_chosen(&self.options.only, &self.options.without)
     }
 
     /// Whether an `--output-file` names this file.

@@ -15,6 +15,7 @@ use super::parameter::ParameterTable;
 use super::values::{Bytes, Share, Span, comma_separated, one_or_many, statuses, words};
 use super::workload::Workload;
 use crate::objective::{Limit, Quantity};
+use crate::recipe::Kind as StepKind;
 
 const PROGRAM: &str = "The program";
 const WORKLOADS: &str = "Workloads";
@@ -141,7 +142,7 @@ pub struct Options {
     #[arg(long, help_heading = OUTPUT)]
     pub unchecked: bool,
 
-    /// The compiler; name several to make it a choice in the search
+    /// A compiler to try; with sources the first is the baseline's [default: those on PATH]
     #[arg(long, value_name = "CC", help_heading = SPACE)]
     #[serde(deserialize_with = "one_or_many")]
     pub compiler: Vec<String>,
@@ -150,6 +151,16 @@ pub struct Options {
     #[serde(deserialize_with = "comma_separated")]
     #[schemars(schema_with = "super::schema::classes")]
     pub allow: Vec<Class>,
+    /// Try only these kinds of step: compiler, isa, flags, passes, lto, pgo or loops
+    #[arg(long, value_name = "KIND", value_delimiter = ',', help_heading = SPACE)]
+    #[serde(deserialize_with = "comma_separated", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "super::schema::kinds")]
+    pub only: Vec<StepKind>,
+    /// Try every kind of step but these
+    #[arg(long, value_name = "KIND", value_delimiter = ',', help_heading = SPACE)]
+    #[serde(deserialize_with = "comma_separated", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "super::schema::kinds")]
+    pub without: Vec<StepKind>,
     /// Keep the baseline's instruction set
     #[arg(long, help_heading = SPACE)]
     pub portable: bool,
@@ -245,6 +256,9 @@ impl Options {
                 fallback.flags.clear();
             }
             fallback = Self { sources: vec![], build: None, bin: None, bench: None, ..fallback };
+        }
+        if !self.only.is_empty() {
+            fallback.without.retain(|kind| !self.only.contains(kind));
         }
         if self.local {
             fallback.cluster = None;

@@ -10,6 +10,7 @@ use serde_json::json;
 
 use super::{Bytes, FILE_NAME, Options, Share, Span};
 use crate::objective::{Limit, Quantity};
+use crate::recipe::Kind;
 
 impl Options {
     /// A JSON schema of `flagtune.toml`, for editors. It checks keys and types, not what they mean.
@@ -37,6 +38,10 @@ fn as_toml(schema: &mut Schema) {
 
 pub(super) fn classes(_: &mut SchemaGenerator) -> Schema {
     json_schema!({ "type": "array", "items": { "type": "string", "enum": Class::OPTIONAL } })
+}
+
+pub(super) fn kinds(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({ "type": "array", "items": { "type": "string", "enum": Kind::ALL } })
 }
 
 pub(super) fn statuses(_: &mut SchemaGenerator) -> Schema {

@@ -108,7 +108,6 @@ impl Fused {
 /// The legal fusions, the most promising first, each as a file, its diff and what that does.
 ///
 /// The baseline must have been measured. A usage error says why none can be sought.
-#[allow(dead_code, reason = "no stage of `tune` proposes patches yet")]
 pub(crate) fn patches(rig: &Rig) -> Result<Vec<(String, String, String)>> {
     let clang = clang::find(rig)?;
     let candidates = survey::candidates(rig, &clang, &rig.scratch()?, &mut Fused::default())?;
@@ -117,6 +116,11 @@ pub(crate) fn patches(rig: &Rig) -> Result<Vec<(String, String, String)>> {
         Some((file, text, diff::describe(&group)))
     });
     Ok(patches.collect())
+}
+
+/// Why no fusions can be sought in this program, if that is so.
+pub(crate) fn obstacle(rig: &Rig) -> Option<String> {
+    clang::find(rig).err().map(|error| error.to_string())
 }
 
 fn as_text<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {

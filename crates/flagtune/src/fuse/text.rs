@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Fused, FusionKind, Loops, ProvedFusion};
-use crate::study::field;
+use crate::text::field;
 use crate::units::count;
 
 /// More refusals than this are left to `--json`.

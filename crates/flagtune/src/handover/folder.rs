@@ -16,7 +16,7 @@ use crate::lab::{Baseline, Rig};
 use crate::observer::{Observer, Progress};
 use crate::recipe::Rung;
 use crate::record::Gain;
-use crate::space::Variant;
+use crate::variant::Variant;
 
 /// Where `flagtune verify` looks for a recipe when there is no study.
 pub const USUAL_EXPORT_FOLDER: &str = "flagtune";

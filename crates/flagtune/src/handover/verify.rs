@@ -9,7 +9,7 @@ use crate::lab::{Bench, Cause, Rounds, Stop, blame};
 use crate::observer::{Observer, Progress};
 use crate::plan::FEWEST_ROUNDS;
 use crate::record::{Gain, WorkloadGain};
-use crate::space::Variant;
+use crate::variant::Variant;
 
 /// What `verify` found.
 #[derive(Clone, Debug, Serialize)]

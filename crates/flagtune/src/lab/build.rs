@@ -12,7 +12,7 @@ use super::run::Conditions;
 use super::{Attempt, Cause, Contestant, Rig, Stop};
 use crate::error::Error;
 use crate::plan::TUNED_BUILD;
-use crate::space::Variant;
+use crate::variant::Variant;
 
 /// Instrumented code, or the project's tests on a poor candidate, may be this many times slower.
 const PATIENCE: u32 = 5;

@@ -10,7 +10,7 @@ use rand::seq::SliceRandom;
 use super::{Attempt, Bench, Contestant, Pass, Rejection, Stop, Workloads};
 use crate::objective::{Sample, Score, Scorer};
 use crate::record::{Aside, Gain};
-use crate::space::Variant;
+use crate::variant::Variant;
 
 /// A gain smaller than this, where there is noise, may be an accident of how the two programs were
 /// laid out or started, which no number of runs averages away.
@@ -112,12 +112,26 @@ impl Bench {
         workloads: Workloads,
         rounds: Rounds,
     ) -> Attempt<Comparison> {
-        let mut samples = self.sample_in_turn(&[contestant, reference], workloads, rounds)?;
-        Ok(Comparison {
-            reference: samples.remove(1),
-            contestant: samples.remove(0),
-            key: contestant.key,
-        })
+        Ok(self.compare_all(reference, &[contestant], workloads, rounds)?.remove(0))
+    }
+
+    /// The same for several contestants, which share the reference's runs.
+    pub fn compare_all(
+        &mut self,
+        reference: &Contestant,
+        contestants: &[&Contestant],
+        workloads: Workloads,
+        rounds: Rounds,
+    ) -> Attempt<Vec<Comparison>> {
+        let mut samples =
+            self.sample_in_turn(&[contestants, &[reference]].concat(), workloads, rounds)?;
+        let reference = samples.pop().expect("the reference is the last");
+        let compared = contestants.iter().zip(samples).map(|(it, contestant)| Comparison {
+            reference: reference.clone(),
+            contestant,
+            key: it.key,
+        });
+        Ok(compared.collect())
     }
 
     /// Builds each labelled variant and compares it with `reference`. Unfit ones are left out.

@@ -21,14 +21,25 @@ pub(crate) struct Evidence {
 impl Bench {
     /// Measures `answer` on every workload, and rejects it if one of them loses too much.
     pub fn prove(&mut self, answer: &Contestant, rounds: Rounds) -> Attempt<Evidence> {
+        Ok(self.prove_all(&[answer], rounds)?.remove(0))
+    }
+
+    /// The same for several answers, in the same rounds.
+    pub fn prove_all(&mut self, answers: &[&Contestant], rounds: Rounds) -> Attempt<Vec<Evidence>> {
         let baseline = self.rig().baseline.clone();
-        let comparison = self.compare(&baseline, answer, Workloads::All, rounds)?;
+        let comparisons = self.compare_all(&baseline, answers, Workloads::All, rounds)?;
+        answers.iter().zip(comparisons).map(|(answer, it)| self.evidence(answer, it)).collect()
+    }
+
+    fn evidence(&self, answer: &Contestant, comparison: Comparison) -> Attempt<Evidence> {
+        let baseline = &self.rig().baseline;
         self.refuse_regression(answer, &comparison, false)?;
 
         // Limits are judged against the baseline as it runs now, not as it ran before the search.
         let scorer = self.scorer().rebased(&comparison.reference);
         let (baseline_excess, excess) = comparison.excesses(&scorer);
         let proof = Proof {
+            recipe: Default::default(),
             variant: answer.variant.clone(),
             profile: answer.built.as_ref().and_then(Built::profile).cloned(),
             plain: answer.built.as_ref().and_then(Built::plain).cloned(),
@@ -40,7 +51,7 @@ impl Bench {
             workloads: self.by_workload(&comparison, &scorer),
             footprints: self
                 .rig()
-                .footprint(&baseline)
+                .footprint(baseline)
                 .zip(self.rig().footprint(answer))
                 .map(Into::into),
             ablations: Vec::new(),

@@ -20,7 +20,7 @@ use super::{Cause, Rejection, Stop};
 use crate::config::{Config, KEPT_STDIN, Reach, Workload};
 use crate::error::{Error, Result, refuse};
 use crate::record::Footprint;
-use crate::space::Variant;
+use crate::variant::Variant;
 
 /// The permissions of a folder that holds the user's sources or code.
 const PRIVATE: u32 = 0o700;
@@ -28,7 +28,7 @@ const PRIVATE: u32 = 0o700;
 /// The folder that holds the private copies.
 const SCRATCH: &str = "flagtune-scratch";
 
-/// The object cache, which outlives a rig so that a study that was stopped resumes quickly.
+/// The object cache, which outlives a rig so that the next command starts quickly.
 const OBJECTS: &str = "flagtune-objects";
 
 /// The object cache's share of the disk.

@@ -10,7 +10,8 @@ use flagtune_predict::{State, Tree};
 use flagtune_toolchain::{Catalogue, Class, Flags};
 
 use crate::lab::{Attempt, Cause, Rejection, Rig, Stop};
-use crate::space::{Branch, PassChoice, Variant};
+use crate::space::{Branch, PassChoice};
+use crate::variant::Variant;
 
 /// The value of each knob that differs from the baseline's.
 pub(crate) type Settings = BTreeMap<usize, i64>;

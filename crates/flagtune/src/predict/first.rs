@@ -12,7 +12,7 @@ use crate::lab::Rig;
 use crate::space::Branch;
 
 /// How many predictions `auto` tries.
-pub(crate) const FIRST_CANDIDATES: usize = 5;
+const FIRST_CANDIDATES: usize = 5;
 
 /// The model's advice, by knob.
 #[derive(Default)]

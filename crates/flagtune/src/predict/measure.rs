@@ -8,7 +8,7 @@ use super::{Prediction, PredictionOutcome};
 use crate::error::Result;
 use crate::lab::{Attempt, Bench, Cause, Pass, Rounds, Stop, Workloads, blame};
 use crate::plan::FEWEST_ROUNDS;
-use crate::space::Variant;
+use crate::variant::Variant;
 
 /// Choosing and proving each go on this long, if the fewest rounds take less.
 const MEASURING_TIME: Duration = Duration::from_secs(3);

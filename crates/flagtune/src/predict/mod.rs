@@ -17,7 +17,7 @@ use flagtune_toolchain::export::Format;
 
 pub(crate) use self::course::Course;
 pub(crate) use self::extract::{Extractor, add_dynamic_features};
-pub(crate) use self::first::{FIRST_CANDIDATES, Foresight};
+pub(crate) use self::first::Foresight;
 pub use self::result::{PredictedFunction, Prediction, PredictionOutcome};
 pub(crate) use self::source::{model_for, read};
 pub(crate) use self::walk::Hot;
@@ -27,8 +27,8 @@ use crate::error::{Error, Result, refuse};
 use crate::lab::{Attempt, Baseline, Depth, Rig, Sampled, Stop, blame, hot};
 use crate::objective::Quantity;
 use crate::observer::{Observer, Progress};
-use crate::space::Variant;
-use crate::worker::discover;
+use crate::space::discover;
+use crate::variant::Variant;
 
 const PREDICTING: &str = "The prediction";
 

@@ -14,9 +14,9 @@ use super::{Course, Hot};
 use crate::error::Result;
 use crate::lab::{Rejection, Rig};
 use crate::record::Gain;
-use crate::space::Variant;
-use crate::study::field;
+use crate::text::field;
 use crate::units::{count, seconds, shell_words};
+use crate::variant::Variant;
 
 /// Options for a program, from a model.
 #[derive(Clone, Serialize)]

@@ -14,9 +14,9 @@ use crate::error::{Error, Result};
 use crate::lab::{Depth, Rig};
 use crate::own_file::{self, Readers};
 use crate::plan::Costs;
+use crate::provenance::{agrees, program_provenance};
 use crate::secrets::hide_in_json;
 use crate::store::Campaign;
-use crate::worker::{agrees, program_provenance};
 
 const FILE_NAME: &str = "profile.json";
 

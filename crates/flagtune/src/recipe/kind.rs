@@ -49,6 +49,23 @@ impl Kind {
         Self::Loops,
     ];
 
+    /// The kind of step that a compiler's flag, or the name of its option, makes.
+    pub(crate) fn of_option(option: &str) -> Self {
+        let is_any = |names: &[&str]| names.iter().any(|name| option.starts_with(name));
+        if is_any(&["-march", "-mcpu", "-Ctarget-cpu"]) {
+            Self::Isa
+        } else if ["-flto", "-Clto"].contains(&option.split('=').next().unwrap_or(option)) {
+            Self::Lto
+        } else {
+            Self::Flags
+        }
+    }
+
+    /// Whether it is among the `only` kinds, if any are named, and not among those to go `without`.
+    pub(crate) fn is_chosen(self, only: &[Self], without: &[Self]) -> bool {
+        (only.is_empty() || only.contains(&self)) && !without.contains(&self)
+    }
+
     /// What the command line calls it.
     pub fn name(self) -> &'static str {
         match self {

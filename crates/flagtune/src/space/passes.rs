@@ -11,6 +11,7 @@ use crate::config::Config;
 use crate::error::{Result, refuse};
 use crate::lab::Rig;
 use crate::objective::Quantity;
+use crate::recipe::Kind as StepKind;
 
 /// What `--exclude` calls the whole of it. One pass is `passes:licm`.
 pub(crate) const PASSES: &str = "passes";
@@ -46,7 +47,8 @@ impl PassChoice {
             let is_allowed = class_of(its).is_allowed_by(&rig.config.allow);
             matches(asked.clone(), &name) || is_allowed && !matches(&options.exclude, &name)
         });
-        if repertoire.passes.is_empty() || matches(&options.exclude, PASSES) {
+        let is_excluded = matches(&options.exclude, PASSES) || !rig.config.tries(StepKind::Passes);
+        if repertoire.passes.is_empty() || is_excluded {
             return Ok(Some(Self::Excluded));
         }
         let units = rig.facts().map_or(&[][..], |facts| &facts.units);
@@ -95,6 +97,11 @@ impl PassChoice {
     }
 }
 
+/// The sentence that says why no order of passes was sought.
+pub(crate) fn unordered(why: &str) -> String {
+    format!("The order of LLVM's passes was not tuned: {why}.")
+}
+
 fn class_of(pass: &Pass) -> Class {
     if pass.experimental.is_some() { Class::Experimental } else { Class::Safe }
 }
@@ -116,7 +123,6 @@ fn aim(config: &Config, units: &[Unit]) -> Result<Aim, String> {
     }
     let objective = &config.objective;
     let why = match objective.quantity {
-        _ if config.allow.contains(&Class::Pgo) => "--allow pgo needs Clang's own passes",
         _ if config.options.strategy.unwrap_or_default() != Kind::Auto => {
             "only --strategy auto searches it"
         }

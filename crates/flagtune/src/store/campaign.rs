@@ -8,7 +8,7 @@ use rusqlite::{Row, params};
 use super::{Store, from_json, to_json};
 use crate::config::Options;
 use crate::error::Result;
-use crate::record::{Conclusion, Effort, Setup};
+use crate::record::{Conclusion, Effort, Proof, Setup};
 use crate::secrets::conceal;
 
 /// How far a campaign may go.
@@ -37,31 +37,38 @@ impl Store {
         self.find(|_| true)
     }
 
-    /// The most recently tuned campaign whose provenance is wanted.
-    pub fn find(
-        &self,
-        is_wanted: impl Fn(&BTreeMap<String, String>) -> bool,
-    ) -> Result<Option<Campaign>> {
+    /// The most recently tuned campaign that is wanted.
+    pub fn find(&self, is_wanted: impl Fn(&Campaign) -> bool) -> Result<Option<Campaign>> {
         self.sql(|db| {
             let mut statement = db.prepare("SELECT * FROM campaign ORDER BY last_used DESC")?;
             let mut rows = statement.query([])?;
             while let Some(row) = rows.next()? {
-                if is_wanted(&from_json(row, "provenance")?) {
-                    return read(row).map(Some);
+                let campaign = read(row)?;
+                if is_wanted(&campaign) {
+                    return Ok(Some(campaign));
                 }
             }
             Ok(None)
         })
     }
 
+    /// The time that the campaign had taken when its last trial or order of passes was kept.
+    pub fn spent(&self, campaign: i64) -> Result<Duration> {
+        let query = "SELECT spent FROM campaign WHERE id = ?";
+        self.sql(|db| db.query_one(query, [campaign], |row| row.get(0))).map(duration)
+    }
+
     /// Saves the campaign, and makes it the current one.
     pub fn save(&self, campaign: &mut Campaign) -> Result<()> {
         let upsert = "
             INSERT INTO campaign VALUES (nullif(?1, 0),
-                (SELECT coalesce(max(last_used), 0) + 1 FROM campaign), ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
+                (SELECT coalesce(max(last_used), 0) + 1 FROM campaign), ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
             ON CONFLICT (id) DO UPDATE SET
-                (last_used, options, setup, budget, most_trials, spent, effort, conclusion)
-                = (excluded.last_used, ?3, ?4, ?5, ?6, ?7, ?8, ?9)";
+                (last_used, options, setup, budget, most_trials, spent, effort, conclusion, profiles)
+                = (excluded.last_used, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)";
+        // Hiding secrets could spoil a profile, which holds only names and counts, so it is kept apart.
+        let mut conclusion = campaign.conclusion.clone();
+        let profiles: Vec<_> = proofs(&mut conclusion).map(|proof| proof.profile.take()).collect();
         let values = params![
             campaign.id,
             serde_json::json!(campaign.provenance).to_string(),
@@ -71,7 +78,8 @@ impl Store {
             campaign.allowance.trials.map(|trials| trials as i64),
             campaign.spent.as_secs_f64(),
             campaign.effort.as_ref().map(to_json),
-            campaign.conclusion.as_ref().map(to_json),
+            conclusion.as_ref().map(to_json),
+            serde_json::json!(profiles).to_string(),
         ];
         self.sql(|db| db.execute(upsert, values))?;
         if campaign.id == 0 {
@@ -81,8 +89,20 @@ impl Store {
     }
 }
 
+fn duration(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(seconds).unwrap_or_default()
+}
+
+fn proofs(conclusion: &mut Option<Conclusion>) -> impl Iterator<Item = &mut Proof> {
+    conclusion.iter_mut().flat_map(|it| it.proof.iter_mut().chain(&mut it.whole))
+}
+
 fn read(row: &Row) -> rusqlite::Result<Campaign> {
-    let duration = |seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default();
+    let mut conclusion = from_json(row, "conclusion")?;
+    let profiles: Option<Vec<_>> = from_json(row, "profiles")?;
+    proofs(&mut conclusion)
+        .zip(profiles.unwrap_or_default())
+        .for_each(|(it, own)| it.profile = own);
     Ok(Campaign {
         id: row.get("id")?,
         provenance: from_json(row, "provenance")?,
@@ -94,6 +114,6 @@ fn read(row: &Row) -> rusqlite::Result<Campaign> {
         },
         spent: duration(row.get("spent")?),
         effort: from_json(row, "effort")?,
-        conclusion: from_json(row, "conclusion")?,
+        conclusion,
     })
 }

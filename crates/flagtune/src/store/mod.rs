@@ -3,30 +3,31 @@
 mod campaign;
 mod folder;
 mod lock;
+mod migrate;
 mod ordering;
 mod scrub;
+mod steps;
 mod trial;
 
+use std::cell::RefCell;
 use std::fs::{self, File};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, Row, Transaction, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, Row};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
 pub(crate) use self::campaign::{Allowance, Campaign};
 pub(crate) use self::lock::Lock;
-pub(crate) use self::trial::{Stage, Trial};
+use self::migrate::{FORMAT, migrate};
+use self::steps::Steps;
 use crate::error::{Error, Result, refuse};
 use crate::secrets::hide_in_json;
 
 const FILE_NAME: &str = "study.db";
-
-/// The format's version is the number of these. Released ones never change.
-const MIGRATIONS: &[&str] = &[include_str!("schema.sql"), include_str!("ordering.sql")];
 
 /// As `schema.sql` sets it.
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"flgt");
@@ -34,6 +35,7 @@ const APPLICATION_ID: i32 = i32::from_be_bytes(*b"flgt");
 pub(crate) struct Store {
     connection: Connection,
     folder: PathBuf,
+    steps: RefCell<Steps>,
 }
 
 impl Store {
@@ -74,19 +76,19 @@ impl Store {
         let connection =
             Connection::open_with_flags(folder.join(FILE_NAME), flags - OpenFlags::SQLITE_OPEN_URI);
         let connection = connection.map_err(|error| explain(folder, &error))?;
-        let mut store = Self { connection, folder: folder.into() };
+        let mut store = Self { connection, folder: folder.into(), steps: RefCell::default() };
         let (application, version, tables): (i32, u32, u32) = store.sql(|db| {
             db.busy_timeout(Duration::from_secs(60))?;
             let identity = "SELECT *, (SELECT count(*) FROM sqlite_schema) \
                             FROM pragma_application_id, pragma_user_version";
             db.query_one(identity, [], |row| row.try_into())
         })?;
-        if version as usize > MIGRATIONS.len() {
+        if version as usize > FORMAT {
             return Err(Error::Failed(format!(
                 "the study in {} has format {version}, from a newer flagtune than this one (format \
                  {}); upgrade flagtune, or choose another --study",
                 folder.display(),
-                MIGRATIONS.len(),
+                FORMAT,
             )));
         }
         if application != APPLICATION_ID && tables > 0 {
@@ -97,7 +99,7 @@ impl Store {
             db.pragma_update(None, "journal_mode", "TRUNCATE")?;
             db.pragma_update(None, "synchronous", "NORMAL")
         })?;
-        if version as usize == MIGRATIONS.len() {
+        if version as usize == FORMAT {
             return Ok(store);
         }
         if store.sql(|db| db.is_readonly(MAIN_DB))? {
@@ -129,18 +131,6 @@ impl Store {
     fn sql<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         work(&self.connection).map_err(|error| explain(&self.folder, &error))
     }
-}
-
-/// The version is read under the write lock, since a tuner and a reader may both find a study new or
-/// old, and only the first may change it.
-fn migrate(db: &Connection) -> rusqlite::Result<()> {
-    let transaction = Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
-    let version: u32 = transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    for (version, migration) in (1_u32..).zip(MIGRATIONS).skip(version as usize) {
-        transaction.execute_batch(migration)?;
-        transaction.pragma_update(None, "user_version", version)?;
-    }
-    transaction.commit()
 }
 
 fn explain(folder: &Path, error: &rusqlite::Error) -> Error {
@@ -175,7 +165,7 @@ fn from_json<T: DeserializeOwned>(row: &Row, column: &str) -> rusqlite::Result<T
     let value = row.get_ref(column)?;
     let json = value.as_str_or_null()?.unwrap_or("null");
     // An earlier release may have stored secrets. Only the options need them, to be run again.
-    let is_shown = ["setup", "conclusion", "standing", "rejection"].contains(&column);
+    let is_shown = ["setup", "conclusion", "standing", "rejection", "step"].contains(&column);
     serde_json::from_str(&if is_shown { hide_in_json(json) } else { json.into() }).map_err(
         |error| rusqlite::Error::FromSqlConversionFailure(0, value.data_type(), error.into()),
     )

@@ -1,7 +1,5 @@
 //! The state of the search for an order of passes.
 
-use std::time::Duration;
-
 use rusqlite::{OptionalExtension, params};
 
 use super::{Store, from_json, to_json};
@@ -15,7 +13,8 @@ impl Store {
     }
 
     /// Keeps the state and the time spent up to it, both or neither.
-    pub fn save_ordering(&self, campaign: i64, ordering: &Ordering, spent: Duration) -> Result<()> {
+    pub fn save_ordering(&self, campaign: i64, ordering: &Ordering, spent: f64) -> Result<()> {
+        self.commit()?;
         self.sql(|db| {
             let transaction = db.unchecked_transaction()?;
             db.execute(
@@ -23,7 +22,7 @@ impl Store {
                 params![campaign, to_json(ordering)],
             )?;
             let update = "UPDATE campaign SET spent = ? WHERE id = ?";
-            db.execute(update, params![spent.as_secs_f64(), campaign])?;
+            db.execute(update, params![spent, campaign])?;
             transaction.commit()
         })
     }

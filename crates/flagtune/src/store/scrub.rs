@@ -10,12 +10,13 @@ type Hide = fn(&str) -> Cow<str>;
 
 /// Each table and column that can hold a secret. The options come first, since the secrets in them
 /// are then known in the others.
-const COLUMNS: [(&str, &str, Hide); 6] = [
+const COLUMNS: [(&str, &str, Hide); 7] = [
     ("campaign", "options", conceal_json),
     ("campaign", "setup", hide_in_json),
     ("campaign", "conclusion", hide_in_json),
     ("trial", "standing", hide_in_json),
-    ("trial", "win", hide_in_json),
+    ("trial", "variant", hide_in_json),
+    ("step", "step", hide_in_json),
     ("ordering", "state", hide_in_json),
 ];
 

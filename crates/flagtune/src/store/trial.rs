@@ -1,69 +1,40 @@
 //! Trials, and the questions that are asked of them.
 
-use flagtune_search::Point;
-use rusqlite::{Params, Row, params};
+use rusqlite::types::FromSqlError;
+use rusqlite::{Connection, Params, Row, params};
+use serde::de::DeserializeOwned;
+use serde::de::value::StrDeserializer;
 
+use super::steps::Steps;
 use super::{Store, from_json, to_json};
 use crate::error::Result;
-use crate::lab::Rejection;
-use crate::record::{Standing, Verdict, Win};
+use crate::recipe::Recipe;
+use crate::record::{Measurement, Standing, Trial};
+use crate::rejection::Rejection;
 
 /// Reading in pages keeps memory flat, and lets a tuner write in between.
 const PAGE: usize = 500;
 
-/// Where a trial came from. Only the search's count towards `--trials`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Stage {
-    Baseline,
-    Search,
-    Shorten,
-}
-
-impl Stage {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Baseline => "baseline",
-            Self::Search => "search",
-            Self::Shorten => "shorten",
-        }
-    }
-}
-
-pub(crate) struct Trial {
-    pub stage: Stage,
-    pub technique: String,
-    pub worker: String,
-    /// Seconds into the campaign.
-    pub ended: f64,
-    pub point: Point,
-    pub verdict: Verdict,
-}
-
 impl Store {
     /// Adds a trial and the time spent up to it. They are on disk after the next [`Store::commit`].
     pub fn add(&self, campaign: i64, trial: &Trial) -> Result<()> {
-        let Verdict { key, standing, samples, features, win } = &trial.verdict;
+        self.begin()?;
         self.sql(|db| {
-            if db.is_autocommit() {
-                db.execute_batch("BEGIN")?;
-            }
-            let insert = "INSERT INTO trial VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-            db.prepare_cached(insert)?.execute(params![
-                campaign,
-                trial.stage.name(),
-                trial.technique,
-                trial.worker,
-                trial.ended,
-                to_json(&trial.point),
-                key.as_ref().map(to_json),
-                to_json(standing),
-                to_json(samples),
-                to_json(features),
-                win.as_ref().map(to_json),
-            ])?;
+            insert(db, &mut self.steps.borrow_mut(), (campaign, false), trial)?;
             let update = "UPDATE campaign SET spent = ? WHERE id = ?";
             db.prepare_cached(update)?.execute(params![trial.ended, campaign]).map(drop)
         })
+    }
+
+    /// Adds a trial of an earlier campaign, which has taken none of this one's time or trials.
+    pub fn add_inherited(&self, campaign: i64, trial: &Trial) -> Result<()> {
+        let trial = Trial { ended: 0.0, ..trial.clone() };
+        self.begin()?;
+        self.sql(|db| insert(db, &mut self.steps.borrow_mut(), (campaign, true), &trial))
+    }
+
+    fn begin(&self) -> Result<()> {
+        self.sql(|db| if db.is_autocommit() { db.execute_batch("BEGIN") } else { Ok(()) })
     }
 
     /// Writes the trials that were added since the last commit, all or none.
@@ -71,13 +42,20 @@ impl Store {
         self.sql(|db| if db.is_autocommit() { Ok(()) } else { db.execute_batch("COMMIT") })
     }
 
-    /// Rejects `point`, and every trial with its code, after all.
-    pub fn reject(&self, campaign: i64, point: &Point, rejection: &Rejection) -> Result<()> {
-        let update = "UPDATE trial SET standing = ?3, win = NULL
-            WHERE campaign = ?1 AND stage != 'baseline'
-            AND (point = ?2 OR code IN (SELECT code FROM trial WHERE campaign = ?1 AND point = ?2))";
+    /// Rejects `recipe`, and every trial with its code, after all.
+    pub fn reject(&self, campaign: i64, recipe: &Recipe, rejection: &Rejection) -> Result<()> {
+        let mut codes = Vec::new();
+        self.each_trial(campaign, |trial| {
+            codes.extend(trial.measurement.key.filter(|_| trial.recipe == *recipe));
+            Ok(())
+        })?;
+        let update = "UPDATE trial SET standing = ?, win = NULL
+            WHERE campaign = ? AND code = ? AND purpose != 'baseline'";
         let standing = to_json(&Standing::Rejected(rejection.clone()));
-        self.sql(|db| db.execute(update, params![campaign, to_json(point), standing]))?;
+        self.begin()?;
+        for code in codes {
+            self.sql(|db| db.execute(update, params![standing, campaign, to_json(&code)]))?;
+        }
         self.commit()
     }
 
@@ -92,7 +70,7 @@ impl Store {
         loop {
             let page = self.rows(query, [campaign, last, PAGE as i64], |row| {
                 last = row.get("id")?;
-                read(row)
+                self.read(row)
             })?;
             let is_full = page.len() == PAGE;
             page.into_iter().try_for_each(&mut visit)?;
@@ -102,41 +80,31 @@ impl Store {
         }
     }
 
-    /// The latest change of leader; `None` while the baseline leads.
-    pub fn latest_win(&self, campaign: i64) -> Result<Option<Win>> {
-        let query =
-            "SELECT win FROM trial WHERE campaign = ? AND win NOT NULL ORDER BY id DESC LIMIT 1";
-        Ok(self.rows(query, [campaign], |row| from_json(row, "win"))?.pop())
+    /// The trials in order, but for the search's many losers.
+    pub fn milestones(&self, campaign: i64) -> Result<Vec<Trial>> {
+        let query = "SELECT * FROM trial WHERE campaign = ?
+            AND (win NOT NULL OR purpose != 'search') ORDER BY id";
+        self.rows(query, [campaign], |row| self.read(row))
     }
 
-    /// Up to `count` points with distinct code, best first, each with its total score: the shortest
-    /// point for each code.
-    pub fn best_points(&self, campaign: i64, count: usize) -> Result<Vec<(Point, f64)>> {
-        let query = "SELECT point, min(length(point)),
-                standing ->> '$.measured.excess' AS excess, standing ->> '$.measured.total' AS total
-            FROM trial WHERE campaign = ? AND excess NOT NULL
-            GROUP BY code ORDER BY excess, total LIMIT ?";
-        self.rows(query, params![campaign, count as i64], |row| {
-            Ok((from_json(row, "point")?, row.get("total")?))
-        })
-    }
-
-    /// How many trials the search has run.
-    pub fn trial_count(&self, campaign: i64) -> Result<usize> {
-        Ok(self.trials_by_worker(campaign)?.iter().map(|(_, trials)| trials).sum())
+    /// How many of the search's trials were run for this very campaign.
+    pub fn own_trial_count(&self, campaign: i64) -> Result<usize> {
+        let query = "SELECT count(*) FROM trial
+            WHERE campaign = ? AND purpose = 'search' AND NOT is_inherited";
+        self.sql(|db| db.query_one(query, [campaign], |row| Ok(row.get::<_, i64>(0)? as usize)))
     }
 
     /// How many of the search's trials each worker ran.
     pub fn trials_by_worker(&self, campaign: i64) -> Result<Vec<(String, usize)>> {
-        let query = "SELECT worker, count(*) FROM trial WHERE campaign = ? AND stage = 'search'
-            GROUP BY worker";
+        let query = "SELECT worker, count(*) FROM trial
+            WHERE campaign = ? AND purpose = 'search' GROUP BY worker";
         self.rows(query, [campaign], |row| Ok((row.get(0)?, row.get::<_, i64>(1)? as usize)))
     }
 
     /// The first rejection of each cause, with how many of the search's trials share the cause.
     pub fn rejections(&self, campaign: i64) -> Result<Vec<(Rejection, usize)>> {
         let query = "SELECT standing -> '$.rejected' AS rejection, count(*) AS trials, min(id)
-            FROM trial WHERE campaign = ? AND stage = 'search' AND rejection NOT NULL
+            FROM trial WHERE campaign = ? AND purpose = 'search' AND rejection NOT NULL
             GROUP BY rejection ->> '$.cause' ORDER BY trials DESC";
         self.rows(query, [campaign], |row| {
             Ok((from_json(row, "rejection")?, row.get::<_, i64>("trials")? as usize))
@@ -151,25 +119,65 @@ impl Store {
     ) -> Result<Vec<T>> {
         self.sql(|db| db.prepare_cached(query)?.query_map(values, read)?.collect())
     }
+
+    fn read(&self, row: &Row) -> rusqlite::Result<Trial> {
+        let mut steps = self.steps.borrow_mut();
+        Ok(Trial {
+            purpose: from_name(row, "purpose")?,
+            track: from_name(row, "track")?,
+            technique: row.get("technique")?,
+            worker: row.get("worker")?,
+            ended: row.get("ended")?,
+            recipe: steps.read(&self.connection, row, "recipe")?,
+            parent: steps.read(&self.connection, row, "parent")?,
+            measurement: Measurement {
+                win: row.get("win")?,
+                variant: from_json(row, "variant")?,
+                ..read_measurement(row)?
+            },
+        })
+    }
 }
 
-fn read(row: &Row) -> rusqlite::Result<Trial> {
-    Ok(Trial {
-        stage: match row.get_ref("stage")?.as_str()? {
-            "baseline" => Stage::Baseline,
-            "search" => Stage::Search,
-            _ => Stage::Shorten,
-        },
-        technique: row.get("technique")?,
-        worker: row.get("worker")?,
-        ended: row.get("ended")?,
-        point: from_json(row, "point")?,
-        verdict: Verdict {
-            key: from_json(row, "code")?,
-            standing: from_json(row, "standing")?,
-            samples: from_json(row, "samples")?,
-            features: from_json(row, "features")?,
-            win: from_json(row, "win")?,
-        },
+/// The columns of a measurement that every format has had.
+pub(super) fn read_measurement(row: &Row) -> rusqlite::Result<Measurement> {
+    Ok(Measurement {
+        samples: from_json(row, "samples")?,
+        features: from_json(row, "features")?,
+        ..Measurement::new(from_json(row, "code")?, from_json(row, "standing")?)
     })
+}
+
+/// Reads a column that holds the bare name of an enum's variant.
+pub(super) fn from_name<T: DeserializeOwned>(row: &Row, column: &str) -> rusqlite::Result<T> {
+    let name = StrDeserializer::<serde::de::value::Error>::new(row.get_ref(column)?.as_str()?);
+    T::deserialize(name).map_err(|error| FromSqlError::Other(error.into()).into())
+}
+
+pub(super) fn insert(
+    db: &Connection,
+    steps: &mut Steps,
+    (campaign, is_inherited): (i64, bool),
+    trial: &Trial,
+) -> rusqlite::Result<()> {
+    let Measurement { key, standing, samples, features, win, variant } = &trial.measurement;
+    let insert = "INSERT INTO trial VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    let values = params![
+        campaign,
+        is_inherited,
+        trial.purpose.name(),
+        trial.track.name(),
+        trial.technique,
+        trial.worker,
+        trial.ended,
+        steps.write(db, &trial.recipe)?,
+        steps.write(db, &trial.parent)?,
+        key.as_ref().map(to_json),
+        to_json(standing),
+        to_json(samples),
+        to_json(features),
+        win,
+        variant.as_ref().map(to_json),
+    ];
+    db.prepare_cached(insert)?.execute(values).map(drop)
 }

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use super::Study;
 use crate::error::{Error, Result};
-use crate::record::Standing;
+use crate::history::Leaders;
+use crate::record::{Purpose, Standing};
 
 const COLUMNS: [&str; 11] = [
     "trial",
@@ -31,27 +32,25 @@ impl Study {
         };
         let mut writer = csv::Writer::from_writer(out);
         writer.write_record(COLUMNS).map_err(failed)?;
-        let mut number = 0..;
+        let (mut number, mut leaders) = (0.., Leaders::new(&campaign.options));
         self.store.each_trial(campaign.id, |trial| {
-            let (status, speedup, detail) = match trial.verdict.standing {
+            let leads = leaders.learn(&trial).contains(&true) && trial.purpose != Purpose::Baseline;
+            let (status, speedup, detail) = match trial.measurement.standing {
                 Standing::Measured(score) => ("measured", Some(score.speedup()), String::new()),
                 Standing::CutShort(_) => ("cut_short", None, String::new()),
                 Standing::Rejected(rejection) => ("rejected", None, rejection.to_string()),
             };
-            let settings = trial.point.settings().iter();
-            let settings: Vec<_> =
-                settings.map(|&(axis, value)| campaign.setup.axes[axis].spell(value)).collect();
             let row = (
                 number.next(),
                 format!("{:.3}", trial.ended),
-                trial.stage.name(),
+                trial.purpose.name(),
                 as_text(trial.technique),
                 as_text(trial.worker),
                 status,
                 speedup,
-                trial.verdict.win.is_some(),
-                trial.verdict.key.map(|key| format!("#{:016x}", key.short())),
-                as_text(settings.join(" ")),
+                leads,
+                trial.measurement.key.map(|key| format!("#{:016x}", key.short())),
+                as_text(trial.recipe.to_string()),
                 as_text(detail),
             );
             writer.serialize(row).map_err(failed)

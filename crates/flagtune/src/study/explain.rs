@@ -1,22 +1,28 @@
 //! Which options matter: what a model of the trials says, beside what was measured.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
 use flagtune_measure::Instant;
+use flagtune_search::Observation;
 use serde::Serialize;
 
-use super::text::field;
-use super::{Aim, Study};
+use super::Study;
+use crate::axes::Axes;
 use crate::error::{Error, Result};
+use crate::history::{Aim, Leaders};
 use crate::lab::{Rounds, blame};
 use crate::observer::{Observer, Progress};
 use crate::plan::FEWEST_ROUNDS;
-use crate::record::{Aside, Conclusion, Proof, Standing};
-use crate::store::{Campaign, Trial};
+use crate::provenance::describe_changes;
+use crate::recipe::Recipe;
+use crate::record::{Aside, Conclusion, Proof, Standing, Track, Trial};
+use crate::store::Campaign;
+use crate::text::field;
 use crate::units::count;
-use crate::worker::describe_changes;
 
 /// Effects are measured for about this long, within the two counts of rounds.
 const MEASURING_TIME: Duration = Duration::from_secs(10);
@@ -50,7 +56,7 @@ impl Study {
     /// do the same thing as it likes.
     pub fn explain(&self, folder: &Path, observer: &dyn Observer) -> Result<Explanation> {
         let mut campaign = self.campaign()?;
-        let model = self.model(&campaign, |_| {})?;
+        let model = self.model(&campaign, |_, _| {})?;
         let mut notes = Vec::new();
         let effects = match self.effects(&mut campaign, folder, observer) {
             Err(Error::Usage(why) | Error::Failed(why)) => {
@@ -60,7 +66,7 @@ impl Study {
             effects => effects?,
         };
         let settings =
-            campaign.conclusion.iter().flat_map(|it| &it.proof).flat_map(|it| &it.ablations);
+            campaign.conclusion.iter().filter_map(Conclusion::best).flat_map(|it| &it.ablations);
         let needed = settings
             .filter(|(name, _)| !effects.is_empty() && effects.iter().all(|it| it.name != *name));
         notes.extend(
@@ -71,26 +77,47 @@ impl Study {
         Ok(Explanation { model, effects, notes })
     }
 
-    /// Fits a forest to the trials, showing each to `visit` on the way.
+    /// Fits a forest to the trials, showing each to `visit` on the way, with whether it took the lead of
+    /// the whole track. Options act differently under other big moves, so only the trials under the
+    /// most searched ones are modelled.
     pub(super) fn model(
         &self,
         campaign: &Campaign,
-        mut visit: impl FnMut(&Trial),
+        mut visit: impl FnMut(&Trial, bool),
     ) -> Result<flagtune_search::Explanation> {
-        let space = campaign.setup.space(Vec::new())?;
-        let (mut aim, mut observations) = (Aim::new(0.0), Vec::new());
+        let (mut leaders, mut aim) = (Leaders::new(&campaign.options), Aim::new(0.0));
+        let mut searches = HashMap::<Recipe, (Axes, Vec<Observation>)>::new();
         self.store.each_trial(campaign.id, |mut trial| {
-            visit(&trial);
+            let leads = leaders.learn(&trial);
+            visit(&trial, leads[Track::Whole as usize]);
             // What is explained is the objective, and not the penalties that steered the search.
-            match &mut trial.verdict.standing {
+            match &mut trial.measurement.standing {
                 Standing::Rejected(_) => return Ok(()),
                 Standing::Measured(score) => score.excess = 0.0,
                 Standing::CutShort(_) => {}
             }
-            observations.push(aim.observe(trial));
+            let (axes, observations) = match searches.entry(trial.recipe.context()) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new
+                    .insert((Axes::of(&campaign.setup.axes, trial.recipe.compiler())?, Vec::new())),
+            };
+            observations.push(aim.observe(
+                &trial,
+                axes.point(&trial.recipe),
+                leads.contains(&true),
+            ));
             Ok(())
         })?;
-        Ok(flagtune_search::explain(&space, &observations, campaign.options.seed.unwrap_or(0)))
+        let searched = |(context, (_, it)): &(Recipe, (Axes, Vec<_>))| (it.len(), context.digest());
+        let (axes, observations) = match searches.into_iter().max_by_key(searched) {
+            Some((_, search)) => search,
+            None => (Axes::of(&campaign.setup.axes, None)?, Vec::new()),
+        };
+        Ok(flagtune_search::explain(
+            axes.space(),
+            &observations,
+            campaign.options.seed.unwrap_or(0),
+        ))
     }
 
     fn effects(
@@ -100,14 +127,15 @@ impl Study {
         observer: &dyn Observer,
     ) -> Result<Vec<Aside>> {
         let impossible = |why: &str| Err(Error::Failed(why.into()));
-        let Proof { variant, ablations, .. } = match &campaign.conclusion {
-            None => return impossible("the study is unfinished"),
-            Some(Conclusion { proof: None, .. }) => {
-                return impossible("there is no improvement to explain");
-            }
-            Some(Conclusion { effects, .. }) if !effects.is_empty() => return Ok(effects.clone()),
-            Some(Conclusion { proof: Some(proof), .. }) => proof.clone(),
+        let Some(conclusion) = &campaign.conclusion else {
+            return impossible("the study is unfinished");
         };
+        let Some(Proof { variant, ablations, .. }) = conclusion.best().cloned() else {
+            return impossible("there is no improvement to explain");
+        };
+        if !conclusion.effects.is_empty() {
+            return Ok(conclusion.effects.clone());
+        }
         if ablations.len() > MOST_EFFECTS {
             return impossible(&format!(
                 "the answer has over {MOST_EFFECTS} settings; raise --budget to shorten it"

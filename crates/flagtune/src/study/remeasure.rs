@@ -8,31 +8,26 @@ use flagtune_measure::cpu_model;
 use flagtune_toolchain::export::{Answer, Format};
 
 use super::Study;
-use super::text::field;
 use crate::config::{Config, Reach};
 use crate::error::{Result, refuse};
 use crate::handover::{Claim, Verification, verify};
 use crate::lab::{Baseline, Bench, Rig};
 use crate::observer::{Observer, Progress};
+use crate::provenance::{SPACE, changes, describe_changes, provenance};
 use crate::record::Gain;
+use crate::space::discover_all;
 use crate::store::{Campaign, Lock};
-use crate::worker::{SPACE, changes, describe_changes, discover, provenance};
+use crate::text::field;
 
 /// The baseline, built and learnt anew for a stored campaign.
 pub(super) struct Revisit {
     pub bench: Bench,
     pub changed: Vec<String>,
-    lock: Lock,
-}
-
-impl Drop for Revisit {
-    fn drop(&mut self) {
-        Rig::forget_objects(self.lock.folder());
-    }
+    _lock: Lock,
 }
 
 impl Study {
-    /// Rebuilds the answer from its export, in a private copy of `folder`, and measures it against
+    /// Rebuilds the plain answer, or with none the whole one, from its export, in a private copy of `folder`, and measures it against
     /// the baseline as that builds now. Without a `format`, the project's own is used.
     pub fn verify(
         &self,
@@ -46,7 +41,9 @@ impl Study {
                 "the study is unfinished, so there is no answer to verify; run `flagtune tune`"
             );
         };
-        let Some(proof) = &conclusion.proof else {
+        let Some(proof) =
+            conclusion.proof.as_ref().or(conclusion.whole.as_ref().filter(|_| format.is_none()))
+        else {
             refuse!("the study found no improvement, so there is no answer to verify");
         };
         if let Some((format, subject)) = format.zip(campaign.setup.subject.as_ref()) {
@@ -73,7 +70,7 @@ impl Study {
         observer: &dyn Observer,
     ) -> Result<Revisit> {
         let mut config = Config::new(campaign.options.clone(), folder)?;
-        if let Some(proof) = campaign.conclusion.as_ref().and_then(|it| it.proof.as_ref()) {
+        if let Some(proof) = campaign.conclusion.as_ref().and_then(|it| it.best()) {
             config.reversed_patches = proof.variant.recipe.patches.clone();
         }
         let options = &config.options;
@@ -95,11 +92,11 @@ impl Study {
         observer.progress(&Progress::at("running the baseline"));
         let Baseline { bench, opened, .. } = Baseline::measure(rig, &|note| observer.note(&note))?;
 
-        let now = provenance(&bench, &discover(bench.rig())?, &opened, started);
+        let now = provenance(&bench, &discover_all(bench.rig())?.0, &opened, started);
         let mut changed = changes(&campaign.provenance, &now);
         // The answer's flags are spelled out, so the options that were searched do not matter.
         changed.retain(|name| name != SPACE);
-        Ok(Revisit { bench, changed, lock })
+        Ok(Revisit { bench, changed, _lock: lock })
     }
 }
 

@@ -6,16 +6,11 @@
 use std::collections::HashMap;
 
 use crate::error::Result;
-use crate::record::{Axis, Conclusion, Standing, why_unlisted};
+use crate::record::{Conclusion, Standing, why_unlisted};
 use crate::store::Store;
 
 /// Leaves only the levels and trade-offs that no trial has rejected, and the probes that gain.
-pub(super) fn strike_out(
-    conclusion: &mut Conclusion,
-    store: &Store,
-    campaign: i64,
-    axes: &[Axis],
-) -> Result<()> {
+pub(super) fn strike_out(conclusion: &mut Conclusion, store: &Store, campaign: i64) -> Result<()> {
     let Conclusion { levels, front, probes, notes, .. } = conclusion;
     probes.retain(|probe| probe.gain.interval[0] > 1.0);
     if levels.is_empty() && front.is_empty() {
@@ -23,11 +18,11 @@ pub(super) fn strike_out(
     }
     let (mut by_code, mut by_flag) = (HashMap::new(), HashMap::new());
     store.each_trial(campaign, |trial| {
-        if let Standing::Rejected(rejection) = trial.verdict.standing {
-            by_code.extend(trial.verdict.key.map(|key| (key, rejection.cause)));
+        if let Standing::Rejected(rejection) = trial.measurement.standing {
+            by_code.extend(trial.measurement.key.map(|key| (key, rejection.cause)));
             // A trial may have rebuilt only the hot files, and so have other code than its level.
-            if let &[(axis, value)] = trial.point.settings() {
-                let words = axes[axis].spell(value);
+            if trial.recipe.steps().len() == 1 {
+                let words = trial.recipe.to_string();
                 by_flag.extend(words.split(' ').next().map(|it| (it.to_owned(), rejection.cause)));
             }
         }

@@ -1,19 +1,30 @@
 //! What a study found, as data.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use flagtune_toolchain::{InstructionSet, Passes, Subject};
 use serde::Serialize;
 
-use super::obstacle::Evidence;
+use super::answers::Answers;
+use super::export::printed;
 use super::struck::strike_out;
-use super::{Blame, Obstacle, best_so_far, best_variant};
+use super::{RecipeOutcome, RecipeSummary, ladder};
+use crate::axes::Axes;
+use crate::blame::{Blame, Evidence, Obstacle};
 use crate::config::Value;
 use crate::error::Result;
-use crate::lab::{Cause, Rejection};
+use crate::history::Leaders;
 use crate::objective::Quantity;
-use crate::record::{Aside, Conclusion, Effort, Footprint, Gain, TradeOff, WorkloadGain};
+use crate::recipe::Kind;
+use crate::record::{
+    Aside, Conclusion, Effort, Footprint, Gain, Purpose, Track, TradeOff, WorkloadGain,
+};
+use crate::rejection::{Cause, Rejection};
 use crate::store::{Campaign, Store};
+
+const TRAINING_INPUT: &str = "The profile was judged on the input that it was trained on, so other inputs \
+                              may gain less; --held-out measures that.";
 
 /// How a study stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -29,9 +40,14 @@ pub enum Outcome {
 }
 
 /// What `tune` and `status` print. As JSON it is their `--json` output.
+///
+/// `recipe` is the best answer of all. The other fields describe the plain answer: the best with no
+/// patch, no compiler that the user has not named, and no profile unless they have allowed one.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Summary {
+    /// The best recipe of all, step by step.
+    pub recipe: RecipeSummary,
     /// How the study stands.
     pub outcome: Outcome,
     /// The answer's speedup over the baseline.
@@ -61,7 +77,9 @@ pub struct Summary {
     pub parameters: BTreeMap<String, Value>,
     /// The search's trials so far.
     pub trials: usize,
-    /// Who ran them.
+    /// The trials of big moves, which are not among those.
+    pub moves: usize,
+    /// Who ran the search's trials.
     pub workers: Vec<WorkerTrials>,
 
     /// What was optimised.
@@ -143,15 +161,17 @@ pub struct Inconclusive {
 }
 
 impl Inconclusive {
-    fn of(conclusion: &Conclusion, trials: &[Rejections], blame: &Blame) -> Option<Self> {
+    fn of(conclusion: &Conclusion, trials: &[Rejections], blames: &[Blame]) -> Option<Self> {
         // A finalist that breaks a limit or slows a workload has been measured, and has fairly lost.
-        let finalists = conclusion.rejected.iter().map(|(_, rejection)| rejection);
-        let finalists =
-            finalists.filter(|it| !matches!(it.cause, Cause::Limit | Cause::Regression));
+        let finalists = conclusion
+            .rejected
+            .iter()
+            .filter(|it| !matches!(it.cause, Cause::Limit | Cause::Regression));
         let (first, rejected, were_finalists) = match finalists.clone().next() {
             Some(first) => (first, finalists.filter(|it| it.cause == first.cause).count(), true),
             None => {
-                let most = trials.first().filter(|it| blame.is_overwhelmed_by(it.first.cause))?;
+                let is_overwhelmed = |cause| blames.iter().any(|it| it.is_overwhelmed_by(cause));
+                let most = trials.first().filter(|it| is_overwhelmed(it.first.cause))?;
                 (&most.first, most.trials, false)
             }
         };
@@ -171,18 +191,16 @@ impl Summary {
         InstructionSet::needed_by(&flags.cloned().collect::<Vec<_>>())
     }
 
-    pub(super) fn of(store: &Store, campaign: Campaign) -> Result<Self> {
-        let mut variant = best_variant(store, &campaign)?;
-        if let Some(answer) = campaign.setup.answer(&variant) {
+    pub(super) fn of(store: &Store, campaign: &Campaign) -> Result<Self> {
+        let (answers, setup) = (Answers::read(store, campaign)?, campaign.setup.clone());
+        let plain = answers.best(Track::Plain);
+        let mut variant = plain.map_or(setup.baseline, |proof| proof.variant.clone());
+        if let Some(answer) = printed(campaign, plain) {
             variant.recipe = answer.fitted().recipe;
         }
         let workers = store.trials_by_worker(campaign.id)?;
         let rejections = store.rejections(campaign.id)?;
-        let setup = campaign.setup;
-        let blame = match rejections.is_empty() {
-            true => Blame::new(&setup),
-            false => Blame::of(store, campaign.id, &setup)?,
-        };
+        let blames = if rejections.is_empty() { Vec::new() } else { blames(store, campaign)? };
         let passes = variant.recipe.passes.iter();
         let edits = |passes: &Passes| passes.edits.iter().map(ToString::to_string).collect();
         let mut summary = Self {
@@ -210,41 +228,55 @@ impl Summary {
             versus: setup.versus,
             checked: setup.checks,
             notes: setup.notes,
-            obstacles: blame.obstacles(),
+            obstacles: blames.iter().flat_map(Blame::obstacles).collect(),
+            moves: answers.trials.iter().filter(|it| it.purpose == Purpose::Move).count(),
             rejections: rejections
                 .into_iter()
                 .map(|(first, trials)| Rejections { trials, first })
                 .collect(),
             spent: campaign.spent.as_secs_f64(),
             budget: campaign.allowance.budget.map(|budget| budget.as_secs_f64()),
-            search: campaign.effort.unwrap_or_default(),
+            search: campaign.effort.clone().unwrap_or_default(),
             ..Self::default()
         };
 
         summary.instruction_set = summary.needs().map(|needs| needs.to_string());
 
-        let Some(mut conclusion) = campaign.conclusion else {
-            if let Some((_, gain)) = best_so_far(store, campaign.id)? {
-                summary.gain = gain.into();
+        if let Some(proof) = plain {
+            (summary.gain, summary.rounds) = (proof.gain, proof.rounds);
+            (summary.workloads, summary.footprints) = (proof.workloads.clone(), proof.footprints);
+        }
+        summary.recipe.is_plain = true;
+        if let Some(whole) = answers.best(Track::Whole) {
+            summary.recipe = RecipeSummary {
+                gain: whole.gain,
+                rounds: whole.rounds,
+                workloads: whole.workloads.clone(),
+                steps: ladder::rungs(whole, &answers.trials),
+                is_plain: plain.is_some_and(|plain| plain.recipe == whole.recipe),
+                ..summary.recipe
+            };
+            if whole.recipe.has(Kind::Pgo) && setup.workloads.iter().all(|it| !it.held_out) {
+                summary.notes.push(TRAINING_INPUT.into());
             }
-            return Ok(summary);
-        };
-        strike_out(&mut conclusion, store, campaign.id, &setup.axes)?;
-        summary.outcome = Outcome::NoImprovement;
+        }
+        let Some(mut conclusion) = campaign.conclusion.clone() else { return Ok(summary) };
+
+        strike_out(&mut conclusion, store, campaign.id)?;
         if conclusion.proof.is_none() && !conclusion.breaks_limits {
-            summary.inconclusive = Inconclusive::of(&conclusion, &summary.rejections, &blame);
+            summary.inconclusive = Inconclusive::of(&conclusion, &summary.rejections, &blames);
         }
-        if let Some(proof) = conclusion.proof {
-            summary.outcome = Outcome::Improved;
-            summary.gain = proof.gain;
-            summary.rounds = proof.rounds;
-            summary.workloads = proof.workloads;
-            summary.footprints = proof.footprints;
-        }
-        if conclusion.is_reopened {
-            summary.outcome = Outcome::Unfinished;
-        }
-        let rejected = conclusion.rejected.iter().map(|(_, it)| format!("A finalist {it}"));
+        let is_open = summary.inconclusive.is_some() || conclusion.needed_budget.is_some();
+        (summary.outcome, summary.recipe.outcome) = match (&conclusion.proof, conclusion.best()) {
+            _ if conclusion.is_reopened => (Outcome::Unfinished, RecipeOutcome::Unfinished),
+            (Some(_), _) => (Outcome::Improved, RecipeOutcome::Improved),
+            (None, Some(_)) => (Outcome::NoImprovement, RecipeOutcome::Improved),
+            (None, None) if is_open => (Outcome::NoImprovement, RecipeOutcome::Inconclusive),
+            (None, None) => (Outcome::NoImprovement, RecipeOutcome::NoImprovement),
+        };
+        summary.recipe.not_tried = conclusion.not_tried;
+        summary.recipe.needed_budget = conclusion.needed_budget;
+        let rejected = conclusion.rejected.iter().map(|it| format!("A finalist {it}"));
         let mut rejected: Vec<_> = rejected.collect();
         rejected.dedup();
         Ok(Self {
@@ -262,4 +294,24 @@ impl Summary {
             ..summary
         })
     }
+}
+
+/// What the stored trials show of the options of each compiler that the search has used.
+fn blames(store: &Store, campaign: &Campaign) -> Result<Vec<Blame>> {
+    let (setup, mut leaders) = (&campaign.setup, Leaders::new(&campaign.options));
+    let mut blames = BTreeMap::new();
+    store.each_trial(campaign.id, |trial| {
+        let (compiler, leads) = (trial.recipe.compiler(), leaders.learn(&trial));
+        let (axes, blame) = match blames.entry(compiler.map(String::from)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let axes = Axes::of(&setup.axes, compiler)?;
+                let blame = Blame::new(axes.all().to_vec(), setup.objective.is_static());
+                new.insert((axes, blame))
+            }
+        };
+        blame.learn(&trial, &axes.point(&trial.recipe), leads[trial.track as usize]);
+        Ok(())
+    })?;
+    Ok(blames.into_values().map(|(_, blame)| blame).collect())
 }

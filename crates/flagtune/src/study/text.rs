@@ -5,21 +5,30 @@ use std::time::Duration;
 
 use flagtune_learn::estimate::median;
 
-use super::{Inconclusive, Outcome, Summary};
+use super::{Inconclusive, Outcome, RecipeOutcome, Summary};
 use crate::lab::Cause;
 use crate::objective::Quantity;
-use crate::record::{Aside, WorkloadGain};
+use crate::record::{Aside, Gain, Track, WorkloadGain};
+use crate::text::field;
 use crate::units::{count, shell_words, span};
-
-const LABEL_WIDTH: usize = 12;
 
 /// How many files' edits to the order of passes are shown.
 const ORDERS_SHOWN: usize = 8;
 
 impl Display for Summary {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        let evidence = self.evidence().map(|evidence| format!(" ({evidence})"));
-        writeln!(out, "{}{}\n", self.claim(), evidence.unwrap_or_default())?;
+        let headline = |track| {
+            let evidence = self.evidence(track).map(|evidence| format!(" ({evidence})"));
+            self.claim(track) + &evidence.unwrap_or_default()
+        };
+        writeln!(out, "{}\n", headline(self.recipe.track()))?;
+        write!(out, "{}", self.recipe)?;
+        if !self.recipe.is_plain {
+            self.write_workloads(&self.recipe.workloads, out)?;
+            let is_confirmed = self.recipe.rounds > 0;
+            field(out, "to use it", is_confirmed.then_some("flagtune export --output flagtune"))?;
+            writeln!(out, "\nWith options alone: {}\n", headline(Track::Plain))?;
+        }
         field(out, "cure", self.inconclusive.iter().map(|it| &it.cure))?;
         self.write_answer(out)?;
         self.write_evidence(out)?;
@@ -29,24 +38,36 @@ impl Display for Summary {
 }
 
 impl Summary {
+    /// The outcome, the gain and the confirming rounds of a track's answer.
+    fn standing(&self, track: Track) -> (Outcome, Gain, usize) {
+        match (track, self.outcome) {
+            (Track::Plain, outcome) => (outcome, self.gain, self.rounds),
+            (Track::Whole, Outcome::Unfinished) => {
+                (Outcome::Unfinished, self.recipe.gain, self.recipe.rounds)
+            }
+            (Track::Whole, _) => (Outcome::Improved, self.recipe.gain, self.recipe.rounds),
+        }
+    }
+
     /// What the [claim](Self::claim) rests on, if that is runs that vary.
-    pub(super) fn evidence(&self) -> Option<String> {
-        let [low, high] = self.gain.interval;
-        let has_runs = self.outcome == Outcome::Improved && !self.objective?.is_static();
+    pub(super) fn evidence(&self, track: Track) -> Option<String> {
+        let (outcome, Gain { interval: [low, high], .. }, rounds) = self.standing(track);
+        let has_runs = outcome == Outcome::Improved && !self.objective?.is_static();
         has_runs.then(|| {
-            format!("95% interval {low:.3} to {high:.3}, from {} fresh pairs of runs", self.rounds)
+            format!("95% interval {low:.3} to {high:.3}, from {rounds} fresh pairs of runs")
         })
     }
 
-    /// How the study stands, in a line.
-    pub(super) fn claim(&self) -> String {
-        let (speedup, [low, _]) = (self.gain.speedup, self.gain.interval);
+    /// How a track's answer stands, in a line.
+    pub(super) fn claim(&self, track: Track) -> String {
+        let (outcome, gain, rounds) = self.standing(track);
+        let (speedup, [low, _]) = (gain.speedup, gain.interval);
         let better = match self.objective {
             Some(Quantity::Time) => "faster than",
             Some(Quantity::Size | Quantity::Ram | Quantity::Memory) => "smaller than",
             _ => "better than",
         };
-        match self.outcome {
+        match outcome {
             Outcome::Improved if low > 1.0 => {
                 // A few bytes of a large program would otherwise read as 1.000x.
                 let digits = 3.max(-(speedup - 1.0).log10().floor() as usize);
@@ -59,6 +80,10 @@ impl Summary {
                 "Nothing that was tried keeps the limits, and neither does the baseline".into()
             }
             Outcome::NoImprovement => match &self.inconclusive {
+                None if self.recipe.outcome == RecipeOutcome::Inconclusive => {
+                    "Inconclusive: nothing won, but the budget left a big move untried".into()
+                }
+                None if !self.recipe.is_plain => "no confirmed gain".into(),
                 None => "No measurable improvement: keep the baseline".into(),
                 Some(Inconclusive { cause, rejected, were_finalists: true, .. }) => {
                     format!(
@@ -81,9 +106,7 @@ impl Summary {
                     "Unfinished (the same command carries on)"
                 };
                 match speedup {
-                    _ if self.rounds > 0 => {
-                        format!("{state}: the last confirmed answer is {}", self.gain)
-                    }
+                    _ if rounds > 0 => format!("{state}: the last confirmed answer is {gain}"),
                     1.0 => format!("{state}: nothing has beaten the baseline so far"),
                     _ => format!(
                         "{state}: the best so far is about {speedup:.2}x, not yet confirmed"
@@ -126,7 +149,7 @@ impl Summary {
         )
     }
 
-    fn write_evidence(&self, out: &mut Formatter) -> fmt::Result {
+    fn write_workloads(&self, workloads: &[WorkloadGain], out: &mut Formatter) -> fmt::Result {
         let Some(objective) = self.objective else { return Ok(()) };
         let workload = |WorkloadGain { run, held_out, baseline, tuned, gain }: &WorkloadGain| {
             let change = format!(
@@ -134,13 +157,17 @@ impl Summary {
                 objective.show(median(baseline)),
                 objective.show(median(tuned))
             );
-            match (self.workloads.len(), held_out) {
+            match (workloads.len(), held_out) {
                 (1, _) => change,
                 (_, false) => format!("{change}, {gain} on `{run}`"),
                 (_, true) => format!("{change}, {gain} on `{run}`, held out"),
             }
         };
-        field(out, &objective.to_string(), self.workloads.iter().map(workload))?;
+        field(out, &objective.to_string(), workloads.iter().map(workload))
+    }
+
+    fn write_evidence(&self, out: &mut Formatter) -> fmt::Result {
+        self.write_workloads(&self.workloads, out)?;
         let sizes = self.footprints.map(|[before, after]| {
             format!(
                 "{} -> {} B of flash, {} -> {} B of static RAM",
@@ -180,8 +207,9 @@ impl Summary {
     fn write_search(&self, out: &mut Formatter) -> fmt::Result {
         let time = |seconds| span(Duration::from_secs_f64(seconds));
         let budget = self.budget.map(|budget| format!(" of {}", time(budget))).unwrap_or_default();
-        let mut lines =
-            vec![format!("{} in {}{budget}", count(self.trials, "trial"), time(self.spent))];
+        let moves = (self.moves > 0).then(|| format!("{} and ", count(self.moves, "big move")));
+        let trials = moves.unwrap_or_default() + &count(self.trials, "trial");
+        let mut lines = vec![format!("{trials} in {}{budget}", time(self.spent))];
         if self.workers.len() > 1 {
             lines[0] += &format!(" on {} workers", self.workers.len());
         }
@@ -216,19 +244,4 @@ impl Summary {
         field(out, "gave up on", &self.obstacles)?;
         field(out, "report", &self.report)
     }
-}
-
-/// A label with its values beside it, one under the other; nothing if there are none.
-pub(crate) fn field(
-    out: &mut Formatter,
-    label: &str,
-    values: impl IntoIterator<Item: Display>,
-) -> fmt::Result {
-    let mut label = label;
-    for value in values {
-        for line in value.to_string().lines() {
-            writeln!(out, "  {:LABEL_WIDTH$} {line}", std::mem::take(&mut label))?;
-        }
-    }
-    Ok(())
 }

@@ -15,9 +15,10 @@ use crate::cluster::{Launch, News, Site};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::observer::{Observer, Progress};
+use crate::provenance::files_only;
 use crate::tune::Member;
 use crate::units::span;
-use crate::worker::{Assignment, Reply, Request, Survey, files_only};
+use crate::worker::{Assignment, Reply, Request, Survey};
 
 /// How often silent workers are looked for.
 const TICK: Duration = Duration::from_secs(1);

@@ -22,10 +22,11 @@ use crate::lab::Rig;
 use crate::observer::{Observer, Progress};
 use crate::own_file::{self, Readers};
 use crate::predict::read;
+use crate::provenance::{digest, has_the_same_files};
 use crate::secrets::hide_in_json;
 use crate::store::Lock;
 use crate::units::count;
-use crate::worker::{Assignment, digest, has_the_same_files};
+use crate::worker::Assignment;
 
 const MODEL_NAME: &str = "flagtune-model.json";
 

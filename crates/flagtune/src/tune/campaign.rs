@@ -4,33 +4,22 @@ use std::time::Duration;
 
 use crate::config::Config;
 use crate::error::Result;
+use crate::history::inherit;
 use crate::observer::Observer;
 use crate::plan::Costs;
+use crate::provenance::{changes, describe_changes};
+use crate::record::{Setup, Trial};
 use crate::store::{Allowance, Campaign, Store};
 use crate::units::{count, span};
-use crate::worker::{Survey, changes, describe_changes};
+use crate::worker::Survey;
 
 /// The stored campaign that measured this same program on this same machine, or else a new one.
-pub(super) fn select(
-    store: &Store,
-    config: &Config,
-    survey: &Survey,
-    observer: &dyn Observer,
-) -> Result<Campaign> {
+pub(super) fn select(store: &Store, config: &Config, survey: &Survey) -> Result<Campaign> {
     let options = config.options.clone();
-    if let Some(found) =
-        store.find(|provenance| changes(provenance, &survey.provenance).is_empty())?
-    {
+    if let Some(found) = store.find(|it| changes(&it.provenance, &survey.provenance).is_empty())? {
         // Stored trials rebuilt those files, whatever today's samples say.
-        let setup =
-            crate::record::Setup { hot_files: found.setup.hot_files, ..survey.setup.clone() };
+        let setup = Setup { hot_files: found.setup.hot_files, ..survey.setup.clone() };
         return Ok(Campaign { options, setup, ..found });
-    }
-    if let Some(last) = store.current()? {
-        observer.note(&format!(
-            "Changed since the last run: {}. Its measurements are kept, but this run starts afresh.",
-            describe_changes(changes(&last.provenance, &survey.provenance)),
-        ));
     }
     Ok(Campaign {
         id: 0,
@@ -42,6 +31,35 @@ pub(super) fn select(
         effort: None,
         conclusion: None,
     })
+}
+
+/// Saves the campaign. One with no trials yet gets the baseline's, and those of an earlier campaign
+/// that still hold.
+pub(super) fn begin(
+    store: &Store,
+    campaign: &mut Campaign,
+    survey: &Survey,
+    worker: &str,
+    observer: &dyn Observer,
+) -> Result<()> {
+    let last = store.current()?.filter(|last| last.id != campaign.id);
+    store.save(campaign)?;
+    if !store.milestones(campaign.id)?.is_empty() {
+        return Ok(());
+    }
+    store.add(campaign.id, &Trial::of_baseline(worker.into(), survey.baseline.clone()))?;
+    let inherited = inherit(store, campaign, &survey.menu)?;
+    if let Some(last) = last {
+        let changed = describe_changes(changes(&last.provenance, &survey.provenance));
+        let start = match inherited {
+            0 => "Its measurements are kept, but this run starts afresh.".into(),
+            _ => {
+                format!("This run goes on from the {} that still hold.", count(inherited, "trial"))
+            }
+        };
+        observer.note(&format!("Changed since the last run: {changed}. {start}"));
+    }
+    store.commit()
 }
 
 /// Gives the campaign the allowance that the user asks for, and says whether there is work to do.
@@ -77,7 +95,7 @@ pub(super) fn renew(
     }
     campaign.allowance = allowance;
     // A proved answer stands until a new one does.
-    campaign.conclusion.take_if(|conclusion| conclusion.proof.is_none());
+    campaign.conclusion.take_if(|conclusion| conclusion.best().is_none());
     campaign.conclusion.iter_mut().for_each(|conclusion| conclusion.is_reopened = true);
     true
 }

@@ -38,13 +38,13 @@ impl Clock {
         Ok(())
     }
 
-    /// The time since this run began.
-    pub fn elapsed(&self) -> Duration {
-        self.started.elapsed()
+    /// The budget in seconds, which is infinite if there is none.
+    pub fn end(&self) -> f64 {
+        self.budget.map_or(f64::INFINITY, |budget| budget.as_secs_f64())
     }
 
     pub fn spent(&self) -> Duration {
-        self.spent_before + self.elapsed()
+        self.spent_before + self.started.elapsed()
     }
 
     /// `None` if there is no budget.

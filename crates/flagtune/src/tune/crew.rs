@@ -12,8 +12,10 @@ use crate::cluster::{Launch, News, Site};
 use crate::config::Config;
 use crate::error::{Error, Result, refuse};
 use crate::observer::{Observer, Progress};
+use crate::provenance::{changes, describe_changes, differing_files};
+use crate::schedule::Phases;
 use crate::units::span;
-use crate::worker::{Reply, Request, Survey, changes, describe_changes, differing_files};
+use crate::worker::{Reply, Request, Survey};
 
 /// How often progress is shown, and silent workers are looked for.
 pub(super) const TICK: Duration = Duration::from_secs(1);
@@ -89,7 +91,7 @@ impl<'a> Crew<'a> {
 
     /// Waits for the workers' baselines, but not long after the first. The largest group that
     /// agrees on the program, the compilers and the CPU goes on, and the others are refused.
-    pub fn assemble(&mut self, started: Instant) -> Result<Box<Survey>> {
+    pub fn assemble(&mut self, started: Instant, phases: &mut Phases) -> Result<Box<Survey>> {
         let budget = self.config.options.budget.map(|span| span.0);
         let mut groups: Vec<(Box<Survey>, Vec<usize>)> = Vec::new();
         let (mut stage, mut first_ready) = ("starting".to_string(), None::<Duration>);
@@ -118,7 +120,9 @@ impl<'a> Crew<'a> {
                     span(budget)
                 );
             }
-            match self.next(left.map_or(TICK, |left| left.min(TICK)))? {
+            let happening = self.next(left.map_or(TICK, |left| left.min(TICK)))?;
+            phases.charge(&stage, started.elapsed().as_secs_f64());
+            match happening {
                 Some(Happening::Reply(worker, Reply::Ready(survey))) => {
                     let stale = differing_files(&survey.provenance, &self.config.root);
                     if self.site.is_some() && !stale.is_empty() {
@@ -135,7 +139,7 @@ impl<'a> Crew<'a> {
                     }
                 }
                 Some(Happening::Reply(0, Reply::Note(text))) => self.observer.note(&text),
-                Some(Happening::Reply(_, Reply::Stage(next))) => stage = next,
+                Some(Happening::Reply(_, Reply::Activity(next))) => stage = next,
                 _ => {}
             }
             self.observer.progress(&Progress::at(&stage));

@@ -1,173 +1,143 @@
-//! Shortening and concluding. Each is done by one worker, so that its runs are paired on one machine.
+//! From the leaders to a conclusion. One worker confirms them, and one that fails gives way to another.
 
-use std::collections::BTreeMap;
-
-use flagtune_search::Point;
-
-use super::crew::Happening;
-use super::session::Session;
+use super::crew::{Happening, TICK};
+use super::pool::Pool;
 use crate::error::Result;
+use crate::evaluate::Evaluator;
 use crate::front::{thinned, undominated};
-use crate::objective::Score;
+use crate::history::History;
+use crate::observer::{Observer, Progress};
 use crate::plan::FRONT_SIZE;
-use crate::record::{Leader, Standing};
-use crate::store::{Stage, Trial};
+use crate::recipe::Recipe;
+use crate::record::{Aside, Conclusion, Track, TradeOff};
+use crate::rejection::Rejection;
+use crate::schedule::Schedule;
+use crate::stages::Brief;
 use crate::study::reporting_time;
-use crate::worker::{Reply, Request};
+use crate::worker::{Finalists, Reply, Request};
 
-/// How many of the best points the finish may fall back on.
-const FINALISTS: usize = 40;
+/// This many finalists are tried even if the budget is spent, so that a flag that fails the project's
+/// tests does not cost the whole study.
+const ASSURED_FINALISTS: usize = 3;
 
-/// How much better than the baseline a point that never led must look.
-const WORTH_CONFIRMING: f64 = 0.04;
-
-impl Session<'_> {
-    /// Says whether there was time to try every setting.
-    pub(super) fn shorten(&mut self) -> Result<bool> {
-        while !self.leader.point.settings().is_empty() {
-            let request = |session: &Self| {
-                let time = session.clock.left_before(session.finishing_time());
-                Ok(Request::Shorten { gaps: session.gaps()?, time })
-            };
-            let mut leader_failed = false;
-            let is_complete = self.ask_one(request, |session, worker, reply| {
-                match reply {
-                    Reply::Tested { point, verdict } => {
-                        session.record(
-                            Stage::Shorten,
-                            Stage::Shorten.name().into(),
-                            worker,
-                            point,
-                            verdict,
-                        )?;
-                    }
-                    Reply::LeaderFailed { .. } => leader_failed = true,
-                    Reply::Shortened { is_complete } => return Ok(Some(is_complete)),
-                    _ => {}
-                }
-                Ok(None)
-            })?;
-            if !leader_failed {
-                return Ok(is_complete);
-            }
-        }
-        Ok(true)
-    }
-
-    pub(super) fn conclude(&mut self, answer: Point, notes: Vec<String>) -> Result<()> {
-        let best = self.store.best_points(self.campaign.id, FINALISTS)?;
-        let looks_better = best.first().is_some_and(|(_, total)| *total < -WORTH_CONFIRMING);
-        let mut finalists: Vec<Point> = best.into_iter().map(|(point, _)| point).collect();
-        // If nothing won a race, the best that lost one still gets the fresh runs that are kept anyway.
-        if answer != Point::default() || !looks_better {
-            finalists.retain(|point| *point != answer);
-            finalists.insert(0, answer);
-        }
-        for fallback in self.best_without_each_setting(&finalists[0])? {
-            if !finalists.contains(&fallback) {
-                finalists.push(fallback);
-            }
-        }
-        let front = self.front()?;
-        let request = |session: &Self| {
-            Ok(Request::Conclude {
-                ordering: session.store.ordering(session.campaign.id)?.map(Box::new),
-                finalists: finalists.clone(),
-                front: front.clone(),
-                time: session.clock.left_before(reporting_time(session.trials)),
-            })
+pub(super) fn conclude(
+    schedule: &mut Schedule,
+    pool: &mut Pool,
+    brief: &Brief,
+    observer: &dyn Observer,
+) -> Result<Conclusion> {
+    let front = if brief.setup.versus.is_some() { front(&schedule.history)? } else { Vec::new() };
+    let (mut refuted, mut rejected, mut notes) = (Vec::new(), Vec::new(), Vec::new());
+    let mut leaders =
+        [schedule.history.finalist(Track::Plain)?, schedule.history.finalist(Track::Whole)?];
+    let mut conclusion = loop {
+        Track::BOTH
+            .into_iter()
+            .for_each(|it| schedule.history.appoint(it, leaders[it as usize].clone()));
+        let unsettled = leaders.map(|leader| leader.recipe);
+        schedule.settle(pool)?;
+        leaders = Track::BOTH.map(|track| schedule.history.leader(track).clone());
+        let [plain, whole] = leaders.clone().map(|leader| leader.recipe);
+        let finalists = Finalists { plain, whole, front: front.clone(), time: None };
+        let (recipe, rejection) = match confirm(finalists, schedule, pool, observer)? {
+            Ok(conclusion) => break conclusion,
+            Err(refutation) => refutation,
         };
-        let mut conclusion = self.ask_one(request, |_, _, reply| match reply {
-            Reply::Concluded(conclusion) => Ok(Some(*conclusion)),
-            _ => Ok(None),
-        })?;
-        for (point, rejection) in &conclusion.rejected {
-            point
-                .iter()
-                .try_for_each(|point| self.store.reject(self.campaign.id, point, rejection))?;
+        observer.note(&format!("A finalist {rejection}"));
+        let has_time = pool.clock.left().is_none_or(|left| !left.is_zero());
+        let goes_on = has_time || rejected.len() + 1 < ASSURED_FINALISTS;
+        for track in Track::BOTH
+            .into_iter()
+            .filter(|it| leaders[*it as usize].recipe == recipe)
+            .collect::<Vec<_>>()
+        {
+            for failed in [&recipe, &unsettled[track as usize]] {
+                schedule.history.reject(failed, &rejection)?;
+                refuted.extend((!refuted.contains(failed)).then(|| failed.clone()));
+            }
+            leaders[track as usize] = match track {
+                _ if goes_on => schedule.history.fallback(track, &refuted)?,
+                Track::Whole => leaders[Track::Plain as usize].clone(),
+                Track::Plain => Default::default(),
+            };
         }
-        conclusion.notes.extend(notes);
-        self.campaign.conclusion = Some(conclusion);
-        Ok(())
+        if !goes_on {
+            notes = vec!["The budget ended before every finalist was tried.".into()];
+        }
+        rejected.push(rejection);
+    };
+    let is_plain = |recipe| schedule.history.leaders().admits(Track::Plain, recipe);
+    if conclusion.whole.as_ref().is_some_and(|whole| is_plain(&whole.recipe)) {
+        conclusion.proof = conclusion.whole.take();
     }
+    strike_out_relatives(&mut conclusion, &refuted);
+    conclusion.notes.extend(notes);
+    Ok(Conclusion { rejected, ..conclusion })
+}
 
-    /// Gives one worker a request, and its replies to `listen` until that has an answer. If the worker
-    /// is lost, another is asked.
-    pub(super) fn ask_one<T>(
-        &mut self,
-        request: impl Fn(&Self) -> Result<Request>,
-        mut listen: impl FnMut(&mut Self, usize, Reply) -> Result<Option<T>>,
-    ) -> Result<T> {
-        let mut asked = None;
-        loop {
-            if let (None, Some(worker)) = (asked, self.crew.ready().next()) {
-                self.crew.tell(worker, request(self)?);
-                asked = Some(worker);
+/// Has one worker confirm the finalists, or name the one that fails. If it is lost, another is asked.
+fn confirm(
+    finalists: Finalists,
+    schedule: &mut Schedule,
+    pool: &mut Pool,
+    observer: &dyn Observer,
+) -> Result<Result<Conclusion, (Recipe, Rejection)>> {
+    schedule.history.commit()?;
+    let (mut asked, mut activity) = (None, String::from("confirming on fresh runs"));
+    let (trials, speedup) =
+        (schedule.history.searched(), schedule.history.leader(Track::Whole).score.speedup());
+    loop {
+        if let (None, Some(worker)) = (asked, pool.crew.ready().next()) {
+            let time = pool.clock.left_before(reporting_time(trials));
+            pool.crew.tell(worker, Request::Confirm(Finalists { time, ..finalists.clone() }));
+            asked = Some(worker);
+        }
+        observer.progress(&Progress {
+            trials,
+            speedup,
+            time_left: pool.clock.left(),
+            ..Progress::at(&activity)
+        });
+        let happening = pool.receive(TICK)?;
+        schedule.phases.charge(&activity, pool.spent());
+        match happening {
+            Some(Happening::Lost(worker)) if Some(worker) == asked => asked = None,
+            Some(Happening::Reply(_, Reply::Activity(next))) => activity = next,
+            Some(Happening::Reply(_, Reply::Concluded(conclusion))) => return Ok(Ok(*conclusion)),
+            Some(Happening::Reply(_, Reply::Refuted { recipe, rejection })) => {
+                return Ok(Err((recipe, rejection)));
             }
-            match self.receive()? {
-                Some(Happening::Lost(worker)) if Some(worker) == asked => asked = None,
-                Some(Happening::Reply(worker, reply)) if Some(worker) == asked => {
-                    if let Some(answer) = listen(self, worker, reply)? {
-                        return Ok(answer);
-                    }
-                }
-                _ => {}
-            }
+            _ => {}
         }
     }
+}
 
-    /// What the search already says about each of the leader's settings.
-    fn gaps(&self) -> Result<BTreeMap<usize, f64>> {
-        let Leader { point, score: lead, .. } = &self.leader;
-        let mut gaps = BTreeMap::new();
-        self.store.each_trial(self.campaign.id, |trial| {
-            if let Standing::Measured(score) = trial.verdict.standing {
-                let lacking = point
-                    .settings()
-                    .iter()
-                    .filter(|&&(d, value)| self.space.value(&trial.point, d) != value);
-                for &(dimension, _) in lacking {
-                    let gap = gaps.entry(dimension).or_insert(f64::MAX);
-                    *gap = gap.min(score.total + score.excess - lead.total);
-                }
-            }
-            Ok(())
-        })?;
-        Ok(gaps)
-    }
-
-    /// For each of the answer's settings, the best point that gains without it, best first. If that
-    /// setting fails the project's tests, every one of the overall best may have it.
-    fn best_without_each_setting(&self, answer: &Point) -> Result<Vec<Point>> {
-        let mut best = BTreeMap::<usize, (f64, Point)>::new();
-        self.store.each_trial(self.campaign.id, |Trial { point, verdict, .. }| {
-            if let Standing::Measured(Score { total, excess: 0.0, .. }) = verdict.standing {
-                for &(dimension, value) in answer.settings() {
-                    let to_beat = best.get(&dimension).map_or(0.0, |(total, _)| *total);
-                    if total < to_beat && self.space.value(&point, dimension) != value {
-                        best.insert(dimension, (total, point.clone()));
-                    }
-                }
-            }
-            Ok(())
-        })?;
-        let mut best: Vec<_> = best.into_values().collect();
-        best.sort_by(|a, b| a.0.total_cmp(&b.0));
-        Ok(best.into_iter().map(|(_, point)| point).collect())
-    }
-
-    /// The points to measure again for the trade-off front.
-    fn front(&self) -> Result<Vec<Point>> {
-        let mut front = Vec::new();
-        if self.campaign.setup.versus.is_some() {
-            self.store.each_trial(self.campaign.id, |trial| {
-                if let Standing::Measured(score) = trial.verdict.standing {
-                    front.push((trial.point, score));
-                    front = undominated(std::mem::take(&mut front), |(_, s)| (s.total, s.versus));
-                }
-                Ok(())
-            })?;
+/// The plain recipes to measure again for the trade-off front.
+fn front(history: &History) -> Result<Vec<Recipe>> {
+    let mut front = Vec::new();
+    history.replay(|trial, _| {
+        let is_plain = history.leaders().admits(Track::Plain, &trial.recipe);
+        if let Some(score) = trial.measurement.standing.score().filter(|_| is_plain) {
+            front.push((trial.recipe.clone(), score));
+            front = undominated(std::mem::take(&mut front), |(_, it)| (it.total, it.versus));
         }
-        Ok(thinned(&front, FRONT_SIZE).into_iter().map(|(point, _)| point).collect())
+    })?;
+    Ok(thinned(&front, FRONT_SIZE).into_iter().map(|(recipe, _)| recipe).collect())
+}
+
+/// Removes the levels and trade-offs that are likely to share the fault of a `refuted` finalist.
+fn strike_out_relatives(conclusion: &mut Conclusion, refuted: &[Recipe]) {
+    let words = |recipe: &Recipe| Vec::from_iter(recipe.to_string().split(' ').map(String::from));
+    let refuted: Vec<_> = refuted.iter().map(words).collect();
+    let proved = conclusion.proof.as_ref().map(|it| it.variant.settings()).unwrap_or_default();
+    let is_suspect = |level: &mut Aside| {
+        refuted.iter().flatten().any(|it| *it == level.name) && !proved.contains(&level.name)
+    };
+    for level in conclusion.levels.extract_if(.., is_suspect) {
+        let note = format!("{} is not listed: a finalist with it was rejected.", level.name);
+        conclusion.notes.push(note);
     }
+    conclusion.front.retain(|TradeOff { settings, .. }| {
+        *settings == proved || !refuted.iter().any(|it| it.iter().all(|one| settings.contains(one)))
+    });
 }

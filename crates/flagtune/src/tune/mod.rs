@@ -1,34 +1,35 @@
-//! The coordinator: it asks the strategy, hands trials to workers, and stores what comes back.
+//! `tune` from start to end: the baseline, the stages' trials, and the proof of the answer.
 
+mod account;
 mod campaign;
 mod clock;
 mod crew;
-mod detour;
-mod dispatch;
 mod finish;
 mod member;
-mod order;
+mod pool;
 mod post;
-mod predictions;
-mod search;
-mod session;
 
 use std::path::Path;
 use std::sync::mpsc::Sender;
 
-use flagtune_measure::Instant;
+use flagtune_measure::{EnergyMeter, Instant};
 
 use self::clock::Clock;
 use self::crew::Crew;
 pub(crate) use self::member::Member;
+use self::pool::Pool;
 use self::post::{Event, Post};
-use self::session::Session;
 use crate::config::Config;
-use crate::error::Result;
-use crate::lab::Rig;
+use crate::error::{Error, Result, refuse};
+use crate::evaluate::Evaluator;
+use crate::history::{History, earlier_answers};
 use crate::observer::Observer;
+use crate::plan::Plan;
+use crate::record::{Conclusion, Effort};
+use crate::schedule::{Phases, Schedule};
+use crate::stages::Brief;
 use crate::store::{Lock, Store};
-use crate::study::{Outcome, Study, Summary};
+use crate::study::{Study, Summary};
 
 /// Tunes one program. See the [crate's example](crate).
 pub struct Tuner {
@@ -68,9 +69,6 @@ impl Tuner {
         coordinate(&self.config, &store, crew, observer)?;
         let study = Study::from(store);
         let summary = Summary { running: false, ..study.summary()? };
-        if summary.outcome != Outcome::Unfinished {
-            Rig::forget_objects(lock.folder());
-        }
         // Or the report would say that tuning goes on.
         drop(lock);
         let saved = study.save_report(&self.config.root);
@@ -94,17 +92,76 @@ fn coordinate(
 ) -> Result<()> {
     // Waiting in a queue is not charged to the budget.
     let started = Instant::now();
-    let survey = crew.assemble(started)?;
-    let mut campaign = campaign::select(store, config, &survey, observer)?;
+    let mut phases = Phases::default();
+    let survey = crew.assemble(started, &mut phases)?;
+    let mut campaign = campaign::select(store, config, &survey)?;
     survey.profile.iter().try_for_each(|profile| profile.offer(store.folder(), &campaign))?;
-    let trials = store.trial_count(campaign.id)?;
-    if !campaign::renew(&mut campaign, config, &survey.costs, trials, observer) {
+    let searched = store.own_trial_count(campaign.id)?;
+    if !campaign::renew(&mut campaign, config, &survey.costs, searched, observer) {
         return store.save(&mut campaign);
     }
     if let Some(time_left) = crew.site().and_then(|site| site.time_left) {
         campaign::end_within(&mut campaign, time_left, observer);
     }
+    let spent_before = campaign.spent.as_secs_f64();
     let mut clock = Clock::new(started, campaign.spent, campaign.allowance.budget);
     clock.make_room(&survey.costs, campaign.id != 0)?;
-    Session::new(config, store, campaign, crew, clock, &survey, observer)?.run(survey.verdict)
+    let first = crew.ready().next().unwrap_or_default();
+    campaign::begin(store, &mut campaign, &survey, crew.name(first), observer)?;
+
+    let (workers, most_trials) = (crew.ready().count(), campaign.allowance.trials);
+    let each = most_trials.map(|most| most.saturating_sub(searched).max(1).div_ceil(workers));
+    let plan = Plan::new(survey.costs, clock.left(), each);
+    let (options, setup) = (config.options.clone(), campaign.setup.clone());
+    let brief = Brief { options, setup, menu: survey.menu, plan, most_trials };
+    let workers = crew.site().map(|_| workers);
+    account::plan(&brief, campaign.allowance.budget, workers)
+        .iter()
+        .for_each(|it| observer.note(it));
+
+    // Only this machine's meter can be read.
+    let meter = EnergyMeter::start().filter(|_| workers.is_none());
+    let history = History::read(store, campaign.id, &config.options)?;
+    let earlier = earlier_answers(store, &campaign, &brief.menu)?;
+    let mut schedule = Schedule::new(&brief, history, earlier, clock.end(), observer)?;
+    let mut pool = Pool::new(crew, clock, brief.hot_files(), plan, observer);
+    schedule.phases = phases.resumed_at(pool.spent());
+    let concluded = improve_and_prove(&mut schedule, &mut pool, &brief, observer);
+
+    let first_trial_after = schedule.first_trial().map(|spent| spent - spent_before);
+    let mut effort = Effort { first_trial_after, ..Effort::default() };
+    schedule.account(&mut effort);
+    effort.phases = schedule.phases.seconds;
+    account::add_costs(&mut effort, &brief, pool.spent() - spent_before, meter);
+    campaign.effort = Some(effort);
+    match concluded {
+        Ok(conclusion) => {
+            (campaign.conclusion, campaign.spent) = (Some(conclusion), pool.clock.spent());
+        }
+        // Only the time up to the last trial is charged, so that the proof can be started again.
+        Err(Error::Interrupted) => campaign.spent = store.spent(campaign.id)?,
+        Err(error) => {
+            // The first fault is the one to report.
+            let _ = store.commit();
+            return Err(error);
+        }
+    }
+    store.save(&mut campaign)
+}
+
+fn improve_and_prove(
+    schedule: &mut Schedule,
+    pool: &mut Pool,
+    brief: &Brief,
+    observer: &dyn Observer,
+) -> Result<Conclusion> {
+    schedule.run(pool)?;
+    if schedule.history.is_blank() && schedule.has_dropped_a_trial() {
+        refuse!("the budget ended before any trial did, so nothing is known yet; raise --budget");
+    }
+    let mut conclusion = finish::conclude(schedule, pool, brief, observer)?;
+    account::list_untried(&mut conclusion, brief, &schedule.history)?;
+    schedule.conclude(&mut conclusion);
+    conclusion.not_tried.sort_by_key(|it| it.kind);
+    Ok(conclusion)
 }

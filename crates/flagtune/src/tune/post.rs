@@ -13,7 +13,8 @@ pub(super) enum Event {
 }
 
 /// Events in order of arrival, except that a worker with a program ready to run goes first: it is
-/// idle until it is answered, and the answer costs nothing.
+/// idle until it is answered, and the answer costs nothing. So does any news of the leader, on which
+/// that answer depends.
 pub(super) struct Post {
     sender: Sender<Event>,
     arrivals: Receiver<Event>,
@@ -33,12 +34,19 @@ impl Post {
     /// `None` if nothing comes within `patience`.
     pub fn next(&mut self, patience: Duration) -> Option<Event> {
         for event in self.arrivals.try_iter() {
-            match event {
-                Event::News(_, News::Reply(Reply::Built { .. })) => return Some(event),
-                event => self.backlog.push_back(event),
+            match &event {
+                Event::News(_, News::Reply(reply)) if is_urgent(reply) => return Some(event),
+                _ => self.backlog.push_back(event),
             }
         }
         self.backlog.pop_front().or_else(|| self.arrivals.recv_timeout(patience).ok())
+    }
+}
+
+fn is_urgent(reply: &Reply) -> bool {
+    match reply {
+        Reply::Measured { measurement, .. } => measurement.win.is_some(),
+        other => matches!(other, Reply::Built { .. } | Reply::Refuted { .. }),
     }
 }
 
@@ -51,8 +59,8 @@ mod tests {
     #[test]
     fn a_worker_that_waits_to_run_goes_before_the_backlog() {
         let mut post = Post::new();
-        let built = Reply::Built { job: 9, key: CodeHash::of(b"") };
-        let replies = [Reply::Dropped { job: 7 }, Reply::Dropped { job: 8 }, built];
+        let built = Reply::Built { id: 9, key: CodeHash::of(b"") };
+        let replies = [Reply::Dropped { id: 7 }, Reply::Dropped { id: 8 }, built];
         for (worker, reply) in replies.into_iter().enumerate() {
             post.sender().send(Event::News(worker, News::Reply(reply))).unwrap();
         }

@@ -1,20 +1,77 @@
 //! What is measured beside the answer: the standard levels, the trade-off front, and what options
 //! that the user has not allowed would add.
 
-use flagtune_search::Point;
-use flagtune_toolchain::{Catalogue, Class, Compiler, Flags, Subject};
+use std::time::Duration;
+
+use flagtune_measure::Instant;
+use flagtune_toolchain::{Class, Flags};
 
 use super::Worker;
-use super::discover::{catalogue, other_compiler, probed_classes};
+use super::confirm::ASSURED_CONFIRMATION;
 use crate::lab::{Attempt, Cause, Comparison, Contestant, Rounds, Stop, Workloads};
 use crate::plan::LEVELS;
-use crate::record::{Aside, Standing, TradeOff, why_unlisted};
-use crate::space::{Candidate, Variant, names_a_processor};
+use crate::recipe::Recipe;
+use crate::record::{Aside, Conclusion, Standing, TradeOff, why_unlisted};
+use crate::space::{catalogue, probed_classes};
+use crate::variant::{Variant, names_a_processor};
 
 impl Worker<'_> {
+    /// A conclusion with only these in it. The last `confirmation` seconds before the `end` are kept
+    /// for the answer, though what was planned may take some of them.
+    pub(super) fn asides(
+        &mut self,
+        answer: &Contestant,
+        front: &[Recipe],
+        end: Option<Instant>,
+        confirmation: f64,
+    ) -> Attempt<Conclusion> {
+        let (plan, mut conclusion) = (self.plan, Conclusion::default());
+        let before = |seconds| {
+            end.map(|end| end.checked_sub(Duration::from_secs_f64(seconds)).unwrap_or(end))
+        };
+        let (until, spare) = (before(ASSURED_CONFIRMATION * confirmation), before(confirmation));
+        let slot = |planned: f64| {
+            let needed = Duration::from_secs_f64(2.0 * plan.costs.full_build);
+            let has_room = spare.is_some_and(|spare| Instant::now() + needed < spare);
+            if planned > 0.0 { Some(until) } else { has_room.then_some(spare) }
+        };
+        if plan.front > 0.0 {
+            self.if_time(until, |worker| {
+                worker.front(front, answer).map(|it| conclusion.front = it)
+            })?;
+        }
+        let levels = |worker: &mut Self| {
+            worker.levels(&mut conclusion.notes).map(|levels| conclusion.levels = levels)
+        };
+        if let Some(until) = slot(plan.levels).filter(|_| plan.costs.has_levels) {
+            self.if_time(until, levels)?;
+        }
+        if let Some(until) = slot(plan.probes).filter(|_| plan.costs.probes > 0) {
+            self.if_time(until, |worker| worker.probe(answer, &mut conclusion.probes))?;
+        }
+        Ok(conclusion)
+    }
+
+    /// Runs an optional step until `deadline`.
+    fn if_time(
+        &mut self,
+        deadline: Option<Instant>,
+        step: impl FnOnce(&mut Self) -> Attempt<()>,
+    ) -> Attempt<()> {
+        let supervisor = self.bench.rig().supervisor.clone();
+        supervisor.set_deadline(deadline);
+        let result = step(self);
+        supervisor.set_deadline(None);
+        match result {
+            Err(Stop::Fatal(error)) => Err(error.into()),
+            _ if supervisor.is_cancelled() => Err(Stop::Cancelled),
+            _ => Ok(()),
+        }
+    }
+
     /// `notes` gets a sentence on each level that is rejected.
-    pub(super) fn levels(&mut self, notes: &mut Vec<String>) -> Attempt<Vec<Aside>> {
-        self.stage("measuring the standard levels");
+    fn levels(&mut self, notes: &mut Vec<String>) -> Attempt<Vec<Aside>> {
+        self.announce("measuring the standard levels");
         let baseline = self.bench.rig().baseline.clone();
         let variants = LEVELS.map(|level| {
             let mut variant = baseline.variant.clone();
@@ -29,14 +86,10 @@ impl Worker<'_> {
     }
 
     /// Measures the search's front again, since single runs put some there by luck.
-    pub(super) fn front(
-        &mut self,
-        points: &[Point],
-        answer: &Contestant,
-    ) -> Attempt<Vec<TradeOff>> {
-        self.stage("measuring the trade-off front");
-        let variants = points.iter().map(|point| {
-            let variant = self.space.variant(&Candidate::everywhere(point.clone()));
+    fn front(&mut self, recipes: &[Recipe], answer: &Contestant) -> Attempt<Vec<TradeOff>> {
+        self.announce("measuring the trade-off front");
+        let variants = recipes.iter().map(|recipe| {
+            let variant = self.builder.space.variant(recipe);
             (variant.settings(), variant)
         });
         let mut variants: Vec<_> = variants.collect();
@@ -67,80 +120,48 @@ impl Worker<'_> {
     ) -> Attempt<Vec<(L, Comparison)>> {
         let (baseline, rounds) = (self.bench.rig().baseline.clone(), self.aside_rounds());
         self.bench.compare_or_reject(&baseline, variants, rounds, |label, rejection, key| {
-            self.arena.known.extend(key.map(|key| (key, Standing::Rejected(rejection.clone()))));
+            self.memory.known.extend(key.map(|key| (key, Standing::Rejected(rejection.clone()))));
             reject(label, rejection.cause);
         })
     }
 
     /// Pushes each probe as it is measured, so that running out of time keeps the earlier ones.
-    pub(super) fn probe(&mut self, answer: &Contestant, probes: &mut Vec<Aside>) -> Attempt<()> {
-        self.stage("probing options that are not allowed");
-        let rig = self.bench.rig().clone();
-        for class in probed_classes(&rig) {
-            let variant = self.with_class(&answer.variant, class);
-            probes.extend(self.probe_one(
-                format!("--allow {class}"),
-                variant,
-                answer,
-                class != Class::Pgo,
-            )?);
-        }
-        if let Some(command) = other_compiler(&rig) {
-            let variant = self.with_compiler(&answer.variant, &command);
-            // With sources the first compiler that is named is the baseline's, which must stay.
-            let own = self.space.branches.first().map(|own| &own.compiler.command);
-            let own = own.filter(|_| matches!(rig.config.subject, Some(Subject::Sources { .. })));
-            let options: Vec<_> =
-                own.into_iter().chain([&command]).map(|it| format!("--compiler {it}")).collect();
-            probes.extend(self.probe_one(options.join(" "), variant, answer, false)?);
+    fn probe(&mut self, answer: &Contestant, probes: &mut Vec<Aside>) -> Attempt<()> {
+        self.announce("probing options that are not allowed");
+        for class in probed_classes(self.bench.rig()) {
+            let Some(variant) = self.with_class(&answer.variant, class) else { continue };
+            match self.probe_one(format!("--allow {class}"), variant, answer) {
+                Err(Stop::Rejected(..)) => {}
+                probe => probes.extend(probe?),
+            }
         }
         Ok(())
     }
 
-    /// `None` unless the variant measurably gains, and would pass as an answer. One that `rounds`
-    /// differently is expected to change the output, which is only noted.
+    /// `None` unless the variant measurably gains. It is expected to change the output, which is only
+    /// noted.
     fn probe_one(
         &mut self,
         name: String,
-        variant: Option<Variant>,
+        variant: Variant,
         answer: &Contestant,
-        rounds: bool,
     ) -> Attempt<Option<Aside>> {
-        let Some(variant) = variant else { return Ok(None) };
-        let (rig, count) = (self.bench.rig().clone(), self.aside_rounds());
-        let built = if rounds { rig.build_unguarded(variant) } else { rig.build(variant) };
-        let probed = built.and_then(|contestant| {
-            let (comparison, changes_output) = self
-                .bench
-                .leniently(|bench| bench.compare(answer, &contestant, Workloads::All, count))?;
-            self.bench.refuse_regression(&contestant, &comparison, true)?;
-            let scorer = self.bench.scorer();
-            if !comparison.shows_improvement(scorer)
-                || comparison.breaks_limits(scorer)
-                || changes_output && !rounds
-            {
-                return Ok(None);
-            }
-            if !rounds && rig.config.options.check.is_some() {
-                rig.build_for_release(contestant.variant, None)?;
-            }
-            Ok(Some(Aside { changes_output, ..comparison.aside(name, scorer) }))
-        });
-        match probed {
-            Err(Stop::Rejected(..)) => Ok(None),
-            probed => probed,
-        }
+        let (probe, rounds) = (self.bench.rig().build_unguarded(variant)?, self.aside_rounds());
+        let (comparison, changes_output) =
+            self.bench.leniently(|bench| bench.compare(answer, &probe, Workloads::All, rounds))?;
+        self.bench.refuse_regression(&probe, &comparison, true)?;
+        let scorer = self.bench.scorer();
+        let gains = comparison.shows_improvement(scorer) && !comparison.breaks_limits(scorer);
+        Ok(gains.then(|| Aside { changes_output, ..comparison.aside(name, scorer) }))
     }
 
     fn with_class(&self, answer: &Variant, class: Class) -> Option<Variant> {
         let mut variant = answer.clone();
-        if class == Class::Pgo {
-            variant.recipe.pgo = true;
-            variant.recipe.passes.clear();
-            return Some(variant);
-        }
-        let compiler =
-            answer.recipe.compiler.as_ref().or(Some(&self.space.branches.first()?.compiler))?;
+        let compiler = answer
+            .recipe
+            .compiler
+            .as_ref()
+            .or(Some(&self.builder.space.branches.first()?.compiler))?;
         let catalogue = catalogue(compiler, self.bench.rig(), Some(class)).ok()?;
         let lever = catalogue.levers.iter().find(|lever| lever.name == class.to_string())?;
         // Neither held files nor a ban on fusing would be needed if the class were allowed.
@@ -154,30 +175,12 @@ impl Worker<'_> {
                 || answer.recipe.flags.iter().any(|it| names_a_processor(it))
         };
         let settings: Vec<_> = lever.settings.iter().copied().filter(keeps_to_the_answer).collect();
-        variant.recipe.flags.extend(all_flags(&catalogue, &settings));
+        let Flags { program, unit } = catalogue.flags(&settings);
+        variant.recipe.flags.extend(program.into_iter().chain(unit));
         Some(variant)
     }
 
-    /// The answer's flags mean nothing to another compiler, so that gets its own best lever.
-    fn with_compiler(&self, answer: &Variant, command: &str) -> Option<Variant> {
-        let rig = self.bench.rig();
-        let compiler = Compiler::detect(command, &rig.supervisor).ok()?;
-        if self.space.branches.iter().any(|it| it.compiler.identity == compiler.identity) {
-            return None;
-        }
-        let catalogue = catalogue(&compiler, rig, None).ok()?;
-        let mut variant = Variant::with_values(&rig.config.parameters, &answer.parameters);
-        variant.recipe.flags.extend(all_flags(&catalogue, &catalogue.levers.first()?.settings));
-        variant.recipe.compiler = Some(compiler);
-        Some(variant)
-    }
-
-    fn aside_rounds(&self) -> Rounds {
+    pub(super) fn aside_rounds(&self) -> Rounds {
         Rounds::exactly(if self.bench.noise.is_none() { 2 } else { self.plan.aside_rounds })
     }
-}
-
-fn all_flags(catalogue: &Catalogue, settings: &[(usize, i64)]) -> Vec<String> {
-    let Flags { program, unit } = catalogue.flags(settings);
-    [program, unit].concat()
 }

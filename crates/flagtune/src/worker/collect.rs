@@ -12,10 +12,11 @@ use flagtune_measure::CodeHash;
 use flagtune_measure::dynamic::Kind;
 use flagtune_predict::{Example, ORIGIN, static_names};
 
-use super::{Assignment, digest};
+use super::Assignment;
 use crate::error::Result;
 use crate::lab::{Bench, Contestant, FunctionTimes, Rig, blame};
 use crate::predict::{Course, Extractor, Hot, add_dynamic_features, if_fit};
+use crate::provenance::digest;
 use crate::space::Branch;
 
 /// How many times each distinct program is run. The median of three ignores one disturbed run.

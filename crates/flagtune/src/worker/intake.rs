@@ -4,13 +4,18 @@ use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
+use std::time::Duration;
 
 use flagtune_measure::{Instant, Pause};
 
-use super::{Job, Reply, Request};
+use super::{Finalists, Reply, Request};
+use crate::evaluate::{Errand, Screening, Task, Test};
 use crate::lab::{Attempt, Contestant, Rig};
+use crate::menu::Menu;
 use crate::predict::Hot;
-use crate::space::{Candidate, TuningSpace};
+use crate::recipe::Recipe;
+use crate::space::TuningSpace;
+use crate::variant::Variant;
 
 /// The way to send a worker its requests. Dropping it ends the worker.
 pub(crate) struct Mailbox {
@@ -27,20 +32,35 @@ pub(crate) struct Inbox {
     mailbox: Mailbox,
 }
 
+/// A trial that this worker has been given.
+pub(super) struct Job {
+    pub id: usize,
+    pub recipe: Recipe,
+    pub test: Test,
+}
+
 /// Work for the thread that makes the runs.
-pub(super) enum Task {
-    Answer(Request),
-    Keep(Job, Box<Attempt<Contestant>>),
+pub(super) enum Chore {
+    /// Run this trial when its turn comes, or report why it did not build.
+    Queue(Job, Box<Attempt<Contestant>>),
+    Screen(Screening),
+    Errand {
+        id: usize,
+        errand: Errand,
+        time: Option<Duration>,
+    },
+    Confirm(Finalists),
     FindHotFunctions(Sender<Vec<Hot>>),
     End,
 }
 
-/// What it takes to turn a job into a program.
-pub(super) struct Intake<'a> {
+/// What it takes to turn a recipe into a program, from any thread.
+pub(super) struct Builder {
     pub rig: Arc<Rig>,
-    pub space: &'a TuningSpace,
-    pub hot_files: &'a [String],
-    pub reply: &'a (dyn Fn(Reply) + Sync),
+    pub space: TuningSpace,
+    pub menu: Menu,
+    /// The files that the search's trials rebuild; empty for all of them.
+    pub hot_files: Vec<String>,
 }
 
 impl Mailbox {
@@ -78,22 +98,36 @@ impl Inbox {
     }
 }
 
-impl Intake<'_> {
-    /// Feeds `work` its tasks until it returns, and then ends the builds that are still going.
-    pub fn feed<T>(&self, inbox: Inbox, work: impl FnOnce(Receiver<Task>) -> T) -> T {
+impl Builder {
+    /// Feeds `work` its chores until it returns, and then ends the builds that are still going.
+    pub fn feed<T>(
+        &self,
+        inbox: Inbox,
+        reply: &(dyn Fn(Reply) + Sync),
+        work: impl FnOnce(Receiver<Chore>) -> T,
+    ) -> T {
         let Inbox { requests, mailbox } = inbox;
-        let (tasks, queue) = mpsc::channel();
+        let (chores, queue) = mpsc::channel();
         thread::scope(|scope| {
             scope.spawn(move || {
                 for request in requests.into_iter().map_while(|request| request) {
-                    let tasks = tasks.clone();
+                    let chores = chores.clone();
                     match request {
-                        Request::Try(job) => drop(scope.spawn(move || self.build(job, &tasks))),
-                        Request::Predict => drop(scope.spawn(move || self.foresee(&tasks))),
-                        request => drop(tasks.send(Task::Answer(request))),
+                        Request::Start { id, task, time } => {
+                            // The search for an order ends itself, since it must save its state.
+                            let limit = time
+                                .filter(|_| !matches!(task, Task::Errand(Errand::Order { .. })));
+                            self.rig.supervisor.set_deadline(limit.map(|it| Instant::now() + it));
+                            scope.spawn(move || self.start(id, task, time, &chores, reply));
+                        }
+                        Request::Screen(screening) => drop(chores.send(Chore::Screen(screening))),
+                        Request::Confirm(finalists) => drop(chores.send(Chore::Confirm(finalists))),
+                        Request::Begin { .. } | Request::Collect(_) | Request::SetPaused(_) => {
+                            unreachable!("these are handled before they get here")
+                        }
                     }
                 }
-                tasks.send(Task::End).is_ok()
+                chores.send(Chore::End).is_ok()
             });
             // Declared here so that a panic in `work` closes the inbox too.
             let _closing = mailbox;
@@ -103,14 +137,39 @@ impl Intake<'_> {
         })
     }
 
-    fn build(&self, job: Job, tasks: &Sender<Task>) {
-        self.rig.supervisor.set_deadline(job.time.map(|time| Instant::now() + time));
-        let candidate = Candidate::within(self.hot_files, job.point.clone());
-        let built = self.rig.build(self.space.variant(&candidate));
-        let news = built.as_ref().ok().map(|built| Reply::Built { job: job.id, key: built.key });
-        // The task goes first, so that it is kept before the answer to the news can arrive.
-        if tasks.send(Task::Keep(job, Box::new(built))).is_ok() {
-            news.into_iter().for_each(self.reply);
-        }
+    /// Does the part of a task that needs no runs.
+    fn start(
+        &self,
+        id: usize,
+        task: Task,
+        time: Option<Duration>,
+        chores: &Sender<Chore>,
+        reply: &dyn Fn(Reply),
+    ) {
+        let chore = match task {
+            Task::Trial(recipe, test) => {
+                let built = Box::new(self.build(&recipe));
+                Chore::Queue(Job { id, recipe, test }, built)
+            }
+            Task::Errand(Errand::Predict) => {
+                return reply(Reply::Found { id, finding: self.predict(chores) });
+            }
+            Task::Errand(errand) => Chore::Errand { id, errand, time },
+        };
+        // Only a worker that is ending does not listen.
+        let _ = chores.send(chore);
+    }
+
+    /// Builds a recipe for a trial, in which only the hot files get the search's options.
+    pub fn build(&self, recipe: &Recipe) -> Attempt<Contestant> {
+        let confined = self.menu.compiler_of(recipe).map(|it| it.confine(recipe, &self.hot_files));
+        self.rig.build(self.space.variant(confined.as_ref().unwrap_or(recipe)))
+    }
+
+    /// The recipe on every file, with the guard's restraints on its trial's `build`.
+    pub fn variant_in_full(&self, recipe: &Recipe, build: &Contestant) -> Attempt<Variant> {
+        let mut variant = self.rig.restrain(self.space.variant(recipe))?;
+        variant.recipe.held.extend(build.variant.recipe.held.iter().cloned());
+        Ok(variant)
     }
 }

@@ -1,48 +1,40 @@
 //! A worker: one machine's part of a study.
 //!
-//! It builds the baseline, reports what it found, and then serves [`Request`]s. Builds go on in
-//! threads of their own; every run is made by the serving thread, so no two overlap. A worker
-//! knows nothing of strategies or of the store.
+//! It builds the baseline, reports what it found, and then measures the recipes that it is given. It
+//! proposes none, and keeps no leader. Builds go on in threads of their own; every timed run is made by
+//! the serving thread, so no two overlap.
 
-mod arena;
 mod asides;
 mod collect;
-mod conclude;
-mod discover;
-mod foresee;
+mod confirm;
+mod errands;
 mod health;
-mod instruction_set;
 mod intake;
+mod judge;
+mod lowering;
+mod menu;
 mod order;
-mod polish;
 mod protocol;
-mod provenance;
-mod shorten;
 mod survey;
 
-use std::collections::HashMap;
+use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
-use std::time::Duration;
 
-use flagtune_measure::{Instant, Supervisor};
+use flagtune_measure::Supervisor;
 
-use self::arena::Arena;
-pub(crate) use self::discover::discover;
+use self::confirm::Finish;
+use self::intake::{Builder, Chore, Job};
 pub(crate) use self::intake::{Inbox, Mailbox};
-use self::intake::{Intake, Task};
-pub(crate) use self::protocol::{Assignment, Job, Reply, Request, Survey};
-pub(crate) use self::provenance::{
-    SPACE, agrees, changes, describe_changes, differing_files, digest, files_only,
-    has_the_same_files, program_provenance, provenance,
-};
+use self::judge::Memory;
+pub(crate) use self::protocol::{Assignment, Finalists, Reply, Request, Survey};
 use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::evaluate::Screening;
 use crate::lab::{Attempt, Bench, Contestant, Stop};
 use crate::plan::Plan;
-use crate::record::{Standing, Verdict};
-use crate::space::{Candidate, TuningSpace};
+use crate::record::{Measurement, Standing};
 
 /// Serves `inbox` until it closes. Private files go in `home`, and are removed at the end.
 pub(crate) fn serve(
@@ -54,9 +46,10 @@ pub(crate) fn serve(
 ) {
     let session = || {
         let (mut bench, space, survey) = survey::survey(config, supervisor, home, reply)?;
+        let menu = survey.menu.clone();
         reply(Reply::Ready(Box::new(survey)));
         let (hot_files, plan) = match inbox.receive() {
-            Some(Request::Begin { hot_files, plan }) => (hot_files, plan),
+            Some(Request::Begin { hot_files, plan }) => (hot_files, *plan),
             Some(Request::Collect(assignment)) => {
                 let examples = collect::collect(&mut bench, &space.branches[0], &assignment)?;
                 reply(Reply::Collected(examples));
@@ -64,11 +57,10 @@ pub(crate) fn serve(
             }
             _ => return Ok(()),
         };
-        let (space, hot_files, arena) = (&space, &hot_files[..], Arena::new(&bench));
-        let intake = Intake { rig: Arc::clone(bench.rig()), space, hot_files, reply };
-        let mut worker =
-            Worker { bench, space, hot_files, plan: *plan, arena, built: HashMap::new(), reply };
-        intake.feed(inbox, |tasks| worker.serve(tasks))
+        let builder = &Builder { rig: Arc::clone(bench.rig()), space, menu, hot_files };
+        let (memory, finish, waiting) = (Memory::new(&bench), Finish::default(), VecDeque::new());
+        let mut worker = Worker { bench, builder, plan, memory, finish, waiting, reply };
+        builder.feed(inbox, reply, |chores| worker.serve(chores))
     };
     if let Err(error) = session() {
         reply(Reply::Failed(error.into()));
@@ -77,116 +69,86 @@ pub(crate) fn serve(
 
 struct Worker<'a> {
     bench: Bench,
-    space: &'a TuningSpace,
-    /// The files that trials rebuild; empty for all of them.
-    hot_files: &'a [String],
+    builder: &'a Builder,
     plan: Plan,
-    arena: Arena,
-    /// Jobs that wait to be screened, by id.
-    built: HashMap<usize, (Job, Contestant)>,
+    memory: Memory,
+    finish: Finish,
+    /// Trials that have been built. The coordinator has been asked what the first is to run against.
+    waiting: VecDeque<(Job, Contestant)>,
     reply: &'a dyn Fn(Reply),
 }
 
-/// A candidate with its build.
-#[derive(Clone)]
-struct Entry {
-    candidate: Candidate,
-    contestant: Contestant,
-}
-
 impl Worker<'_> {
-    fn serve(&mut self, tasks: Receiver<Task>) -> Result<()> {
-        tasks.iter().try_for_each(|task| match task {
-            Task::Answer(request) => self.answer(request),
-            Task::Keep(job, built) => match *built {
+    fn serve(&mut self, chores: Receiver<Chore>) -> Result<()> {
+        chores.iter().try_for_each(|chore| match chore {
+            Chore::Queue(job, built) => match *built {
                 Ok(contestant) => {
-                    self.built.insert(job.id, (job, contestant));
+                    self.waiting.push_back((job, contestant));
+                    if self.waiting.len() == 1 {
+                        self.ask_for_rival();
+                    }
                     Ok(())
                 }
-                Err(stop) => self.report(&job, Err(self.examine(stop))),
+                Err(stop) => self.report(job.id, Err(self.examine(stop))),
             },
-            Task::FindHotFunctions(asker) => {
+            Chore::Screen(screening) => self.screen_next(screening),
+            Chore::Errand { id, errand, time } => {
+                let found = self.run_errand(errand, time);
+                self.report(id, found.map(|finding| Reply::Found { id, finding }))
+            }
+            Chore::Confirm(finalists) => self.confirm(&finalists).map(self.reply),
+            Chore::FindHotFunctions(asker) => {
                 // Only a worker that is ending does not listen.
                 let _ = asker.send(self.hot_functions());
                 Ok(())
             }
-            Task::End => Err(Error::Interrupted),
+            Chore::End => Err(Error::Interrupted),
         })
     }
 
-    fn answer(&mut self, request: Request) -> Result<()> {
-        match request {
-            Request::Screen { job, known } => {
-                if let Some((job, contestant)) = self.built.remove(&job) {
-                    self.arena.known.extend(known.map(|standing| (contestant.key, standing)));
-                    let verdict = self.judge(&job, &contestant);
-                    self.report(&job, verdict)?;
-                }
-            }
-            Request::Lead(leader) => drop(self.arena.appoint(leader)),
-            Request::Shorten { gaps, time } => {
-                self.end_after(time);
-                let is_complete = self.shorten_leader(&gaps)?;
-                self.fail_if_stopped()?;
-                (self.reply)(Reply::Shortened { is_complete });
-            }
-            Request::Order { point, earlier, time, most_tries } => {
-                let ended = self.order(point, earlier.map(|it| *it), time, most_tries)?;
-                self.fail_if_stopped()?;
-                (self.reply)(ended);
-            }
-            Request::Conclude { ordering, finalists, front, time } => {
-                let conclusion =
-                    self.conclude(ordering.map(|it| it.candidate()), &finalists, &front, time)?;
-                (self.reply)(Reply::Concluded(Box::new(conclusion)));
-            }
-            Request::Begin { .. }
-            | Request::Collect(_)
-            | Request::Try(_)
-            | Request::Predict
-            | Request::SetPaused(_) => {
-                unreachable!("handled by the callers")
-            }
+    /// It asks only once the trial before has been reported, since that may have changed the leader.
+    fn ask_for_rival(&self) {
+        if let Some((job, contestant)) = self.waiting.front() {
+            (self.reply)(Reply::Built { id: job.id, key: contestant.key });
         }
+    }
+
+    fn screen_next(&mut self, screening: Screening) -> Result<()> {
+        let Some((job, contestant)) = self.waiting.pop_front() else { return Ok(()) };
+        match self.judge(&job, &contestant, screening).transpose() {
+            Some(measured) => {
+                let id = job.id;
+                self.report(id, measured.map(|measurement| Reply::Measured { id, measurement }))?;
+            }
+            // Its rival has failed, so it needs another.
+            None => self.waiting.push_front((job, contestant)),
+        }
+        self.ask_for_rival();
         Ok(())
     }
 
-    fn report(&mut self, job: &Job, verdict: Attempt<Verdict>) -> Result<()> {
+    fn report(&mut self, id: usize, outcome: Attempt<Reply>) -> Result<()> {
         self.fail_if_stopped()?;
-        (self.reply)(match verdict {
-            Ok(verdict) => Reply::Judged { job: job.id, verdict },
+        (self.reply)(match outcome {
+            Ok(reply) => reply,
             Err(Stop::Rejected(rejection, key)) => {
                 let standing = Standing::Rejected(rejection);
-                self.arena.known.extend(key.map(|key| (key, standing.clone())));
-                Reply::Judged { job: job.id, verdict: Verdict::new(key, standing) }
+                self.memory.known.extend(key.map(|key| (key, standing.clone())));
+                Reply::Measured { id, measurement: Measurement::new(key, standing) }
             }
-            Err(Stop::Cancelled) => Reply::Dropped { job: job.id },
+            Err(Stop::Cancelled) => Reply::Dropped { id },
             Err(Stop::Fatal(error)) => return Err(error),
         });
         Ok(())
     }
 
-    /// What ended because the worker is being stopped says nothing of its flags, and is left for
+    /// What ended because the worker is being stopped says nothing of its recipe, and is left for
     /// another worker to do.
     fn fail_if_stopped(&self) -> Result<()> {
         if self.bench.rig().supervisor.is_cancelled() { Err(Error::Interrupted) } else { Ok(()) }
     }
 
-    fn enter(&self, candidate: Candidate) -> Attempt<Entry> {
-        let variant = self.space.variant(&candidate);
-        // Only replays are cached, so any other build of the leader would be made again.
-        let contestant = match self.arena.champion.as_ref().filter(|it| it.variant == variant) {
-            Some(champion) => champion.clone(),
-            None => self.bench.rig().build(variant)?,
-        };
-        Ok(Entry { candidate, contestant })
-    }
-
-    fn stage(&self, stage: &str) {
-        (self.reply)(Reply::Stage(stage.into()));
-    }
-
-    fn end_after(&self, time: Option<Duration>) {
-        self.bench.rig().supervisor.set_deadline(time.map(|time| Instant::now() + time));
+    fn announce(&self, activity: &str) {
+        (self.reply)(Reply::Activity(activity.into()));
     }
 }

@@ -9,14 +9,16 @@ use std::time::Duration;
 
 use flagtune_measure::CodeHash;
 use flagtune_predict::{Example, Tree};
-use flagtune_search::{Lever, Point};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
-use crate::lab::Rejection;
+use crate::evaluate::{Finding, Screening, Task};
+use crate::menu::Menu;
 use crate::plan::{Costs, Plan};
 use crate::profile::Kept;
-use crate::record::{Conclusion, Leader, Ordering, Setup, Standing, Verdict};
+use crate::recipe::Recipe;
+use crate::record::{Conclusion, Measurement, Ordering, Setup};
+use crate::rejection::Rejection;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
@@ -24,38 +26,14 @@ pub(crate) enum Request {
     Begin { hot_files: Vec<String>, plan: Box<Plan> },
     /// Comes instead of all others, from `train`. Answered by [`Reply::Collected`].
     Collect(Box<Assignment>),
-    /// Answered by [`Reply::Predicted`], while trials go on.
-    Predict,
     /// The coordinator is about to stop, or has been continued. It may come at any time.
     SetPaused(bool),
-    /// Race contenders against this from now on.
-    Lead(Leader),
-    /// Answered by [`Reply::Judged`] or [`Reply::Dropped`]. Several may be out at once.
-    Try(Job),
-    /// The answer to [`Reply::Built`]: what any worker has found of that code.
-    Screen { job: usize, known: Option<Standing> },
-    /// Drop the leader's needless settings. Answered by [`Reply::Tested`]s and [`Reply::Shortened`].
-    Shorten {
-        /// By dimension, how far behind is the best trial that lacks the leader's setting.
-        gaps: BTreeMap<usize, f64>,
-        time: Option<Duration>,
-    },
-    /// Search for an order of passes to go with `point`, carrying on from an `earlier` search.
-    /// Answered by [`Reply::Reordered`]s and [`Reply::Ordered`].
-    Order {
-        point: Point,
-        earlier: Option<Box<Ordering>>,
-        time: Option<Duration>,
-        most_tries: Option<usize>,
-    },
-    /// Prove the `ordering`, or else the first of `finalists` that holds up. Answered by
-    /// [`Reply::Concluded`].
-    Conclude {
-        ordering: Option<Box<Ordering>>,
-        finalists: Vec<Point>,
-        front: Vec<Point>,
-        time: Option<Duration>,
-    },
+    /// Several tasks may be out at once. `time` is when all of them must end.
+    Start { id: usize, task: Task, time: Option<Duration> },
+    /// The answer to [`Reply::Built`].
+    Screen(Screening),
+    /// Answered by [`Reply::Concluded`] or [`Reply::Refuted`].
+    Confirm(Finalists),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -65,45 +43,32 @@ pub(crate) enum Reply {
     /// Something for the user to read.
     Note(String),
     /// What the worker is doing, for the progress line.
-    Stage(String),
-    /// The job waits for a [`Request::Screen`].
+    Activity(String),
+    /// The trial is the next to be run, and waits for a [`Request::Screen`].
     Built {
-        job: usize,
+        id: usize,
         key: CodeHash,
     },
-    Judged {
-        job: usize,
-        verdict: Verdict,
+    Measured {
+        id: usize,
+        measurement: Measurement,
     },
-    /// The job's time ran out, through no fault of its flags.
+    Found {
+        id: usize,
+        finding: Finding,
+    },
+    /// The task's time ran out.
     Dropped {
-        job: usize,
+        id: usize,
     },
-    /// The leader failed a later run. The worker has fallen back to the baseline.
-    LeaderFailed {
-        leader: Point,
+    /// A leader failed a later run, or a finalist did not hold up.
+    Refuted {
+        recipe: Recipe,
         rejection: Rejection,
-    },
-    Tested {
-        point: Point,
-        verdict: Verdict,
-    },
-    Shortened {
-        is_complete: bool,
     },
     /// A state to keep.
     Reordered(Box<Ordering>),
-    Ordered {
-        /// Whether there was nothing to try, so that the time is still to be had.
-        was_skipped: bool,
-        notes: Vec<String>,
-    },
     Concluded(Box<Conclusion>),
-    /// The model's candidates, and a factor on the weight of some dimensions.
-    Predicted {
-        levers: Vec<Lever>,
-        prior: Vec<(usize, f64)>,
-    },
     /// Empty if nothing was to be timed.
     Collected(Vec<Example>),
     /// The last reply of a worker that cannot go on.
@@ -116,26 +81,21 @@ pub(crate) struct Survey {
     pub setup: Setup,
     /// Everything that the measurements depend on, by name, with a digest of each.
     pub provenance: BTreeMap<String, String>,
-    pub levers: Vec<Lever>,
+    pub menu: Menu,
     pub costs: Costs,
-    /// The baseline as a trial.
-    pub verdict: Verdict,
+    pub baseline: Measurement,
     /// Of the baseline, if that cost next to nothing.
     pub profile: Option<Kept>,
 }
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Job {
-    pub id: usize,
-    pub point: Point,
-    /// More than one asks for that many fresh runs, even of known code.
-    pub runs: usize,
-    pub features: bool,
-    /// Let a slow candidate finish, because more than its speed is of interest.
-    pub patient: bool,
-    /// No other trial will make up for this one, so one stalled run must not condemn it.
-    pub careful: bool,
-    /// When every job that is out must end.
+/// What is to be proved, all on one machine so that its runs are paired.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Finalists {
+    pub plain: Recipe,
+    pub whole: Recipe,
+    /// The recipes of the trade-off front.
+    pub front: Vec<Recipe>,
+    /// What is left of the budget, if there is one.
     pub time: Option<Duration>,
 }
 

@@ -5,20 +5,21 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use flagtune_measure::{Supervisor, cpu_model};
-use flagtune_toolchain::{Class, Facts, Family, Method, Subject, export};
+use flagtune_toolchain::{Facts, Family, Method, Subject, export};
 
-use super::discover::{other_compiler, probed_classes};
-use super::provenance::digest;
-use super::{Reply, Survey, discover, order, provenance};
+use super::menu::menu;
+use super::{Reply, Survey};
 use crate::config::Config;
 use crate::error::{Error, Result, refuse};
 use crate::lab::{Baseline, Bench, Depth, Rig, Sampled, blame, hottest};
+use crate::menu::Menu;
 use crate::objective::Quantity;
 use crate::plan::{Costs, FRONT_SIZE, TUNED_BUILD};
 use crate::predict::model_for;
 use crate::profile::Kept;
-use crate::record::{Setup, Standing, Verdict};
-use crate::space::{PassChoice, TuningSpace};
+use crate::provenance::{SPACE, digest, provenance};
+use crate::record::{Measurement, NotTried, Setup, Standing};
+use crate::space::{PassChoice, TuningSpace, discover_all, probed_classes};
 use crate::units::count;
 
 /// Sampling only to say what is out of reach takes no more than this share of a budget.
@@ -32,9 +33,9 @@ pub(super) fn survey(
 ) -> Result<(Bench, TuningSpace, Survey)> {
     let note = |text| reply(Reply::Note(text));
     let started = SystemTime::now();
-    reply(Reply::Stage("building the baseline".into()));
+    reply(Reply::Activity("building the baseline".into()));
     let rig = Rig::new(config, supervisor.clone(), home)?;
-    reply(Reply::Stage("running the baseline".into()));
+    reply(Reply::Activity("running the baseline".into()));
     let Baseline { bench, opened, vetting } = Baseline::measure(rig, &note)?;
     let rig = bench.rig();
     if let Some(Facts { method: Method::WholeBuild { reason }, .. }) = rig.facts() {
@@ -49,16 +50,9 @@ pub(super) fn survey(
         }
     }
 
-    let space = TuningSpace::new(discover(rig)?, rig.config.parameters.clone())?;
-    let order_share = order::claim(&bench, &space);
-    if space.space.dimensions().is_empty() && order_share == 0.0 {
-        refuse!(
-            "there is nothing to tune: no compiler option is left, and there is no [[parameter]]{}",
-            order::obstacle(rig, space.branches.first())
-                .map(|why| format!(". {why}"))
-                .unwrap_or_default()
-        );
-    }
+    reply(Reply::Activity("finding what can be tuned".into()));
+    let (branches, unfit) = discover_all(rig)?;
+    let space = TuningSpace::new(branches, &rig.config)?;
     if let Some(branch) = space.branches.first().filter(|_| rig.config.options.model.is_some()) {
         model_for(&rig.config, branch.compiler.family)?;
     }
@@ -76,27 +70,25 @@ pub(super) fn survey(
         Some(sampled) => find_hot_files(&bench, sampled, &note)?,
         None => Vec::new(),
     };
+    let functions = sampled.as_ref().map(|it| rig.functions(&rig.baseline, it)).transpose()?;
+    let menu = menu(rig, &space, unfit, &functions.unwrap_or_default())?;
+    refuse_empty(&menu, &space)?;
     let untuned_time = sampled.map(|sampled| rig.untuned_time(&sampled)).transpose()?.flatten();
     let notes = untuned_time.into_iter().chain(rig.untuned_sources());
     let notes = notes.chain(rig.note_on_held_files()?).collect();
-    let axes = space.axes();
+    let axes = space.axes.clone();
     let mut provenance = provenance(&bench, &space.branches, &opened, started);
-    provenance.insert(super::SPACE.into(), digest(&axes));
+    provenance.insert(SPACE.into(), digest(&axes));
 
     let objective = bench.scorer().objective();
     let score = bench.scorer().score(bench.scorer().baseline());
-    let mut costs = Costs { order_share, ..costs(&bench, &space, &hot_files, vetting) };
-    // Sources have no build of their own that an export could fail to reach.
-    let is_sources = matches!(rig.config.subject, Some(Subject::Sources { .. }));
-    if is_sources && rig.config.options.check.is_none() && order_share == 0.0 {
-        (costs.needs_export, costs.vetting) = (false, 0.0);
-    }
+    let costs = costs(&bench, &hot_files, vetting);
     let survey = Survey {
         profile: Kept::in_passing(rig, &costs, &opened, started),
         provenance,
-        levers: space.levers.clone(),
+        menu,
         costs,
-        verdict: Verdict::new(Some(rig.baseline.key), Standing::Measured(score)),
+        baseline: Measurement::new(Some(rig.baseline.key), Standing::Measured(score)),
         setup: Setup {
             subject: rig.config.subject.clone(),
             compiler: rig.facts().and_then(|facts| facts.compiler.clone()),
@@ -113,6 +105,19 @@ pub(super) fn survey(
         },
     };
     Ok((bench, space, survey))
+}
+
+fn refuse_empty(menu: &Menu, space: &TuningSpace) -> Result<()> {
+    let mut compilers = menu.compilers.iter();
+    let has_moves = compilers.any(|it| !it.stack().is_baseline() || it.pass_order.is_some());
+    if has_moves || menu.has_loops || !space.axes.is_empty() {
+        return Ok(());
+    }
+    let reasons = menu.unavailable.iter().filter(|it| it.reason != NotTried::UNWANTED);
+    let reasons: String = reasons.map(|it| format!("\n  {}: {}", it.kind, it.reason)).collect();
+    refuse!(
+        "there is nothing to tune: no kind of step is left, and there is no [[parameter]]{reasons}"
+    )
 }
 
 /// Whether trials can be confined to the files that hold the time.
@@ -189,19 +194,13 @@ fn run_time(bench: &Bench, held_out: bool) -> f64 {
     runs.filter_map(|(_, reading)| reading.get(Quantity::Time)).sum()
 }
 
-fn costs(
-    bench: &Bench,
-    space: &TuningSpace,
-    hot_files: &[(String, f64)],
-    vetting: Duration,
-) -> Costs {
+fn costs(bench: &Bench, hot_files: &[(String, f64)], vetting: Duration) -> Costs {
     let rig = bench.rig();
     let config = &rig.config;
     let running = Costs {
         run: run_time(bench, false),
         held_out: run_time(bench, true),
-        needs_export: true,
-        vetting: vetting.as_secs_f64(),
+        release: vetting.as_secs_f64(),
         parallel_builds: 1,
         front: if config.objective.versus.is_some() { FRONT_SIZE } else { 0 },
         ..Costs::default()
@@ -219,30 +218,19 @@ fn costs(
     let clean_build = rig.baseline_build_time.as_secs_f64();
     let full_build =
         if is_replayed { (all / config.jobs as f64).max(longest) + link } else { clean_build };
-    let has_pgo = config.allow.contains(&Class::Pgo) && facts.compiler.is_some();
-    let late_levers = space.late_levers.len().div_ceil(space.branches.len().max(1));
-    // An answer with a profile is exported twice, and trained in between.
-    let training = if has_pgo { TUNED_BUILD * clean_build + 2.0 * running.run } else { 0.0 };
+    // Sources have no build of their own, so their answer is built as a trial is, but on every file.
+    let is_as_built =
+        matches!(config.subject, Some(Subject::Sources { .. })) && config.options.check.is_none();
     Costs {
         full_build,
         trial_build: if is_replayed { hot + link } else { clean_build },
-        vetting: running.vetting + training,
+        release: if is_as_built { TUNED_BUILD * full_build } else { running.release },
         parallel_builds: if is_replayed { config.jobs } else { 1 },
-        // Otherwise the leader's own build is still in the cache.
-        widening: if !hot_files.is_empty() || !is_replayed {
-            TUNED_BUILD * full_build
-        } else {
-            0.0
-        },
-        hot_files: hot_files.len(),
-        // A profile is tried with each compiler, and with the answer.
-        late_levers: late_levers + if has_pgo { space.branches.len() + 1 } else { 0 },
-        has_pgo,
         has_levels: facts
             .compiler
             .as_ref()
             .is_some_and(|compiler| compiler.family != Family::Rustc),
-        probes: probed_classes(rig).len() + usize::from(other_compiler(rig).is_some()),
+        probes: probed_classes(rig).len(),
         ..running
     }
 }

@@ -183,6 +183,8 @@ fn with_everything(text: &str) -> page::Report {
     page::Report {
         program: text(),
         answer: page::Answer {
+            ladder: vec![[text(), text(), text()]],
+            plain: Some(text()),
             claim: text(),
             evidence: Some(text()),
             figures: vec![(text(), text())],

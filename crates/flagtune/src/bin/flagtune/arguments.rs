@@ -6,7 +6,7 @@ use std::str::FromStr;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Args, Parser, Subcommand};
 use clap_complete::Shell;
-use flagtune::{Format, Options, PredictOptions, TrainOptions};
+use flagtune::{Format, Options, PredictOptions, StepKind, TrainOptions};
 
 /// Finds the compiler options that make a program fastest or smallest, and proves the gain
 #[derive(Parser)]
@@ -86,6 +86,12 @@ pub enum Command {
         /// the one for the project's build system if flags cannot say the answer]
         #[arg(long)]
         format: Option<ExportFormat>,
+        /// Take the best measured recipe that has only these kinds of step
+        #[arg(long, value_name = "KIND", value_delimiter = ',')]
+        only: Vec<StepKind>,
+        /// Take the best measured recipe that has none of these kinds
+        #[arg(long, value_name = "KIND", value_delimiter = ',')]
+        without: Vec<StepKind>,
         #[command(flatten)]
         place: Place,
     },

@@ -84,8 +84,14 @@ fn run(command: Command) -> Result<u8> {
             show(&explanation, json)?;
         }
         Command::Report { output, place } => report(output, place, here)?,
-        Command::Export { output: Some(output), place, .. } => export_folder(&output, place, here)?,
-        Command::Export { output: None, format, place } => export(format, place, here)?,
+        Command::Export { output, format, only, without, place } => {
+            let (study, json) = open(place, here)?;
+            let study = study.narrowed(only, without);
+            match output {
+                Some(output) => export_folder(&study, &output, json, here)?,
+                None => export(&study, format, json, here)?,
+            }
+        }
         Command::Verify { folder, format, place } => return verify(folder, format, place, here),
     }
     Ok(0)
@@ -173,8 +179,7 @@ fn report(output: Option<PathBuf>, place: Place, folder: &Path) -> Result<()> {
     })
 }
 
-fn export(format: Option<ExportFormat>, place: Place, folder: &Path) -> Result<()> {
-    let (study, json) = open(place, folder)?;
+fn export(study: &Study, format: Option<ExportFormat>, json: bool, folder: &Path) -> Result<()> {
     let format = match format {
         Some(format) => format,
         None => {
@@ -202,8 +207,7 @@ fn export(format: Option<ExportFormat>, place: Place, folder: &Path) -> Result<(
     print(&if json { format!("{}\n", serde_json::json!({ "text": text })) } else { text })
 }
 
-fn export_folder(output: &Path, place: Place, folder: &Path) -> Result<()> {
-    let (study, json) = open(place, folder)?;
+fn export_folder(study: &Study, output: &Path, json: bool, folder: &Path) -> Result<()> {
     let written = study.export_folder(folder, output)?;
     let terminal = Terminal::new();
     written.notes.iter().for_each(|note| terminal.note(note));

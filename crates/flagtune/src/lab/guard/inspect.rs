@@ -10,7 +10,7 @@ use flagtune_toolchain::{Built, Class, Family, Language, Method, Recipe};
 use super::{Memo, NO_CONTRACTION};
 use crate::error::Error;
 use crate::lab::{Attempt, Cause, Contestant, Rejection, Rig, Stop};
-use crate::space::Variant;
+use crate::variant::Variant;
 
 /// Why a contestant cannot stand as it is.
 #[derive(Clone)]

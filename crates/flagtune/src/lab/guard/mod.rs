@@ -19,7 +19,7 @@ use flagtune_toolchain::{Freedoms, Replacement};
 
 use self::inspect::{Objection, Reference, SourceChoices};
 use super::{Attempt, Cause, Contestant, Rejection, Rig, Stop};
-use crate::space::Variant;
+use crate::variant::Variant;
 
 const NO_CONTRACTION: &str = "-ffp-contract=off";
 

@@ -9,7 +9,7 @@ use flagtune_toolchain::{
 use super::NO_CONTRACTION;
 use super::inspect::is_macro;
 use crate::lab::{Attempt, Cause, Rejection, Rig, Stop};
-use crate::space::Variant;
+use crate::variant::Variant;
 
 const NO_LTO: &str = "-fno-lto";
 
@@ -81,7 +81,7 @@ impl Rig {
     }
 
     /// The variant as it may be built.
-    pub(super) fn restrain(&self, variant: Variant) -> Result<Variant, BuildError> {
+    pub fn restrain(&self, variant: Variant) -> Result<Variant, BuildError> {
         let (recipe, own) = (&variant.recipe, &self.baseline.variant.recipe);
         let is_tuned = recipe.compiler.is_some()
             || recipe.pgo

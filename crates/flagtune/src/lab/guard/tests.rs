@@ -14,9 +14,11 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use super::*;
+use crate::axes::Axes;
 use crate::config::{Config, Options};
-use crate::space::{Candidate, TuningSpace};
-use crate::worker::discover;
+use crate::recipe::Recipe;
+use crate::space::TuningSpace;
+use crate::space::discover;
 
 const C: &str = "'*.c'";
 
@@ -35,7 +37,7 @@ fn sweep(compiler: &str, sources: &str, flags: &str) -> Held {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/numeric");
     let config = Config::new(Options::from_toml(&options).unwrap(), &folder).unwrap();
     let held = Rig::with_temporary(&config, |rig| {
-        let space = TuningSpace::new(discover(&rig)?, Vec::new())?;
+        let space = TuningSpace::new(discover(&rig)?, &config)?;
         let expected = output(&rig.baseline);
         let always = rig.held_files()?.into_iter().map(|(file, _)| file).collect();
         let (mut held, mut builds) = (Held { always, ..Held::default() }, BTreeSet::new());
@@ -71,20 +73,22 @@ fn output(contestant: &Contestant) -> String {
 
 fn variants(rig: &Rig, space: &TuningSpace) -> Vec<Variant> {
     let broad = std::env::var("POINTS").ok().map(|count| count.parse::<usize>().unwrap());
-    let at = |settings: Vec<_>| {
-        space.variant(&Candidate::everywhere(space.space.with(&Point::default(), settings)))
-    };
-    let first = &space.levers[0].settings;
+    let (axes, menu) = (Axes::of(&space.axes, None).unwrap(), space.menu(0, &rig.config).unwrap());
+    let recipe =
+        |settings| Recipe::from_iter(axes.steps(&axes.space().with(&Point::default(), settings)));
+    let at = |settings: Vec<_>| space.variant(&recipe(settings));
+    let first = &menu.levers[0].settings;
     let is_quick =
         |name: &str| ["level", "more inlining", "peeling"].iter().any(|it| name.contains(it));
-    let levers = space.levers[1..].iter().filter(|lever| broad.is_some() || is_quick(&lever.name));
-    let levers = levers.take(broad.map_or(4, |_| usize::MAX)).chain(&space.late_levers);
-    let mut variants = vec![at(first.clone())];
+    let levers = menu.levers[1..].iter().filter(|lever| broad.is_some() || is_quick(&lever.name));
+    let levers = levers.take(broad.map_or(4, |_| usize::MAX));
+    let mut variants =
+        vec![at(first.clone()), space.variant(&recipe(first.clone()).with(&menu.big_steps))];
     variants.extend(levers.map(|lever| at([first.clone(), lever.settings.clone()].concat())));
 
     let mut random = SmallRng::seed_from_u64(1);
     for _ in 0..broad.unwrap_or(2) {
-        let dimensions = space.space.dimensions().iter().enumerate();
+        let dimensions = axes.space().dimensions().iter().enumerate();
         let settings = dimensions.filter_map(|(index, dimension)| {
             let value = match dimension.domain {
                 Domain::Choice { count } => random.random_range(0..count) as f64,

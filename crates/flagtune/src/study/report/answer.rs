@@ -8,9 +8,11 @@ use flagtune_toolchain::export::{self, Format};
 
 use super::change;
 use crate::error::Result;
-use crate::record::Setup;
+use crate::record::{Setup, Track};
 use crate::store::Campaign;
-use crate::study::{Outcome, Study, Summary, best_answer, best_variant, changed_since};
+use crate::study::answers::Answers;
+use crate::study::export::printed;
+use crate::study::{RecipeOutcome, Study, Summary, changed_since};
 use crate::units::{count, shell_words, span};
 
 impl Study {
@@ -20,9 +22,10 @@ impl Study {
         summary: &Summary,
         folder: &Path,
     ) -> Result<Answer> {
-        let variant = best_variant(&self.store, campaign)?;
-        let has_answer = variant != campaign.setup.baseline;
-        let exports = best_answer(&self.store, campaign)?.filter(|_| has_answer).map(|answer| {
+        let answers = Answers::read(&self.store, campaign)?;
+        let plain = answers.best(Track::Plain);
+        let has_answer = plain.is_some();
+        let exports = printed(campaign, plain).filter(|_| has_answer).map(|answer| {
             let natural = answer.format(folder);
             // The flags are on the page already.
             let others = Format::all().filter(|it| ![natural, Format::Flags].contains(it));
@@ -33,18 +36,24 @@ impl Study {
             texts.collect()
         });
         let is_unexplained = campaign.conclusion.as_ref().is_some_and(|it| it.effects.is_empty());
-        let hint = (summary.outcome == Outcome::Improved && is_unexplained).then(|| {
-            "To see what each setting is worth, run `flagtune explain`, then `flagtune report`."
-                .into()
-        });
+        let hint =
+            (summary.recipe.outcome == RecipeOutcome::Improved && is_unexplained).then(|| {
+                "To see what each setting is worth, run `flagtune explain`, then `flagtune report`."
+                    .into()
+            });
         let needs = summary.needs().map(|needs| needs.warning());
         let cure = summary.inconclusive.as_ref().map(|it| it.cure.clone());
         let obstacles = summary.obstacles.iter().map(ToString::to_string);
         let notes = needs.into_iter().chain(cure).chain(obstacles).chain(summary.notes.clone());
-        let notes = notes.chain(changed_since(campaign, folder)).chain(hint);
+        let notes = notes
+            .chain(summary.recipe.omissions())
+            .chain(changed_since(campaign, folder))
+            .chain(hint);
         Ok(Answer {
-            claim: summary.claim(),
-            evidence: summary.evidence(),
+            claim: summary.claim(summary.recipe.track()),
+            evidence: summary.evidence(summary.recipe.track()),
+            ladder: summary.recipe.lines(),
+            plain: (!summary.recipe.is_plain).then(|| summary.claim(Track::Plain)),
             figures: figures(summary, &campaign.setup),
             settings: if has_answer { settings(summary) } else { Vec::new() },
             checked: summary.checked.clone(),
@@ -56,10 +65,10 @@ impl Study {
 
 fn figures(summary: &Summary, setup: &Setup) -> Vec<(String, String)> {
     let mut figures = Vec::new();
-    if let [only] = &summary.workloads[..] {
+    if let [only] = &summary.recipe.workloads[..] {
         figures.push((setup.objective.to_string(), change(only, setup)));
     }
-    if let Some([before, after]) = summary.footprints {
+    if let Some([before, after]) = summary.footprints.filter(|_| summary.recipe.is_plain) {
         let sizes = [("flash", before.flash, after.flash), ("static RAM", before.ram, after.ram)];
         let changed = sizes.into_iter().filter(|(_, before, after)| before != after);
         figures.extend(

@@ -38,19 +38,20 @@ impl Study {
     pub fn report(&self, folder: &Path) -> Result<String> {
         let (campaign, summary) = (self.campaign()?, self.summary()?);
         let mut tally = Tally::default();
-        let model = self.model(&campaign, |trial| tally.add(trial))?;
+        let model = self.model(&campaign, |trial, leads| tally.add(trial, leads))?;
         let conclusion = campaign.conclusion.clone().unwrap_or_default();
         let asides = |asides: &[Aside]| asides.iter().map(of_aside).collect();
         let profile = self.profile();
         let mut report = Report {
             program: program(&campaign.setup),
             answer: self.answer(&campaign, &summary, folder)?,
-            confirmed: conclusion.proof.map(|proof| {
+            confirmed: conclusion.best().cloned().map(|proof| {
                 let [baseline, runs] = proof.runs;
                 (Measured { runs, ..measured("tuned", proof.gain) }, baseline)
             }),
             levels: asides(&summary.levels),
             workloads: summary
+                .recipe
                 .workloads
                 .iter()
                 .map(|it| of_workload(it, &campaign.setup))
@@ -69,7 +70,7 @@ impl Study {
                 || Profile { shares: campaign.setup.hot_files.clone(), ..Profile::default() },
                 profile::shown,
             ),
-            failures: tally.failures(&summary.rejections, &campaign.setup.axes),
+            failures: tally.failures(&summary.rejections),
             setting: setting(&campaign, &summary),
             trials: tally.trials,
         };
@@ -197,7 +198,10 @@ fn setting(Campaign { setup, options, .. }: &Campaign, summary: &Summary) -> Vec
         ("Limits", Some(limits.join(", "))),
         ("Traded against", setup.versus.map(|versus| versus.to_string())),
         ("Instruction set", options.portable.then(|| "the baseline's (`--portable`)".into())),
-        ("Space", Some(count(setup.axes.len(), "option"))),
+        (
+            "Space",
+            Some(count(setup.axes.iter().filter(|it| it.compiler.is_none()).count(), "option")),
+        ),
         ("Also allowed", Some(allowed.join(", "))),
         ("Budget", budget),
         ("Seed", Some(options.seed.unwrap_or(0).to_string())),

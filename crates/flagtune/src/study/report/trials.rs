@@ -5,55 +5,57 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use flagtune_report::{Failure, Technique, TrialResult};
 
-use crate::lab::Cause;
-use crate::record::{Axis, Standing};
-use crate::store::{Stage, Trial};
+use crate::recipe::Step;
+use crate::record::{Purpose, Standing, Trial};
+use crate::rejection::Cause;
 use crate::study::Rejections;
 
 const MOST_SUSPECTS: usize = 5;
 
-/// An axis, and the bits of its value.
-type Setting = (usize, u64);
-
 #[derive(Default)]
 pub(super) struct Tally {
     pub trials: Vec<flagtune_report::Trial>,
-    /// The score of the latest leader.
-    lead: f64,
+    /// The score of each track's latest winner.
+    leads: [f64; 2],
     techniques: BTreeMap<String, Technique>,
-    passed: HashSet<Setting>,
-    rejected: BTreeMap<Cause, HashMap<Setting, usize>>,
+    passed: HashSet<Step>,
+    rejected: BTreeMap<Cause, HashMap<Step, usize>>,
 }
 
 impl Tally {
-    pub fn add(&mut self, Trial { stage, technique, ended, point, verdict, .. }: &Trial) {
-        if *stage == Stage::Baseline {
+    /// `leads` says whether it took the lead of the whole track.
+    pub fn add(&mut self, trial: &Trial, leads: bool) {
+        let Trial { purpose, track, technique, ended, recipe, measurement, .. } = trial;
+        if *purpose == Purpose::Baseline {
             return;
         }
-        let result = match (&verdict.win, &verdict.standing) {
-            (Some(win), _) => TrialResult::Led(win.leader.score.speedup()),
-            (_, Standing::Measured(score)) if score.excess > 0.0 => {
+        let result = match &measurement.standing {
+            Standing::Measured(score) if leads => TrialResult::Led(score.speedup()),
+            Standing::Measured(score) if score.excess > 0.0 => {
                 TrialResult::OverLimit(score.speedup())
             }
-            (_, Standing::Measured(score)) => TrialResult::Measured(score.speedup()),
-            (_, Standing::CutShort(score)) => TrialResult::CutShort((-score).exp()),
-            (_, Standing::Rejected(_)) => TrialResult::Rejected,
+            Standing::Measured(score) => TrialResult::Measured(score.speedup()),
+            Standing::CutShort(score) => TrialResult::CutShort((-score).exp()),
+            Standing::Rejected(_) => TrialResult::Rejected,
         };
         self.trials.push(flagtune_report::Trial { ended: *ended, result });
 
-        let settings = point.settings().iter().map(|(axis, value)| (*axis, value.to_bits()));
-        match &verdict.standing {
-            Standing::Rejected(rejection) if *stage == Stage::Search => {
+        match &measurement.standing {
+            Standing::Rejected(rejection) if *purpose == Purpose::Search => {
                 let counts = self.rejected.entry(rejection.cause).or_default();
-                settings.for_each(|setting| *counts.entry(setting).or_default() += 1);
+                recipe.steps().for_each(|step| *counts.entry(step.clone()).or_default() += 1);
             }
             Standing::Rejected(_) => {}
-            _ => self.passed.extend(settings),
+            _ => {
+                let new: Vec<_> = recipe.steps().filter(|it| !self.passed.contains(it)).collect();
+                self.passed.extend(new.into_iter().cloned());
+            }
         }
         // The leader's own code with fewer options takes the lead, but is no new best.
-        let lead = verdict.win.as_ref().map_or(self.lead, |win| win.leader.score.total);
-        let has_gained = std::mem::replace(&mut self.lead, lead) != lead;
-        if *stage == Stage::Search {
+        let won = measurement.standing.score().filter(|_| measurement.win.is_some());
+        let lead = &mut self.leads[*track as usize];
+        let has_gained = won.is_some_and(|it| std::mem::replace(lead, it.total) != it.total);
+        if matches!(purpose, Purpose::Search | Purpose::Move) {
             let name = flagtune_search::Share::technique_of(technique);
             let share = self.techniques.entry(name.into()).or_default();
             share.trials += 1;
@@ -70,21 +72,21 @@ impl Tally {
         techniques
     }
 
-    pub fn failures(&self, groups: &[Rejections], axes: &[Axis]) -> Vec<Failure> {
+    pub fn failures(&self, groups: &[Rejections]) -> Vec<Failure> {
         let failure = |Rejections { trials, first }: &Rejections| {
             // A trial changes many options, so one failure says nothing of any of them.
             let is_common = |count: usize| count >= (trials / 4).max(2);
             let counts = self.rejected.get(&first.cause).into_iter().flatten();
             // An option of which no value passed is blamed as one, whichever values were tried.
-            let mut suspects = BTreeMap::<(usize, Option<u64>), (usize, String)>::new();
-            for (&(axis, bits), count) in counts.filter(|(it, _)| !self.passed.contains(it)) {
-                let has_passed = self.passed.iter().any(|(passed, _)| *passed == axis);
-                let several = |known: &mut (usize, String)| {
-                    *known = (known.0 + count, axes[axis].dimension.name.clone());
-                };
-                let alone = || (*count, axes[axis].spell(f64::from_bits(bits)));
-                let key = (axis, has_passed.then_some(bits));
-                suspects.entry(key).and_modify(several).or_insert_with(alone);
+            let mut suspects = BTreeMap::<String, (usize, String)>::new();
+            for (step, count) in counts.filter(|(it, _)| !self.passed.contains(it)) {
+                let has_passed = self.passed.iter().any(|passed| passed.name() == step.name());
+                let key = step.name().filter(|_| !has_passed).map_or(step.to_string(), Into::into);
+                let several = |known: &mut (usize, String)| *known = (known.0 + count, key.clone());
+                suspects
+                    .entry(key.clone())
+                    .and_modify(several)
+                    .or_insert((*count, step.to_string()));
             }
             let mut suspects: Vec<_> =
                 suspects.into_values().filter(|it| is_common(it.0)).collect();
@@ -102,32 +104,21 @@ impl Tally {
 
 #[cfg(test)]
 mod tests {
-    use flagtune_search::{Dimension, Domain};
-
     use super::*;
-    use crate::lab::Rejection;
+    use crate::rejection::Rejection;
 
     #[test]
     fn an_option_whose_every_value_failed_is_blamed_before_its_companions() {
-        let axis = |name: &str| Axis {
-            dimension: Dimension::new(name, Domain::Choice { count: 3 }, 0.0),
-            labels: ["", "a", "b"].map(|value| format!("{name}={value}")).into(),
-            exact: None,
-        };
-        let setting = |axis, value: f64| (axis, value.to_bits());
-        let counts = [
-            (setting(0, 1.0), 2),
-            (setting(1, 1.0), 2),
-            (setting(1, 2.0), 1),
-            (setting(2, 1.0), 3),
-        ];
+        let step = |flag: &str| Step::option(flag.split('=').next().unwrap(), flag);
+        let counts = [("-funroll=a", 2), ("-march=a", 2), ("-march=b", 1), ("-O=a", 3)];
         let tally = Tally {
-            passed: [setting(2, 1.0)].into(),
-            rejected: [(Cause::Build, counts.into())].into(),
+            passed: [step("-O=a")].into(),
+            rejected: [(Cause::Build, counts.map(|(flag, count)| (step(flag), count)).into())]
+                .into(),
             ..Tally::default()
         };
         let group = Rejections { trials: 3, first: Rejection::new(Cause::Build, "") };
-        let failures = tally.failures(&[group], &["-funroll", "-march", "-O"].map(axis));
+        let failures = tally.failures(&[group]);
         assert_eq!(failures[0].suspects[0], "-march");
         assert_eq!(failures[0].suspects.len(), 2);
     }

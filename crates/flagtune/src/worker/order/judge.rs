@@ -12,18 +12,19 @@ use flagtune_measure::{CodeHash, Instant};
 use flagtune_pipeline::{Aim, Climb, Edit, Finding, Proposal};
 use flagtune_toolchain::{Compiled, Orderable};
 
-use crate::lab::{Attempt, Stop};
+use crate::evaluate::Leader;
+use crate::lab::{Attempt, Contestant, Stop};
 use crate::objective::Score;
 use crate::record::Ordering;
-use crate::space::Variant;
-use crate::worker::{Entry, Reply, Worker};
+use crate::variant::Variant;
+use crate::worker::{Reply, Worker};
 
 /// The files that have been opened.
 pub(super) type Units<'a> = BTreeMap<String, Arc<Orderable<'a>>>;
 
 /// The linked program with other edits in some files.
 struct Outcome {
-    entry: Entry,
+    build: Contestant,
     /// Its score less the holder's.
     difference: f64,
     passed: bool,
@@ -34,8 +35,10 @@ pub(super) struct Judge<'a, 'w> {
     pub climb: Climb<'a>,
     pub aim: Aim,
     price: f64,
+    /// The recipe that the order is for.
+    base: Leader,
     /// The best program that has been linked and run.
-    holder: Entry,
+    holder: Contestant,
     /// Its score less that of the flags alone.
     difference: f64,
     /// The files whose best edits the holder lacks, with their earlier ones and the costs of those,
@@ -51,14 +54,15 @@ impl<'a, 'w> Judge<'a, 'w> {
         worker: &'a mut Worker<'w>,
         climb: Climb<'a>,
         (aim, price): (Aim, f64),
-        (holder, difference): (Entry, f64),
+        base: Leader,
+        (holder, difference): (Contestant, f64),
     ) -> Self {
         let (unchecked, suspects, known) = Default::default();
-        Self { worker, climb, aim, price, holder, difference, unchecked, suspects, known }
+        Self { worker, climb, aim, price, base, holder, difference, unchecked, suspects, known }
     }
 
     pub fn variant(&self) -> Variant {
-        self.holder.contestant.variant.clone()
+        self.holder.variant.clone()
     }
 
     /// Tells the climb how a proposal came out. `compiled` is `None` if it did not compile.
@@ -138,22 +142,24 @@ impl<'a, 'w> Judge<'a, 'w> {
         changes: impl IntoIterator<Item = (&'e String, &'e [Edit])>,
         must_win: bool,
     ) -> Attempt<Option<Outcome>> {
-        let mut candidate = self.holder.candidate.clone();
+        let mut variant = self.worker.builder.space.variant(&self.base.recipe);
+        let orders = &mut variant.recipe.passes;
+        orders.clone_from(&self.holder.variant.recipe.passes);
         for (file, edits) in changes {
-            candidate.passes.insert(file.clone(), units[file].passes(edits));
+            orders.insert(file.clone(), units[file].passes(edits));
         }
-        candidate.passes.retain(|_, passes| !passes.edits.is_empty());
-        let (holder, runs) = (&self.holder.contestant, self.worker.plan.race_pairs.max(1));
-        let outcome = self.worker.enter(candidate).and_then(|entry| {
-            if entry.contestant.key == holder.key {
-                return Ok(Outcome { entry, difference: 0.0, passed: true });
+        orders.retain(|_, passes| !passes.edits.is_empty());
+        let (holder, runs) = (&self.holder, self.worker.plan.race_pairs.max(1));
+        let outcome = self.worker.bench.rig().build(variant).and_then(|build| {
+            if build.key == holder.key {
+                return Ok(Outcome { build, difference: 0.0, passed: true });
             }
-            let (bench, challenger) = (&mut self.worker.bench, &entry.contestant);
+            let (bench, challenger) = (&mut self.worker.bench, &build);
             let duel = match must_win {
                 true => bench.race(challenger, holder, runs)?,
                 false => bench.tolerate(challenger, holder, self.price, runs)?,
             };
-            Ok(Outcome { entry, difference: duel.difference.total, passed: duel.passed })
+            Ok(Outcome { build, difference: duel.difference.total, passed: duel.passed })
         });
         match outcome {
             Err(Stop::Rejected(_, key)) if key != Some(holder.key) => Ok(None),
@@ -162,15 +168,15 @@ impl<'a, 'w> Judge<'a, 'w> {
     }
 
     fn adopt(&mut self, outcome: Outcome) -> Attempt<()> {
-        self.holder = outcome.entry;
+        self.holder = outcome.build;
         if self.aim == Aim::Size || outcome.difference >= 0.0 {
             self.difference += outcome.difference;
             return Ok(());
         }
-        let Worker { bench, arena, plan, .. } = self.worker;
-        let flags = arena.leader.score;
+        let Worker { bench, plan, .. } = self.worker;
+        let flags = self.base.score;
         let chained = Score { total: flags.total + self.difference + outcome.difference, ..flags };
-        let (score, _) = bench.anchor(&self.holder.contestant, chained, plan.anchor_pairs())?;
+        let (score, _) = bench.anchor(&self.holder, chained, plan.anchor_pairs())?;
         self.difference = score.total - flags.total;
         Ok(())
     }
@@ -201,11 +207,10 @@ impl<'a, 'w> Judge<'a, 'w> {
             }
         }
         (self.worker.reply)(Reply::Reordered(Box::new(Ordering {
-            point: self.holder.candidate.point.clone(),
+            base: self.base.recipe.clone(),
             variant: self.variant(),
             difference: self.difference,
             memory: self.climb.memory().clone(),
-            is_finished: false,
         })));
         Ok(())
     }

@@ -10,9 +10,8 @@ use flagtune_pipeline::{Aim, Proposal, Step};
 use flagtune_toolchain::{BuildError, Compiled, Orderable};
 
 use super::judge::{Judge, Units};
-use super::unordered;
 use crate::lab::{Attempt, Rig, Stop};
-use crate::worker::Reply;
+use crate::space::unordered;
 
 /// At most this share of the time is kept for dropping edits that do not matter.
 const SHORTENING: f64 = 0.1;
@@ -70,13 +69,9 @@ impl<'a, 'w> Search<'a, 'w> {
         Self { rig, judge, files, allowance, units, refused, next_save: Instant::now() }
     }
 
-    pub fn run(mut self) -> Attempt<Reply> {
-        self.rig.supervisor.set_deadline(self.allowance.end);
-        match self.keep_busy() {
-            Err(Stop::Cancelled) if !self.rig.supervisor.is_cancelled() => {}
-            ended => ended?,
-        }
-        self.rig.supervisor.set_deadline(None);
+    /// Gives what the user should know.
+    pub fn run(mut self) -> Attempt<Vec<String>> {
+        self.keep_busy()?;
         self.judge.save(&self.units)?;
 
         let note = self.refused.first_key_value().map(|(file, why)| match self.refused.len() {
@@ -84,7 +79,7 @@ impl<'a, 'w> Search<'a, 'w> {
             1 => format!("{file} keeps Clang's own order of passes: {why}."),
             all => format!("{all} files keep Clang's own order of passes. For {file}, {why}."),
         });
-        Ok(Reply::Ordered { was_skipped: self.units.is_empty(), notes: note.into_iter().collect() })
+        Ok(note.into_iter().collect())
     }
 
     fn keep_busy(&mut self) -> Attempt<()> {

@@ -1,0 +1,111 @@
+//! Link-time optimisation and the profile: taking each out of a leader that has it, and adding it to
+//! one that lacks it.
+
+use std::collections::HashMap;
+
+use super::{Brief, Entry, Estimate, Proposal, Situation, Stage, Worth};
+use crate::error::Result;
+use crate::evaluate::{Challenge, Leader, Test};
+use crate::recipe::{Kind, Recipe, Step};
+use crate::record::{Track, Trial};
+
+/// A step is judged again once the leader has gained this much without it, or with it.
+const OUTDATED: f64 = 0.1;
+
+/// A step that parts the answer from the plain one must gain this much.
+const WORTH_PARTING: f64 = 0.015;
+
+pub(super) struct BigSteps<'a> {
+    brief: &'a Brief,
+    /// For each kind, and the other big moves beside it, the score at which it was last judged.
+    judged: HashMap<(Kind, Recipe), f64>,
+    /// The score of each track's leader.
+    scores: [f64; 2],
+}
+
+impl<'a> BigSteps<'a> {
+    pub fn new(brief: &'a Brief) -> Self {
+        Self { brief, judged: HashMap::new(), scores: [0.0; 2] }
+    }
+
+    fn next(&self, now: &Situation) -> Option<(Entry, Estimate)> {
+        let (history, leaders) = (now.history, now.history.leaders());
+        let tracks = [Track::Whole, Track::Plain].into_iter().filter(|it| leaders.is_distinct(*it));
+        let toggles = tracks.flat_map(|track| {
+            let steps = self.brief.compiler_of(&leaders.of(track).recipe).big_steps.iter();
+            steps.filter_map(move |step| self.toggle(track, step, now))
+        });
+        let estimated = toggles.map(|(entry, worth)| {
+            let estimate = self.brief.estimate(worth, &entry, history);
+            (entry, estimate)
+        });
+        // Each changes the leader that the next starts from, so they go one at a time.
+        let fitting = estimated.filter(|(_, it)| now.moving == 0 && it.seconds <= now.seconds);
+        fitting.min_by_key(|(_, estimate)| estimate.worth != Worth::First)
+    }
+
+    /// The track's leader without `step` if it has it, or else with it.
+    fn toggle(&self, track: Track, step: &Step, now: &Situation) -> Option<(Entry, Worth)> {
+        let (leaders, kind) = (now.history.leaders(), step.kind());
+        let Leader { recipe, score } = leaders.of(track);
+        let judged = self.judged.get(&key(kind, recipe));
+        if judged.is_some_and(|then| then - score.total < OUTDATED) || recipe.has(Kind::Passes) {
+            return None;
+        }
+        let (entry, worth) = if recipe.has(kind) {
+            let (technique, test) =
+                (format!("without {kind}"), Test::Shorter { steps: 1, lost: 0.0 });
+            // Every later trial is quicker without a step that does not pay.
+            (Entry::new(&technique, track, recipe.without(kind), test), Worth::First)
+        } else {
+            let added = recipe.with([step]);
+            let (track, least_gain) = match leaders.admits(track, &added) {
+                true => (track, 0.0),
+                false if leaders.are_joined() => (Track::Whole, WORTH_PARTING),
+                false => return None,
+            };
+            let test = Test::Challenge(Challenge::careful(least_gain));
+            (Entry::new(kind.name(), track, added, test), Worth::Gain(self.likely_gain(kind)))
+        };
+        (!now.history.has_started(entry.track, &entry.recipe)).then_some((entry, worth))
+    }
+
+    fn likely_gain(&self, kind: Kind) -> f64 {
+        match (kind, self.brief.menu.is_flat()) {
+            (Kind::Pgo, true) => 0.1,
+            (Kind::Pgo, false) | (_, true) => 0.03,
+            (_, false) => 0.01,
+        }
+    }
+}
+
+fn key(kind: Kind, recipe: &Recipe) -> (Kind, Recipe) {
+    (kind, recipe.context().without(kind).without(Kind::Loops))
+}
+
+impl Stage for BigSteps<'_> {
+    fn activity(&self) -> &'static str {
+        "weighing each big move"
+    }
+
+    fn estimate(&self, now: &Situation) -> Option<Estimate> {
+        self.next(now).map(|(_, estimate)| estimate)
+    }
+
+    fn propose(&mut self, now: &Situation) -> Result<Option<Proposal>> {
+        Ok(self.next(now).map(|(entry, _)| Proposal::Trial(entry)))
+    }
+
+    fn observe(&mut self, trial: &Trial, leads: [bool; 2]) {
+        let Trial { recipe, parent, track, measurement, .. } = trial;
+        for (own, _) in self.scores.iter_mut().zip(leads).filter(|(_, leads)| *leads) {
+            *own = measurement.standing.score().map_or(*own, |score| score.total);
+        }
+        for kind in [Kind::Lto, Kind::Pgo] {
+            if recipe.has(kind) != parent.has(kind) && recipe.without(kind) == parent.without(kind)
+            {
+                self.judged.insert(key(kind, recipe), self.scores[*track as usize]);
+            }
+        }
+    }
+}

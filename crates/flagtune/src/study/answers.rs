@@ -1,0 +1,96 @@
+//! Which recipe a study has to show for each track, confirmed or not.
+
+use flagtune_learn::estimate::Estimate;
+
+use crate::error::Result;
+use crate::history::Leaders;
+use crate::recipe::{Kind, Recipe};
+use crate::record::{Proof, Purpose, Track, Trial};
+use crate::store::{Campaign, Store};
+
+/// A recipe that has not been confirmed must seem this much better to be chosen over one that has.
+const BENEFIT_OF_PROOF: f64 = 1.02;
+
+/// Each answer is a [`Proof`], which has no rounds if it is only the trials' estimate.
+pub(super) struct Answers<'a> {
+    campaign: &'a Campaign,
+    /// Every trial but the search's losers.
+    pub trials: Vec<Trial>,
+    leaders: Leaders,
+    best_so_far: [Option<Proof>; 2],
+}
+
+impl<'a> Answers<'a> {
+    pub fn read(store: &Store, campaign: &'a Campaign) -> Result<Self> {
+        let (trials, mut leaders) =
+            (store.milestones(campaign.id)?, Leaders::new(&campaign.options));
+        let mut leading: [Option<&Trial>; 2] = [None; 2];
+        for trial in &trials {
+            let leads = leaders.learn(trial);
+            leading.iter_mut().zip(leads).filter(|it| it.1).for_each(|it| *it.0 = Some(trial));
+        }
+        let mut best_so_far = leading.map(|trial| estimated(trial?));
+        if let Some(ordering) = store.ordering(campaign.id)? {
+            for track in
+                Track::BOTH.into_iter().filter(|it| leaders.of(*it).recipe == ordering.base)
+            {
+                let centre = -(leaders.of(track).score.total + ordering.difference);
+                let margin =
+                    leading[track as usize].and_then(|it| it.measurement.win).unwrap_or(0.0);
+                let gain = Estimate { centre, margin }.into();
+                best_so_far[track as usize] =
+                    Some(Proof::estimated(ordering.recipe(), ordering.variant.clone(), gain));
+            }
+        }
+        Ok(Self { campaign, trials, leaders, best_so_far })
+    }
+
+    /// The proved answer, or the leader of an unfinished campaign; `None` for the baseline.
+    pub fn best(&self, track: Track) -> Option<&Proof> {
+        match (&self.campaign.conclusion, track) {
+            (Some(conclusion), Track::Plain) => conclusion.proof.as_ref(),
+            (Some(conclusion), Track::Whole) => conclusion.best(),
+            (None, _) => self.best_so_far[track as usize].as_ref(),
+        }
+    }
+
+    /// The best measured recipe of this track whose kinds are all chosen. A kind that `only` names is
+    /// allowed on the plain track too.
+    pub fn narrowed(&self, track: Track, only: &[Kind], without: &[Kind]) -> Option<Proof> {
+        let fits = |recipe: &Recipe| {
+            let unnamed = recipe.only(|step| !only.contains(&step.kind()));
+            recipe.kinds().into_iter().all(|kind| kind.is_chosen(only, without))
+                && self.leaders.admits(track, &unnamed)
+        };
+        if only.is_empty() && self.best(track).is_none_or(|best| fits(&best.recipe)) {
+            return self.best(track).cloned();
+        }
+        // Only the answer's profile is kept, and a size is read without a run to check the output.
+        let is_static = self.campaign.setup.objective.is_static();
+        let is_usable = |trial: &&Trial| {
+            let is_screened = matches!(trial.purpose, Purpose::Move | Purpose::Search);
+            let has_run = !is_static || !is_screened || trial.measurement.win.is_some();
+            has_run && !trial.recipe.has(Kind::Pgo)
+        };
+        let measured = self.trials.iter().filter(is_usable).filter_map(estimated);
+        let proved =
+            [Track::Whole, Track::Plain].into_iter().filter_map(|it| self.best(it).cloned());
+        let worth =
+            |it: &Proof| it.gain.speedup * if it.rounds > 0 { BENEFIT_OF_PROOF } else { 1.0 };
+        let has_gain = self.best(Track::Whole).is_some();
+        let fitting = measured.chain(proved).filter(|it| has_gain && fits(&it.recipe));
+        fitting.filter(|it| it.gain.speedup > 1.0).max_by(|a, b| worth(a).total_cmp(&worth(b)))
+    }
+}
+
+/// `None` unless it was measured, keeps the limits, and is not the baseline.
+fn estimated(trial: &Trial) -> Option<Proof> {
+    let Trial { recipe, measurement, .. } = trial;
+    let is_usable = !recipe.is_baseline();
+    let score = measurement
+        .standing
+        .score()
+        .filter(|it| is_usable && (it.excess == 0.0 || measurement.win.is_some()))?;
+    let gain = Estimate { centre: -score.total, margin: measurement.win.unwrap_or(0.0) };
+    Some(Proof::estimated(recipe.clone(), *measurement.variant.clone()?, gain.into()))
+}

@@ -1,0 +1,208 @@
+//! The finish: building the finalists as the user will, and proving them on fresh runs.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use flagtune_measure::Instant;
+use flagtune_toolchain::Subject;
+
+use super::{Finalists, Reply, Worker};
+use crate::error::{Error, Result};
+use crate::lab::{Attempt, Cause, Contestant, Evidence, Pass, Rounds, Stop, Workloads};
+use crate::plan::{FEWEST_ROUNDS, MOST_PLANNED_ROUNDS};
+use crate::recipe::{Kind, Recipe};
+use crate::record::{Conclusion, Proof, Standing};
+use crate::variant::Variant;
+
+/// Time left over is spent on more rounds, up to this multiple of the planned ones.
+const SPARE_ROUNDS: usize = 5;
+
+/// The share of the time planned for confirming that nothing else may take.
+pub(super) const ASSURED_CONFIRMATION: f64 = 0.6;
+
+/// The most time that goes on running an answer only to see whether it fails.
+const FLAKINESS_TIME: Duration = Duration::from_secs(10);
+
+/// The whole answer is harder to keep than the plain one, so it must gain this much more.
+const WORTH_OF_THE_WHOLE: f64 = 1.005;
+
+/// What is kept from one attempt to conclude for the next, after a finalist has been refuted.
+#[derive(Default)]
+pub(super) struct Finish {
+    released: HashMap<Recipe, Contestant>,
+    /// What has been measured beside the answer, and the plain finalist at that time.
+    asides: Option<(Conclusion, Recipe)>,
+}
+
+impl Worker<'_> {
+    /// Gives the reply that says how it came out.
+    pub(super) fn confirm(&mut self, finalists: &Finalists) -> Result<Reply> {
+        let end = finalists.time.map(|time| Instant::now() + time);
+        self.bench.rig().supervisor.set_deadline(None);
+        let mut blamed = &finalists.plain;
+        let mut releases = Vec::new();
+        let concluded = [&finalists.plain, &finalists.whole].into_iter().try_for_each(|recipe| {
+            blamed = recipe;
+            self.release(recipe).map(|release| releases.push(release))
+        });
+        let concluded = concluded.and_then(|()| self.conclude(finalists, &releases, end));
+        self.fail_if_stopped()?;
+        match concluded {
+            Ok(conclusion) => Ok(Reply::Concluded(Box::new(conclusion))),
+            Err(Stop::Rejected(rejection, key)) => {
+                let is_plain = releases.first().is_some_and(|plain| Some(plain.key) == key);
+                let recipe = if is_plain { &finalists.plain } else { blamed }.clone();
+                Ok(Reply::Refuted { recipe, rejection })
+            }
+            Err(Stop::Cancelled) => Err(Error::Interrupted),
+            Err(Stop::Fatal(error)) => Err(error),
+        }
+    }
+
+    /// Gets the program that the user will, and looks for faults that the trials cannot see.
+    fn release(&mut self, recipe: &Recipe) -> Attempt<Contestant> {
+        let (rig, variant) = (self.bench.rig().clone(), self.builder.space.variant(recipe));
+        if variant == rig.baseline.variant {
+            return Ok(rig.baseline.clone());
+        }
+        if let Some(release) = self.finish.released.get(recipe) {
+            return Ok(release.clone());
+        }
+        self.announce("building the answer from its export");
+        // Sources have no build of their own that bare flags could fail to reach.
+        let is_as_built = matches!(rig.config.subject, Some(Subject::Sources { .. }))
+            && rig.config.options.check.is_none()
+            && ![Kind::Passes, Kind::Pgo, Kind::Loops].iter().any(|kind| recipe.has(*kind));
+        let release =
+            if is_as_built { rig.build(variant) } else { rig.build_for_release(variant, None) }?;
+        if self.plan.costs.held_out > 0.0 {
+            let rounds = Rounds::exactly(FEWEST_ROUNDS);
+            let first_look = self.bench.compare(&rig.baseline, &release, Workloads::All, rounds)?;
+            self.bench.refuse_regression(&release, &first_look, true)?;
+        }
+        self.finish.released.insert(recipe.clone(), release.clone());
+        Ok(release)
+    }
+
+    /// `releases` are the builds of the plain finalist and of the whole one.
+    fn conclude(
+        &mut self,
+        finalists: &Finalists,
+        releases: &[Contestant],
+        end: Option<Instant>,
+    ) -> Attempt<Conclusion> {
+        let (baseline, plain) = (self.bench.rig().baseline.key, &releases[0]);
+        let mut answers: Vec<_> =
+            [&finalists.plain, &finalists.whole].into_iter().zip(releases).collect();
+        answers.dedup_by_key(|(_, release)| release.key);
+        answers.retain(|(_, release)| release.key != baseline);
+
+        let confirmation = match answers.len() {
+            0 => 0.0,
+            count => self.plan.costs.rounds(count, self.plan.confirm_rounds),
+        };
+        let (mut conclusion, probed) = match self.finish.asides.take() {
+            Some(asides) => asides,
+            None => {
+                (self.asides(plain, &finalists.front, end, confirmation)?, finalists.plain.clone())
+            }
+        };
+        conclusion.probes.retain(|_| probed == finalists.plain);
+        self.finish.asides = Some((conclusion.clone(), probed));
+
+        let builds: Vec<&Contestant> = answers.iter().map(|(_, release)| *release).collect();
+        let evidence = self.prove(&builds, end, confirmation)?;
+        for ((recipe, release), Evidence { proof, holds, .. }) in answers.into_iter().zip(evidence)
+        {
+            let (gain, is_plain) = (proof.gain, release.key == plain.key);
+            let to_beat =
+                conclusion.proof.as_ref().map_or(0.0, |it| it.gain.speedup * WORTH_OF_THE_WHOLE);
+            if holds && gain.speedup > to_beat {
+                self.look_for_flakiness(release, proof.rounds, end)?;
+                let ablations = self.ablations(recipe);
+                let proof = Some(Proof { recipe: recipe.clone(), ablations, ..proof });
+                *if is_plain { &mut conclusion.proof } else { &mut conclusion.whole } = proof;
+            } else if !holds {
+                // The probes were measured against this recipe, and the user will keep the baseline.
+                conclusion.probes.retain(|_| !is_plain || gain.speedup >= 1.0);
+                let verdict = if gain.interval[1] < 1.0 { "is a loss" } else { "may be chance" };
+                let which =
+                    if is_plain && builds.len() > 1 { "plain candidate" } else { "candidate" };
+                conclusion
+                    .notes
+                    .push(format!("The best {which} measured {gain}, which {verdict}."));
+            }
+        }
+        let baseline = self.bench.scorer().score(self.bench.scorer().baseline());
+        conclusion.breaks_limits = conclusion.best().is_none() && baseline.excess > 0.0;
+        conclusion.checks = self.bench.checks();
+        Ok(conclusion)
+    }
+
+    /// `planned` is the time that was kept for this.
+    fn prove(
+        &mut self,
+        answers: &[&Contestant],
+        end: Option<Instant>,
+        planned: f64,
+    ) -> Attempt<Vec<Evidence>> {
+        for answer in answers {
+            if let Some(Standing::Rejected(rejection)) = self.memory.known.get(&answer.key) {
+                return Err(Stop::Rejected(rejection.clone(), Some(answer.key)));
+            }
+        }
+        if answers.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.announce("confirming on fresh runs");
+        let can_use_more = end.is_some() && !self.bench.noise.is_none();
+        let most = self.plan.confirm_rounds * if can_use_more { SPARE_ROUNDS } else { 1 };
+        // What was required may have used up the budget, and too few rounds would lose a real gain.
+        let soonest = Instant::now() + Duration::from_secs_f64(ASSURED_CONFIRMATION * planned);
+        let rounds = Rounds::between(FEWEST_ROUNDS, most, end.map(|end| end.max(soonest)));
+        let evidence = self.bench.prove_all(answers, rounds)?;
+        if let Some((answer, _)) = answers.iter().zip(&evidence).find(|(_, it)| it.breaks_limits) {
+            let limits = self.bench.scorer().objective().limits.iter();
+            let limits: Vec<_> = limits.map(|limit| format!("--limit {limit}")).collect();
+            return Err(answer.reject(Cause::Limit, format!("it is over {}", limits.join(" or "))));
+        }
+        Ok(evidence)
+    }
+
+    /// Where other builds have failed, an answer may share their fault and have been lucky in the
+    /// `runs` that it has had. So it gets more, as far as the time goes.
+    fn look_for_flakiness(
+        &mut self,
+        answer: &Contestant,
+        runs: usize,
+        end: Option<Instant>,
+    ) -> Attempt<()> {
+        let mut rejections = self.memory.known.values().filter_map(Standing::rejection);
+        if !rejections.any(|it| matches!(it.cause, Cause::Run | Cause::Output)) {
+            return Ok(());
+        }
+        let limit = Instant::now() + FLAKINESS_TIME;
+        let until = end.map_or(limit, |end| end.min(limit));
+        let run = Duration::from_secs_f64(self.plan.costs.run);
+        for _ in (runs..MOST_PLANNED_ROUNDS).take_while(|_| Instant::now() + run < until) {
+            self.bench.sample(answer, Pass::default())?;
+        }
+        Ok(())
+    }
+
+    /// The recipe without each of its steps in turn, named by the step. Orders of passes go together.
+    fn ablations(&self, recipe: &Recipe) -> Vec<(String, Variant)> {
+        let space = &self.builder.space;
+        let flags = space.variant(recipe).recipe.flags;
+        let steps = recipe.steps().filter(|step| step.kind() != Kind::Passes).map(|step| {
+            let (name, shorter) = (step.to_string(), space.variant(&recipe.only(|it| it != step)));
+            // What an option needs goes with it, unless another needs that too.
+            let is_gone =
+                |flag: &&String| !shorter.recipe.flags.contains(flag) && !name.contains(*flag);
+            let needs = flags.iter().filter(|_| step.kind() != Kind::Compiler).filter(is_gone);
+            (needs.map(|flag| format!("{flag} ")).collect::<String>() + &name, shorter)
+        });
+        let passes = recipe.has(Kind::Passes).then(|| recipe.without(Kind::Passes));
+        steps.chain(passes.map(|it| ("the pass order".into(), space.variant(&it)))).collect()
+    }
+}

@@ -1,0 +1,399 @@
+//! Putting a trial to its test. For a challenge, one capped run screens it, and a contender races the
+//! leader.
+//!
+//! The machine's speed drifts by more than most flags gain. So a run is never compared with the
+//! baseline's old time, but with the leader's recent runs under the same conditions.
+
+use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
+
+use flagtune_learn::estimate::median;
+use flagtune_measure::{CodeHash, Instant};
+
+use super::{Job, Reply, Worker};
+use crate::evaluate::{Challenge, Leader, Screening, Test};
+use crate::lab::{Attempt, Bench, Cause, Contestant, Duel, Pass, Rounds, Stop, Workloads};
+use crate::objective::{Quantity, Score};
+use crate::plan::FEWEST_ROUNDS;
+use crate::recipe::Recipe;
+use crate::record::{Measurement, Standing};
+
+/// How many of the leader's runs stand for the machine's present speed.
+const RECENT_RUNS: usize = 3;
+
+/// The leader is run again after this many times its own run time.
+const RERUN_EVERY: f64 = 12.0;
+
+/// A run is cut short at this multiple of the leader's time.
+const CUT: f64 = 1.5;
+
+/// The same where a slow run still says something: in one of several workloads, or to a test.
+const PATIENT_CUT: f64 = 3.0;
+
+/// The builds of this many leaders are kept: two tracks, each with its peak, and a few to fall back on.
+const KEPT_BUILDS: usize = 8;
+
+/// A step matters if dropping it loses more than this, where there is noise.
+const NOISY_WORTH: f64 = 0.01;
+
+/// All dropped steps together may lose no more than this.
+const NOISY_TOTAL: f64 = 0.015;
+
+/// The worth for sizes, which are exact.
+const SIZE_WORTH: f64 = 0.001;
+
+/// What a worker has learnt from its runs.
+pub(super) struct Memory {
+    pub known: HashMap<CodeHash, Standing>,
+    /// How far the leaders' latest runs were from their scores.
+    drifts: VecDeque<f64>,
+    last_run: Instant,
+    /// The builds of recent leaders, the latest used first.
+    builds: VecDeque<(Recipe, Contestant)>,
+    /// How each shorter recipe's code fared against its rival's. Many leave the code unchanged.
+    duels: HashMap<[CodeHash; 2], Duel>,
+}
+
+impl Memory {
+    pub fn new(bench: &Bench) -> Self {
+        let score = bench.scorer().score(bench.scorer().baseline());
+        Self {
+            known: HashMap::from([(bench.rig().baseline.key, Standing::Measured(score))]),
+            drifts: VecDeque::from([0.0]),
+            last_run: Instant::now(),
+            builds: VecDeque::new(),
+            duels: HashMap::new(),
+        }
+    }
+
+    fn keep(&mut self, recipe: &Recipe, build: &Contestant) {
+        self.builds.retain(|(kept, _)| kept != recipe);
+        self.builds.push_front((recipe.clone(), build.clone()));
+        self.builds.truncate(KEPT_BUILDS);
+    }
+
+    /// What to take from a fresh score to put it on the scale of the stored ones.
+    fn drift(&self) -> f64 {
+        median(&Vec::from(self.drifts.clone()))
+    }
+}
+
+/// The leader that a trial is run against.
+pub(super) struct Rival {
+    pub build: Contestant,
+    pub score: Score,
+    steps: usize,
+}
+
+impl Worker<'_> {
+    /// `None` if it was the rival that failed, which has then been reported.
+    pub(super) fn judge(
+        &mut self,
+        job: &Job,
+        build: &Contestant,
+        Screening { rival, known }: Screening,
+    ) -> Attempt<Option<Measurement>> {
+        if let Some(known) = known {
+            self.memory.known.entry(build.key).or_insert(known);
+        }
+        let judged = self
+            .build_of(&rival.recipe)
+            .map_err(|stop| (self.examine(stop), true))
+            .and_then(|built| {
+                let key = built.key;
+                // The baseline is never at fault here: when it fails, the study ends.
+                let is_rivals =
+                    |stop: &Stop| matches!(stop, Stop::Rejected(_, Some(it)) if *it == key);
+                let is_baseline = key == self.bench.rig().baseline.key;
+                self.test(job, build, &rival, built).map_err(|stop| {
+                    let is_rivals = is_rivals(&stop) && !is_baseline;
+                    (stop, is_rivals)
+                })
+            });
+        let mut measurement = match judged {
+            Ok(measurement) => measurement,
+            Err((Stop::Rejected(rejection, key), true)) => {
+                self.memory
+                    .known
+                    .extend(key.map(|key| (key, Standing::Rejected(rejection.clone()))));
+                (self.reply)(Reply::Refuted { recipe: rival.recipe, rejection });
+                return Ok(None);
+            }
+            Err((stop, _)) => return Err(stop),
+        };
+        self.memory.known.insert(build.key, measurement.standing.clone());
+        if measurement.win.is_some() {
+            self.memory.keep(&job.recipe, build);
+        }
+        // The search's losers are too many to keep, and none of them is ever exported.
+        let is_of_search = matches!(job.test, Test::Challenge(it) if !it.careful);
+        if measurement.win.is_some() || !is_of_search {
+            measurement.variant = Some(Box::new(self.builder.variant_in_full(&job.recipe, build)?));
+        }
+        Ok(Some(measurement))
+    }
+
+    /// The build of a leader, which may have won on another worker.
+    pub(super) fn build_of(&mut self, recipe: &Recipe) -> Attempt<Contestant> {
+        if recipe.is_baseline() {
+            return Ok(self.bench.rig().baseline.clone());
+        }
+        let kept = self.memory.builds.iter().find(|(kept, _)| kept == recipe);
+        let build = kept.map_or_else(|| self.builder.build(recipe), |(_, it)| Ok(it.clone()))?;
+        self.memory.keep(recipe, &build);
+        Ok(build)
+    }
+
+    fn test(
+        &mut self,
+        job: &Job,
+        build: &Contestant,
+        leader: &Leader,
+        built: Contestant,
+    ) -> Attempt<Measurement> {
+        let rival =
+            &Rival { build: built, score: leader.score, steps: leader.recipe.steps().len() };
+        let known = self.memory.known.get(&build.key).cloned();
+        if let Some(Standing::Rejected(rejection)) = known {
+            return Err(Stop::Rejected(rejection, Some(build.key)));
+        }
+        let is_same = build.key == rival.build.key;
+        match job.test {
+            Test::Challenge(challenge) if is_same && challenge.runs == 1 => {
+                let is_shorter = job.recipe.steps().len() < rival.steps;
+                Ok(measured(build, rival.score, is_shorter.then_some(self.usual_margin())))
+            }
+            Test::Challenge(challenge) => self.challenge(challenge, build, rival, known),
+            Test::Gauge if is_same => Ok(measured(build, rival.score, None)),
+            _ if is_same => Ok(measured(build, rival.score, Some(self.usual_margin()))),
+            Test::Shorter { steps, lost } => self.tolerate(build, rival, steps, lost),
+            Test::Lower { gain } => self.lower(build, rival, gain),
+            Test::Gauge => {
+                let baseline = self.bench.rig().baseline.clone();
+                let compared =
+                    self.bench.compare(&baseline, build, Workloads::Tuning, self.aside_rounds())?;
+                let scorer = self.bench.scorer();
+                let (total, (_, excess)) =
+                    (-compared.gain(scorer).centre, compared.excesses(scorer));
+                Ok(measured(build, Score { total, excess, versus: rival.score.versus }, None))
+            }
+        }
+    }
+
+    fn challenge(
+        &mut self,
+        challenge: Challenge,
+        build: &Contestant,
+        rival: &Rival,
+        known: Option<Standing>,
+    ) -> Attempt<Measurement> {
+        let screened = match known.filter(|_| challenge.runs == 1) {
+            // It may have lost to the other track's leader, and yet beat this one.
+            Some(standing) if challenge.careful && standing.score().is_some() => {
+                Measurement::new(Some(build.key), standing)
+            }
+            Some(standing) if !challenge.careful => {
+                return Ok(Measurement::new(Some(build.key), standing));
+            }
+            _ => self.screen_fairly(challenge, build, rival)?,
+        };
+        let runs = screened.samples.len().max(1);
+        let contender = screened.standing.score().filter(|score| {
+            build.key != rival.build.key && self.contends(*score, rival.score, runs, challenge)
+        });
+        let Some(score) = contender else { return Ok(screened) };
+        let raced = self.race(build, rival, score, challenge.least_gain)?;
+        Ok(Measurement { samples: screened.samples, features: screened.features, ..raced })
+    }
+
+    /// A careful trial that looks slow is given a second run, in case the first one stalled.
+    fn screen_fairly(
+        &mut self,
+        challenge: Challenge,
+        build: &Contestant,
+        rival: &Rival,
+    ) -> Attempt<Measurement> {
+        self.follow_drift(rival)?;
+        let first = self.screen(challenge, build, rival.score)?;
+        if !challenge.careful || challenge.runs > 1 || !self.may_have_stalled(&first, rival) {
+            return Ok(first);
+        }
+        let second = self.screen(challenge, build, rival.score)?;
+        let total = |it: &Measurement| it.standing.score().map_or(f64::MAX, |score| score.total);
+        Ok(if total(&second) < total(&first) { second } else { first })
+    }
+
+    fn screen(
+        &mut self,
+        job: Challenge,
+        build: &Contestant,
+        leader: Score,
+    ) -> Attempt<Measurement> {
+        let objective = self.bench.scorer().objective().clone();
+        if objective.is_static() {
+            // Only a contender needs its output checked, and the race does that.
+            let pass = Pass { workloads: Workloads::None, ..Pass::default() };
+            let sample = self.bench.sample(build, pass)?;
+            let score = self.bench.scorer().score(&sample);
+            return Ok(Measurement {
+                samples: vec![score.total; job.runs],
+                ..measured(build, score, None)
+            });
+        }
+
+        let drift = self.memory.drift();
+        let is_single = self.bench.rig().config.tuning_workloads().count() == 1 && job.runs == 1;
+        let factor =
+            if is_single { CUT } else { PATIENT_CUT } * (1.0 + 2.0 * self.bench.noise.deviation());
+        let only_speed_counts =
+            objective.quantity == Quantity::Time && leader.excess == 0.0 && !job.patient;
+        let pace = if is_single { leader.total } else { leader.total.max(0.0) };
+        let cut = only_speed_counts.then(|| factor * (pace + drift).exp());
+
+        let (mut scores, mut features) = (Vec::<Score>::new(), Vec::new());
+        // A second run costs one core, and spares many a race, which idles them all.
+        let is_close = |worker: &Self, score: Score| {
+            (0.0..3.0 * worker.bench.noise.deviation()).contains(&(leader.total - score.total))
+        };
+        while scores.len() < job.runs
+            || scores.len() == 1
+                && self.plan.race_pairs > 1
+                && !job.careful
+                && is_close(self, scores[0])
+        {
+            let pass = Pass { cut, features: job.features, ..Pass::default() };
+            let sample = match self.bench.sample(build, pass) {
+                Err(Stop::Rejected(rejection, _))
+                    if rejection.cause == Cause::Timeout && cut.is_some() =>
+                {
+                    let standing = Standing::CutShort(leader.total + CUT.ln());
+                    return Ok(Measurement::new(Some(build.key), standing));
+                }
+                sample => sample?,
+            };
+            let score = self.bench.scorer().score(&sample);
+            scores.push(Score { total: score.total - drift, ..score });
+            features = sample.features;
+        }
+        let samples = scores.iter().map(|score| score.total).collect();
+        Ok(Measurement { samples, features, ..measured(build, Score::mean(&scores), None) })
+    }
+
+    fn may_have_stalled(&self, measurement: &Measurement, rival: &Rival) -> bool {
+        let noise = self.bench.noise;
+        let is_behind = |it: Score| it.total > rival.score.total + 2.0 * noise.deviation();
+        measurement.standing.score().is_none_or(|score| !noise.is_none() && is_behind(score))
+    }
+
+    fn contends(&self, score: Score, leader: Score, runs: usize, challenge: Challenge) -> bool {
+        if score.excess != leader.excess {
+            return score.excess < leader.excess;
+        }
+        let error = self.bench.noise.deviation() / (runs as f64).sqrt();
+        let lead = leader.total - score.total;
+        match self.plan.race_pairs {
+            0 => lead > (2.0 * error).max(self.bench.least_gain()).max(challenge.least_gain),
+            // It will not come again, and a run beside a build says little, so the race decides.
+            _ if challenge.careful && error > 0.0 => lead > challenge.least_gain - 2.0 * error,
+            _ => lead > (0.8 * error).max(self.bench.least_gain()).max(challenge.least_gain),
+        }
+    }
+
+    fn race(
+        &mut self,
+        build: &Contestant,
+        rival: &Rival,
+        screened: Score,
+        least_gain: f64,
+    ) -> Attempt<Measurement> {
+        let (score, margin) = if self.screening_is_enough() {
+            (screened, 3.0 * self.bench.noise.deviation())
+        } else {
+            let duel = self.bench.race(build, &rival.build, self.plan.race_pairs)?;
+            let score = duel.score(rival.score);
+            let is_worth_it = least_gain == 0.0 || duel.difference.total < -least_gain;
+            if !duel.passed || !is_worth_it && score.excess == rival.score.excess {
+                return Ok(measured(build, score, None));
+            }
+            // A win is partly luck, so a screening run that showed less is believed too.
+            let cautious = screened.total.clamp(score.total, score.total + duel.margin / 2.0);
+            (Score { total: cautious, ..score }, duel.margin)
+        };
+
+        let rig = self.bench.rig().clone();
+        let (score, margin) = match rival.build.key == rig.baseline.key {
+            true => (score, margin),
+            false => self.bench.anchor(build, score, self.plan.anchor_pairs())?,
+        };
+        if rig.config.options.max_regression.is_some() && rig.config.tuning_workloads().count() > 1
+        {
+            let rounds = Rounds::exactly(self.plan.race_pairs.clamp(2, 2 * FEWEST_ROUNDS));
+            let comparison = self.bench.compare(&rig.baseline, build, Workloads::Tuning, rounds)?;
+            self.bench.refuse_regression(build, &comparison, false)?;
+        }
+        Ok(measured(build, score, Some(margin)))
+    }
+
+    /// Runs are too dear to race, or always give the same figure. Sizes are raced all the same,
+    /// because their screening runs nothing and so checks nothing.
+    fn screening_is_enough(&self) -> bool {
+        (self.plan.race_pairs == 0 || self.bench.noise.is_none())
+            && !self.bench.scorer().objective().is_static()
+    }
+
+    /// Whether a recipe with fewer `steps` loses little enough. Many steps together must be worth more
+    /// than one, but with what is already `lost` that is never much of the whole gain.
+    fn tolerate(
+        &mut self,
+        build: &Contestant,
+        rival: &Rival,
+        steps: usize,
+        lost: f64,
+    ) -> Attempt<Measurement> {
+        let (worth, total) = match self.bench.scorer().objective().quantity.is_static() {
+            true => (SIZE_WORTH, f64::INFINITY),
+            false => (NOISY_WORTH.min(2.0 * self.bench.noise.deviation()), NOISY_TOTAL),
+        };
+        let loss =
+            (lost + worth * (steps as f64).cbrt()).min(total).min(rival.score.total.abs() / 4.0);
+        let pair = [build.key, rival.build.key];
+        let duel = match self.memory.duels.get(&pair) {
+            Some(duel) => *duel,
+            None => self.bench.tolerate(build, &rival.build, loss, self.plan.race_pairs.max(1))?,
+        };
+        self.memory.duels.insert(pair, duel);
+        let mut score = duel.cautious_score(rival.score);
+        if duel.difference.total < -duel.margin || build.key == self.bench.rig().baseline.key {
+            (score, _) = self.bench.anchor(build, score, self.plan.anchor_pairs())?;
+        }
+        Ok(measured(build, score, duel.passed.then_some(duel.margin)))
+    }
+
+    /// The margin of a score that has had an ordinary race.
+    fn usual_margin(&self) -> f64 {
+        self.bench.noise.deviation()
+    }
+
+    fn follow_drift(&mut self, rival: &Rival) -> Attempt<()> {
+        let seconds = RERUN_EVERY * self.plan.costs.run * rival.score.total.exp().clamp(0.2, 1.0);
+        let is_stale = self.memory.last_run.elapsed() > Duration::from_secs_f64(seconds.max(0.25));
+        if self.bench.scorer().objective().is_static() || !is_stale {
+            return Ok(());
+        }
+        let sample = self.bench.sample(&rival.build, Pass::default())?;
+        let drifts = &mut self.memory.drifts;
+        drifts.push_front(self.bench.scorer().score(&sample).total - rival.score.total);
+        drifts.truncate(RECENT_RUNS);
+        self.memory.last_run = Instant::now();
+        if self.bench.noise.is_none() {
+            // A coarse figure may only have seemed exact.
+            self.bench.noise.learn(drifts.make_contiguous());
+        }
+        Ok(())
+    }
+}
+
+/// `win` is the margin of the score, if it has passed its test.
+pub(super) fn measured(build: &Contestant, score: Score, win: Option<f64>) -> Measurement {
+    Measurement { win, ..Measurement::new(Some(build.key), Standing::Measured(score)) }
+}

@@ -1,0 +1,116 @@
+//! Finding which steps can be tried on this program, and why the others cannot.
+
+use std::collections::BTreeMap;
+
+use flagtune_pipeline::Aim;
+use flagtune_toolchain::{Class, Method, why_no_profiles};
+
+use crate::error::Result;
+use crate::lab::{Rig, SampledFunction};
+use crate::menu::{CompilerMenu, Menu};
+use crate::recipe::{Kind, Step};
+use crate::record::NotTried;
+use crate::space::{Branch, PassChoice, TuningSpace};
+
+/// The code of a few hot loops fits in this many cache lines.
+const LOOP_LINES: usize = 16;
+const CACHE_LINE: u64 = 64;
+
+/// `unfit` says why each of some installed compilers is not among the space's. `functions` are those
+/// of a sampled run, and may be none.
+pub(super) fn menu(
+    rig: &Rig,
+    space: &TuningSpace,
+    unfit: Vec<String>,
+    functions: &[SampledFunction],
+) -> Result<Menu> {
+    let Some(own) = space.branches.first() else {
+        return Ok(Menu { compilers: vec![CompilerMenu::default()], ..Menu::default() });
+    };
+    let config = &rig.config;
+    let mut menu = Menu { concentration: concentration(functions), ..Menu::default() };
+    let (mut profile_faults, mut order_faults) = (Vec::new(), Vec::new());
+    for (index, branch) in space.branches.iter().enumerate() {
+        let mut compiler = space.menu(index, config)?;
+        match profile_obstacle(rig, branch) {
+            None => compiler.big_steps.push(Step::Profile),
+            Some(why) => profile_faults.push(why),
+        }
+        match pass_order(rig, branch) {
+            Ok(aim) => compiler.pass_order = Some(aim),
+            Err(why) => order_faults.extend(why),
+        }
+        menu.compilers.push(compiler);
+    }
+    let loops_fault = match config.objective.quantity.is_static() {
+        true => Some("fusing loops does little for a size".into()),
+        false => crate::fuse::obstacle(rig),
+    };
+    menu.has_loops = loops_fault.is_none() && config.tries(Kind::Loops);
+
+    let left_out = |kind| {
+        let mut options =
+            own.catalogue.left_out.iter().filter(|it| Kind::of_option(&it.name) == kind);
+        let is_offered = menu.compilers.iter().any(|it| it.stack().has(kind));
+        let reason = options.next().filter(|_| !is_offered);
+        Vec::from_iter(reason.map(|it| format!("{} {}", it.name, it.reason)))
+    };
+    let faults = [
+        (Kind::Compiler, unfit),
+        (Kind::Isa, left_out(Kind::Isa)),
+        (Kind::Flags, Vec::new()),
+        (Kind::Passes, order_faults),
+        (Kind::Lto, left_out(Kind::Lto)),
+        (Kind::Pgo, profile_faults),
+        (Kind::Loops, Vec::from_iter(loops_fault)),
+    ];
+    for (kind, mut reasons) in faults {
+        if !config.tries(kind) {
+            reasons = vec![NotTried::UNWANTED.into()];
+        }
+        reasons.dedup();
+        menu.unavailable.extend(reasons.into_iter().map(|reason| NotTried { kind, reason }));
+    }
+    Ok(menu)
+}
+
+/// Why a compiler cannot be given a profile of the workloads.
+fn profile_obstacle(rig: &Rig, branch: &Branch) -> Option<String> {
+    let runs_here = rig.baseline.image().is_some_and(|image| image.runs_here);
+    match &rig.config {
+        config if !config.tries(Kind::Pgo) => Some(NotTried::UNWANTED.into()),
+        config if config.objective.quantity.is_static() => {
+            Some("a profile does little for a size".into())
+        }
+        config if !runs_here && !config.allow.contains(&Class::Pgo) => {
+            Some("the program is built for another processor; --allow pgo tries it anyway".into())
+        }
+        _ => why_no_profiles(&branch.compiler, &rig.supervisor),
+    }
+}
+
+/// What a compiler's passes would be ordered for, or why they cannot be if that is worth saying.
+fn pass_order(rig: &Rig, branch: &Branch) -> Result<Aim, Option<String>> {
+    let is_replayed = rig.facts().is_some_and(|facts| facts.method == Method::Replay);
+    match &branch.passes {
+        Some(PassChoice::Tuned { aim, .. }) if is_replayed => Ok(*aim),
+        Some(PassChoice::Tuned { .. }) => Err(Some("the build's steps cannot be replayed".into())),
+        Some(PassChoice::Impossible(why)) => Err(Some(why.clone())),
+        Some(PassChoice::Excluded) | None => Err(None),
+    }
+}
+
+/// The share of the program's own time that is spent in as much code as a few loops have. One large
+/// function, such as an interpreter's, spreads its time as widely as many small ones do.
+fn concentration(functions: &[SampledFunction]) -> Option<f64> {
+    let mut lines = BTreeMap::<_, f64>::new();
+    for function in functions.iter().filter(|function| function.built_file.is_some()) {
+        for (offset, share) in &function.offsets {
+            *lines.entry((&function.image, offset / CACHE_LINE)).or_default() += share;
+        }
+    }
+    let mut shares: Vec<f64> = lines.into_values().collect();
+    shares.sort_by(|a, b| b.total_cmp(a));
+    let total: f64 = shares.iter().sum();
+    (total > 0.0).then(|| shares.iter().take(LOOP_LINES).sum::<f64>() / total)
+}
