@@ -64,6 +64,7 @@ mod text;
 mod train;
 mod tune;
 pub mod units;
+mod values;
 mod variant;
 mod worker;
 

@@ -25,6 +25,9 @@ pub(crate) const FEWEST_ROUNDS: usize = 3;
 /// A candidate that fails one run in five survives this many with a chance of 1 in 7,500.
 pub(crate) const MOST_PLANNED_ROUNDS: usize = 40;
 
+/// An answer that needs more than options is harder to keep, so it must gain this much more.
+pub(crate) const WORTH_OF_THE_WHOLE: f64 = 0.005;
+
 /// The most points of a trade-off front that are measured again and shown.
 pub(crate) const FRONT_SIZE: usize = 6;
 

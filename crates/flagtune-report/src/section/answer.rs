@@ -17,7 +17,7 @@ pub fn answer(answer: &Answer) -> Markup {
                 table.ladder {
                     tr { th { "Step" } th { "So far" } th { "Needs" } }
                     @for [steps, speedup, needs] in &answer.ladder {
-                        tr { td { code { (flags(steps)) } } td { (speedup) } td { (needs) } }
+                        tr { td { code { (steps) } } td { (speedup) } td { (needs) } }
                     }
                 }
             }

@@ -13,10 +13,10 @@ use std::{env, fs, io, thread};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::{Launch, NODES_VARIABLE, has_exited_by, program, tether};
+use crate::config::concealed_words;
 use crate::config::{Cluster, Config};
 use crate::error::{Error, Result, refuse};
 use crate::own_file::{self, Readers};
-use crate::secrets::concealed_words;
 use crate::store::{Lock, Store};
 use crate::units::{count, shell_words};
 

@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Options;
-use super::values::{Span, one_or_many, words};
 use crate::error::{Result, refuse};
+use crate::values::{Span, one_or_many, words};
 
 const MOST_WORKERS: usize = 4096;
 

@@ -1,6 +1,8 @@
 //! From what the user typed to a checked description of a study.
 
 mod cluster;
+mod concealed;
+mod concealed_input;
 mod file;
 mod options;
 mod parameter;
@@ -8,7 +10,6 @@ mod ranks;
 mod schema;
 mod stdin;
 mod subject;
-mod values;
 mod workload;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -23,17 +24,19 @@ use glob::Pattern;
 use regex::bytes::Regex;
 
 pub use self::cluster::Cluster;
+pub(crate) use self::concealed::{conceal, conceal_json, concealed_words};
+pub(crate) use self::concealed_input::{conceal_input, reveal_input};
 pub use self::file::FILE_NAME;
 pub use self::options::Options;
 pub(crate) use self::parameter::{Parameter, has_placeholder};
 pub use self::parameter::{ParameterTable, Value};
 pub(crate) use self::ranks::{Reach, scripts};
 pub(crate) use self::stdin::KEPT_STDIN;
-pub use self::values::{Bytes, Share, Span};
 pub use self::workload::Workload;
 use crate::error::{Error, Result, refuse};
 use crate::objective::{Metric, Objective, Quantity};
 use crate::recipe::Kind;
+pub use crate::values::{Bytes, Share, Span};
 
 const MOST_PARAMETERS: usize = 1000;
 const MOST_WORKLOADS: usize = 100;
@@ -71,7 +74,7 @@ pub struct Config {
 impl Config {
     /// Checks `options`, whose paths and commands start from `folder`.
     pub fn new(options: Options, folder: &Path) -> Result<Self> {
-        let options = crate::secrets::admit(options, folder)?;
+        let options = concealed::admit(options, folder)?;
         let root = folder.canonicalize().map_err(Error::io(folder.display().to_string()))?;
         check_profiling(&options)?;
         let subject = subject::resolve(&options, &root)?;

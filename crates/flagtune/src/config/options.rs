@@ -12,10 +12,10 @@ use serde_json::Value;
 
 use super::cluster::Cluster;
 use super::parameter::ParameterTable;
-use super::values::{Bytes, Share, Span, comma_separated, one_or_many, statuses, words};
 use super::workload::Workload;
 use crate::objective::{Limit, Quantity};
 use crate::recipe::Kind as StepKind;
+use crate::values::{Bytes, Share, Span, comma_separated, one_or_many, statuses, words};
 
 const PROGRAM: &str = "The program";
 const WORKLOADS: &str = "Workloads";

@@ -15,11 +15,12 @@ use serde_json::{Map, Value};
 
 use super::Handover;
 use super::paths::Folders;
+use crate::config::conceal;
 use crate::config::{self, Options};
 use crate::error::{Error, Result, refuse};
 use crate::recipe::Rung;
 use crate::record::{Gain, WorkloadGain};
-use crate::secrets::{conceal, hide};
+use crate::secrets::hide;
 
 const FORMAT: u32 = 1;
 

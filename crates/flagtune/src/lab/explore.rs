@@ -15,9 +15,9 @@ use super::pipe::Pipe;
 use super::run::{Conditions, Execution, Observation};
 use super::{Cause, Rig, blame};
 use crate::config::{KEPT_STDIN, Workload, names_file};
+use crate::config::{conceal_input, reveal_input};
 use crate::error::{Error, Result, refuse};
 use crate::own_file::{self, Readers};
-use crate::secrets::{conceal_input, reveal_input};
 
 /// SAT solvers and their kin say with these that a problem has a solution, none, or a best one.
 const SOLVER_STATUSES: [i32; 3] = [10, 20, 30];

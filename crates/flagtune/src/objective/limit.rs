@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use super::Quantity;
-use crate::config::{Bytes, Span};
+use crate::values::{Bytes, Span};
 
 /// An upper limit, written `size=64KiB`, or `time=1.1x` for a multiple of the baseline's.
 #[derive(Clone, Copy, Debug, PartialEq, SerializeDisplay, DeserializeFromStr)]

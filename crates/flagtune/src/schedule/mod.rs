@@ -213,8 +213,11 @@ impl<'a> Schedule<'a> {
     /// The stage whose turn it is, its estimate, and the seconds that it could have.
     fn choose(&self, phase: Phase, evaluator: &dyn Evaluator) -> Option<(usize, Estimate, f64)> {
         let workers = evaluator.workers().max(1);
+        let aftermaths = self.jobs.values().map(|job| job.estimate.aftermath);
         let running: f64 = self.jobs.values().map(|job| job.estimate.seconds).sum();
-        let left = self.seconds_left(evaluator) - running / workers as f64;
+        let left = self.seconds_left(evaluator)
+            - running / workers as f64
+            - aftermaths.fold(0.0, f64::max);
         let reserves: Vec<f64> = self.stages.iter().map(|it| it.reserve(&self.history)).collect();
         let ask = |index: usize, seconds: f64| {
             let now = situation(&self.history, &self.jobs, index, seconds, workers);
@@ -231,7 +234,7 @@ impl<'a> Schedule<'a> {
             let left =
                 left - indices.clone().filter(is_required).map(|it| reserves[it]).sum::<f64>();
             let first = indices.clone().filter_map(|index| ask(index, left));
-            let first = first.filter(|(_, it, _)| it.worth == Worth::First && it.seconds <= left);
+            let first = first.filter(|(_, it, _)| it.worth == Worth::First && it.fits(left));
             let is_first_trial = self.history.is_blank() && self.last_id == 0;
             // On one machine they would slow the big moves, and start from a leader that is about to go.
             let must_wait =
@@ -239,7 +242,7 @@ impl<'a> Schedule<'a> {
             let rates = indices.filter_map(|index| {
                 let (_, estimate, _) = ask(index, spare)?;
                 let Worth::Gain(gain) = estimate.worth else { return None };
-                let fits = !must_wait && (estimate.seconds <= spare || is_first_trial);
+                let fits = !must_wait && (estimate.fits(spare) || is_first_trial);
                 fits.then_some((gain / estimate.seconds.max(1e-9), (index, estimate, spare)))
             });
             let best = || rates.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, choice)| choice);
@@ -256,7 +259,7 @@ impl<'a> Schedule<'a> {
             is_taken[track as usize] |= self.jobs.values().any(|job| job.stage == index);
             let choice = ask(index, left - reserves[index + 1..].iter().sum::<f64>());
             choice.filter(|(_, estimate, seconds)| {
-                let is_due = phase == Phase::Tidy && estimate.seconds <= *seconds;
+                let is_due = phase == Phase::Tidy && estimate.fits(*seconds);
                 !must_wait
                     && (estimate.worth == Worth::Required
                         || estimate.worth == Worth::Last && is_due)

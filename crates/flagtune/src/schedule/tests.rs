@@ -1,1 +1,214 @@
+use std::path::Path;
+use std::time::Duration;
 
+use flagtune_toolchain::Class;
+use proptest::prelude::*;
+use tempfile::TempDir;
+
+use super::Schedule;
+use super::simulated::{Program, Simulation, key};
+use crate::config::Options;
+use crate::history::History;
+use crate::objective::Score;
+use crate::recipe::{Kind, Recipe, Step};
+use crate::record::{Measurement, Purpose, Standing, Track, Trial};
+use crate::stages::Brief;
+use crate::store::{Allowance, Campaign, Lock, Store};
+
+/// It gains from Clang with a profile, and a little from a level and from LTO.
+const INTERPRETER: Program = Program {
+    build: 2.0,
+    gains: &[
+        ("-O3", 0.03),
+        ("-flto", 0.04),
+        ("profile", 0.1),
+        ("clang profile", 0.15),
+        ("clang", -0.02),
+    ],
+};
+
+/// Its gain is in flags, of which one is a lever, and in a standard instruction set.
+const KERNEL: Program = Program {
+    build: 0.2,
+    gains: &[
+        ("-march=native", 0.5),
+        ("-march=x86-64-v3", 0.5),
+        ("-f1", 0.3),
+        ("-f20", 0.1),
+        ("-flto", -0.05),
+    ],
+};
+
+struct Study {
+    brief: Brief,
+    budget: f64,
+    store: Store,
+    _folder: TempDir,
+}
+
+impl Study {
+    fn new(program: Program, options: Options, budget: f64) -> Self {
+        let brief = program.brief(options, Some(budget).filter(|it| it.is_finite()));
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::create(&Lock::take(folder.path(), Path::new("/")).unwrap()).unwrap();
+        let mut campaign = Campaign {
+            id: 0,
+            provenance: Default::default(),
+            options: brief.options.clone(),
+            setup: brief.setup.clone(),
+            allowance: Allowance::default(),
+            spent: Duration::ZERO,
+            effort: None,
+            conclusion: None,
+        };
+        store.save(&mut campaign).unwrap();
+        let baseline =
+            Measurement::new(Some(key(&Recipe::default())), Standing::Measured(Score::default()));
+        store.add(campaign.id, &Trial::of_baseline(String::new(), baseline)).unwrap();
+        Self { brief, budget, store, _folder: folder }
+    }
+
+    /// Gives the plain leader and the whole one, even if the simulation is killed.
+    fn run(&self, simulation: &mut Simulation, earlier: Vec<Recipe>) -> [Recipe; 2] {
+        let history = History::read(&self.store, 1, &self.brief.options).unwrap();
+        let mut schedule = Schedule::new(&self.brief, history, earlier, self.budget, &()).unwrap();
+        assert_eq!(schedule.run(simulation).is_err(), simulation.now > simulation.lifetime);
+        Track::BOTH.map(|track| schedule.history.leader(track).recipe.clone())
+    }
+
+    fn trials(&self) -> Vec<Trial> {
+        let mut trials = Vec::new();
+        let keep = |trial| {
+            trials.push(trial);
+            Ok(())
+        };
+        self.store.each_trial(1, keep).unwrap();
+        trials.split_off(1)
+    }
+}
+
+/// The leaders' texts, and every trial.
+fn tune(program: Program, options: Options, budget: f64) -> ([String; 2], Vec<Trial>) {
+    let study = Study::new(program, options, budget);
+    let leaders = study.run(&mut Simulation::new(program, 1), Vec::new());
+    (leaders.map(|recipe| recipe.to_string()), study.trials())
+}
+
+#[test]
+fn each_compilers_stack_comes_first_and_what_does_not_pay_is_taken_out() {
+    let (leaders, trials) = tune(INTERPRETER, Options::default(), 60.0);
+    let first: Vec<_> = trials[..2].iter().map(|trial| trial.recipe.to_string()).collect();
+    assert_eq!(first, ["-march=native -O3 -flto profile", "clang -march=native -O3 -flto profile"]);
+    assert_eq!(leaders, ["-O3 -flto", "clang -O3 -flto profile"]);
+    assert!(trials[1].ended <= 8.0 * INTERPRETER.build, "{}", trials[1].ended);
+}
+
+#[test]
+fn a_named_compiler_and_an_allowed_profile_make_one_answer() {
+    let options =
+        Options { compiler: vec!["clang".into()], allow: vec![Class::Pgo], ..Options::default() };
+    assert_eq!(tune(INTERPRETER, options, 60.0).0, ["clang -O3 -flto profile"; 2]);
+}
+
+#[test]
+fn where_the_stack_loses_its_good_parts_are_still_found() {
+    let program =
+        Program { build: 2.0, gains: &[("-flto", -0.4), ("profile", 0.1), ("clang", -0.1)] };
+    assert_eq!(tune(program, Options::default(), 60.0).0, ["", "profile"]);
+}
+
+#[test]
+fn a_compiler_that_cannot_build_is_given_up_at_once_and_one_move_that_fails_is_left_out() {
+    let gains = &[("clang", f64::NAN), ("-flto", f64::NAN), ("-O3", 0.1), ("profile", 0.1)];
+    let (leaders, trials) = tune(Program { build: 2.0, gains }, Options::default(), 90.0);
+    assert_eq!(leaders, ["-O3", "-O3 profile"]);
+    assert_eq!(trials.iter().filter(|trial| trial.recipe.has(Kind::Compiler)).count(), 2);
+}
+
+#[test]
+fn the_search_goes_on_from_the_best_recipe_and_ends_short_and_on_the_lowest_instruction_set() {
+    let (leaders, trials) = tune(KERNEL, Options::default(), 60.0);
+    assert_eq!(leaders, ["-march=x86-64-v3 -f1 -f20"; 2]);
+    let first = trials.iter().find(|trial| trial.purpose == Purpose::Search).unwrap();
+    assert!(first.recipe.has(Kind::Isa) && !first.recipe.has(Kind::Lto), "{}", first.recipe);
+    // The ladder's first rung.
+    assert!(trials.iter().any(|trial| trial.recipe.to_string() == "-march=x86-64-v3"));
+}
+
+#[test]
+fn a_flag_that_one_track_finds_reaches_the_other_and_a_patch_goes_on_top() {
+    let program = Program { build: 0.2, gains: &[("profile", 0.2), ("-f2", 0.1), ("fused", 0.1)] };
+    let (leaders, _) =
+        tune(program, Options { trials: Some(4), ..Options::default() }, f64::INFINITY);
+    assert_eq!(leaders, ["-f2", "-f2 profile fused"]);
+}
+
+#[test]
+fn a_compiler_that_wins_only_with_a_flag_is_found() {
+    let program = Program { build: 0.2, gains: &[("clang", -0.03), ("clang -f1", 0.4)] };
+    assert_eq!(tune(program, Options::default(), 30.0).0, ["", "clang -f1"]);
+}
+
+#[test]
+fn only_the_searchs_trials_count_towards_the_limit() {
+    let (_, trials) =
+        tune(KERNEL, Options { trials: Some(7), ..Options::default() }, f64::INFINITY);
+    assert_eq!(trials.iter().filter(|trial| trial.purpose == Purpose::Search).count(), 7);
+    assert!(trials.len() > 12);
+}
+
+#[test]
+fn an_earlier_answer_is_the_first_trial() {
+    let study = Study::new(KERNEL, Options::default(), 20.0);
+    let earlier = Recipe::from_iter([Step::option("-f20", "-f20")]);
+    study.run(&mut Simulation::new(KERNEL, 1), vec![earlier.clone()]);
+    assert_eq!(study.trials()[0].recipe, earlier);
+}
+
+#[test]
+fn a_study_that_is_killed_repeats_no_move_and_ends_the_same() {
+    for lifetime in [8.0, 14.0, 20.0, 30.0] {
+        let study = Study::new(INTERPRETER, Options::default(), 70.0);
+        let mut simulation = Simulation::new(INTERPRETER, 1);
+        simulation.lifetime = lifetime;
+        study.run(&mut simulation, Vec::new());
+        let mut resumed = Simulation::new(INTERPRETER, 1);
+        resumed.now += lifetime;
+        assert_eq!(study.run(&mut resumed, Vec::new())[1].to_string(), "clang -O3 -flto profile");
+        let moves = study.trials().into_iter().filter(|trial| trial.purpose == Purpose::Move);
+        let mut moves: Vec<_> = moves.map(|it| (it.track.name(), it.recipe.to_string())).collect();
+        moves.sort();
+        assert!(moves.windows(2).all(|pair| pair[0] != pair[1]), "{moves:?}");
+    }
+}
+
+#[test]
+fn several_workers_try_the_big_moves_at_once() {
+    let study = Study::new(INTERPRETER, Options::default(), 30.0);
+    let [_, whole] = study.run(&mut Simulation::new(INTERPRETER, 8), Vec::new());
+    assert_eq!(whole.to_string(), "clang -O3 -flto profile");
+    let trials = study.trials();
+    let stacks = trials.iter().filter(|trial| trial.technique == "opening");
+    assert!(
+        stacks.clone().count() == 3 && stacks.clone().all(|it| it.ended < 4.0 * INTERPRETER.build)
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 24, ..flagtune_testkit::seeded() })]
+
+    #[test]
+    fn the_budget_leaves_time_to_confirm_and_no_answer_needs_this_processor(
+        build in 0.3..6.0f64, builds in 15.0..40.0f64, is_kernel: bool, workers in 1..4usize,
+    ) {
+        let program = Program { build, ..if is_kernel { KERNEL } else { INTERPRETER } };
+        let budget = (builds * build).max(20.0);
+        let (study, mut simulation) = (Study::new(program, Options::default(), budget), Simulation::new(program, workers));
+        let [plain, whole] = study.run(&mut simulation, Vec::new());
+        let answers = if plain == whole || plain.is_baseline() { 1 } else { 2 };
+        let proof = study.brief.plan.costs.proof(answers, 3);
+        prop_assert!(simulation.now + proof <= budget, "{} + {proof} of {budget}", simulation.now);
+        prop_assert!(program.score(&whole) < -0.1, "{whole}");
+        prop_assert!([plain, whole].iter().all(|it| !it.to_string().contains("native")));
+    }
+}

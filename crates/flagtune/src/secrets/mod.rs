@@ -7,8 +7,6 @@
 //! What is known belongs to the process, as the environment does, so that an error can be shown
 //! safely from anywhere.
 
-mod input;
-mod options;
 mod recognise;
 
 use std::borrow::Cow;
@@ -18,26 +16,24 @@ use std::sync::{LazyLock, RwLock};
 
 use regex::{Captures, Regex};
 
-pub(crate) use self::input::{conceal_input, reveal_input};
-pub(crate) use self::options::{admit, conceal, conceal_json, concealed_words};
 use self::recognise::{by_place, is_distinctive, is_secret};
 
 /// What shows in place of a secret that has no name.
-const UNNAMED: &str = "<secret>";
+pub(crate) const UNNAMED: &str = "<secret>";
 
 /// The start of a secret is recognised from this many bytes, where something has cut it short.
 const SHORTEST_PART: usize = 12;
 
-struct Secret {
-    value: String,
+pub(crate) struct Secret {
+    pub value: String,
     /// The variable that holds it, or that can give it back.
-    variable: Option<String>,
+    pub variable: Option<String>,
     /// Whether it could not also be an ordinary word, and so may be hidden in any place.
-    is_distinctive: bool,
+    pub is_distinctive: bool,
 }
 
 impl Secret {
-    fn new(value: &str, variable: Option<&str>) -> Self {
+    pub fn new(value: &str, variable: Option<&str>) -> Self {
         let is_distinctive = is_distinctive(value);
         Self { value: value.into(), variable: variable.map(String::from), is_distinctive }
     }
@@ -58,7 +54,7 @@ impl Secret {
     }
 }
 
-static KNOWN: LazyLock<RwLock<Vec<Secret>>> = LazyLock::new(|| {
+pub(crate) static KNOWN: LazyLock<RwLock<Vec<Secret>>> = LazyLock::new(|| {
     let mut known = Vec::new();
     for (name, value) in variables() {
         let inside = by_place(value.as_bytes());
@@ -74,7 +70,7 @@ static KNOWN: LazyLock<RwLock<Vec<Secret>>> = LazyLock::new(|| {
     RwLock::new(known)
 });
 
-fn variables() -> impl Iterator<Item = (String, String)> {
+pub(crate) fn variables() -> impl Iterator<Item = (String, String)> {
     env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
 }
@@ -111,7 +107,7 @@ pub fn hide_in_json(json: &str) -> Cow<'_, str> {
 }
 
 /// `stand_in` is given a secret's variable, and the text that follows the secret.
-fn replace(text: &str, stand_in: impl Fn(Option<&str>, &str) -> String) -> Cow<'_, str> {
+pub(crate) fn replace(text: &str, stand_in: impl Fn(Option<&str>, &str) -> String) -> Cow<'_, str> {
     let spans = find(text.as_bytes());
     if spans.is_empty() {
         return text.into();
@@ -127,7 +123,7 @@ fn replace(text: &str, stand_in: impl Fn(Option<&str>, &str) -> String) -> Cow<'
     (replaced + &text[from..]).into()
 }
 
-fn map_strings(json: &str, mut map: impl FnMut(&str) -> Cow<str>) -> Cow<'_, str> {
+pub(crate) fn map_strings(json: &str, mut map: impl FnMut(&str) -> Cow<str>) -> Cow<'_, str> {
     static STRING: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*""#).expect("a valid pattern"));
     STRING.replace_all(json, |literal: &Captures| {

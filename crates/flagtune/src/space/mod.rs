@@ -125,6 +125,8 @@ impl TuningSpace {
         let opening = first.map(|lever| steps(lever).only(is_for_the_opening)).unwrap_or_default();
         let mut instruction_sets = early.iter().rev().map(|lever| steps(lever));
         let unfused = instruction_sets.find_map(|it| it.step(Kind::Isa).cloned());
+        // The user's own spelling, from `--include`, goes before the usual one.
+        let lto = early.iter().chain(&late).find_map(|it| steps(it).step(Kind::Lto).cloned());
         let levers = early.iter().map(|lever| self.lever(index, &lever.name, &lever.settings));
         let levers: Vec<Lever> = levers.collect::<Result<_>>()?;
         let whole_program = catalogue.knobs.iter().filter(|knob| knob.whole_program);
@@ -132,11 +134,7 @@ impl TuningSpace {
             command: command(&self.branches, index).map(Into::into),
             unfused: unfused.filter(|step| !opening.contains(step)),
             opening,
-            big_steps: late
-                .first()
-                .and_then(|it| steps(it).step(Kind::Lto).cloned())
-                .into_iter()
-                .collect(),
+            big_steps: Vec::from_iter(lto),
             levers: levers.into_iter().filter(|lever| !lever.settings.is_empty()).collect(),
             whole_program: whole_program.map(|knob| knob.name.clone()).collect(),
             pass_order: None,

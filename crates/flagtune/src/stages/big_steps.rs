@@ -40,7 +40,7 @@ impl<'a> BigSteps<'a> {
             (entry, estimate)
         });
         // Each changes the leader that the next starts from, so they go one at a time.
-        let fitting = estimated.filter(|(_, it)| now.moving == 0 && it.seconds <= now.seconds);
+        let fitting = estimated.filter(|(_, it)| now.moving == 0 && it.fits(now.seconds));
         fitting.min_by_key(|(_, estimate)| estimate.worth != Worth::First)
     }
 
@@ -65,7 +65,10 @@ impl<'a> BigSteps<'a> {
                 false => return None,
             };
             let test = Test::Challenge(Challenge::careful(least_gain));
-            (Entry::new(kind.name(), track, added, test), Worth::Gain(self.likely_gain(kind)))
+            // Where a stack has lost as a whole, each of its big steps may still win alone.
+            let is_due = judged.is_none() && (track == Track::Whole || leaders.are_joined());
+            let worth = if is_due { Worth::First } else { Worth::Gain(self.likely_gain(kind)) };
+            (Entry::new(kind.name(), track, added, test), worth)
         };
         (!now.history.has_started(entry.track, &entry.recipe)).then_some((entry, worth))
     }

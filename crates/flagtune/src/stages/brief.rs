@@ -58,11 +58,10 @@ impl Brief {
     /// The estimate for a trial of anything but the search.
     pub(super) fn estimate(&self, worth: Worth, entry: &Entry, history: &History) -> Estimate {
         let leader = &history.leader(entry.track).recipe;
-        let mut seconds = self.building(&entry.recipe, leader) + self.racing();
-        if matches!(entry.test, Test::Challenge(_)) {
-            seconds += self.second_proof(entry.track, history);
-        }
-        Estimate { worth, seconds }
+        let seconds = self.building(&entry.recipe, leader) + self.racing();
+        let may_part = matches!(entry.test, Test::Challenge(_));
+        let aftermath = if may_part { self.second_proof(entry.track, history) } else { 0.0 };
+        Estimate { worth, seconds, aftermath }
     }
 
     /// What a win on this track would add to the finish, by making two answers of one.
@@ -74,8 +73,10 @@ impl Brief {
         if splits { self.plan.finish(2) - self.plan.finish(1) } else { 0.0 }
     }
 
-    /// All of `seconds` if they are within this share of the study's time, or else none.
+    /// All of `seconds` if they are within this share of the study's time or only trials are counted, or
+    /// else none.
     pub(super) fn within(&self, share: f64, seconds: f64) -> f64 {
-        if seconds <= share * self.plan.horizon { seconds } else { 0.0 }
+        let is_untimed = self.most_trials.is_some() && self.options.budget.is_none();
+        if is_untimed || seconds <= share * self.plan.horizon { seconds } else { 0.0 }
     }
 }

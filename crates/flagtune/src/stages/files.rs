@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::evaluate::{Challenge, Errand, Finding, Test};
 use crate::history::History;
 use crate::recipe::{Kind, Recipe};
-use crate::record::{Purpose, Track};
+use crate::record::Track;
 
 /// Flags that differ between files are harder to keep than one line, so they must gain this much.
 const WORTH_PER_FILE_FLAGS: f64 = 0.02;
@@ -43,7 +43,7 @@ impl<'a> Files<'a> {
         let leader = &history.leader(Track::Plain).recipe;
         // Link-time optimisation mixes the files' code, so their times cannot be told apart.
         let is_possible =
-            brief.setup.hot_files.len() > 1 && history.searched() > 0 && !leader.has(Kind::Lto);
+            brief.setup.hot_files.len() > 1 && !history.is_blank() && !leader.has(Kind::Lto);
         let seconds = DONORS as f64 * costs.trial() + 2.0 * brief.racing();
         if is_possible { brief.within(SHARE, seconds) } else { 0.0 }
     }
@@ -54,8 +54,7 @@ impl<'a> Files<'a> {
         let (compiler, hot) = (self.brief.compiler_of(leader), self.brief.hot_files());
         let mut best: Vec<(f64, Recipe)> = Vec::new();
         history.replay(|trial, _| {
-            let is_akin =
-                trial.purpose == Purpose::Search && trial.recipe.compiler() == leader.compiler();
+            let is_akin = trial.recipe.context() == leader.context();
             if let Some(score) = trial.measurement.standing.score().filter(|_| is_akin) {
                 let place = best.partition_point(|(total, _)| *total <= score.total);
                 best.insert(place, (score.total, trial.recipe.clone()));
@@ -66,7 +65,7 @@ impl<'a> Files<'a> {
         let mut donors = Vec::new();
         let others = best.into_iter().map(|(_, recipe)| recipe);
         for recipe in [leader.clone(), Recipe::default()].into_iter().chain(others) {
-            let own = recipe.steps().filter(|step| compiler.is_per_file(step));
+            let own = recipe.steps().filter(|it| compiler.is_per_file(it) && it.file().is_none());
             let own: Vec<_> = own.flat_map(|it| hot.iter().map(|file| it.on_file(file))).collect();
             let donor = shared.with(&own);
             if !donors.contains(&donor) && donors.len() < DONORS {
@@ -88,7 +87,7 @@ impl Stage for Files<'_> {
             State::Mixed(_) => self.brief.racing(),
             State::Timing(_) | State::Done => return None,
         };
-        Some(Estimate { worth: Worth::Last, seconds })
+        Some(Estimate::new(Worth::Last, seconds))
     }
 
     fn propose(&mut self, now: &Situation) -> Result<Option<Proposal>> {
@@ -97,6 +96,9 @@ impl Stage for Files<'_> {
             return Ok(Some(Proposal::Trial(Entry::new("per file", Track::Plain, recipe, test))));
         }
         let donors = self.donors(now.history)?;
+        if donors.len() < 2 {
+            return Ok(None);
+        }
         self.state = State::Timing(donors.clone());
         Ok(Some(Proposal::Errand(Errand::TimeFiles(donors), None)))
     }
@@ -115,7 +117,7 @@ impl Stage for Files<'_> {
             let best = (0..donors.len()).min_by(|a, b| time(a).total_cmp(&time(b))).unwrap_or(0);
             mix = mix.with(donors[best].steps().filter(|step| step.file() == Some(&file)));
         }
-        self.state = State::Mixed(mix);
+        self.state = if mix == donors[0] { State::Done } else { State::Mixed(mix) };
     }
 
     fn reserve(&self, history: &History) -> f64 {

@@ -70,7 +70,7 @@ impl Stage for Lowering<'_> {
 
     fn estimate(&self, now: &Situation) -> Option<Estimate> {
         let leader = self.unsettled(now.history).filter(|_| now.busy == 0)?;
-        Some(Estimate { worth: Worth::Required, seconds: self.each(&leader.recipe) })
+        Some(Estimate::new(Worth::Required, self.each(&leader.recipe)))
     }
 
     fn propose(&mut self, now: &Situation) -> Result<Option<Proposal>> {

@@ -51,7 +51,7 @@ impl Stage for Loops<'_> {
             let costs = &self.brief.plan.costs;
             let gain = if self.brief.menu.is_flat() { 0.002 } else { 0.03 };
             let seconds = READING * costs.trial_build + costs.run;
-            return Some(Estimate { worth: Worth::Gain(gain), seconds });
+            return Some(Estimate::new(Worth::Gain(gain), seconds));
         }
         // Each patch goes on top of those that have won.
         self.untried(now.history).next().filter(|_| now.busy == 0).map(|(.., estimate)| estimate)

@@ -72,6 +72,19 @@ pub(crate) struct Estimate {
     pub worth: Worth,
     /// The time that it takes one worker.
     pub seconds: f64,
+    /// The time that it would add to the end of the study, if it won.
+    pub aftermath: f64,
+}
+
+impl Estimate {
+    fn new(worth: Worth, seconds: f64) -> Self {
+        Self { worth, seconds, aftermath: 0.0 }
+    }
+
+    /// Whether there is time for it, and for what would follow from it.
+    pub fn fits(&self, seconds: f64) -> bool {
+        self.seconds + self.aftermath <= seconds
+    }
 }
 
 /// When a proposal should have its turn.
@@ -122,10 +135,11 @@ pub(crate) fn all<'a>(brief: &'a Brief, earlier: Vec<Recipe>) -> Vec<Box<dyn Sta
         Box::new(carry::Carry::new(brief)),
     ];
     for track in [Track::Whole, Track::Plain] {
-        stages.push(Box::new(flags::Flags::new(brief, track)));
+        stages.push(Box::new(flags::Flags::new(brief, flags::Line::Leader(track))));
         stages.push(Box::new(shorten::Shorten::new(brief, track)));
         stages.push(Box::new(instruction_set::Lowering::new(brief, track)));
     }
+    stages.push(Box::new(flags::Flags::new(brief, flags::Line::RunnerUp)));
     stages.push(Box::new(files::Files::new(brief)));
     stages.push(Box::new(passes::Passes::new(brief)));
     stages.push(Box::new(loops::Loops::new(brief)));

@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::evaluate::{Challenge, Test};
 use crate::history::History;
 use crate::menu::CompilerMenu;
-use crate::plan::TUNED_BUILD;
+use crate::plan::{TUNED_BUILD, WORTH_OF_THE_WHOLE};
 use crate::recipe::{Kind, Recipe};
 use crate::record::Track;
 
@@ -32,7 +32,8 @@ impl<'a> Opening<'a> {
         let recipes = earlier.chain(stacks.map(|recipe| ("opening", recipe)));
         let entries = recipes.map(|(technique, recipe)| {
             let track = history.leaders().track_of(&recipe);
-            Entry::new(technique, track, recipe, Test::Challenge(Challenge::careful(0.0)))
+            let least_gain = if track == Track::Whole { WORTH_OF_THE_WHOLE } else { 0.0 };
+            Entry::new(technique, track, recipe, Test::Challenge(Challenge::careful(least_gain)))
         });
         entries
             .filter(|entry| !history.has_started(entry.track, &entry.recipe))
@@ -40,11 +41,11 @@ impl<'a> Opening<'a> {
                 let mut estimate = self.brief.estimate(Worth::First, &entry, history);
                 if entry.recipe.has(Kind::Isa) {
                     // If it wins, it must at least be tried without its instruction set.
-                    estimate.seconds += TUNED_BUILD * self.brief.plan.costs.full_build;
+                    estimate.aftermath += TUNED_BUILD * self.brief.plan.costs.full_build;
                 }
                 (entry, estimate)
             })
-            .find(|(_, estimate)| estimate.seconds <= now.seconds)
+            .find(|(_, estimate)| estimate.fits(now.seconds))
     }
 }
 

@@ -68,10 +68,10 @@ impl Stage for Passes<'_> {
         let (_, aim) = self.subject(now.history)?;
         match self.state {
             State::Unasked if self.seconds(aim) > 0.0 => {
-                Some(Estimate { worth: Worth::Last, seconds: self.brief.plan.costs.trial() })
+                Some(Estimate::new(Worth::Last, self.brief.plan.costs.trial()))
             }
             // The best order has been built already, and its time must not be lost.
-            State::Found => Some(Estimate { worth: Worth::Required, seconds: self.brief.racing() }),
+            State::Found => Some(Estimate::new(Worth::Required, self.brief.racing())),
             _ => None,
         }
     }

@@ -109,7 +109,7 @@ impl Stage for Shorten<'_> {
             false => !self.sets.is_empty(),
         };
         let seconds = self.each(&now.history.leader(self.track).recipe);
-        has_work.then_some(Estimate { worth: Worth::Last, seconds })
+        has_work.then_some(Estimate::new(Worth::Last, seconds))
     }
 
     fn propose(&mut self, now: &Situation) -> Result<Option<Proposal>> {

@@ -6,10 +6,9 @@ use std::time::Duration;
 use rusqlite::{Row, params};
 
 use super::{Store, from_json, to_json};
-use crate::config::Options;
+use crate::config::{Options, conceal};
 use crate::error::Result;
 use crate::record::{Conclusion, Effort, Proof, Setup};
-use crate::secrets::conceal;
 
 /// How far a campaign may go.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

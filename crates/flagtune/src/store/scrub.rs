@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use rusqlite::{Connection, params};
 
-use crate::secrets::{conceal_json, hide_in_json};
+use crate::config::conceal_json;
+use crate::secrets::hide_in_json;
 
 type Hide = fn(&str) -> Cow<str>;
 

@@ -83,7 +83,7 @@ fn confirm(
     observer: &dyn Observer,
 ) -> Result<Result<Conclusion, (Recipe, Rejection)>> {
     schedule.history.commit()?;
-    let (mut asked, mut activity) = (None, String::from("confirming on fresh runs"));
+    let (mut asked, mut activity) = (None, String::from("building the answer from its export"));
     let (trials, speedup) =
         (schedule.history.searched(), schedule.history.leader(Track::Whole).score.speedup());
     loop {

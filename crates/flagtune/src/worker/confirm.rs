@@ -9,7 +9,7 @@ use flagtune_toolchain::Subject;
 use super::{Finalists, Reply, Worker};
 use crate::error::{Error, Result};
 use crate::lab::{Attempt, Cause, Contestant, Evidence, Pass, Rounds, Stop, Workloads};
-use crate::plan::{FEWEST_ROUNDS, MOST_PLANNED_ROUNDS};
+use crate::plan::{FEWEST_ROUNDS, MOST_PLANNED_ROUNDS, WORTH_OF_THE_WHOLE};
 use crate::recipe::{Kind, Recipe};
 use crate::record::{Conclusion, Proof, Standing};
 use crate::variant::Variant;
@@ -22,9 +22,6 @@ pub(super) const ASSURED_CONFIRMATION: f64 = 0.6;
 
 /// The most time that goes on running an answer only to see whether it fails.
 const FLAKINESS_TIME: Duration = Duration::from_secs(10);
-
-/// The whole answer is harder to keep than the plain one, so it must gain this much more.
-const WORTH_OF_THE_WHOLE: f64 = 1.005;
 
 /// What is kept from one attempt to conclude for the next, after a finalist has been refuted.
 #[derive(Default)]
@@ -68,7 +65,6 @@ impl Worker<'_> {
         if let Some(release) = self.finish.released.get(recipe) {
             return Ok(release.clone());
         }
-        self.announce("building the answer from its export");
         // Sources have no build of their own that bare flags could fail to reach.
         let is_as_built = matches!(rig.config.subject, Some(Subject::Sources { .. }))
             && rig.config.options.check.is_none()
@@ -115,8 +111,10 @@ impl Worker<'_> {
         for ((recipe, release), Evidence { proof, holds, .. }) in answers.into_iter().zip(evidence)
         {
             let (gain, is_plain) = (proof.gain, release.key == plain.key);
-            let to_beat =
-                conclusion.proof.as_ref().map_or(0.0, |it| it.gain.speedup * WORTH_OF_THE_WHOLE);
+            let to_beat = conclusion
+                .proof
+                .as_ref()
+                .map_or(0.0, |it| it.gain.speedup * WORTH_OF_THE_WHOLE.exp());
             if holds && gain.speedup > to_beat {
                 self.look_for_flakiness(release, proof.rounds, end)?;
                 let ablations = self.ablations(recipe);

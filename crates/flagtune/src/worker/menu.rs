@@ -42,18 +42,16 @@ pub(super) fn menu(
         }
         menu.compilers.push(compiler);
     }
-    let loops_fault = match config.objective.quantity.is_static() {
-        true => Some("fusing loops does little for a size".into()),
-        false => crate::fuse::obstacle(rig),
-    };
-    menu.has_loops = loops_fault.is_none() && config.tries(Kind::Loops);
+    // Loops are fused for speed, so for a size there is nothing to explain.
+    let wants_loops = config.tries(Kind::Loops) && !config.objective.quantity.is_static();
+    let loops_fault = crate::fuse::obstacle(rig).filter(|_| wants_loops);
+    menu.has_loops = wants_loops && loops_fault.is_none();
 
     let left_out = |kind| {
-        let mut options =
-            own.catalogue.left_out.iter().filter(|it| Kind::of_option(&it.name) == kind);
-        let is_offered = menu.compilers.iter().any(|it| it.stack().has(kind));
-        let reason = options.next().filter(|_| !is_offered);
-        Vec::from_iter(reason.map(|it| format!("{} {}", it.name, it.reason)))
+        let is_of_kind = |name: &str| Kind::of_option(name) == kind;
+        let is_offered = own.catalogue.knobs.iter().any(|knob| is_of_kind(&knob.name));
+        let option = own.catalogue.left_out.iter().find(|it| !is_offered && is_of_kind(&it.name));
+        Vec::from_iter(option.map(|it| format!("{} {}", it.name, it.reason)))
     };
     let faults = [
         (Kind::Compiler, unfit),
@@ -76,16 +74,16 @@ pub(super) fn menu(
 
 /// Why a compiler cannot be given a profile of the workloads.
 fn profile_obstacle(rig: &Rig, branch: &Branch) -> Option<String> {
-    let runs_here = rig.baseline.image().is_some_and(|image| image.runs_here);
-    match &rig.config {
-        config if !config.tries(Kind::Pgo) => Some(NotTried::UNWANTED.into()),
-        config if config.objective.quantity.is_static() => {
-            Some("a profile does little for a size".into())
-        }
-        config if !runs_here && !config.allow.contains(&Class::Pgo) => {
-            Some("the program is built for another processor; --allow pgo tries it anyway".into())
-        }
-        _ => why_no_profiles(&branch.compiler, &rig.supervisor),
+    let (config, runs_here) = (&rig.config, rig.baseline.image().is_some_and(|it| it.runs_here));
+    let is_asked_for = config.allow.contains(&Class::Pgo);
+    if !config.tries(Kind::Pgo) {
+        Some(NotTried::UNWANTED.into())
+    } else if !is_asked_for && config.objective.quantity.is_static() {
+        Some("a profile seldom helps a size; --allow pgo tries one".into())
+    } else if !is_asked_for && !runs_here {
+        Some("the program is built for another processor; --allow pgo tries one anyway".into())
+    } else {
+        why_no_profiles(&branch.compiler, &rig.supervisor)
     }
 }
 

@@ -22,17 +22,19 @@ fn cheaper_if(condition: &str, cost: u32, sum: u32) -> Project {
 }
 
 #[test]
-fn another_compiler_is_suggested_only_if_it_would_give_a_better_answer() {
+fn an_installed_compiler_is_in_the_recipe_only_if_it_gives_a_better_answer() {
     let Some(_) = flagtune_testkit::clang().filter(|_| installed(&["gcc"])) else { return };
-    // A budget lets the probes have the time that the one trial leaves.
-    let probes = |cost, sum, more: &str| {
-        let summary = cheaper_if("__clang__", cost, sum).tune(&format!("--budget 100s {more}"));
-        names(&summary, "probes").join(", ")
+    let has_clang = |cost, sum, more: &str| {
+        let project = cheaper_if("__clang__", cost, sum);
+        project.shell("sed -i /^compiler/d flagtune.toml").succeeds();
+        let summary = project.tune(&format!("--only compiler {more}"));
+        assert_eq!(summary["outcome"], "no_improvement", "the plain answer keeps the compiler");
+        summary["recipe"]["steps"][0]["kind"] == "compiler"
     };
-    assert!(probes(50, 7, "").starts_with("--compiler gcc --compiler clang"));
-    assert_eq!(probes(200, 7, ""), "", "a loss");
-    assert_eq!(probes(50, 8, ""), "", "another result");
-    assert_eq!(probes(50, 7, "--check '{exe} | grep 100'"), "", "a failed check");
+    assert!(has_clang(50, 7, ""));
+    assert!(!has_clang(200, 7, ""), "a loss");
+    assert!(!has_clang(50, 8, ""), "another result");
+    assert!(!has_clang(50, 7, "--check '{exe} | grep 100'"), "a failed check");
 }
 
 /// Built for size, the program fails once: on the run with this number.

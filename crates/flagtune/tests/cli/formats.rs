@@ -39,14 +39,18 @@ fn a_study_of_format_1_gives_its_answer_trials_and_explanation() {
 }
 
 #[test]
-fn a_study_of_format_1_keeps_every_row_as_it_becomes_format_2() {
+fn a_study_of_format_1_keeps_every_trial_as_it_becomes_format_3() {
     let project = restored(include_str!("../studies/format-1.sql"));
-    let contents = || ["campaign", "trial"].map(|table| rows(&project, table));
+    let measured = "technique, worker, ended, code, standing, samples, features, win NOT NULL";
+    let contents =
+        || rows(&project, &format!("(SELECT campaign, {measured} FROM trial ORDER BY id)"));
     let before = contents();
     let summary = project.shell("flagtune status --json").succeeds().json();
     assert_eq!((&summary["passes"], &summary["pass_trials"]), (&json!({}), &json!(0)));
-    assert_eq!(rows(&project, "pragma_user_version"), [[Value::Integer(2)]]);
+    assert_eq!(summary["recipe"]["steps"][0]["speedup"], 4.0);
+    assert_eq!(rows(&project, "pragma_user_version"), [[Value::Integer(3)]]);
     assert_eq!(contents(), before);
+    assert!(project.searched().iter().any(|settings| settings.contains("tile=16")));
 }
 
 #[test]

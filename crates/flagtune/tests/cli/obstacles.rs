@@ -64,8 +64,12 @@ fn a_compiler_that_never_builds_is_given_up() {
     let source = format!("#ifdef __clang__\n#error not for this compiler\n#endif\n{SHRINKABLE}");
     let options = format!("a.c --compiler gcc --compiler {clang} --objective size --trials 24");
     let summary = Project::new(&[("a.c", &source)]).tune(&format!("{options} --strategy random"));
-    assert!(rejected(&summary, "build") <= 6, "{summary}");
-    assert_eq!(summary["obstacles"][0]["settings"][0], format!("--compiler {clang}"));
+    let reason = summary["recipe"]["not_tried"][0]["reason"].as_str().unwrap();
+    assert!(reason.starts_with(&format!("{clang} did not build")), "{summary}");
+    assert!(
+        reason.contains("not for this compiler") && rejected(&summary, "build") <= 2,
+        "{summary}"
+    );
 }
 
 #[test]

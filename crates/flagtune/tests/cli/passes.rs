@@ -153,7 +153,7 @@ fn space_lists_the_passes_and_space_and_the_summary_say_when_there_is_no_opt() {
     space("--compiler \"$PWD/clang\"").succeeds().says("has no `opt` beside it");
     let tune = "mix.c main.c --compiler \"$PWD/clang\" --exclude '-m*' --exclude '-f*'";
     let summary = project.tune(&format!("{tune} --objective size --trials 1"));
-    assert!(summary["notes"].to_string().contains("has no `opt` beside it"), "{summary}");
+    assert!(summary["recipe"].to_string().contains("has no `opt` beside it"), "{summary}");
 }
 
 #[test]

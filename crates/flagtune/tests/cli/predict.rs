@@ -344,7 +344,9 @@ fn auto_tries_a_prediction_once_right_after_its_first_trial() {
     let project = program();
     teach(&project, Family::Gcc, &[(&Value::Null, &[flags("-fno-ivopts")])]);
     for trials in [2, 4] {
-        project.tune(&format!("*.c --compiler gcc --model m.json --jobs 1 --trials {trials}"));
+        project.tune(&format!(
+            "*.c --compiler gcc --model m.json --only flags --jobs 1 --trials {trials}"
+        ));
     }
     let csv = project.shell("flagtune export --format csv").succeeds().stdout;
     let searched: Vec<_> = csv.lines().filter(|line| line.contains(",search,")).collect();

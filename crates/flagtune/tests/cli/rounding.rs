@@ -125,7 +125,10 @@ fn rusts_mul_add_does_not_rule_out_the_instruction_set() {
     let manifest = "[package]\nname = 'blend'\nedition = '2021'\n[workspace]";
     let project = Project::new(&[("Cargo.toml", manifest), ("src/main.rs", source)]);
     let summary = try_flags(&project, "-Ctarget-cpu=x86-64-v3", "--bin blend");
-    assert_eq!((rejected(&summary, "rounding"), &summary["trials"]), (0, &1.into()), "{summary}");
+    assert!(
+        summary["moves"] == 1 && !summary.to_string().contains("round differently"),
+        "{summary}"
+    );
 }
 
 #[test]
@@ -136,7 +139,8 @@ fn another_compiler_is_not_tried_where_it_would_reorder_a_sum() {
     let project = Project::new(&[("main.c", SHRINKABLE), ("sum.c", &hinted)]);
     let line = format!("*.c --compiler gcc --compiler {clang} --objective size --trials 2");
     let summary = project.tune(&format!("{line} --exclude passes"));
-    assert_eq!(rejected(&summary, "rounding"), 1, "{summary}");
+    let reason = summary["recipe"]["not_tried"][0]["reason"].as_str().unwrap();
+    assert!(reason.starts_with(&format!("{clang} would round differently")), "{summary}");
 }
 
 #[test]

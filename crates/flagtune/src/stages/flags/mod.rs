@@ -3,15 +3,19 @@
 mod detour;
 mod search;
 
+use std::collections::HashMap;
+
 use flagtune_search::{Kind as StrategyKind, Report};
 use flagtune_toolchain::Family;
 
 use self::search::{Predictions, Search};
 use super::{Brief, Entry, Estimate, Proposal, Situation, Stage, Worth};
 use crate::error::Result;
-use crate::evaluate::{Errand, Finding};
+use crate::evaluate::{Errand, Finding, Leader};
+use crate::history::History;
 use crate::objective::Quantity;
 use crate::plan::RUNS_A_TRIAL;
+use crate::recipe::Recipe;
 use crate::record::{Effort, Purpose, Track, Trial};
 
 /// With `--versus`, the search first aims at the second objective and then between the two, so that
@@ -22,17 +26,30 @@ const FRONT_AIMS: [(f64, f64); 2] = [(1.0, 0.25), (0.5, 0.475)];
 /// A budget for fewer trials than this cannot spare the compiles that predictions take.
 const FEWEST_TO_PREDICT: usize = 10;
 
-/// Where the tracks have parted, a gain of the plain answer counts for this much of the whole one's.
-const PLAIN_WEIGHT: f64 = 0.6;
+/// A gain on any line but the main one counts for this much of one there.
+const SECOND_WEIGHT: f64 = 0.6;
+
+/// The weight of a compiler that does not lead falls by a factor of e for each such gap in score.
+const GAP: f64 = 0.1;
+
+/// What a search starts from.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Line {
+    Leader(Track),
+    /// The best recipe of a compiler that leads neither track, since other flags may suit it better.
+    RunnerUp,
+}
 
 pub(super) struct Flags<'a> {
     brief: &'a Brief,
-    track: Track,
+    line: Line,
+    /// The best recipe of each compiler.
+    best: HashMap<Option<String>, Leader>,
     /// `None` until it is needed, and whenever what it has learnt no longer holds.
     search: Option<Search>,
     predictions: Option<Predictions>,
     has_asked_for_predictions: bool,
-    /// The search's trials on this track, what they have gained, and the leader's score.
+    /// The search's trials on this line, what they have gained, and the score of its start.
     trials: usize,
     gained: f64,
     score: f64,
@@ -43,10 +60,11 @@ pub(super) struct Flags<'a> {
 }
 
 impl<'a> Flags<'a> {
-    pub fn new(brief: &'a Brief, track: Track) -> Self {
+    pub fn new(brief: &'a Brief, line: Line) -> Self {
         Self {
             brief,
-            track,
+            line,
+            best: HashMap::new(),
             search: None,
             predictions: None,
             has_asked_for_predictions: false,
@@ -58,9 +76,34 @@ impl<'a> Flags<'a> {
         }
     }
 
+    /// The recipe to search from, its track, and what a gain there counts for; `None` if there is none.
+    fn origin<'s>(&'s self, history: &'s History) -> Option<(&'s Recipe, Track, f64)> {
+        let leaders = history.leaders();
+        // Counted trials go first to the plain answer, whose figures scripts read.
+        let main = if self.brief.most_trials.is_some() { Track::Plain } else { Track::Whole };
+        let weight =
+            |track| if track == main || leaders.are_joined() { 1.0 } else { SECOND_WEIGHT };
+        if let Line::Leader(track) = self.line {
+            return leaders
+                .is_distinct(track)
+                .then(|| (&leaders.of(track).recipe, track, weight(track)));
+        }
+        let leads = |it: &Leader| {
+            Track::BOTH
+                .iter()
+                .any(|track| leaders.of(*track).recipe.compiler() == it.recipe.compiler())
+        };
+        let others = self.best.values().filter(|it| !leads(it) && leaders.admits(main, &it.recipe));
+        let best = others.min_by(|a, b| a.score.total.total_cmp(&b.score.total))?;
+        let track = leaders.track_of(&best.recipe);
+        let gap = (best.score.total - leaders.of(track).score.total).max(0.0);
+        Some((&best.recipe, track, SECOND_WEIGHT * (-gap / GAP).exp()))
+    }
+
     /// The weight of the `--versus` objective by now.
     fn blend(&self, now: &Situation) -> f64 {
-        let has_front = self.brief.setup.versus.is_some() && self.track == Track::Plain;
+        let has_front =
+            self.brief.setup.versus.is_some() && self.line == Line::Leader(Track::Plain);
         let (seconds, searched) = self.start.unwrap_or((now.seconds, now.history.searched()));
         let by_trials = self.brief.most_trials.map_or(0.0, |most| {
             (now.history.searched() + now.searching - searched) as f64 / (most - searched) as f64
@@ -80,8 +123,9 @@ impl<'a> Flags<'a> {
             && setup.compiler.as_ref().is_some_and(|compiler| compiler.family != Family::Rustc);
         let has_time =
             now.seconds * now.workers as f64 >= FEWEST_TO_PREDICT as f64 * plan.costs.trial();
-        let has_trials = most_trials.is_none_or(|most| most > now.history.searched() + 1);
-        let is_due = self.track == Track::Plain && self.start.is_some();
+        let has_trials =
+            most_trials.is_none_or(|most| most > now.history.searched() + now.searching);
+        let is_due = self.line == Line::Leader(Track::Plain) && self.start.is_some();
         is_due && !self.has_asked_for_predictions && is_predictable && has_time && has_trials
     }
 
@@ -98,26 +142,24 @@ impl Stage for Flags<'_> {
     }
 
     fn estimate(&self, now: &Situation) -> Option<Estimate> {
-        let (brief, history, leaders) = (self.brief, now.history, now.history.leaders());
-        let leader = &leaders.of(self.track).recipe;
-        let is_exhausted = self.search.as_ref().is_some_and(|it| it.is_exhausted(history));
+        let (brief, history) = (self.brief, now.history);
+        let (origin, track, weight) = self.origin(history)?;
+        let is_exhausted = self.search.as_ref().is_some_and(|it| it.is_exhausted(origin, history));
         // Where trials are counted, none is spent while a better start is on its way.
         let awaits_predictions =
             self.has_asked_for_predictions && self.predictions.is_none() && now.busy > 0;
         let must_wait = brief.most_trials.is_some_and(|most| {
             history.searched() + now.searching >= most || now.moving > 0 || awaits_predictions
         });
-        if !leaders.is_distinct(self.track) || is_exhausted || must_wait {
-            return None;
-        }
         // The first trials are the levers, and each trial after them is less likely to gain.
         let prior = if brief.menu.is_flat() { 0.05 } else { 0.2 };
-        let is_second = self.track == Track::Plain && !leaders.are_joined();
-        let gain = (prior + self.gained) / (self.trials + now.busy + 5) as f64;
-        let seconds = brief.building(leader, leader) + RUNS_A_TRIAL * brief.plan.costs.run;
-        Some(Estimate {
-            worth: Worth::Gain(if is_second { PLAIN_WEIGHT * gain } else { gain }),
-            seconds: seconds + brief.second_proof(self.track, history),
+        let gain = weight * (prior + self.gained) / (self.trials + now.busy + 5) as f64;
+        let seconds = brief.building(origin, origin) + RUNS_A_TRIAL * brief.plan.costs.run;
+        let aftermath = brief.second_proof(track, history);
+        (!is_exhausted && !must_wait).then_some(Estimate {
+            worth: Worth::Gain(gain),
+            seconds,
+            aftermath,
         })
     }
 
@@ -128,30 +170,54 @@ impl Stage for Flags<'_> {
         }
         let (history, blend) = (now.history, self.blend(now));
         self.start.get_or_insert((now.seconds, history.searched()));
-        if self.search.as_ref().is_some_and(|it| it.blend != blend || !it.is_current(history)) {
+        let Some((origin, track)) = self.origin(history).map(|it| (it.0.clone(), it.1)) else {
+            return Ok(None);
+        };
+        if self
+            .search
+            .as_ref()
+            .is_some_and(|it| it.blend != blend || !it.is_current(&origin, history))
+        {
             self.retire_search();
         }
         let search = match &mut self.search {
             Some(search) => search,
             empty => {
-                let predictions = self.predictions.as_ref();
-                empty.insert(Search::resume(self.brief, self.track, blend, predictions, now)?)
+                let (aim, predictions) = ((self.line, blend), self.predictions.as_ref());
+                empty.insert(Search::resume(self.brief, &origin, aim, predictions, now)?)
             }
         };
-        let entry = search.next(history).map(|(technique, recipe, test)| Entry {
+        let entry = search.next(&origin, track, history).map(|(technique, recipe, test)| Entry {
             purpose: Purpose::Search,
-            ..Entry::new(&technique, self.track, recipe, test)
+            ..Entry::new(&technique, track, recipe, test)
         });
         Ok(entry.map(Proposal::Trial))
     }
 
     fn observe(&mut self, trial: &Trial, leads: [bool; 2]) {
-        let leads = leads[self.track as usize];
-        let score = trial.measurement.standing.score().filter(|_| leads);
-        let before = score.map(|score| std::mem::replace(&mut self.score, score.total));
-        if trial.purpose == Purpose::Search && trial.track == self.track {
-            self.trials += 1;
-            self.gained += before.map_or(0.0, |before| (before - self.score).max(0.0));
+        let is_search = trial.purpose == Purpose::Search;
+        let score = trial.measurement.standing.score();
+        match self.line {
+            Line::Leader(track) => {
+                let score = score.filter(|_| leads[track as usize]);
+                let before = score.map(|score| std::mem::replace(&mut self.score, score.total));
+                if is_search && trial.track == track {
+                    self.trials += 1;
+                    self.gained += before.map_or(0.0, |before| (before - self.score).max(0.0));
+                }
+            }
+            Line::RunnerUp => {
+                self.trials +=
+                    usize::from(is_search && trial.recipe.compiler() != trial.parent.compiler());
+                if let Some(score) = score.filter(|score| score.excess == 0.0) {
+                    let new = Leader { recipe: trial.recipe.clone(), score };
+                    let best = self.best.entry(trial.recipe.compiler().map(String::from));
+                    let best = best.or_insert_with(|| new.clone());
+                    if score.total < best.score.total {
+                        *best = new;
+                    }
+                }
+            }
         }
         self.search.iter_mut().for_each(|search| search.learn(trial, leads));
     }

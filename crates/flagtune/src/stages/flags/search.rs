@@ -5,6 +5,7 @@
 
 use flagtune_search::{Lever, Point, Proposal, Report, Space, Strategy};
 
+use super::Line;
 use super::detour::{AVOIDED, Detour};
 use crate::axes::{self, Axes};
 use crate::blame::{Blame, RETRY};
@@ -30,7 +31,7 @@ pub(super) struct Predictions {
 pub(super) struct Search {
     /// The weight of the `--versus` objective.
     pub blend: f64,
-    track: Track,
+    line: Line,
     context: Recipe,
     revision: usize,
     axes: Axes,
@@ -42,6 +43,7 @@ pub(super) struct Search {
     blame: Blame,
     detour: Detour,
     has_started: bool,
+    lowest: f64,
     /// The strategy has had nothing to propose, and has learnt nothing since.
     is_exhausted: bool,
 }
@@ -49,13 +51,13 @@ pub(super) struct Search {
 impl Search {
     pub fn resume(
         brief: &Brief,
-        track: Track,
-        blend: f64,
+        origin: &Recipe,
+        (line, blend): (Line, f64),
         predictions: Option<&Predictions>,
         now: &Situation,
     ) -> Result<Self> {
         let (history, options) = (now.history, &brief.options);
-        let context = history.leader(track).recipe.context();
+        let context = origin.context();
         let compiler = brief.compiler_of(&context);
         let axes = Axes::of(&brief.setup.axes, context.compiler())?;
         let (mut dimensions, mut levers) = (axes.space().dimensions().to_vec(), Vec::new());
@@ -80,39 +82,45 @@ impl Search {
             blame: Blame::new(axes.all().to_vec(), brief.setup.objective.is_static()),
             detour: Detour::default(),
             has_started: false,
+            lowest: f64::INFINITY,
             is_exhausted: false,
             blend,
-            track,
+            line,
             context,
             axes,
             space,
         };
-        history.replay(|trial, leads| search.learn(trial, leads[track as usize]))?;
+        history.replay(|trial, leads| search.learn(trial, leads))?;
         Ok(search)
     }
 
-    /// Whether it is still searching on top of the leader's big moves, from trials that still hold.
-    pub fn is_current(&self, history: &History) -> bool {
-        self.revision == history.revision()
-            && self.context == history.leader(self.track).recipe.context()
+    /// Whether it is still searching on top of the big moves of `origin`, from trials that still hold.
+    pub fn is_current(&self, origin: &Recipe, history: &History) -> bool {
+        self.revision == history.revision() && self.context == origin.context()
     }
 
-    pub fn is_exhausted(&self, history: &History) -> bool {
-        self.is_exhausted && self.is_current(history)
+    pub fn is_exhausted(&self, origin: &Recipe, history: &History) -> bool {
+        self.is_exhausted && self.is_current(origin, history)
     }
 
-    pub fn learn(&mut self, trial: &Trial, leads: bool) {
+    pub fn learn(&mut self, trial: &Trial, leads: [bool; 2]) {
         let recipe = &trial.recipe;
         if recipe.compiler() != self.context.compiler() {
             return;
         }
-        let point = self.point(recipe);
+        let (point, score) = (self.point(recipe), trial.measurement.standing.score());
+        let leads = match self.line {
+            Line::Leader(track) => leads[track as usize],
+            // Only leaders are raced, so here a single run must do.
+            Line::RunnerUp => score.is_some_and(|it| it.total + it.excess < self.lowest),
+        };
         self.blame.learn(trial, &point, leads);
-        let is_first = !self.has_started && trial.measurement.standing.score().is_some();
+        let is_first = !self.has_started && score.is_some();
         if recipe.context() != self.context || !(self.has_started || is_first) {
             return;
         }
         (self.has_started, self.is_exhausted) = (true, false);
+        self.lowest = score.map_or(self.lowest, |it| self.lowest.min(it.total + it.excess));
         self.detour.note_tried(&point);
         let mut observation = self.aim.observe(trial, point, leads || is_first);
         if trial.purpose != Purpose::Search {
@@ -122,8 +130,12 @@ impl Search {
     }
 
     /// The technique, the recipe and the test of the next trial.
-    pub fn next(&mut self, history: &History) -> Option<(String, Recipe, Test)> {
-        let leader = &history.leader(self.track).recipe;
+    pub fn next(
+        &mut self,
+        leader: &Recipe,
+        track: Track,
+        history: &History,
+    ) -> Option<(String, Recipe, Test)> {
         let start = self.point(leader);
         loop {
             let proposal =
@@ -132,7 +144,7 @@ impl Search {
             let Proposal { point, technique, runs } = proposal?;
             let recipe = self.recipe(&point, leader);
             // A new strategy does not know of the trials that have not ended.
-            if runs == 1 && history.has_started(self.track, &recipe) {
+            if runs == 1 && history.has_started(track, &recipe) {
                 continue;
             }
             let is_unique = technique.starts_with("lever") || technique == RETRY;

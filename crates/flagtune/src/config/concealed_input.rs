@@ -8,9 +8,9 @@ use std::env;
 
 use regex::Captures;
 
-use super::KNOWN;
-use super::options::{REFERENCE, reference};
+use super::concealed::{REFERENCE, reference};
 use crate::error::{Result, refuse};
+use crate::secrets::KNOWN;
 
 /// `text` with a reference in place of each secret, if it has any.
 pub(crate) fn conceal_input(text: &str) -> Option<String> {

@@ -11,9 +11,9 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::{KNOWN, Secret, UNNAMED, find, hide, map_strings, replace, variables};
-use crate::config::{FILE_NAME, Options};
+use super::{FILE_NAME, Options};
 use crate::error::{Result, refuse};
+use crate::secrets::{KNOWN, Secret, UNNAMED, find, hide, map_strings, replace, variables};
 
 /// With a number, the variable for a secret that was typed.
 const TYPED: &str = "FLAGTUNE_SECRET_";
@@ -24,7 +24,7 @@ pub(super) static REFERENCE: LazyLock<Regex> =
 
 /// Makes options ready for use: puts back the secrets that [`conceal`] took out, and notes those
 /// that they hold, so that no message shows them. `folder` is the user's.
-pub(crate) fn admit(options: Options, folder: &Path) -> Result<Options> {
+pub(super) fn admit(options: Options, folder: &Path) -> Result<Options> {
     let local = options.local;
     let mut table = Value::from(options.clone().into_table());
     let mut has_changed = false;

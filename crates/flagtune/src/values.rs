@@ -73,7 +73,7 @@ impl FromStr for Share {
 
 impl Share {
     /// Refuses a bare number from 1 up, such as `5`, which would be 500% and is more likely 5%.
-    pub(super) fn unambiguous(text: &str) -> Result<Self, String> {
+    pub(crate) fn unambiguous(text: &str) -> Result<Self, String> {
         match text.parse()? {
             Self(number) if number >= 1.0 && !text.contains('%') => {
                 let whole = 100.0 * number;
@@ -149,14 +149,14 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for List<T> {
 }
 
 /// For repeatable options: `run = "a"` means `run = ["a"]`.
-pub(super) fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+pub(crate) fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
 ) -> Result<Vec<T>, D::Error> {
     deserializer.deserialize_any(List { split: |text| Some(vec![text.into()]), item: PhantomData })
 }
 
 /// For options that the command line splits at commas.
-pub(super) fn comma_separated<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+pub(crate) fn comma_separated<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
 ) -> Result<Vec<T>, D::Error> {
     let split = |text: &str| Some(text.split(',').map(|item| item.trim().into()).collect());
@@ -164,12 +164,12 @@ pub(super) fn comma_separated<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
 }
 
 /// For flags: `flags = "-Iinc -lm"` is split as a shell would.
-pub(super) fn words<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+pub(crate) fn words<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     deserializer.deserialize_any(List { split: shlex::split, item: PhantomData })
 }
 
 /// For exit statuses: `exit-status = 20` means `exit-status = [20]`.
-pub(super) fn statuses<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+pub(crate) fn statuses<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
     #[derive(Deserialize)]
     #[serde(untagged, expecting = "expected a number from 0 to 255, or a list of them")]
     enum Statuses {
