@@ -43,7 +43,7 @@ impl<'a> Files<'a> {
         let leader = &history.leader(Track::Plain).recipe;
         // Link-time optimisation mixes the files' code, so their times cannot be told apart.
         let is_possible =
-            brief.setup.hot_files.len() > 1 && !history.is_blank() && !leader.has(Kind::Lto);
+            !brief.setup.hot_files.is_empty() && !history.is_blank() && !leader.has(Kind::Lto);
         let seconds = DONORS as f64 * costs.trial() + 2.0 * brief.racing();
         if is_possible { brief.within(SHARE, seconds) } else { 0.0 }
     }
@@ -117,7 +117,8 @@ impl Stage for Files<'_> {
             let best = (0..donors.len()).min_by(|a, b| time(a).total_cmp(&time(b))).unwrap_or(0);
             mix = mix.with(donors[best].steps().filter(|step| step.file() == Some(&file)));
         }
-        self.state = if mix == donors[0] { State::Done } else { State::Mixed(mix) };
+        let has_own = mix.steps().any(|step| step.file().is_some());
+        self.state = if has_own { State::Mixed(mix) } else { State::Done };
     }
 
     fn reserve(&self, history: &History) -> f64 {

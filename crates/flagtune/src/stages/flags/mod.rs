@@ -27,7 +27,7 @@ const FRONT_AIMS: [(f64, f64); 2] = [(1.0, 0.25), (0.5, 0.475)];
 const FEWEST_TO_PREDICT: usize = 10;
 
 /// A gain on any line but the main one counts for this much of one there.
-const SECOND_WEIGHT: f64 = 0.6;
+const SECOND_WEIGHT: f64 = 0.4;
 
 /// The weight of a compiler that does not lead falls by a factor of e for each such gap in score.
 const GAP: f64 = 0.1;
