@@ -15,7 +15,6 @@ pub(crate) use self::warm_start::{earlier_answers, inherit};
 use crate::config::Options;
 use crate::error::Result;
 use crate::evaluate::Leader;
-use crate::objective::Score;
 use crate::recipe::Recipe;
 use crate::record::{Ordering, Purpose, Standing, Track, Trial};
 use crate::rejection::Rejection;
@@ -28,8 +27,8 @@ pub(crate) struct History<'a> {
     leaders: Leaders,
     /// What any worker has found of each distinct program.
     known: HashMap<CodeHash, Standing>,
-    /// The score of each recipe that has had a trial, by its digest; `None` if it was rejected.
-    scores: HashMap<u64, Option<f64>>,
+    /// Each recipe that has had a trial, by its digest, and why it was rejected if it was.
+    outcomes: HashMap<u64, Result<(), Rejection>>,
     /// The recipes that have had a trial on each track, or are having one.
     started: HashSet<(Track, u64)>,
     /// How many of this campaign's own trials count towards `--trials`.
@@ -46,7 +45,7 @@ impl<'a> History<'a> {
             options,
             leaders: Leaders::new(options),
             known: HashMap::new(),
-            scores: HashMap::new(),
+            outcomes: HashMap::new(),
             started: HashSet::new(),
             searched: store.own_trial_count(campaign)?,
             revision: 0,
@@ -67,9 +66,9 @@ impl<'a> History<'a> {
         self.known.get(&key)
     }
 
-    /// `None` until the recipe has had a trial, and `Some(None)` if it was rejected.
-    pub fn score(&self, recipe: &Recipe) -> Option<Option<f64>> {
-        self.scores.get(&recipe.digest()).copied()
+    /// `None` until the recipe has had a trial.
+    pub fn outcome(&self, recipe: &Recipe) -> Option<&Result<(), Rejection>> {
+        self.outcomes.get(&recipe.digest())
     }
 
     pub fn has_started(&self, track: Track, recipe: &Recipe) -> bool {
@@ -82,7 +81,7 @@ impl<'a> History<'a> {
 
     /// Whether nothing has been measured but the baseline.
     pub fn is_blank(&self) -> bool {
-        self.scores.len() <= 1
+        self.outcomes.len() <= 1
     }
 
     pub fn searched(&self) -> usize {
@@ -151,11 +150,8 @@ impl<'a> History<'a> {
 
     fn learn(&mut self, trial: &Trial) -> [bool; 2] {
         let standing = &trial.measurement.standing;
-        let score = match standing {
-            Standing::Measured(Score { total, .. }) | Standing::CutShort(total) => Some(*total),
-            Standing::Rejected(_) => None,
-        };
-        self.scores.insert(trial.recipe.digest(), score);
+        self.outcomes
+            .insert(trial.recipe.digest(), standing.rejection().cloned().map_or(Ok(()), Err));
         self.note_started(trial.track, &trial.recipe);
         self.known.extend(trial.measurement.key.map(|key| (key, standing.clone())));
         self.leaders.learn(trial)

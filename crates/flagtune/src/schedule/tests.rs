@@ -139,7 +139,7 @@ fn the_search_goes_on_from_the_best_recipe_and_ends_short_and_on_the_lowest_inst
 fn a_flag_that_one_track_finds_reaches_the_other_and_a_patch_goes_on_top() {
     let program = Program { build: 0.2, gains: &[("profile", 0.2), ("-f2", 0.1), ("fused", 0.1)] };
     let (leaders, _) =
-        tune(program, Options { trials: Some(4), ..Options::default() }, f64::INFINITY);
+        tune(program, Options { trials: Some(6), ..Options::default() }, f64::INFINITY);
     assert_eq!(leaders, ["-f2", "-f2 profile fused"]);
 }
 

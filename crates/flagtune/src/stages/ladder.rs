@@ -22,7 +22,7 @@ impl<'a> Ladder<'a> {
     fn missing(&self, history: &History) -> Vec<(Entry, Estimate)> {
         let rungs = history.leader(Track::Whole).recipe.rungs().map(|(_, rung)| rung);
         let missing = rungs
-            .filter(|it| history.score(it).is_none() && !history.has_started(Track::Whole, it));
+            .filter(|it| history.outcome(it).is_none() && !history.has_started(Track::Whole, it));
         let entries = missing.map(|rung| {
             let entry = Entry::new("ladder", Track::Whole, rung, Test::Gauge);
             let estimate = self.brief.estimate(Worth::Last, &entry, history);

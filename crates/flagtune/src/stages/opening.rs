@@ -8,6 +8,7 @@ use crate::menu::CompilerMenu;
 use crate::plan::{TUNED_BUILD, WORTH_OF_THE_WHOLE};
 use crate::recipe::{Kind, Recipe};
 use crate::record::Track;
+use crate::rejection::Cause;
 
 pub(super) struct Opening<'a> {
     brief: &'a Brief,
@@ -53,15 +54,21 @@ impl<'a> Opening<'a> {
 /// has passed, or the compiler has failed alone.
 fn untried_form(compiler: &CompilerMenu, stack: Recipe, history: &History) -> Option<Recipe> {
     let bare = compiler.bare();
-    match (history.score(&stack), history.score(&bare)) {
-        (_, Some(None)) => return None,
-        (Some(None), None) => return Some(bare),
-        (Some(None), _) => {}
+    let rejection = match (history.outcome(&stack), history.outcome(&bare)) {
+        (_, Some(Err(_))) => return None,
+        (Some(Err(_)), None) => return Some(bare),
+        (Some(Err(rejection)), _) => rejection,
         _ => return Some(stack),
-    }
-    let unfused = compiler.unfused.iter().map(|step| stack.with([step]));
-    let smaller = [Kind::Lto, Kind::Isa, Kind::Pgo].map(|kind| stack.without(kind));
-    unfused.chain(smaller).find(|form| history.score(form) != Some(None))
+    };
+    let rounds = matches!(rejection.cause, Cause::Rounding | Cause::Output);
+    let suspects = match rounds {
+        _ if rejection.detail.starts_with("training") => [Kind::Pgo, Kind::Isa, Kind::Lto],
+        true => [Kind::Isa, Kind::Lto, Kind::Pgo],
+        false => [Kind::Lto, Kind::Pgo, Kind::Isa],
+    };
+    let unfused = compiler.unfused.iter().filter(|_| rounds).map(|step| stack.with([step]));
+    let mut forms = unfused.chain(suspects.map(|kind| stack.without(kind)));
+    forms.find(|form| history.outcome(form).is_none_or(Result::is_ok))
 }
 
 impl Stage for Opening<'_> {
