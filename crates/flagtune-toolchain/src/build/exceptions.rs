@@ -13,7 +13,7 @@ use crate::options::spelling;
 use crate::{Compiler, Family, InstructionSet, level};
 
 /// Keeps machine code in an object beside the compiler's own form of it.
-const FAT_OBJECTS: &str = "-ffat-lto-objects";
+pub(super) const FAT_OBJECTS: &str = "-ffat-lto-objects";
 
 /// The first Clang that takes that flag.
 const FIRST_FAT_CLANG: u32 = 18;

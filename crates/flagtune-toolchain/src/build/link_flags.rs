@@ -3,6 +3,7 @@
 //! Many candidates compile to objects that have been seen before. Leaving the other flags out of a
 //! link's key lets them skip the link too.
 
+use super::exceptions::FAT_OBJECTS;
 use crate::Compiler;
 
 /// Prefixes of flags that concern only the compiler proper.
@@ -49,6 +50,11 @@ pub(crate) fn lto<S: AsRef<str>>(flags: impl IntoIterator<Item = S>) -> Option<b
 pub(super) fn is_part_of_lto(flag: &str) -> bool {
     let prefixes = ["-flto", "-ffat-lto", "-fwhole-program-vtables", "-fvirtual-function-elim"];
     prefixes.iter().any(|prefix| flag.starts_with(prefix))
+}
+
+/// Whether a flag only adds to what an object carries beside the code that is linked.
+pub(super) fn is_baggage(flag: &str) -> bool {
+    flag.starts_with("-g") || ["-fdebug-info-for-profiling", FAT_OBJECTS].contains(&flag)
 }
 
 /// The flags that matter to a link without link-time optimisation.

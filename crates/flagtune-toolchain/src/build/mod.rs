@@ -39,7 +39,7 @@ mod whole;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use flagtune_measure::{Samples, Supervisor};
@@ -54,7 +54,7 @@ pub use compilation::Compilation;
 pub use error::BuildError;
 pub(crate) use error::Doing;
 pub use exported::Exported;
-pub use freedom::{Freedom, Freedoms};
+pub use freedom::{Freedom, Freedoms, may_call_builtin};
 pub use hardening::hardened_apart;
 pub use profile::{Profile, why_no_profiles};
 pub use recipe::Recipe;
@@ -121,6 +121,9 @@ pub struct Context {
     /// Any text that changes when the training does, such as its commands. Kept profiles are void
     /// once it has changed.
     pub training: String,
+    /// The files that the training reads, which are known once it has run. A change to any of them
+    /// voids kept profiles too.
+    pub training_inputs: Arc<OnceLock<Vec<PathBuf>>>,
 }
 
 /// A source file that can have flags of its own.

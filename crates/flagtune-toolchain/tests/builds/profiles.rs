@@ -224,6 +224,21 @@ fn a_profile_is_kept_until_the_sources_or_the_training_change() {
 }
 
 #[test]
+fn a_profile_is_void_once_an_input_of_the_training_has_changed() {
+    let (rig, count) = (Rig::new(&FILES), AtomicUsize::new(0));
+    let input = tempfile::NamedTempFile::new().unwrap();
+    let trainings = ["1", "1", "2"].map(|text| {
+        std::fs::write(&input, text).unwrap();
+        let context = rig.context();
+        context.training_inputs.set(vec![input.path().into()]).unwrap();
+        let tuning = Tuning::new(&sources_subject(&SOURCES, "-O2", None), context).unwrap();
+        build(&tuning, &profiled("-O3"), RUN_EXE, &count);
+        count.load(Ordering::Relaxed)
+    });
+    assert_eq!(trainings, [1, 1, 2]);
+}
+
+#[test]
 fn only_a_threaded_program_counts_atomically() {
     let threaded = MAIN.replace(
         "int main(void) {",

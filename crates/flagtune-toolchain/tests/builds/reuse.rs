@@ -152,3 +152,16 @@ fn a_copy_of_the_built_baseline_has_what_the_build_left_and_is_its_own() {
     assert_eq!(rig.run(&tuning.context.workspace, "./app").as_deref(), Some("speed"));
     assert_eq!(commands.count([COMPILE]), [1]);
 }
+
+#[test]
+fn a_trial_does_not_compile_the_machine_code_that_only_an_archive_would_keep() {
+    let has_plugin = std::path::Path::new("/usr/lib/bfd-plugins/liblto_plugin.so").exists();
+    if !installed(&["gcc", "ar"]) || !has_plugin {
+        return;
+    }
+    let (rig, commands) = project();
+    let build = "gcc -O2 -c *.c && ar rcs liblevel.a level.o && gcc show.o liblevel.a -o app";
+    let tuning = rig.project(build, "./app");
+    tuning.build(&flags("-flto"));
+    assert_eq!(commands.count(["-flto", "-ffat-lto-objects"]), [3, 0]);
+}

@@ -145,6 +145,7 @@ impl Rig {
             parameters: BTreeMap::new(),
             baseline_flags: Vec::new(),
             training: String::new(),
+            training_inputs: Arc::default(),
         }
     }
 

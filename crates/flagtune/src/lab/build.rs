@@ -20,7 +20,7 @@ const PATIENCE: u32 = 5;
 impl Rig {
     /// Builds `variant` as quickly as possible, less whatever would break a promise.
     pub fn build(&self, variant: Variant) -> Attempt<Contestant> {
-        Ok(self.guarded(variant, |variant| Ok((self.build_unguarded(variant)?, ())))?.0)
+        Ok(self.guarded(variant, |variant| Ok((self.build_for_inspection(variant)?, ())))?.0)
     }
 
     /// For measuring what the user has not allowed.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, Permissions};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use flagtune_measure::{CodeHash, Image, Instant, Janitor, Limits, Supervisor, total_memory};
@@ -69,6 +69,8 @@ pub(crate) struct Rig {
     pub(super) exit_statuses: Vec<i32>,
     /// The user's files that the workloads read.
     pub inputs: Inputs,
+    /// The same as the toolchain knows them.
+    training_inputs: Arc<OnceLock<Vec<PathBuf>>>,
     /// The file that every run of a workload has on standard input.
     pub(super) standard_input: Option<PathBuf>,
     pub(super) reads_standard_input: bool,
@@ -94,9 +96,10 @@ impl Rig {
         let standard_input = config.stdin_file()?;
         let variant = Variant::baseline(&config.parameters);
         let mut workspace = Arc::new(Workspace::create(layout(&config, home))?);
+        let training_inputs = Arc::default();
         let (program, baseline_build_time) = loop {
-            let (context, started) =
-                (context(&workspace, &supervisor, &variant, &config)?, Instant::now());
+            let context = context(&workspace, &supervisor, &variant, &config, &training_inputs)?;
+            let started = Instant::now();
             let build = || config.subject.as_ref().map(move |subject| prepare(subject, context));
             let program = workspace.inspecting(build);
             let stopped = workspace.take_stopped_writes();
@@ -132,6 +135,7 @@ impl Rig {
         Ok(Self {
             exit_statuses: vec![0; config.workloads.len()],
             inputs: Inputs::default(),
+            training_inputs,
             standard_input,
             reads_standard_input: false,
             files: Mutex::new(RunFiles::new(workspace.clone())?),
@@ -219,6 +223,9 @@ impl Rig {
 
     /// Leaves out of later builds whatever the workloads do not use.
     pub(super) fn narrow(&mut self, used: Option<&BTreeSet<PathBuf>>) -> Result<()> {
+        let inputs = self.inputs.paths().map(PathBuf::as_path).chain(self.standard_input());
+        self.training_inputs
+            .get_or_init(|| inputs.filter(|it| it.is_file()).map(Into::into).collect());
         if let Some(program) = &mut self.program {
             program.narrow(used)?;
             let variant = self.baseline.variant.clone();
@@ -273,6 +280,7 @@ fn context(
     supervisor: &Supervisor,
     baseline: &Variant,
     config: &Config,
+    training_inputs: &Arc<OnceLock<Vec<PathBuf>>>,
 ) -> Result<Context> {
     let cache = workspace.study().join(OBJECTS);
     let made = DirBuilder::new().recursive(true).mode(PRIVATE).create(&cache);
@@ -289,6 +297,7 @@ fn context(
             .tuning_workloads()
             .map(|it| config.workloads[it].run.clone() + "\n")
             .collect(),
+        training_inputs: Arc::clone(training_inputs),
     })
 }
 

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 
 use super::kind::PAIRED;
 use super::trace::{Site, Traced};
-use super::{Change, Fault, Kind, Live, Spot};
+use super::{Change, Fault, Kind, Live};
 use crate::binary::lines::Frame;
 
 /// A call in the source: its file, line and column. Each build may have a folder of its own.
@@ -63,9 +63,7 @@ impl Traced {
             changes.extend(sites.into_iter().map(|site| side.change(site, fault, what)));
         }
         // A call in a file without line tables still shows by its name.
-        if changes.iter().all(|change| change.fault != Fault::Rounding) {
-            changes.extend(self.census.new_and_lost_functions(&baseline.census));
-        }
+        changes.extend(self.census.new_and_lost_functions(&baseline.census));
         changes
     }
 }
@@ -88,11 +86,7 @@ impl<'a> Side<'a> {
         Change {
             fault,
             what: format!("`{}` at {file}:{line} {what}", site.name),
-            spot: Some(Spot {
-                in_baseline: self.is_baseline,
-                image: site.image,
-                offset: site.offset,
-            }),
+            spot: Some(site.spot(self.is_baseline)),
         }
     }
 

@@ -53,7 +53,13 @@ impl Census {
                         true => format!("it no longer calls `{}`", entry.name),
                         false => format!("it calls `{}`, and the baseline does not", entry.name),
                     };
-                    let spot = entry.offset.map(|offset| Spot { in_baseline, image, offset });
+                    let spot = entry.offset.map(|offset| Spot {
+                        in_baseline,
+                        image,
+                        offset,
+                        callee: entry.name.clone(),
+                        sources: Vec::new(),
+                    });
                     changes.push(Change { fault: Fault::Rounding, what, spot });
                 }
             }

@@ -2,7 +2,7 @@
 //!
 //! No workload shows that a check has gone, and few show that a call of `pow` has become a product.
 //! So builds are compared by these. Most have the same [`Census`] as one that has been cleared
-//! already. The others are built again with line tables, and [`Traced`] to their sources.
+//! already. The others are [`Traced`] to their sources, through line tables.
 
 mod compare;
 mod count;
@@ -51,7 +51,7 @@ pub struct Change {
 }
 
 /// An instruction in one of two builds.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Spot {
     /// Whether that build is the baseline.
     pub in_baseline: bool,
@@ -59,6 +59,10 @@ pub struct Spot {
     pub image: usize,
     /// Where the instruction is in that file.
     pub offset: u64,
+    /// The function that it calls.
+    pub callee: String,
+    /// The file of its line, and then those of the calls that were inlined to put it there.
+    pub sources: Vec<PathBuf>,
 }
 
 /// One image's part of a census.

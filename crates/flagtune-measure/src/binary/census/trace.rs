@@ -6,8 +6,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::io;
+use std::path::Path;
 
-use super::{Census, Counted, Entry, Kind, Live};
+use super::{Census, Counted, Entry, Kind, Live, Spot};
 use crate::binary::lines::{Frame, frames};
 use crate::binary::original_symbol;
 
@@ -28,6 +29,18 @@ pub(super) struct Site {
     pub function: Option<usize>,
     /// Its own line, and then those of the calls that were inlined to put it there. Never empty.
     pub frames: Vec<Frame>,
+}
+
+impl Site {
+    pub fn spot(&self, in_baseline: bool) -> Spot {
+        Spot {
+            in_baseline,
+            image: self.image,
+            offset: self.offset,
+            callee: self.name.clone(),
+            sources: self.frames.iter().map(|frame| frame.file.clone()).collect(),
+        }
+    }
 }
 
 struct Caller {
@@ -52,11 +65,38 @@ impl Traced {
         Ok(Self { census, sites, callers })
     }
 
+    /// Whether any entry has a line.
+    pub fn has_lines(&self) -> bool {
+        !self.sites.is_empty()
+    }
+
+    /// The files of the inlined calls that lead to each maths call, and to each direct call of a
+    /// function that makes one. A comparison looks for all of these lines in the other build.
+    pub fn routes_to_maths(&self) -> impl Iterator<Item = Vec<&Path>> {
+        let routes = self.maths().flat_map(|site| {
+            self.callers_of(site).iter().map(|caller| &caller.frames).chain([&site.frames])
+        });
+        routes.filter(|it| !it.is_empty()).map(|it| it.iter().map(|frame| &*frame.file).collect())
+    }
+
+    /// The baseline's maths calls, each with the number of direct calls of the function around it.
+    pub fn maths_calls(&self) -> impl Iterator<Item = (Spot, usize)> {
+        self.maths().map(|site| (site.spot(true), self.callers_of(site).len()))
+    }
+
+    fn callers_of(&self, site: &Site) -> &[Caller] {
+        let callers = site.function.and_then(|function| self.callers.get(&(site.image, function)));
+        callers.map_or(&[], Vec::as_slice)
+    }
+
+    fn maths(&self) -> impl Iterator<Item = &Site> {
+        self.sites.iter().filter(|site| matches!(site.kind, Kind::Maths(_)))
+    }
+
     /// The calls in live code of the function that holds a site.
     pub(super) fn direct_callers<'a>(&'a self, site: &Site, live: &Live) -> Vec<&'a Frame> {
-        let calls = site.function.and_then(|function| self.callers.get(&(site.image, function)));
         let calls =
-            calls.into_iter().flatten().filter(|it| live.has(site.image, Some(it.function)));
+            self.callers_of(site).iter().filter(|it| live.has(site.image, Some(it.function)));
         calls.filter_map(|caller| caller.frames.first()).collect()
     }
 
@@ -77,13 +117,30 @@ impl Traced {
     }
 }
 
+/// The frames of each instruction. GCC may split a function and inline the parts again, which shows
+/// as a call of the function by itself that the source does not have.
+fn source_frames(image: &Counted, offsets: &[u64]) -> io::Result<Vec<Vec<Frame>>> {
+    // The plain name of a C++ function may stand for several overloads.
+    let is_mangled = |name: &str| name.starts_with("_Z");
+    let is_cxx = image.functions.iter().any(|function| is_mangled(&function.name));
+    let is_unique =
+        |frame: &Frame| frame.function.as_deref().is_some_and(|it| !is_cxx || is_mangled(it));
+    let mut found = frames(&image.file, offsets)?;
+    for frames in &mut found {
+        frames.dedup_by(|outer, inner| {
+            is_unique(inner) && (&outer.function, &outer.file) == (&inner.function, &inner.file)
+        });
+    }
+    Ok(found)
+}
+
 fn sites_in(index: usize, image: &Counted) -> io::Result<Vec<Site>> {
     // A complex product is written out in line, and makes this call only if that gives a NaN. GCC
     // leaves the call with the line of whatever is near, so it is compared by its name alone.
     let entries = image.entries.iter().filter(|entry| !entry.name.starts_with("__mul"));
     let placed: Vec<_> = entries.filter_map(|it| Some((it, it.offset?))).collect();
     let offsets: Vec<_> = placed.iter().map(|(_, offset)| *offset).collect();
-    let lined = placed.into_iter().zip(frames(&image.file, &offsets)?);
+    let lined = placed.into_iter().zip(source_frames(image, &offsets)?);
     let sites = lined.filter_map(|((Entry { kind, name, .. }, offset), mut frames)| {
         // The C library checks a buffer in a wrapper, which some compilers show as a frame.
         if matches!(kind, Kind::Checked { .. } | Kind::Unchecked) {
@@ -111,10 +168,17 @@ fn callers_in(image: &Counted) -> io::Result<HashMap<usize, Vec<Caller>>> {
     let offsets: Vec<_> = calls.iter().map(|(.., offset)| *offset).collect();
     let source_name = |function: usize| original_symbol(&image.functions[function].name);
     let mut callers = HashMap::<_, Vec<_>>::new();
-    for ((callee, function, _), mut frames) in calls.into_iter().zip(frames(&image.file, &offsets)?)
+    for ((callee, function, _), mut frames) in
+        calls.into_iter().zip(source_frames(image, &offsets)?)
     {
         if source_name(callee) == source_name(function) {
             frames.clear();
+        } else if frames
+            .first()
+            .is_some_and(|it| it.function.as_deref() == Some(&*source_name(callee)))
+        {
+            // The head of the callee was inlined, and this is its call of the rest.
+            frames.remove(0);
         }
         callers.entry(callee).or_default().push(Caller { function, frames });
     }

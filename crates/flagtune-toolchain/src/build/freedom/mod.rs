@@ -131,3 +131,23 @@ impl Freedoms {
         Ok(freedoms)
     }
 }
+
+/// Whether a unit may call a function by its `__builtin_` name, which `-fno-builtin` does not reach.
+/// The baseline's compiler is asked, or else `other` in its place.
+pub fn may_call_builtin(
+    program: &dyn Program,
+    other: Option<&Compiler>,
+    unit: &str,
+    function: &str,
+) -> Result<bool, BuildError> {
+    let baseline = program.baseline();
+    for compilation in program.compilations(unit) {
+        let compilation =
+            other.map(|it| compilation.with_compiler(it)).unwrap_or(Ok(compilation))?;
+        let probe = Probe::new(compilation, unit, &baseline, other.is_some());
+        if probe.may_name(&format!("__builtin_{function}"))? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

@@ -52,8 +52,12 @@ impl<'a> Probe<'a> {
         Self { flags: compilation.words(), compilation, unit, baseline, is_other }
     }
 
-    /// The preprocessor always runs. Its texts and the baseline's code decide every later answer.
+    /// The preprocessor runs first. Its texts and the baseline's code decide every later answer.
     pub fn finding(&self) -> Result<Finding, BuildError> {
+        // Clang in another's place is asked one question, which costs little more than its text.
+        if self.is_other && self.compilation.compiler.family == Family::Clang {
+            return self.examine(None, None);
+        }
         // Fortran's sources need not go through a preprocessor.
         let is_fortran = self.compilation.language == Language::Fortran;
         let Some(text) = (if is_fortran { None } else { self.first_output(&["-E"])? }) else {
@@ -103,6 +107,16 @@ impl<'a> Probe<'a> {
             None => false,
         };
         Ok(Finding { freedom, may_fold_products, follows_instruction_set })
+    }
+
+    /// Whether the preprocessed text has `word`, or cannot be had.
+    pub fn may_name(&self, word: &str) -> Result<bool, BuildError> {
+        let is_part = |c: char| c.is_alphanumeric() || c == '_';
+        let has_word = |text: String| {
+            text.match_indices(word).any(|(at, _)| !text[at + word.len()..].starts_with(is_part))
+        };
+        Ok(self.compilation.language == Language::Fortran
+            || self.output(&["-E"])?.is_none_or(has_word))
     }
 
     fn last(&self, prefix: &str) -> Option<&str> {

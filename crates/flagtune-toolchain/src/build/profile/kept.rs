@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Profile;
 use crate::build::exceptions::shared_flags;
+use crate::build::link_flags::is_baggage;
 use crate::build::store::{Key, Store, digest_of};
 use crate::build::{BuildError, Context, Doing, Program, Recipe};
 use crate::options::spelling;
@@ -44,6 +45,7 @@ impl Need {
             .flat_map(|(source, flags)| {
                 spelling::flags(flags).into_iter().map(move |flag| (source.to_owned(), flag))
             })
+            .filter(|(_, flag)| !is_baggage(flag))
             .collect();
         // A macro may change the counts and leave the control flow, which is all that is checked.
         let mut decisive = shared_flags(&recipe.flags, None);
@@ -94,7 +96,8 @@ impl Kept {
     pub fn open(context: &Context, program: &dyn Program) -> Result<Self, BuildError> {
         let mut scope = Key::default();
         scope.text(&context.training).text(program.baseline().image().code.to_string());
-        for file in &program.facts().dependencies {
+        let inputs = context.training_inputs.get().into_iter().flatten();
+        for file in program.facts().dependencies.iter().chain(inputs) {
             scope.text(digest_of(file).map(|digest| digest.to_string()).unwrap_or_default());
         }
         let scope = scope.finish().to_string();

@@ -57,6 +57,8 @@ pub(super) struct Variation<'a> {
     pub compiler: &'a Compiler,
     /// The programs that replace the plan's, if the recipe has its own compiler.
     drivers: BTreeMap<Language, String>,
+    /// The program that replaces the plan's archivers, if one does.
+    pub archiver: Option<PathBuf>,
     /// The flags for every compile and link.
     flags: Vec<String>,
     pub profile: Option<Profiling<'a>>,
@@ -117,6 +119,7 @@ impl<'a> Variation<'a> {
             recipe,
             compiler,
             drivers,
+            archiver: None,
             flags,
             profile,
             counts,
@@ -218,7 +221,9 @@ impl<'a> Variation<'a> {
         let args = shortened(args, folder).doing("write in", folder)?;
 
         let replacement = step.tool.compiler.as_ref().and(self.drivers.get(&step.tool.driver));
-        let process = step.tool.process(replacement.map_or(step.tool.program.clone(), Into::into));
+        let archiver = self.archiver.as_ref().filter(|_| matches!(step.action, Action::Archive));
+        let program = replacement.map(OsString::from).or(archiver.map(OsString::from));
+        let process = step.tool.process(program.unwrap_or_else(|| step.tool.program.clone()));
         let process = tool::with_huge_pages(process.args(args));
         let process = tool::reproducible(workspace.enter(process))
             .cwd(&step.tool.cwd)

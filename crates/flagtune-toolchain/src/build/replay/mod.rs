@@ -5,7 +5,7 @@ mod orderable;
 mod ordered;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use std::{panic, thread};
@@ -15,13 +15,17 @@ use flagtune_measure::Limits;
 use self::command::{Part, Profiling, Variation};
 pub use self::orderable::{Compiled, Orderable};
 use super::built::{Object, Placed};
+use super::exceptions::FAT_OBJECTS;
 use super::ledger::Ledger;
-use super::plan::{Action, Arg, Plan};
+use super::plan::{Action, Arg, Plan, Step};
 use super::profile::{Fit, PROFILE_SHARE, Phase, Trainer};
 use super::seeds::Seed;
 use super::store::{Digest, Entry, MODULES, Store};
 use super::{BuildError, Built, Context, Profile, Recipe, Unit, link_flags, tool};
-use crate::Compiler;
+use crate::{Compiler, Family};
+
+/// Where GNU `ar` finds the plugin that reads GCC's LTO objects, below the prefix that it is in.
+const GCC_PLUGIN: &str = "lib/bfd-plugins/liblto_plugin.so";
 
 /// The part of the disk allowance that is for archives and images, one in this many.
 const IMAGE_SHARE: u64 = 8;
@@ -128,6 +132,7 @@ impl Replayer {
         recipe: &Recipe,
         trainer: &Trainer,
     ) -> Result<Built, BuildError> {
+        let recipe = &self.without_fat_objects(plan, recipe);
         if !recipe.pgo {
             return Ok(self.run(plan, recipe, None)?.0);
         }
@@ -148,7 +153,8 @@ impl Replayer {
             Ok(self.run(plan, recipe, Some(profiling))?.0.with_profile(Some(profile)))
         };
         // Counting comes before anything that LTO changes, and its link is slow.
-        let flags = recipe.flags.iter().filter(|flag| !link_flags::is_part_of_lto(flag));
+        let is_idle = |flag: &str| link_flags::is_part_of_lto(flag) || link_flags::is_baggage(flag);
+        let flags = recipe.flags.iter().filter(|flag| !is_idle(flag));
         trainer.build(
             recipe,
             &Recipe { flags: flags.cloned().collect(), ..recipe.clone() },
@@ -157,14 +163,41 @@ impl Replayer {
         )
     }
 
+    /// A replay links all that it compiles, so the machine code in a fat object goes unread. Only
+    /// `ar` may need it, to list the object's symbols, unless that can read the compiler's own form.
+    fn without_fat_objects(&self, plan: &Plan, recipe: &Recipe) -> Recipe {
+        let has_plugin = |step: &Step| {
+            let archiver = Path::new(&step.tool.program).canonicalize().unwrap_or_default();
+            archiver.ancestors().nth(2).is_some_and(|prefix| prefix.join(GCC_PLUGIN).exists())
+        };
+        let mut archives = plan.steps.iter().filter(|it| matches!(it.action, Action::Archive));
+        let compiler = recipe.compiler.as_ref().unwrap_or(&self.compiler);
+        let mut slim = recipe.clone();
+        slim.flags.retain(|flag| flag != FAT_OBJECTS);
+        let can_slim = slim != *recipe
+            && match compiler.family {
+                // With a profile, GCC links other code from fat objects than from slim ones.
+                Family::Gcc => !recipe.pgo && archives.all(has_plugin),
+                _ => self.llvm_ar(compiler).is_some(),
+            };
+        if can_slim { slim } else { recipe.clone() }
+    }
+
+    /// The archiver of a Clang's own version. GNU `ar` may ask an older LLVM to read its bitcode.
+    fn llvm_ar(&self, compiler: &Compiler) -> Option<PathBuf> {
+        let opt = self.opt(compiler).ok()?.canonicalize().ok()?;
+        Some(opt.with_file_name("llvm-ar")).filter(|archiver| archiver.exists())
+    }
+
     fn run(
         &self,
         plan: &Plan,
         recipe: &Recipe,
         profile: Option<Profiling>,
     ) -> Result<(Built, Results), BuildError> {
-        let variation = Variation::new(plan, &self.compiler, recipe, profile)?
+        let mut variation = Variation::new(plan, &self.compiler, recipe, profile)?
             .naming_counts(&self.context.workspace);
+        variation.archiver = variation.lto.then(|| self.llvm_ar(variation.compiler)).flatten();
         let mut results: Results = vec![None; plan.steps.len()];
         let work = Mutex::new(Duration::ZERO);
         for wave in &plan.waves {

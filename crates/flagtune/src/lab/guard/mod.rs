@@ -3,14 +3,16 @@
 //!
 //! Before a build, `restrain` keeps the variant away from the files that any option could round
 //! differently. After it, `inspect` compares the image with the baseline's. If that finds fault with
-//! some files, they are left as the baseline has them, and the rest is built again.
+//! some files, `repair` restrains those as little as will do, and the variant is built again.
 
 mod inspect;
+mod lines;
+mod repair;
 mod restrain;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::hash::Hash;
 use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -18,6 +20,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use flagtune_toolchain::{Freedoms, Replacement};
 
 use self::inspect::{Objection, Reference, SourceChoices};
+use self::repair::{Paths, Repair};
 use super::{Attempt, Cause, Contestant, Rejection, Rig, Stop};
 use crate::variant::Variant;
 
@@ -33,8 +36,11 @@ pub(super) struct Guard {
     /// Why it cannot, if it cannot.
     refusals: Memo<String, Option<Rejection>>,
     references: Memo<SourceChoices, Reference>,
-    /// The files that had to be held for each of these variants.
-    repairs: Mutex<Vec<(Variant, BTreeSet<String>)>>,
+    /// What each of these variants turned out to need.
+    repairs: Mutex<Vec<(Variant, Repair)>>,
+    paths_to_maths: Memo<(), Paths>,
+    /// Whether a function can be sealed in a file, for the compiler with this identity.
+    seals: Memo<(String, String, Option<String>), bool>,
 }
 
 /// Answers that are costly to find. A thread that needs one waits for the thread that is finding it.
@@ -95,11 +101,10 @@ impl Rig {
     ) -> Attempt<(Contestant, T)> {
         self.admit_compiler(&wanted)?;
         let mut variant = self.restrain(wanted.clone())?;
-        if let Some((_, files)) = lock(&self.guard.repairs).iter().find(|(it, _)| *it == wanted) {
-            restrain::hold(&mut variant.recipe, files.iter());
-        }
+        let mut repair = self.expected_repair(&variant)?;
         let mut first: Option<Objection> = None;
         loop {
+            repair.apply(&mut variant.recipe);
             let (contestant, more) = build(variant.clone())?;
             if contestant.key == self.baseline.key && !variant.recipe.held.is_empty() {
                 // Nothing is left of the variant, so there is no point in exporting it.
@@ -111,18 +116,14 @@ impl Rig {
             self.refuse_lost_parts(&contestant)?;
             let Some(objection) = self.inspect(&contestant)? else {
                 if first.is_some() {
-                    lock(&self.guard.repairs).push((wanted, variant.recipe.held));
+                    lock(&self.guard.repairs).push((wanted, repair));
                 }
                 return Ok((contestant, more));
             };
-            let recipe = &mut variant.recipe;
-            // Another compiler builds held files too, and a bad order is for its own search to undo.
-            let can_hold = |file| !recipe.held.contains(file) && !recipe.passes.contains_key(file);
-            let is_mendable = recipe.compiler.is_none() && objection.files.iter().all(can_hold);
-            if objection.files.is_empty() || !is_mendable {
-                return Err(objection.reject(&contestant));
+            match self.repair_for(&objection, &variant.recipe)? {
+                Some(more) => repair.extend(&more),
+                None => return Err(objection.reject(&contestant)),
             }
-            restrain::hold(recipe, objection.files.iter());
             first.get_or_insert(objection);
         }
     }

@@ -11,7 +11,7 @@ use super::inspect::is_macro;
 use crate::lab::{Attempt, Cause, Rejection, Rig, Stop};
 use crate::variant::Variant;
 
-const NO_LTO: &str = "-fno-lto";
+pub(super) const NO_LTO: &str = "-fno-lto";
 
 impl Rig {
     /// Where the baseline's compiler, or `other`, is free to choose how to round. There is no such
@@ -111,7 +111,7 @@ impl Rig {
         }
         if let Some(facts) = self.facts()
             && !self.config.allow.contains(&Class::Unharden)
-            && recipe.flags.iter().any(|flag| flag.starts_with("-flto"))
+            && has_lto(recipe)
         {
             for file in hardened_apart(&facts.units) {
                 add(recipe.files.entry(file.into()).or_default(), NO_LTO);
@@ -119,6 +119,10 @@ impl Rig {
         }
         Ok(variant)
     }
+}
+
+pub(super) fn has_lto(recipe: &Recipe) -> bool {
+    recipe.flags.iter().any(|flag| flag.starts_with("-flto"))
 }
 
 /// Leaves these files as the baseline builds them.
@@ -130,7 +134,7 @@ pub(super) fn hold<'a>(recipe: &mut Recipe, files: impl Iterator<Item = &'a Stri
     }
 }
 
-fn add(flags: &mut Vec<String>, flag: &str) {
+pub(super) fn add(flags: &mut Vec<String>, flag: &str) {
     if !flags.iter().any(|it| it == flag) {
         flags.push(flag.into());
     }

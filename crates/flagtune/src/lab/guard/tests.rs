@@ -4,18 +4,21 @@
 //! `POINTS=100 cargo test -p flagtune --lib guard -- --nocapture` takes every lever, every known
 //! edit of the passes, and that many random points.
 
+use std::collections::BTreeSet;
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 
 use flagtune_search::{Domain, Point};
 use flagtune_testkit::{clang, installed};
-use flagtune_toolchain::repertoire;
+use flagtune_toolchain::{repertoire, why_no_profiles};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use super::*;
 use crate::axes::Axes;
 use crate::config::{Config, Options};
+use crate::lab::command_log::CommandLog;
 use crate::recipe::Recipe;
 use crate::space::TuningSpace;
 use crate::space::discover;
@@ -173,11 +176,12 @@ fn other_languages_and_baselines_give_the_same_bits() {
     }
 }
 
-/// Lends `work` the rig of one source that GCC builds for its size.
-fn with_source(text: &str, flags: &str, work: impl FnOnce(&Rig)) {
-    let folder = flagtune_testkit::folder(&[("a.c", text)]);
-    let options =
-        format!("sources = 'a.c'\ncompiler = 'gcc'\nflags = '{flags}'\nobjective = 'size'");
+/// Lends `work` the rig of some sources that GCC builds.
+fn with_sources(files: &[(&str, &str)], flags: &str, work: impl FnOnce(&Rig)) {
+    let folder = flagtune_testkit::folder(files);
+    let options = format!(
+        "sources = '*.c'\ncompiler = 'gcc'\nflags = '{flags}'\nobjective = 'time'\nversus = 'size'"
+    );
     let config = Config::new(Options::from_toml(&options).unwrap(), folder.path()).unwrap();
     Rig::with_temporary(&config, |rig| {
         work(&rig);
@@ -200,7 +204,7 @@ fn a_patch_goes_with_flags_unless_it_loses_a_check() {
             if (n > 1) strcpy(line, v[1]);
             fill(n + 8), printf(\"%d\", b[5]);
         }\n";
-    with_source(source, "-O2 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2", |rig| {
+    with_sources(&[("a.c", source)], "-O2 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2", |rig| {
         let [(file, fusion, what)] = crate::fuse::patches(rig).unwrap().try_into().unwrap();
         assert_eq!(what, "fuse the loops at a.c:5 and 6");
         let mut variant = rig.baseline.variant.clone();
@@ -225,11 +229,83 @@ fn the_other_family_is_found_and_is_offered_only_if_it_can_stand_in() {
         return;
     }
     for (flags, refusal) in [("", None), ("-fopenmp", Some("runtime")), ("-Ofast", Some("round"))] {
-        with_source("int main(int n, char **v) { return n * 0.3; }", flags, |rig| {
+        with_sources(&[("a.c", "int main(int n, char **v) { return n * 0.3; }")], flags, |rig| {
             match (&crate::lab::compilers::other_compilers(rig)[0], refusal) {
                 (Ok(other), None) => assert_eq!(other.family, flagtune_toolchain::Family::Clang),
                 (Err(why), Some(word)) => assert!(why.starts_with("clang") && why.contains(word)),
                 unexpected => panic!("{flags}: {unexpected:?}"),
+            }
+        });
+    }
+}
+
+/// Lends `work` a program in which LTO makes the exponent 2 in one copy of `call`, and finds that
+/// the other copy never runs.
+fn with_power(call: &str, more: &str, work: impl FnOnce(&Rig)) {
+    let library = format!(
+        "#include <math.h>\nint puts(const char *);
+        static inline double power(double x, double y) {{ return {call}(x, y); }}
+        double either(int first, double x, double y) {{
+            if (first) return power(x, y) + puts(\"a\");
+            return power(y, x) * 3;
+        }}\n{more}"
+    );
+    let main = "int printf(const char *, ...); double either(int, double, double);
+        int unused(int n) { return n * n; }
+        int main(int n, char **v) { printf(\"%a\", either(1, n * 0.3, 2)); }";
+    with_sources(&[("power.c", &library), ("main.c", main)], "-O2 -lm", work);
+}
+
+fn with_lto(rig: &Rig, flags: &[&str]) -> Variant {
+    let mut variant = rig.baseline.variant.clone();
+    variant.recipe.flags.extend(["-O3", "-flto"].iter().chain(flags).map(ToString::to_string));
+    variant
+}
+
+fn lto_links(rig: &Rig) -> usize {
+    let log = fs::read_to_string(CommandLog::path(&rig.home)).unwrap();
+    log.lines()
+        .filter(|it| it.contains("-O3 -flto") && it.contains("power.o "))
+        .filter(|it| !it.contains(" -c "))
+        .count()
+}
+
+#[test]
+fn a_maths_call_with_several_copies_is_sealed_beforehand_and_the_link_is_made_once() {
+    if clang().is_none() || !installed(&["gcc"]) {
+        return;
+    }
+    with_power("pow", "", |rig| {
+        let clang = crate::lab::compilers::other_compilers(rig).remove(0).unwrap();
+        let can_profile = why_no_profiles(&clang, &rig.supervisor).is_none();
+        let compilers = [None].into_iter().chain(can_profile.then_some(Some(clang)));
+        for (index, compiler) in compilers.enumerate() {
+            let mut variant = with_lto(rig, &[]);
+            (variant.recipe.compiler, variant.recipe.pgo) = (compiler, true);
+            let contestant = rig.build(variant).unwrap();
+            let recipe = &contestant.variant.recipe;
+            assert!(recipe.held.is_empty() && recipe.files["power.c"] == ["-fno-builtin-pow"]);
+            assert!(!recipe.flags.contains(&"-g1".into()));
+            let (_, program) = contestant.built.as_ref().unwrap().files().next().unwrap();
+            let imported = flagtune_measure::undefined_symbols(program).unwrap();
+            assert!(imported.iter().any(|name| name.starts_with("pow")), "{imported:?}");
+            assert_eq!(lto_links(rig), index + 1);
+        }
+    });
+}
+
+#[test]
+fn a_file_that_cannot_be_sealed_is_held_and_later_recipes_do_not_pay_for_that_again() {
+    if !installed(&["gcc"]) {
+        return;
+    }
+    let square = "double square(double x) { return pow(x, 2); }";
+    for (call, more) in [("__builtin_pow", ""), ("pow", square)] {
+        with_power(call, more, |rig| {
+            for (flags, links) in [(&[][..], 2), (&["-funroll-loops"], 3)] {
+                let recipe = rig.build(with_lto(rig, flags)).unwrap().variant.recipe;
+                assert_eq!(Vec::from_iter(recipe.held), ["power.c"], "{call} {more}");
+                assert_eq!(lto_links(rig), links, "{call} {more}");
             }
         });
     }

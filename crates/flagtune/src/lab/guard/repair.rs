@@ -1,0 +1,222 @@
+//! The smallest restraint on some files that answers an objection.
+//!
+//! A maths call that has gone may have been worked out, or may only have been dead code, and the
+//! image does not show which. So the call is *sealed* in its file, by `-fno-builtin-NAME`. The
+//! compiler then does not know what the function does, and can remove only calls that never run.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use flagtune_measure::{Fault, is_inexact_maths};
+use flagtune_toolchain::{Family, Recipe, may_call_builtin};
+
+use super::inspect::{Objection, built_of, census_of};
+use super::lock;
+use super::restrain::{NO_LTO, add, has_lto, hold};
+use crate::lab::{Attempt, Rig};
+use crate::variant::Variant;
+
+const SEAL: &str = "-fno-builtin-";
+
+/// Compilers make calls of these out of calls of other functions, which a seal would not cover.
+const DERIVED: [&str; 3] = ["sincos", "exp2", "exp10"];
+
+/// These keep GCC from making one call out of two.
+const UNMERGED: [&str; 2] = ["-fno-crossjumping", "-fno-tree-tail-merge"];
+
+/// A count for each file and function.
+pub(super) type Paths = BTreeMap<(String, String), usize>;
+
+/// A file at fault.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Culprit {
+    pub file: String,
+    /// The maths function, if the fault is that a call of one has come or gone.
+    pub function: Option<String>,
+}
+
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(super) struct Repair {
+    /// Each is a file, and a flag for it.
+    flags: BTreeSet<(String, String)>,
+    held: BTreeSet<String>,
+}
+
+impl Repair {
+    /// The seals and holds that a recipe has.
+    pub fn in_force(recipe: &Recipe) -> Self {
+        let flags = recipe.files.iter().flat_map(|(file, flags)| {
+            let seals = flags.iter().filter(|flag| flag.starts_with(SEAL));
+            seals.map(|flag| (file.clone(), flag.clone()))
+        });
+        Self { flags: flags.collect(), held: recipe.held.clone() }
+    }
+
+    pub fn extend(&mut self, other: &Self) {
+        self.flags.extend(other.flags.iter().cloned());
+        self.held.extend(other.held.iter().cloned());
+    }
+
+    pub fn apply(&self, recipe: &mut Recipe) {
+        for (file, flag) in self.flags.iter().filter(|(file, _)| !recipe.held.contains(file)) {
+            add(recipe.files.entry(file.clone()).or_default(), flag);
+        }
+        hold(recipe, self.held.iter());
+    }
+}
+
+impl Rig {
+    /// What was needed by the variants that this one adds to, and what it is likely to need itself.
+    pub(super) fn expected_repair(&self, variant: &Variant) -> Attempt<Repair> {
+        let mut repair = self.foresee_seals(&variant.recipe)?;
+        let known = lock(&self.guard.repairs);
+        let inherited = known.iter().filter(|(earlier, _)| adds_to(variant, earlier));
+        inherited.for_each(|(_, earlier)| repair.extend(earlier));
+        Ok(repair)
+    }
+
+    /// Where several paths lead to calls of one function, a stronger optimiser often merges them, or
+    /// finds that one never runs. Sines and cosines are left open, since sealed ones are not paired.
+    /// So is everything in a recipe with no profile, which may yet be one list of flags.
+    fn foresee_seals(&self, recipe: &Recipe) -> Attempt<Repair> {
+        let mut repair = Repair::default();
+        if !recipe.pgo || !self.forbids(Fault::Rounding) || !self.has_calls_to_trace()? {
+            return Ok(repair);
+        }
+        for ((file, function), paths) in self.paths_to_maths()?.iter() {
+            let is_paired = ["sin", "sinf", "sinl", "cos", "cosf", "cosl"].contains(&&**function);
+            if *paths > 1
+                && !is_paired
+                && !recipe.held.contains(file)
+                && self.can_seal(file, function, recipe)?
+            {
+                repair.flags.insert((file.clone(), seal(function)));
+            }
+        }
+        Ok(repair)
+    }
+
+    /// For each of the baseline's files and maths functions, its calls and the calls that lead to them.
+    fn paths_to_maths(&self) -> Attempt<Arc<Paths>> {
+        self.guard.paths_to_maths.get((), || {
+            let reference = self.reference(&self.baseline.variant.recipe)?;
+            let lined = self.lined_reference(&reference, Some(BTreeSet::new()))?;
+            let mut paths = Paths::new();
+            for (spot, callers) in lined.traced.maths_calls() {
+                for file in self.files_of(&lined, &spot)? {
+                    *paths.entry((file, spot.callee.clone())).or_default() += 1 + callers;
+                }
+            }
+            Ok(paths)
+        })
+    }
+
+    /// What to add to the recipe. `None` if something at fault cannot be restrained any further.
+    pub(super) fn repair_for(
+        &self,
+        objection: &Objection,
+        recipe: &Recipe,
+    ) -> Attempt<Option<Repair>> {
+        let mut repair = Repair::default();
+        for Culprit { file, function } in &objection.culprits {
+            // A bad order is for its own search to undo.
+            if recipe.held.contains(file) || recipe.passes.contains_key(file) {
+                return Ok(None);
+            }
+            let is_new = |flag: &String| !has_flag(recipe, file, flag);
+            if let Some(function) = function
+                && is_new(&seal(function))
+                && self.can_seal(file, function, recipe)?
+            {
+                repair.flags.insert((file.clone(), seal(function)));
+            } else if recipe.compiler.is_none() {
+                repair.held.insert(file.clone());
+            } else if has_lto(recipe) && is_new(&NO_LTO.into()) {
+                // Another compiler builds held files too, so a hold would prove no more than this.
+                repair.flags.insert((file.clone(), NO_LTO.into()));
+            } else {
+                return Ok(None);
+            }
+        }
+        Ok(Some(repair).filter(|_| !objection.culprits.is_empty()))
+    }
+
+    /// Whether one build can lack a call that the other has in these files only because it never
+    /// runs, or has been merged with another.
+    pub(super) fn is_only_dead_code(
+        &self,
+        culprits: &[Culprit],
+        in_baseline: bool,
+        recipe: &Recipe,
+    ) -> Attempt<bool> {
+        let [Culprit { file, function }] = culprits else { return Ok(false) };
+        if in_baseline && recipe.held.contains(file) && recipe.compiler.is_none() {
+            return Ok(true);
+        }
+        let Some(function) = function else { return Ok(false) };
+        Ok(has_flag(recipe, file, &seal(function)) && self.can_seal(file, function, recipe)?)
+    }
+
+    /// Whether a seal would reach every call of the function in the file, and the baseline works out
+    /// none of them.
+    fn can_seal(&self, file: &str, function: &str, recipe: &Recipe) -> Attempt<bool> {
+        let (other, call) = (recipe.compiler.as_ref(), (file.to_owned(), function.to_owned()));
+        let Some(program) = self.program.as_deref() else { return Ok(false) };
+        if !is_inexact_maths(function)
+            || DERIVED.iter().any(|it| function.starts_with(it))
+            || !self.has_calls_to_trace()?
+            || !self.has_baselines_source(recipe)
+            || !self.paths_to_maths()?.contains_key(&call)
+        {
+            return Ok(false);
+        }
+        let key = (call.0, call.1, other.map(|compiler| compiler.identity.clone()));
+        let prove = || -> Attempt<bool> {
+            if may_call_builtin(program, None, file, function)?
+                || other.is_some() && may_call_builtin(program, other, file, function)?
+            {
+                return Ok(false);
+            }
+            self.baseline_folds_none(file, function)
+        };
+        Ok(*self.guard.seals.get(key, prove)?)
+    }
+
+    /// That is so if a seal leaves its code as it is, or adds no call even where none are merged.
+    fn baseline_folds_none(&self, file: &str, function: &str) -> Attempt<bool> {
+        let build = |flags: &[&str]| {
+            let mut variant = self.baseline.variant.clone();
+            variant
+                .recipe
+                .files
+                .insert(file.into(), flags.iter().map(ToString::to_string).collect());
+            self.build_unguarded(variant)
+        };
+        let calls = |flags: &[&str]| Attempt::Ok(census_of(built_of(&build(flags)?))?.digest());
+        let seal = seal(function);
+        Ok(build(&[&seal])?.key == self.baseline.key
+            || self.family() == Some(Family::Gcc)
+                && calls(&UNMERGED)? == calls(&[&UNMERGED[..], &[&seal]].concat())?)
+    }
+}
+
+fn seal(function: &str) -> String {
+    format!("{SEAL}{function}")
+}
+
+fn has_flag(recipe: &Recipe, file: &str, flag: &str) -> bool {
+    recipe.files.get(file).is_some_and(|flags| flags.iter().any(|it| it == flag))
+}
+
+/// Whether a variant has all that an earlier one had.
+fn adds_to(variant: &Variant, earlier: &Variant) -> bool {
+    fn flags(recipe: &Recipe) -> BTreeSet<&String> {
+        recipe.flags.iter().chain(recipe.files.values().flatten()).collect()
+    }
+    let (recipe, before) = (&variant.recipe, &earlier.recipe);
+    recipe.compiler == before.compiler
+        && recipe.passes == before.passes
+        && variant.parameters == earlier.parameters
+        && (recipe.pgo || !before.pgo)
+        && flags(recipe).is_superset(&flags(before))
+}
