@@ -27,6 +27,12 @@ is_input() {
     esac
 }
 
+# A compiler hands the linker any file whose suffix it does not know, such as a.sho.
+is_other_object() {
+    case $1 in -* | *.[hH] | *.hh | *.hp | *.hpp | *.hxx | *.h++ | *.HPP | *.tcc) return 1 ;; esac
+    [ -f "$1" ]
+}
+
 takes_value() {
     case $1 in
         @TAKES_VALUE@) ;;
@@ -84,7 +90,7 @@ survey() {
             own_passes "$word"
             if if_held true "$word" "$@"; then split=yes; else is_plain=; fi
             [ "$own$passes" ] && split=yes is_plain=
-        elif is_input "$word"; then
+        elif is_input "$word" || is_other_object "$word"; then
             inputs=yes is_plain=
         else
             case $word in -c | -E | -S | -M | -MM | -fsyntax-only | --precompile) links= ;; esac

@@ -170,3 +170,10 @@ fn an_export_opens_with_the_instruction_set_that_it_needs() {
         assert!(!opening("-O3").contains("processor"));
     }
 }
+
+#[test]
+fn a_link_gets_the_flags_whatever_its_objects_are_called() {
+    let rig = Rig::new(&[("show.c", crate::rig::SHOW), ("level.c", LEVEL)]);
+    let build = "for f in show level; do cc -O2 -c $f.c -o $f.sho; done; cc *.sho -o app";
+    rig.project(build, "./app").build_both_ways(&flags("-Wl,-z,now -Wl,-z,norelro"));
+}
