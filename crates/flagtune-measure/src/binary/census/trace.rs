@@ -175,7 +175,7 @@ fn callers_in(image: &Counted) -> io::Result<HashMap<usize, Vec<Caller>>> {
             frames.clear();
         } else if frames
             .first()
-            .is_some_and(|it| it.function.as_deref() == Some(&*source_name(callee)))
+            .is_some_and(|it| it.function.as_deref() == Some(source_name(callee)))
         {
             // The head of the callee was inlined, and this is its call of the rest.
             frames.remove(0);
