@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::thread;
 
 use flagtune_measure::{Fault, is_inexact_maths};
 use flagtune_toolchain::{Family, Recipe, may_call_builtin};
@@ -83,15 +84,24 @@ impl Rig {
         if !recipe.pgo || !self.forbids(Fault::Rounding) || !self.has_calls_to_trace()? {
             return Ok(repair);
         }
-        for ((file, function), paths) in self.paths_to_maths()?.iter() {
-            let is_paired = ["sin", "sinf", "sinl", "cos", "cosf", "cosl"].contains(&&**function);
-            if *paths > 1
-                && !is_paired
-                && !recipe.held.contains(file)
-                && self.can_seal(file, function, recipe)?
-            {
-                repair.flags.insert((file.clone(), seal(function)));
-            }
+        let paths = self.paths_to_maths()?;
+        let is_paired =
+            |function: &str| ["sin", "sinf", "sinl", "cos", "cosf", "cosl"].contains(&function);
+        let calls = paths.iter().filter(|(_, paths)| **paths > 1).map(|(call, _)| call);
+        let calls = calls.filter(|(file, it)| !is_paired(it) && !recipe.held.contains(file));
+        for batch in Vec::from_iter(calls).chunks(2 * self.config.jobs) {
+            thread::scope(|scope| {
+                let proofs: Vec<_> = batch
+                    .iter()
+                    .map(|(file, it)| scope.spawn(|| self.can_seal(file, it, recipe)))
+                    .collect();
+                for ((file, function), proof) in batch.iter().zip(proofs) {
+                    if proof.join().expect("a build does not panic")? {
+                        repair.flags.insert((file.clone(), seal(function)));
+                    }
+                }
+                Attempt::Ok(())
+            })?;
         }
         Ok(repair)
     }
