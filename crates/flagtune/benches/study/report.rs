@@ -31,7 +31,13 @@ fn fill(db: &mut Connection, trials: u32) {
     let axes: Vec<Value> = serde_json::from_str(&axes).unwrap();
     let choices: Vec<_> = (axes.iter().enumerate())
         .filter(|(_, axis)| axis["labels"].as_array().is_some_and(|labels| labels.len() > 1))
-        .map(|(index, axis)| (index, f64::from(axis["dimension"]["default"] == 0.0)))
+        .filter(|(_, axis)| axis["compiler"].is_null())
+        .map(|(index, axis)| {
+            let (name, value) = (&axis["dimension"]["name"], &axis["labels"][1]);
+            let step = json!({ "option": { "name": name, "value": value } }).to_string();
+            db.execute("INSERT INTO step VALUES (NULL, ?)", [step]).unwrap();
+            (index, db.last_insert_rowid())
+        })
         .collect();
 
     let random = &mut SmallRng::seed_from_u64(trials.into());
@@ -45,8 +51,9 @@ fn fill(db: &mut Connection, trials: u32) {
             true => json!({ "rejected": { "cause": "build", "detail": "error ".repeat(300) } }),
             false => json!({ "measured": { "total": total, "versus": 0.0, "excess": 0.0 } }),
         };
-        let insert = "INSERT INTO trial (campaign, stage, technique, worker, ended, point, code, \
-            standing, samples, features) VALUES (1, 'search', 'random', 'local', ?, ?, ?, ?, ?, '[]')";
+        let insert = "INSERT INTO trial VALUES \
+            (NULL, 1, 0, 'search', 'plain', 'random', 'local', ?, ?, '[]', ?, ?, ?, '[]', NULL, NULL)";
+        let point = Vec::from_iter(point.iter().map(|(_, step)| step));
         let [point, code, standing, samples] =
             [json!(point), json!(format!("{trial:064x}")), standing, json!([total])]
                 .map(|it| it.to_string());
