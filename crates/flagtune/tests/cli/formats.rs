@@ -67,3 +67,16 @@ fn a_study_of_format_2_gives_its_order_of_passes_finished_or_not() {
         database(&project).execute("UPDATE campaign SET conclusion = NULL", []).unwrap();
     }
 }
+
+#[test]
+fn a_study_of_format_2_with_two_compilers_gives_each_trial_its_own() {
+    let project = restored(include_str!("../studies/format-2-compilers.sql"));
+    let summary = project.shell("flagtune status --json").succeeds().json();
+    assert_eq!((&summary["compiler"], &summary["speedup"]), (&json!("clang-19"), &json!(2.0)));
+    let mut searched = project.searched();
+    searched.sort();
+    assert_eq!(searched, ["'-DQUICK", "clang-19", "clang-19 -DQUICK"]);
+    // The answer then comes from the trials.
+    database(&project).execute("UPDATE campaign SET conclusion = NULL", []).unwrap();
+    project.shell("flagtune export").succeeds().says("-DQUICK").says("for clang-19");
+}

@@ -28,6 +28,7 @@ mod pausing;
 mod predict;
 mod profile;
 mod projects;
+mod recipes;
 mod report;
 mod resuming;
 mod rounding;
