@@ -4,24 +4,27 @@
 //! the most for each second. When only the time that the stages have asked to keep is left, the leaders
 //! are tidied: shortened, lowered, and given the steps that come last.
 
+mod jobs;
 mod phases;
 #[cfg(test)]
 mod simulated;
 #[cfg(test)]
 mod tests;
+mod turn;
 
-use std::collections::HashMap;
 use std::time::Duration;
 
+use self::jobs::{Job, Jobs};
 pub(crate) use self::phases::Phases;
+use self::turn::Turn;
 use crate::error::Result;
 use crate::evaluate::{Evaluator, Event, Screening, Task, Test};
 use crate::history::History;
 use crate::observer::{Observer, Progress};
 use crate::recipe::Recipe;
-use crate::record::{Conclusion, Effort, Purpose, Track, Trial};
+use crate::record::{Conclusion, Effort, Track, Trial};
 use crate::rejection::Cause;
-use crate::stages::{self, Brief, Entry, Estimate, Proposal, Situation, Stage, Worth};
+use crate::stages::{self, Brief, Entry, Proposal, Stage, Worth};
 
 /// Time left after tidying goes back to the search if half of it fits this many trials.
 const WORTH_GOING_ON: f64 = 3.0;
@@ -42,14 +45,6 @@ enum Phase {
     Settle,
 }
 
-/// A task that has not ended.
-struct Job {
-    stage: usize,
-    estimate: Estimate,
-    /// For a trial, what it is and the leader that it sets out to replace.
-    trial: Option<(Entry, Recipe)>,
-}
-
 pub(crate) struct Schedule<'a> {
     pub history: History<'a>,
     pub phases: Phases,
@@ -58,8 +53,7 @@ pub(crate) struct Schedule<'a> {
     end: f64,
     stages: Vec<Box<dyn Stage + 'a>>,
     observer: &'a dyn Observer,
-    jobs: HashMap<usize, Job>,
-    last_id: usize,
+    jobs: Jobs,
     activity: &'static str,
     /// When the first trial began, and when trials were last written.
     first_trial: Option<f64>,
@@ -88,8 +82,7 @@ impl<'a> Schedule<'a> {
             end,
             stages,
             observer,
-            jobs: HashMap::new(),
-            last_id: 0,
+            jobs: Jobs::default(),
             activity: "",
             first_trial: None,
             last_commit: 0.0,
@@ -154,14 +147,14 @@ impl<'a> Schedule<'a> {
 
     /// Keeps the workers busy until no stage has a proposal for this phase. Says whether any had.
     fn work(&mut self, phase: Phase, evaluator: &mut dyn Evaluator) -> Result<bool> {
-        let before = self.last_id;
+        let before = self.jobs.started;
         loop {
             let mut is_idle = false;
             while !is_idle && evaluator.has_room() {
                 is_idle = !self.start_next(phase, evaluator)?;
             }
-            if is_idle && self.jobs.is_empty() {
-                return Ok(self.last_id > before);
+            if is_idle && self.jobs.estimates().len() == 0 {
+                return Ok(self.jobs.started > before);
             }
             if let Some(event) = self.await_event(evaluator)? {
                 self.handle(event, evaluator)?;
@@ -172,12 +165,12 @@ impl<'a> Schedule<'a> {
     /// Starts the proposal whose turn it is, and says whether there was one.
     fn start_next(&mut self, phase: Phase, evaluator: &mut dyn Evaluator) -> Result<bool> {
         loop {
-            let Some((index, estimate, seconds)) = self.choose(phase, evaluator) else {
+            let Some(Turn { stage, estimate, seconds }) = self.next_turn(phase, evaluator) else {
                 return Ok(false);
             };
-            let now = situation(&self.history, &self.jobs, index, seconds, evaluator.workers());
+            let now = self.jobs.situation(&self.history, stage, seconds, evaluator.workers());
             // A stage that has nothing after all knows so from now on.
-            let Some(proposal) = self.stages[index].propose(&now)? else { continue };
+            let Some(proposal) = self.stages[stage].propose(&now)? else { continue };
             let (task, trial, time) = match proposal {
                 Proposal::Trial(entry) => {
                     self.first_trial.get_or_insert(evaluator.spent());
@@ -187,11 +180,10 @@ impl<'a> Schedule<'a> {
                 }
                 Proposal::Errand(errand, time) => (Task::Errand(errand), None, time),
             };
-            self.last_id += 1;
-            self.activity = self.stages[index].activity();
-            self.jobs.insert(self.last_id, Job { stage: index, estimate, trial });
+            self.activity = self.stages[stage].activity();
+            let id = self.jobs.add(Job { stage, estimate, trial });
             let time = time.unwrap_or_else(|| self.time_limit(estimate.worth, evaluator));
-            evaluator.start(self.last_id, task, Duration::try_from_secs_f64(time.max(0.0)).ok());
+            evaluator.start(id, task, Duration::try_from_secs_f64(time.max(0.0)).ok());
             return Ok(true);
         }
     }
@@ -208,63 +200,6 @@ impl<'a> Schedule<'a> {
             }
             _ => self.seconds_left(evaluator),
         }
-    }
-
-    /// The stage whose turn it is, its estimate, and the seconds that it could have.
-    fn choose(&self, phase: Phase, evaluator: &dyn Evaluator) -> Option<(usize, Estimate, f64)> {
-        let workers = evaluator.workers().max(1);
-        let aftermaths = self.jobs.values().map(|job| job.estimate.aftermath);
-        let running: f64 = self.jobs.values().map(|job| job.estimate.seconds).sum();
-        let left = self.seconds_left(evaluator)
-            - running / workers as f64
-            - aftermaths.fold(0.0, f64::max);
-        let reserves: Vec<f64> = self.stages.iter().map(|it| it.reserve(&self.history)).collect();
-        let ask = |index: usize, seconds: f64| {
-            let now = situation(&self.history, &self.jobs, index, seconds, workers);
-            Some((index, self.stages[index].estimate(&now)?, seconds))
-        };
-        let indices = 0..self.stages.len();
-
-        if let Phase::Search(reserve) = phase {
-            let spare = left - reserve.unwrap_or_else(|| reserves.iter().sum());
-            // The big moves may have the time that was kept for tidying, unless that is required.
-            let is_required = |index: &usize| {
-                ask(*index, left).is_some_and(|(_, it, _)| it.worth == Worth::Required)
-            };
-            let left =
-                left - indices.clone().filter(is_required).map(|it| reserves[it]).sum::<f64>();
-            let first = indices.clone().filter_map(|index| ask(index, left));
-            let first = first.filter(|(_, it, _)| it.worth == Worth::First && it.fits(left));
-            let is_first_trial = self.history.is_blank() && self.last_id == 0;
-            // On one machine they would slow the big moves, and start from a leader that is about to go.
-            let must_wait =
-                workers == 1 && self.jobs.values().any(|it| it.estimate.worth == Worth::First);
-            let rates = indices.filter_map(|index| {
-                let (_, estimate, _) = ask(index, spare)?;
-                let Worth::Gain(gain) = estimate.worth else { return None };
-                let fits = !must_wait && (estimate.fits(spare) || is_first_trial);
-                fits.then_some((gain / estimate.seconds.max(1e-9), (index, estimate, spare)))
-            });
-            let best = || rates.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, choice)| choice);
-            return first.into_iter().next().or_else(best);
-        }
-
-        // Each stage works on what the earlier ones have made of the same leader.
-        let mut is_taken = [false; 2];
-        indices.into_iter().find_map(|index| {
-            let track = self.stages[index].track();
-            let is_shared = self.history.leaders().are_joined();
-            let must_wait =
-                is_taken[track as usize] || is_shared && is_taken[track.other() as usize];
-            is_taken[track as usize] |= self.jobs.values().any(|job| job.stage == index);
-            let choice = ask(index, left - reserves[index + 1..].iter().sum::<f64>());
-            choice.filter(|(_, estimate, seconds)| {
-                let is_due = phase == Phase::Tidy && estimate.fits(*seconds);
-                !must_wait
-                    && (estimate.worth == Worth::Required
-                        || estimate.worth == Worth::Last && is_due)
-            })
-        })
     }
 
     /// Trials are written whenever nothing else waits, so that a burst of them shares one sync.
@@ -290,8 +225,7 @@ impl<'a> Schedule<'a> {
     fn handle(&mut self, event: Event, evaluator: &mut dyn Evaluator) -> Result<()> {
         match event {
             Event::Built { id, key } => {
-                let trial = self.jobs.get_mut(&id).and_then(|job| job.trial.as_mut());
-                let Some((entry, parent)) = trial else { return Ok(()) };
+                let Some((entry, parent)) = self.jobs.trial(id) else { return Ok(()) };
                 let leaders = self.history.leaders();
                 let rival = match entry.test {
                     Test::Shorter { .. } => leaders.peak(entry.track).clone(),
@@ -339,7 +273,7 @@ impl<'a> Schedule<'a> {
 
     /// Ends a job, and gives its trial if it has one.
     fn finish(&mut self, id: usize, evaluator: &dyn Evaluator) -> Option<(Entry, Recipe)> {
-        let job = self.jobs.remove(&id)?;
+        let job = self.jobs.remove(id)?;
         self.phases.charge(self.stages[job.stage].activity(), evaluator.spent());
         job.trial
     }
@@ -355,17 +289,4 @@ impl<'a> Schedule<'a> {
         self.stages.iter_mut().for_each(|stage| stage.observe(&trial, leads));
         Ok(())
     }
-}
-
-fn situation<'a>(
-    history: &'a History<'a>,
-    jobs: &HashMap<usize, Job>,
-    stage: usize,
-    seconds: f64,
-    workers: usize,
-) -> Situation<'a> {
-    let trials = jobs.values().filter_map(|job| job.trial.as_ref());
-    let searching = trials.clone().filter(|(entry, _)| entry.purpose == Purpose::Search).count();
-    let busy = jobs.values().filter(|job| job.stage == stage).count();
-    Situation { history, seconds, busy, searching, moving: trials.count() - searching, workers }
 }

@@ -30,6 +30,9 @@ const CUT: f64 = 1.5;
 /// The same where a slow run still says something: in one of several workloads, or to a test.
 const PATIENT_CUT: f64 = 3.0;
 
+/// Code that once measured this far behind the leader is not run again to see whether it will do.
+const FAR_BEHIND: f64 = 0.08;
+
 /// The builds of this many leaders are kept: two tracks, each with its peak, and a few to fall back on.
 const KEPT_BUILDS: usize = 8;
 
@@ -93,33 +96,22 @@ impl Worker<'_> {
         build: &Contestant,
         Screening { rival, known }: Screening,
     ) -> Attempt<Option<Measurement>> {
-        if let Some(known) = known {
-            self.memory.known.entry(build.key).or_insert(known);
+        if let Some(known) = known
+            && (known.rejection().is_some() || !self.memory.known.contains_key(&build.key))
+        {
+            self.memory.known.insert(build.key, known);
         }
-        let judged = self
-            .build_of(&rival.recipe)
-            .map_err(|stop| (self.examine(stop), true))
-            .and_then(|built| {
-                let key = built.key;
-                // The baseline is never at fault here: when it fails, the study ends.
-                let is_rivals =
-                    |stop: &Stop| matches!(stop, Stop::Rejected(_, Some(it)) if *it == key);
-                let is_baseline = key == self.bench.rig().baseline.key;
-                self.test(job, build, &rival, built).map_err(|stop| {
-                    let is_rivals = is_rivals(&stop) && !is_baseline;
-                    (stop, is_rivals)
-                })
-            });
-        let mut measurement = match judged {
-            Ok(measurement) => measurement,
-            Err((Stop::Rejected(rejection, key), true)) => {
-                self.memory
-                    .known
-                    .extend(key.map(|key| (key, Standing::Rejected(rejection.clone()))));
-                (self.reply)(Reply::Refuted { recipe: rival.recipe, rejection });
-                return Ok(None);
+        let rivals_build = match self.build_of(&rival.recipe) {
+            Ok(build) => build,
+            Err(stop) => return self.refute(rival, self.examine(stop)),
+        };
+        // The baseline is never at fault here: when it fails, the study ends.
+        let rivals_key = Some(rivals_build.key).filter(|key| *key != self.bench.rig().baseline.key);
+        let mut measurement = match self.test(job, build, &rival, rivals_build) {
+            Err(stop @ Stop::Rejected(_, key)) if key.is_some() && key == rivals_key => {
+                return self.refute(rival, stop);
             }
-            Err((stop, _)) => return Err(stop),
+            measurement => measurement?,
         };
         self.memory.known.insert(build.key, measurement.standing.clone());
         if measurement.win.is_some() {
@@ -131,6 +123,14 @@ impl Worker<'_> {
             measurement.variant = Some(Box::new(self.builder.variant_in_full(&job.recipe, build)?));
         }
         Ok(Some(measurement))
+    }
+
+    /// Reports a leader that `stop` rejects, and passes any other stop on.
+    fn refute(&mut self, leader: Leader, stop: Stop) -> Attempt<Option<Measurement>> {
+        let Stop::Rejected(rejection, key) = stop else { return Err(stop) };
+        self.memory.known.extend(key.map(|key| (key, Standing::Rejected(rejection.clone()))));
+        (self.reply)(Reply::Refuted { recipe: leader.recipe, rejection });
+        Ok(None)
     }
 
     /// The build of a leader, which may have won on another worker.
@@ -166,7 +166,13 @@ impl Worker<'_> {
             Test::Challenge(challenge) => self.challenge(challenge, build, rival, known),
             Test::Gauge if is_same => Ok(measured(build, rival.score, None)),
             _ if is_same => Ok(measured(build, rival.score, Some(self.usual_margin()))),
-            Test::Shorter { steps, lost } => self.tolerate(build, rival, steps, lost),
+            Test::Shorter { steps, lost } => match known {
+                // One lucky race would otherwise give up what an earlier trial has shown to matter.
+                Some(known) if self.is_far_behind(&known, rival) => {
+                    Ok(Measurement::new(Some(build.key), known))
+                }
+                _ => self.tolerate(build, rival, steps, lost),
+            },
             Test::Lower { gain } => self.lower(build, rival, gain),
             Test::Gauge => {
                 let baseline = self.bench.rig().baseline.clone();
@@ -283,6 +289,13 @@ impl Worker<'_> {
         let noise = self.bench.noise;
         let is_behind = |it: Score| it.total > rival.score.total + 2.0 * noise.deviation();
         measurement.standing.score().is_none_or(|score| !noise.is_none() && is_behind(score))
+    }
+
+    fn is_far_behind(&self, standing: &Standing, rival: &Rival) -> bool {
+        let far = (3.0 * self.bench.noise.deviation()).max(FAR_BEHIND);
+        standing
+            .score()
+            .is_none_or(|it| it.excess >= rival.score.excess && it.total > rival.score.total + far)
     }
 
     fn contends(&self, score: Score, leader: Score, runs: usize, challenge: Challenge) -> bool {

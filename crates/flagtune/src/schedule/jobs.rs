@@ -1,0 +1,72 @@
+//! The tasks that have not ended.
+
+use std::collections::HashMap;
+
+use crate::history::History;
+use crate::recipe::Recipe;
+use crate::record::Purpose;
+use crate::stages::{Entry, Estimate, Situation};
+
+pub(super) struct Job {
+    pub stage: usize,
+    pub estimate: Estimate,
+    /// For a trial, what it is and the leader that it sets out to replace.
+    pub trial: Option<(Entry, Recipe)>,
+}
+
+/// A cluster has thousands at once, so what the stages ask of them is counted as they come and go.
+#[derive(Default)]
+pub(super) struct Jobs {
+    by_id: HashMap<usize, Job>,
+    by_stage: HashMap<usize, usize>,
+    /// The trials of the search, and the others.
+    trials: [usize; 2],
+    /// How many there have been.
+    pub started: usize,
+}
+
+impl Jobs {
+    /// Gives its id.
+    pub fn add(&mut self, job: Job) -> usize {
+        self.count(&job, 1);
+        self.started += 1;
+        self.by_id.insert(self.started, job);
+        self.started
+    }
+
+    pub fn remove(&mut self, id: usize) -> Option<Job> {
+        self.by_id.remove(&id).inspect(|job| self.count(job, -1))
+    }
+
+    pub fn trial(&mut self, id: usize) -> Option<&mut (Entry, Recipe)> {
+        self.by_id.get_mut(&id)?.trial.as_mut()
+    }
+
+    pub fn estimates(&self) -> impl ExactSizeIterator<Item = Estimate> + Clone {
+        self.by_id.values().map(|job| job.estimate)
+    }
+
+    pub fn of_stage(&self, stage: usize) -> usize {
+        self.by_stage.get(&stage).copied().unwrap_or(0)
+    }
+
+    pub fn situation<'a>(
+        &self,
+        history: &'a History<'a>,
+        stage: usize,
+        seconds: f64,
+        workers: usize,
+    ) -> Situation<'a> {
+        let [searching, moving] = self.trials;
+        Situation { history, seconds, busy: self.of_stage(stage), searching, moving, workers }
+    }
+
+    fn count(&mut self, job: &Job, change: isize) {
+        let trials =
+            job.trial.as_ref().map(|(entry, _)| usize::from(entry.purpose != Purpose::Search));
+        let own = self.by_stage.entry(job.stage).or_default();
+        for count in trials.map(|index| &mut self.trials[index]).into_iter().chain([own]) {
+            *count = count.wrapping_add_signed(change);
+        }
+    }
+}
