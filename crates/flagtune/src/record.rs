@@ -363,6 +363,8 @@ pub(crate) struct Conclusion {
     pub front: Vec<TradeOff>,
     /// The measured worth of each of the answer's settings, once `explain` has run.
     pub effects: Vec<Aside>,
+    /// The finalists that were rejected, or that showed no gain on fresh runs.
+    pub disproved: Vec<Recipe>,
     /// Why each finalist that did not hold up was rejected.
     pub rejected: Vec<Rejection>,
     pub notes: Vec<String>,
@@ -373,6 +375,11 @@ impl Conclusion {
     /// The best recipe that was confirmed.
     pub fn best(&self) -> Option<&Proof> {
         self.whole.as_ref().or(self.proof.as_ref())
+    }
+
+    /// The confirmed answer of a track.
+    pub fn of(&self, track: Track) -> Option<&Proof> {
+        if track == Track::Plain { self.proof.as_ref() } else { self.best() }
     }
 }
 

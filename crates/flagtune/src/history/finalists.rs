@@ -3,7 +3,7 @@
 use super::History;
 use crate::error::Result;
 use crate::evaluate::Leader;
-use crate::recipe::{Kind, Recipe, Step};
+use crate::recipe::{Recipe, Step};
 use crate::record::Track;
 
 /// How much better than the baseline a recipe that never led must look.
@@ -48,7 +48,7 @@ impl History<'_> {
     pub fn fallback(&self, track: Track, rejected: &[Recipe]) -> Result<Leader> {
         // The best recipes are much alike, so one bad step may fail them all.
         let is_suspect =
-            |step: &&Step| rejected.len() > 1 && rejected.iter().all(|it| has(it, step));
+            |step: &&Step| rejected.len() > 1 && rejected.iter().all(|it| it.has_like(step));
         let rank = |Leader { recipe, score }: &Leader| {
             let suspects = recipe.steps().filter(is_suspect).count();
             (score.excess, recipe.is_baseline(), suspects, score.total, recipe.steps().len())
@@ -57,7 +57,7 @@ impl History<'_> {
         self.replay(|trial, _| {
             let (recipe, score) = (&trial.recipe, trial.measurement.standing.score());
             let Some(score) = score.filter(|_| self.leaders.admits(track, recipe)) else { return };
-            let is_tainted = rejected.iter().any(|bad| bad.steps().all(|step| has(recipe, step)));
+            let is_tainted = rejected.iter().any(|bad| recipe.includes(bad));
             let new = Leader { recipe: recipe.clone(), score };
             let is_ahead = |best: &Leader| {
                 (score.total < 0.0 || score.excess < best.score.excess) && rank(&new) < rank(best)
@@ -68,9 +68,4 @@ impl History<'_> {
         })?;
         Ok(best.unwrap_or_default())
     }
-}
-
-/// A finalist's instruction set has been lowered, so any other stands for the same step.
-fn has(recipe: &Recipe, step: &Step) -> bool {
-    recipe.contains(step) || step.kind() == Kind::Isa && recipe.has(Kind::Isa)
 }

@@ -7,7 +7,7 @@ use crate::axes::Axes;
 use crate::error::Result;
 use crate::menu::Menu;
 use crate::provenance::differs_only_in_space;
-use crate::recipe::Recipe;
+use crate::recipe::{Kind, Recipe};
 use crate::record::{Purpose, Track, Trial};
 use crate::rejection::Cause;
 use crate::store::{Campaign, Store};
@@ -60,11 +60,20 @@ pub(crate) fn earlier_answers(store: &Store, new: &Campaign, menu: &Menu) -> Res
     for trial in store.milestones(old.id)? {
         leaders.learn(&trial);
     }
-    let answers = match &old.conclusion {
-        Some(it) => it.whole.iter().chain(&it.proof).map(|proof| &proof.recipe).collect(),
-        None => vec![&leaders.of(Track::Whole).recipe, &leaders.of(Track::Plain).recipe],
-    };
-    let admitted = answers.into_iter().map(|recipe| menu.admit(recipe, &new.setup.axes));
-    let admitted = admitted.collect::<Result<Vec<_>>>()?.into_iter().flatten();
-    Ok(admitted.filter(|recipe| !recipe.is_baseline()).collect())
+    let mut answers = Vec::new();
+    for track in [Track::Whole, Track::Plain] {
+        let proved = old.conclusion.as_ref().map(|it| it.of(track).map(|proof| &proof.recipe));
+        let leader = &leaders.of(track).recipe;
+        // A patch was proved for the sources as they were, so it must be found again.
+        let Some(answer) = proved.unwrap_or(Some(leader)).map(|it| it.without(Kind::Loops)) else {
+            continue;
+        };
+        let admitted = match menu.admit(&answer, &new.setup.axes)? {
+            Some(admitted) if admitted == answer => Some(admitted),
+            // The answer of an older format has its flags in one step, which no search could take.
+            _ => menu.admit(&leader.without(Kind::Loops), &new.setup.axes)?,
+        };
+        answers.extend(admitted.filter(|recipe| !recipe.is_baseline()));
+    }
+    Ok(answers)
 }

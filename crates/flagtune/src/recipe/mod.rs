@@ -43,6 +43,16 @@ impl Recipe {
         self.steps().any(|own| own == step)
     }
 
+    /// Whether it has this step. Instruction sets get lowered, so any one stands for any other.
+    pub fn has_like(&self, step: &Step) -> bool {
+        self.contains(step) || step.kind() == Kind::Isa && self.has(Kind::Isa)
+    }
+
+    /// Whether it does all that `other` does, and so is likely to share any fault of that.
+    pub fn includes(&self, other: &Self) -> bool {
+        other.steps().all(|step| self.has_like(step))
+    }
+
     /// The command of its compiler; `None` for the baseline's.
     pub fn compiler(&self) -> Option<&str> {
         match self.step(Kind::Compiler)? {

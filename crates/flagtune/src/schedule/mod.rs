@@ -182,23 +182,23 @@ impl<'a> Schedule<'a> {
             };
             self.activity = self.stages[stage].activity();
             let id = self.jobs.add(Job { stage, estimate, trial });
-            let time = time.unwrap_or_else(|| self.time_limit(estimate.worth, evaluator));
+            let time = time.unwrap_or_else(|| self.time_limit(evaluator));
             evaluator.start(id, task, Duration::try_from_secs_f64(time.max(0.0)).ok());
             return Ok(true);
         }
     }
 
     /// The seconds after which a task is dropped.
-    fn time_limit(&self, worth: Worth, evaluator: &dyn Evaluator) -> f64 {
+    fn time_limit(&self, evaluator: &dyn Evaluator) -> f64 {
         let plan = &self.brief.plan;
-        match worth {
-            // A worker's tasks share one deadline, so none is set while tidying.
-            Worth::Required | Worth::Last => f64::INFINITY,
+        if self.jobs.estimates().any(|it| it.worth == Worth::Required) {
+            // A worker's tasks share one deadline.
+            f64::INFINITY
+        } else if self.history.is_blank() {
             // The first trial often holds most of the gain, so it may have the finish's time.
-            _ if self.history.is_blank() => {
-                self.end - evaluator.spent() - plan.costs.rounds(1, plan.confirm_rounds)
-            }
-            _ => self.seconds_left(evaluator),
+            self.end - evaluator.spent() - plan.costs.rounds(1, plan.confirm_rounds)
+        } else {
+            self.seconds_left(evaluator)
         }
     }
 

@@ -11,7 +11,7 @@ use crate::config::Options;
 use crate::history::History;
 use crate::objective::Score;
 use crate::recipe::{Kind, Recipe, Step};
-use crate::record::{Measurement, Purpose, Standing, Track, Trial};
+use crate::record::{Conclusion, Measurement, Purpose, Standing, Track, Trial};
 use crate::stages::Brief;
 use crate::store::{Allowance, Campaign, Lock, Store};
 
@@ -163,6 +163,37 @@ fn an_earlier_answer_is_the_first_trial() {
     let earlier = Recipe::from_iter([Step::option("-f20", "-f20")]);
     study.run(&mut Simulation::new(KERNEL, 1), vec![earlier.clone()]);
     assert_eq!(study.trials()[0].recipe, earlier);
+}
+
+#[test]
+fn a_recipe_that_lost_to_a_leader_that_is_gone_takes_the_lead() {
+    let study =
+        Study::new(KERNEL, Options { trials: Some(1), ..Options::default() }, f64::INFINITY);
+    let recipe =
+        Recipe::from_iter([Step::option("-march", "-march=native"), Step::option("-f20", "-f20")]);
+    let score = Score { total: KERNEL.score(&recipe), ..Score::default() };
+    let lost = Trial::of_baseline(
+        String::new(),
+        Measurement::new(Some(key(&recipe)), Standing::Measured(score)),
+    );
+    study.store.add(1, &Trial { purpose: Purpose::Search, recipe, ..lost }).unwrap();
+    let [plain, _] = study.run(&mut Simulation::new(KERNEL, 1), Vec::new());
+    assert_eq!(plain.to_string(), "-march=x86-64-v3 -f20");
+}
+
+#[test]
+fn a_budget_that_leaves_a_stack_untried_is_told_what_would_do() {
+    let needed = |budget| {
+        let study = Study::new(INTERPRETER, Options::default(), budget);
+        study.run(&mut Simulation::new(INTERPRETER, 1), Vec::new());
+        let history = History::read(&study.store, 1, &study.brief.options).unwrap();
+        let mut conclusion = Conclusion::default();
+        Schedule::new(&study.brief, history, Vec::new(), budget, &())
+            .unwrap()
+            .conclude(&mut conclusion);
+        conclusion.needed_budget
+    };
+    assert_eq!(needed(needed(16.0).unwrap()), None);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use super::{Phase, Schedule};
 use crate::evaluate::Evaluator;
+use crate::record::Track;
 use crate::stages::{Estimate, Worth};
 
 /// A stage's offer of a proposal.
@@ -59,11 +60,11 @@ impl Schedule<'_> {
     /// and leaves the later ones their time.
     fn last_step(&self, phase: Phase, left: f64, reserves: &[f64], workers: usize) -> Option<Turn> {
         let is_shared = self.history.leaders().are_joined();
-        let mut is_taken = [false; 2];
+        let mut taken: Vec<Option<Track>> = Vec::new();
         (0..self.stages.len()).find_map(|stage| {
-            let track = self.stages[stage].track();
-            let must_wait = is_taken[track as usize] || is_shared && is_taken.contains(&true);
-            is_taken[track as usize] |= self.jobs.of_stage(stage) > 0;
+            let track = self.stages[stage].track().filter(|_| !is_shared);
+            let must_wait = taken.iter().any(|it| it.zip(track).is_none_or(|(a, b)| a == b));
+            taken.extend((self.jobs.of_stage(stage) > 0).then_some(track));
             let seconds = left - reserves[stage + 1..].iter().sum::<f64>();
             self.offer(stage, seconds, workers).filter(|turn| match turn.estimate.worth {
                 _ if must_wait => false,

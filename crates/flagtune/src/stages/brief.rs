@@ -5,7 +5,7 @@ use crate::config::Options;
 use crate::evaluate::Test;
 use crate::history::History;
 use crate::menu::{CompilerMenu, Menu};
-use crate::plan::{FEWEST_ROUNDS, Plan, TUNED_BUILD};
+use crate::plan::{FEWEST_ROUNDS, Plan, TUNED_BUILD, rounded_up};
 use crate::recipe::{Kind, Recipe, Step};
 use crate::record::{Setup, Track};
 
@@ -71,6 +71,16 @@ impl Brief {
         let has_other = !leaders.of(track.other()).recipe.is_baseline();
         let splits = is_first && has_other && (track == Track::Whole || !leaders.are_joined());
         if splits { self.plan.finish(2) - self.plan.finish(1) } else { 0.0 }
+    }
+
+    /// The budget that has been had, and on top of it the time for every compiler's stack and two proofs.
+    pub(super) fn budget_for_the_big_moves(&self) -> f64 {
+        let stacks = self.menu.compilers.iter().map(|compiler| {
+            2.0 * self.building(&compiler.stack(), &Recipe::default()) + self.racing()
+        });
+        let (plan, start) = (&self.plan, 2.0 * self.plan.costs.least());
+        let had = self.options.budget.map_or(plan.horizon, |budget| budget.0.as_secs_f64());
+        rounded_up(had + start + stacks.sum::<f64>() + plan.finish(2)).as_secs_f64()
     }
 
     /// All of `seconds` if they are within this share of the study's time or only trials are counted, or

@@ -125,7 +125,7 @@ impl Stage for Files<'_> {
         if matches!(self.state, State::Unasked) { self.seconds(history) } else { 0.0 }
     }
 
-    fn track(&self) -> Track {
-        Track::Plain
+    fn track(&self) -> Option<Track> {
+        Some(Track::Plain)
     }
 }

@@ -16,6 +16,8 @@ use crate::plan::FEWEST_ROUNDS;
 use crate::recipe::{Kind, Recipe};
 use crate::record::{Track, Trial};
 
+const TECHNIQUE: &str = "instruction set";
+
 pub(super) struct Lowering<'a> {
     brief: &'a Brief,
     track: Track,
@@ -43,8 +45,11 @@ impl<'a> Lowering<'a> {
         let leader = history.leader(self.track);
         let flags = leader.recipe.step(Kind::Isa)?.to_string();
         InstructionSet::needed_by(&Vec::from_iter(flags.split(' ').map(String::from)))?;
-        let is_settled = self.settled.contains(&key(&leader.recipe));
-        (history.leaders().is_distinct(self.track) && !is_settled).then_some(leader)
+        // A patch on top of the plain leader keeps what the plain track has settled on.
+        let own = key(&leader.recipe);
+        let is_plains =
+            self.track == Track::Whole && own == key(&history.leader(Track::Plain).recipe);
+        (!is_plains && !self.settled.contains(&own)).then_some(leader)
     }
 
     /// The time for one lower instruction set.
@@ -55,7 +60,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn entry(&self, recipe: Recipe, gain: Option<f64>) -> Proposal {
-        Proposal::Trial(Entry::new("instruction set", self.track, recipe, Test::Lower { gain }))
+        Proposal::Trial(Entry::new(TECHNIQUE, self.track, recipe, Test::Lower { gain }))
     }
 }
 
@@ -101,14 +106,14 @@ impl Stage for Lowering<'_> {
     }
 
     fn observe(&mut self, trial: &Trial, leads: [bool; 2]) {
-        let is_own = |it: &&mut Descent| it.leader.recipe == trial.parent;
-        let Some(descent) = self.descent.as_mut().filter(is_own) else { return };
-        if trial.recipe == trial.parent.without(Kind::Isa) {
+        if trial.technique != TECHNIQUE {
+            return;
+        }
+        self.settled.extend(leads.contains(&true).then(|| key(&trial.recipe)));
+        let descent = self.descent.as_mut().filter(|it| it.leader.recipe == trial.parent);
+        if let Some(descent) = descent.filter(|_| !trial.recipe.has(Kind::Isa)) {
             let score = trial.measurement.standing.score();
             descent.gain = score.map_or(f64::INFINITY, |it| it.total - descent.leader.score.total);
-        } else if leads[self.track as usize] && key(&trial.recipe) != key(&trial.parent) {
-            let is_lowered = trial.recipe.without(Kind::Isa) == trial.parent.without(Kind::Isa);
-            self.settled.extend(is_lowered.then(|| key(&trial.recipe)));
         }
     }
 
@@ -127,7 +132,7 @@ impl Stage for Lowering<'_> {
         self.unsettled(history).map_or(0.0, |leader| builds * self.each(&leader.recipe))
     }
 
-    fn track(&self) -> Track {
-        self.track
+    fn track(&self) -> Option<Track> {
+        Some(self.track)
     }
 }

@@ -41,9 +41,9 @@ pub(crate) trait Stage {
         0.0
     }
 
-    /// The track whose leader its work at the end changes.
-    fn track(&self) -> Track {
-        Track::Whole
+    /// The one track whose leader its work at the end changes; `None` if that may be either.
+    fn track(&self) -> Option<Track> {
+        None
     }
 
     /// Adds its own account of its work, whether or not the study has ended.

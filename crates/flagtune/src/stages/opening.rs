@@ -7,18 +7,28 @@ use crate::history::History;
 use crate::menu::CompilerMenu;
 use crate::plan::{TUNED_BUILD, WORTH_OF_THE_WHOLE};
 use crate::recipe::{Kind, Recipe};
-use crate::record::Track;
+use crate::record::{Conclusion, Track};
 use crate::rejection::Cause;
+
+/// A stored recipe that measured this much better than the leader is put forward again.
+const OVERLOOKED: f64 = 0.04;
 
 pub(super) struct Opening<'a> {
     brief: &'a Brief,
     /// The answers from before the program changed.
     earlier: Vec<Recipe>,
+    /// For each track, the revision of the history at which its leader was last checked.
+    checked: [Option<usize>; 2],
 }
 
 impl<'a> Opening<'a> {
     pub fn new(brief: &'a Brief, earlier: Vec<Recipe>) -> Self {
-        Self { brief, earlier }
+        Self { brief, earlier, checked: [None; 2] }
+    }
+
+    /// A track whose best recipe may only have lost to one that has since been rejected or left out.
+    fn unchecked(&self, history: &History) -> Option<Track> {
+        Track::BOTH.into_iter().find(|it| self.checked[*it as usize] != Some(history.revision()))
     }
 
     /// The first that there is time for. A smaller stack is better than none.
@@ -77,10 +87,34 @@ impl Stage for Opening<'_> {
     }
 
     fn estimate(&self, now: &Situation) -> Option<Estimate> {
+        if self.unchecked(now.history).is_some() {
+            return Some(Estimate::new(Worth::First, self.brief.racing()));
+        }
         self.next(now).map(|(_, estimate)| estimate)
     }
 
     fn propose(&mut self, now: &Situation) -> Result<Option<Proposal>> {
-        Ok(self.next(now).map(|(entry, _)| Proposal::Trial(entry)))
+        let Some(track) = self.unchecked(now.history) else {
+            return Ok(self.next(now).map(|(entry, _)| Proposal::Trial(entry)));
+        };
+        self.checked[track as usize] = Some(now.history.revision());
+        let (best, leader) = (now.history.fallback(track, &[])?, now.history.leader(track));
+        let is_own = now.history.leaders().track_of(&best.recipe) == track;
+        let entry =
+            Entry::new("overlooked", track, best.recipe, Test::Challenge(Challenge::careful(0.0)));
+        Ok((is_own && best.score.total < leader.score.total - OVERLOOKED)
+            .then_some(Proposal::Trial(entry)))
+    }
+
+    fn conclude(&self, history: &History, conclusion: &mut Conclusion) {
+        let now = Situation {
+            history,
+            seconds: f64::INFINITY,
+            busy: 0,
+            searching: 0,
+            moving: 0,
+            workers: 1,
+        };
+        conclusion.needed_budget = self.next(&now).map(|_| self.brief.budget_for_the_big_moves());
     }
 }

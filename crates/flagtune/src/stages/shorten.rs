@@ -160,8 +160,8 @@ impl Stage for Shorten<'_> {
         (tests * self.each(&leaders.of(self.track).recipe)).min(share * available)
     }
 
-    fn track(&self) -> Track {
-        self.track
+    fn track(&self) -> Option<Track> {
+        Some(self.track)
     }
 }
 

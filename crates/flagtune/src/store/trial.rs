@@ -101,10 +101,10 @@ impl Store {
         self.rows(query, [campaign], |row| Ok((row.get(0)?, row.get::<_, i64>(1)? as usize)))
     }
 
-    /// The first rejection of each cause, with how many of the search's trials share the cause.
+    /// The first rejection of each cause, with how many of the moves and the search's trials share the cause.
     pub fn rejections(&self, campaign: i64) -> Result<Vec<(Rejection, usize)>> {
         let query = "SELECT standing -> '$.rejected' AS rejection, count(*) AS trials, min(id)
-            FROM trial WHERE campaign = ? AND purpose = 'search' AND rejection NOT NULL
+            FROM trial WHERE campaign = ? AND purpose IN ('move', 'search') AND rejection NOT NULL
             GROUP BY rejection ->> '$.cause' ORDER BY trials DESC";
         self.rows(query, [campaign], |row| {
             Ok((from_json(row, "rejection")?, row.get::<_, i64>("trials")? as usize))

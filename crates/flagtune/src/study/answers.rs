@@ -47,11 +47,8 @@ impl<'a> Answers<'a> {
 
     /// The proved answer, or the leader of an unfinished campaign; `None` for the baseline.
     pub fn best(&self, track: Track) -> Option<&Proof> {
-        match (&self.campaign.conclusion, track) {
-            (Some(conclusion), Track::Plain) => conclusion.proof.as_ref(),
-            (Some(conclusion), Track::Whole) => conclusion.best(),
-            (None, _) => self.best_so_far[track as usize].as_ref(),
-        }
+        let best_so_far = self.best_so_far[track as usize].as_ref();
+        self.campaign.conclusion.as_ref().map_or(best_so_far, |conclusion| conclusion.of(track))
     }
 
     /// The best measured recipe of this track whose kinds are all chosen. A kind that `only` names is
@@ -62,15 +59,24 @@ impl<'a> Answers<'a> {
             recipe.kinds().into_iter().all(|kind| kind.is_chosen(only, without))
                 && self.leaders.admits(track, &unnamed)
         };
-        if only.is_empty() && self.best(track).is_none_or(|best| fits(&best.recipe)) {
-            return self.best(track).cloned();
+        let own = self.best(track).filter(|_| only.is_empty());
+        let whole = self.best(Track::Whole).filter(|_| !only.is_empty());
+        if let Some(best) = own.or(whole).filter(|it| fits(&it.recipe)) {
+            return Some(best.clone());
         }
+        if only.is_empty() && without.is_empty() {
+            return None;
+        }
+        let disproved =
+            self.campaign.conclusion.iter().flat_map(|conclusion| &conclusion.disproved);
         // Only the answer's profile is kept, and a size is read without a run to check the output.
         let is_static = self.campaign.setup.objective.is_static();
         let is_usable = |trial: &&Trial| {
             let is_screened = matches!(trial.purpose, Purpose::Move | Purpose::Search);
             let has_run = !is_static || !is_screened || trial.measurement.win.is_some();
-            has_run && !trial.recipe.has(Kind::Pgo)
+            has_run
+                && !trial.recipe.has(Kind::Pgo)
+                && !disproved.clone().any(|it| trial.recipe.includes(it))
         };
         let measured = self.trials.iter().filter(is_usable).filter_map(estimated);
         let proved =

@@ -77,6 +77,8 @@ pub struct Summary {
     pub parameters: BTreeMap<String, Value>,
     /// The search's trials so far.
     pub trials: usize,
+    /// How many of them were kept from before the options changed.
+    pub inherited: usize,
     /// The trials of big moves, which are not among those.
     pub moves: usize,
     /// Who ran the search's trials.
@@ -246,6 +248,7 @@ impl Summary {
             (summary.gain, summary.rounds) = (proof.gain, proof.rounds);
             (summary.workloads, summary.footprints) = (proof.workloads.clone(), proof.footprints);
         }
+        summary.inherited = summary.trials.saturating_sub(store.own_trial_count(campaign.id)?);
         summary.recipe.is_plain = true;
         if let Some(whole) = answers.best(Track::Whole) {
             summary.recipe = RecipeSummary {

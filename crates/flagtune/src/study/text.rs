@@ -210,6 +210,12 @@ impl Summary {
         let moves = (self.moves > 0).then(|| format!("{} and ", count(self.moves, "big move")));
         let trials = moves.unwrap_or_default() + &count(self.trials, "trial");
         let mut lines = vec![format!("{trials} in {}{budget}", time(self.spent))];
+        if self.inherited > 0 {
+            lines.push(format!(
+                "{} of those trials are from before the options changed",
+                self.inherited
+            ));
+        }
         if self.workers.len() > 1 {
             lines[0] += &format!(" on {} workers", self.workers.len());
         }

@@ -8,8 +8,7 @@ use flagtune_search::Report;
 use crate::error::Result;
 use crate::history::History;
 use crate::objective::Quantity;
-use crate::plan::rounded_up;
-use crate::recipe::{Kind, Recipe, Step};
+use crate::recipe::{Kind, Step};
 use crate::record::{Conclusion, Effort, NotTried};
 use crate::stages::Brief;
 use crate::units::{count, seconds, span};
@@ -56,7 +55,7 @@ fn big_moves(brief: &Brief) -> Vec<Step> {
     others.chain([Kind::Isa, Kind::Lto, Kind::Pgo].into_iter().filter_map(first)).collect()
 }
 
-/// Adds the big moves that no trial has measured, and the budget that those without a trial need.
+/// Adds the big moves that no trial has measured.
 pub(super) fn list_untried(
     conclusion: &mut Conclusion,
     brief: &Brief,
@@ -76,32 +75,22 @@ pub(super) fn list_untried(
                 trial.measurement.standing.rejection().map_or(Ok(()), |it| Err(Some(it.clone())));
         }
     })?;
-    conclusion.not_tried.clone_from(&brief.menu.unavailable);
+    conclusion.not_tried.extend_from_slice(&brief.menu.unavailable);
+    // Until each form of a rejected stack has had its trial, the fault may be that of another move.
+    let is_complete = conclusion.needed_budget.is_none();
+    let is_blamed = |step: &Step| is_complete || step.kind() == Kind::Compiler;
     for (step, fate) in moves.iter().zip(fates) {
         let reason = match fate {
             Ok(()) => continue,
-            Err(Some(rejection)) => {
+            Err(Some(rejection)) if is_blamed(step) => {
                 let why = rejection.to_string();
                 format!("{step} {}", why.lines().take(2).collect::<Vec<_>>().join(" "))
             }
-            Err(None) => {
-                conclusion.needed_budget = Some(budget_for_the_big_moves(brief));
-                format!("the budget left no time for {step}")
-            }
+            Err(_) => format!("the budget left no time for {step}"),
         };
         conclusion.not_tried.push(NotTried { kind: step.kind(), reason });
     }
     Ok(())
-}
-
-/// The budget that has been had, and on top of it the time for every compiler's stack and two proofs.
-fn budget_for_the_big_moves(brief: &Brief) -> f64 {
-    let stacks = brief.menu.compilers.iter().map(|compiler| {
-        2.0 * brief.building(&compiler.stack(), &Recipe::default()) + brief.racing()
-    });
-    let (plan, start) = (&brief.plan, 2.0 * brief.plan.costs.least());
-    let had = brief.options.budget.map_or(plan.horizon, |budget| budget.0.as_secs_f64());
-    rounded_up(had + start + stacks.sum::<f64>() + plan.finish(2)).as_secs_f64()
 }
 
 /// Adds flagtune's own cost, and what skipped trials have saved in a run of this many `seconds`.

@@ -72,6 +72,7 @@ pub(super) fn conclude(
     }
     strike_out_relatives(&mut conclusion, &refuted);
     conclusion.notes.extend(notes);
+    conclusion.disproved.extend(refuted);
     Ok(Conclusion { rejected, ..conclusion })
 }
 

@@ -160,8 +160,8 @@ fn improve_and_prove(
         refuse!("the budget ended before any trial did, so nothing is known yet; raise --budget");
     }
     let mut conclusion = finish::conclude(schedule, pool, brief, observer)?;
-    account::list_untried(&mut conclusion, brief, &schedule.history)?;
     schedule.conclude(&mut conclusion);
+    account::list_untried(&mut conclusion, brief, &schedule.history)?;
     conclusion.not_tried.sort_by_key(|it| it.kind);
     Ok(conclusion)
 }

@@ -121,6 +121,7 @@ impl Worker<'_> {
                 let proof = Some(Proof { recipe: recipe.clone(), ablations, ..proof });
                 *if is_plain { &mut conclusion.proof } else { &mut conclusion.whole } = proof;
             } else if !holds {
+                conclusion.disproved.push(recipe.clone());
                 // The probes were measured against this recipe, and the user will keep the baseline.
                 conclusion.probes.retain(|_| !is_plain || gain.speedup >= 1.0);
                 let verdict = if gain.interval[1] < 1.0 { "is a loss" } else { "may be chance" };
