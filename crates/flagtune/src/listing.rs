@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::config::{Config, Value};
 use crate::error::Result;
-use crate::lab::Rig;
+use crate::lab::Lab;
 use crate::recipe::Kind;
 use crate::record::NotTried;
 use crate::space::{Branch, PassChoice, discover_all};
@@ -55,13 +55,13 @@ impl Listing {
     /// Builds the baseline in a temporary copy, to learn its compiler and flags. Nothing is run.
     pub fn of(config: &Config) -> Result<Self> {
         let mut listing = Self::default();
-        Rig::with_temporary(config, |rig| {
-            let (branches, unfit) = discover_all(&rig)?;
+        Lab::with_temporary(config, |lab| {
+            let (branches, unfit) = discover_all(&lab)?;
             branches.into_iter().for_each(|branch| listing.add(branch, config));
             let left_out =
                 |reason| LeftOut { name: "another compiler".into(), compiler: "-".into(), reason };
             listing.left_out.extend(unfit.into_iter().map(left_out));
-            listing.add_untuned_files(&rig)
+            listing.add_untuned_files(&lab)
         })?;
         listing.options.extend(config.parameters.iter().map(|parameter| Tried {
             name: parameter.name().into(),
@@ -77,10 +77,10 @@ impl Listing {
         Ok(listing)
     }
 
-    fn add_untuned_files(&mut self, rig: &Rig) -> Result<()> {
-        let Some(facts) = rig.facts() else { return Ok(()) };
+    fn add_untuned_files(&mut self, lab: &Lab) -> Result<()> {
+        let Some(facts) = lab.facts() else { return Ok(()) };
         let compiler = facts.compiler.as_ref().map_or("-", |compiler| &compiler.command);
-        let files = facts.untuned.clone().into_iter().chain(rig.held_files()?);
+        let files = facts.untuned.clone().into_iter().chain(lab.held_files()?);
         self.left_out.extend(files.map(|(name, reason)| LeftOut {
             name,
             compiler: compiler.into(),

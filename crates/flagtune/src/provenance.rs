@@ -12,7 +12,7 @@ use flagtune_measure::cpu_model;
 use flagtune_toolchain::Compiler;
 use serde::Serialize;
 
-use crate::lab::{Bench, Rig};
+use crate::lab::{Bench, Lab};
 use crate::space::Branch;
 
 /// Larger files are known by their size and time of change, which needs no reading.
@@ -67,8 +67,8 @@ pub(crate) fn provenance(
     opened: &BTreeSet<PathBuf>,
     started: SystemTime,
 ) -> BTreeMap<String, String> {
-    let rig = bench.rig();
-    let config = &rig.config;
+    let lab = bench.lab();
+    let config = &lab.config;
     let mut options = config.options.clone().into_table();
     options.retain(|key, _| !SEARCH_KEYS.contains(&key.as_str()));
     let options: BTreeMap<_, _> = options.into_iter().collect();
@@ -77,30 +77,30 @@ pub(crate) fn provenance(
 
     facts.extend(bench.results_digest().map(|digest| (RESULTS.into(), digest)));
     facts.extend(branches.iter().map(|branch| identify(&branch.compiler)));
-    facts.extend(program_provenance(rig, opened, started));
+    facts.extend(program_provenance(lab, opened, started));
     facts
 }
 
 /// The part of the [`provenance`] that decides the baseline's code and where its time goes.
 pub(crate) fn program_provenance(
-    rig: &Rig,
+    lab: &Lab,
     opened: &BTreeSet<PathBuf>,
     started: SystemTime,
 ) -> BTreeMap<String, String> {
-    let config = &rig.config;
+    let config = &lab.config;
     let mut facts = BTreeMap::from([("the CPU".into(), cpu_model())]);
-    facts.extend(rig.facts().and_then(|facts| facts.compiler.as_ref()).map(identify));
-    let units = rig.facts().into_iter().flat_map(|facts| &facts.units);
+    facts.extend(lab.facts().and_then(|facts| facts.compiler.as_ref()).map(identify));
+    let units = lab.facts().into_iter().flat_map(|facts| &facts.units);
     let units: BTreeSet<_> =
-        units.map(|unit| (&unit.source, rig.as_the_user_sees(&unit.flags.join(" ")))).collect();
+        units.map(|unit| (&unit.source, lab.as_the_user_sees(&unit.flags.join(" ")))).collect();
     facts.insert("the build's files or flags".into(), digest(&units));
     if let Some(threads) = env::var_os(THREADS) {
         facts.insert(THREADS.into(), digest(&threads));
     }
-    let input = rig.standard_input().and_then(|file| content_digest(file).ok());
+    let input = lab.standard_input().and_then(|file| content_digest(file).ok());
     facts.extend(input.map(|digest| ("standard input".into(), digest)));
 
-    for path in files_read(rig, opened) {
+    for path in files_read(lab, opened) {
         // What changed during the baseline is something that it writes, such as a log.
         let is_input = |file: &Metadata| {
             (file.is_file() || file.is_dir()) && file.modified().is_ok_and(|time| time < started)
@@ -205,8 +205,8 @@ pub(crate) fn digest(value: &impl Serialize) -> String {
     blake3::hash(&json).to_hex()[..32].into()
 }
 
-fn files_read(rig: &Rig, opened: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
-    let config = &rig.config;
+fn files_read(lab: &Lab, opened: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
+    let config = &lab.config;
     // What a process on another machine reads cannot be seen, but a command usually names it.
     let words = config
         .workloads
@@ -215,9 +215,9 @@ fn files_read(rig: &Rig, opened: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
     let named = words.map(|word| PathBuf::from(word.rsplit(['<', '=']).next().unwrap_or(&word)));
     let inputs = opened.iter().chain(&config.inputs).cloned().chain(named);
     let inputs = inputs.filter(|path| !config.outputs.iter().any(|output| path.ends_with(output)));
-    let inputs = inputs.filter(|path| !rig.has_made(path)).map(|path| config.root.join(path));
-    let inputs = inputs.filter(|path| path.is_file()).chain(rig.inputs.paths().cloned());
-    inputs.chain(rig.facts().iter().flat_map(|facts| facts.dependencies.clone())).collect()
+    let inputs = inputs.filter(|path| !lab.has_made(path)).map(|path| config.root.join(path));
+    let inputs = inputs.filter(|path| path.is_file()).chain(lab.inputs.paths().cloned());
+    inputs.chain(lab.facts().iter().flat_map(|facts| facts.dependencies.clone())).collect()
 }
 
 /// A folder that a workload lists is known by the names in it.

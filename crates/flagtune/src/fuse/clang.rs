@@ -12,7 +12,7 @@ use flagtune_toolchain::{Compilation, Family, Language};
 use rustix::fs::{CWD, Mode, mkfifoat};
 
 use crate::error::{Error, Result, refuse};
-use crate::lab::{Rig, compilers};
+use crate::lab::{Lab, compilers};
 
 /// The flags that decide what the code says, and are followed by a value.
 const WITH_VALUE: &str =
@@ -24,8 +24,8 @@ const BEGINNINGS: &str = "-std= -stdlib= -ansi -nostdinc -O -pthread -m32 -m64 -
     -ffreestanding -fno-exceptions -fno-rtti -fms-extensions --std= -Wp,-D -Wp,-U";
 
 /// The program's own compiler if that is Clang, or else an installed one.
-pub(super) fn find(rig: &Rig) -> Result<String> {
-    let Some(facts) = rig.facts() else { refuse!("there is no program to fuse loops in") };
+pub(super) fn find(lab: &Lab) -> Result<String> {
+    let Some(facts) = lab.facts() else { refuse!("there is no program to fuse loops in") };
     if !facts.units.iter().any(|unit| matches!(unit.language, Language::C | Language::Cxx)) {
         refuse!("loops are fused in C and C++, and this program has neither");
     }
@@ -40,23 +40,23 @@ pub(super) fn find(rig: &Rig) -> Result<String> {
 
 /// One unit's syntax tree, or what Clang said instead. `scratch` is a folder that it can see.
 pub(super) fn parse(
-    rig: &Rig,
+    lab: &Lab,
     clang: &str,
     compilation: &Compilation,
     text: &[u8],
     scratch: &Path,
 ) -> Result<Result<Unit, String>> {
     let mut flags = meaningful(&compilation.words());
-    if !rig.baseline.image().is_some_and(|image| image.runs_here) {
+    if !lab.baseline.image().is_some_and(|image| image.runs_here) {
         flags.insert(0, format!("--target={}", compilation.compiler.target));
     }
     let language = if compilation.language == Language::Cxx { "c++" } else { "c" };
     let mut command = [vec![clang.into(), "-x".into(), language.into()], flags].concat();
-    let mut parsed = dump(rig, compilation, &command, text, scratch)?;
+    let mut parsed = dump(lab, compilation, &command, text, scratch)?;
     // A cross compiler, or a wrapper such as mpicc, knows folders that no flag names.
     if parsed.as_ref().is_err_and(|complaint| complaint.contains("file not found")) {
         command.extend(search_path(compilation)?);
-        parsed = dump(rig, compilation, &command, text, scratch)?;
+        parsed = dump(lab, compilation, &command, text, scratch)?;
     }
     let Ok(unit) = parsed else { return Ok(parsed) };
     let preprocess = |output: &Path| -> Vec<OsString> {
@@ -95,7 +95,7 @@ fn meaningful(flags: &[String]) -> Vec<String> {
 
 /// The tree may take gigabytes, so it goes through a pipe and is never stored.
 fn dump(
-    rig: &Rig,
+    lab: &Lab,
     compilation: &Compilation,
     command: &[String],
     text: &[u8],
@@ -112,14 +112,14 @@ fn dump(
 
     let header = |name: &str| {
         let file = compilation.user_file(Path::new(name))?;
-        file.starts_with(&rig.config.root).then(|| fs::read(file).ok())?
+        file.starts_with(&lab.config.root).then(|| fs::read(file).ok())?
     };
     let (finished, unit) = thread::scope(|scope| {
         let (dump, main) =
             (BufReader::with_capacity(1 << 16, reader), compilation.source.to_string_lossy());
         let reading = thread::Builder::new()
             .spawn_scoped(scope, move || Unit::read(dump, &main, text.into(), header));
-        let finished = rig.supervisor.run(&process);
+        let finished = lab.supervisor.run(&process);
         drop(writer);
         (finished, reading.and_then(|it| it.join().expect("reading does not panic")))
     });

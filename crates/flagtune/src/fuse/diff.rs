@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use flagtune_fuse::{apply, unified_diff};
 use flagtune_toolchain::apply_patch;
 
-use super::survey::Candidate;
+use super::survey::LegalFusion;
 
 /// The number of unchanged lines that a diff usually shows around a change.
 const CONTEXT: usize = 3;
 
 /// The diff of each file that these change, by its path. `None` if one cannot be written as text.
-pub(super) fn diffs(candidates: &[&Candidate]) -> Option<BTreeMap<String, String>> {
+pub(super) fn diffs(candidates: &[&LegalFusion]) -> Option<BTreeMap<String, String>> {
     let files: BTreeMap<_, _> =
         candidates.iter().map(|it| (&it.file.path, &it.file.text)).collect();
     let diffs = files.into_iter().map(|(path, old)| {
@@ -31,8 +31,8 @@ fn text_diff(path: &str, old: &[u8], new: &[u8]) -> Option<String> {
 
 /// Each candidate alone, and then for each file the most promising that do not overlap, if there
 /// are several.
-pub(super) fn alone_and_together(candidates: &[Candidate]) -> Vec<Vec<&Candidate>> {
-    let mut by_file: Vec<Vec<&Candidate>> = Vec::new();
+pub(super) fn alone_and_together(candidates: &[LegalFusion]) -> Vec<Vec<&LegalFusion>> {
+    let mut by_file: Vec<Vec<&LegalFusion>> = Vec::new();
     for candidate in candidates {
         match by_file.iter_mut().find(|group| group[0].file.path == candidate.file.path) {
             Some(group) if group.iter().any(|it| it.fusion.overlaps(&candidate.fusion)) => {}
@@ -45,8 +45,8 @@ pub(super) fn alone_and_together(candidates: &[Candidate]) -> Vec<Vec<&Candidate
 }
 
 /// Says what a group of one file's candidates does: "fuse the loops at a.c:10 and 14".
-pub(super) fn describe(group: &[&Candidate]) -> String {
-    let places = group.iter().map(|Candidate { file, fusion }| {
+pub(super) fn describe(group: &[&LegalFusion]) -> String {
+    let places = group.iter().map(|LegalFusion { file, fusion }| {
         let lines: Vec<_> = fusion.lines.iter().map(usize::to_string).collect();
         format!("at {}:{}", file.path.display(), lines.join(" and "))
     });

@@ -13,7 +13,7 @@ use serde::{Serialize, Serializer};
 
 use crate::config::Config;
 use crate::error::{Result, refuse};
-use crate::lab::{Baseline, Rig};
+use crate::lab::{Baseline, Lab};
 use crate::observer::{Observer, Progress};
 use crate::record::Gain;
 use crate::store::Lock;
@@ -91,15 +91,15 @@ impl Fused {
         let deadline = trial::deadline(config);
         let lock = Lock::take(&config.study_folder(), &config.root)?;
         stage("building the baseline");
-        let rig = Rig::new(config.clone(), config.supervisor()?, lock.folder())?;
-        let clang = clang::find(&rig)?;
+        let lab = Lab::new(config.clone(), config.supervisor()?, lock.folder())?;
+        let clang = clang::find(&lab)?;
         stage("running the baseline");
-        let Baseline { mut bench, .. } = Baseline::measure(rig, &|note| observer.note(&note))?;
+        let Baseline { mut bench, .. } = Baseline::measure(lab, &|note| observer.note(&note))?;
 
         stage("reading the loops");
         let mut fused = Self { checks: bench.checks(), ..Self::default() };
         let candidates =
-            survey::candidates(bench.rig(), &clang, &bench.rig().scratch()?, &mut fused)?;
+            survey::candidates(bench.lab(), &clang, &bench.lab().scratch()?, &mut fused)?;
         trial::keep_those_that_pay(&mut bench, &candidates, deadline, &stage, &mut fused)?;
         Ok(fused)
     }
@@ -108,9 +108,9 @@ impl Fused {
 /// The legal fusions, the most promising first, each as a file, its diff and what that does.
 ///
 /// The baseline must have been measured. A usage error says why none can be sought.
-pub(crate) fn patches(rig: &Rig) -> Result<Vec<(String, String, String)>> {
-    let clang = clang::find(rig)?;
-    let candidates = survey::candidates(rig, &clang, &rig.scratch()?, &mut Fused::default())?;
+pub(crate) fn patches(lab: &Lab) -> Result<Vec<(String, String, String)>> {
+    let clang = clang::find(lab)?;
+    let candidates = survey::candidates(lab, &clang, &lab.scratch()?, &mut Fused::default())?;
     let patches = diff::alone_and_together(&candidates).into_iter().filter_map(|group| {
         let (file, text) = diff::diffs(&group)?.pop_first()?;
         Some((file, text, diff::describe(&group)))
@@ -119,8 +119,8 @@ pub(crate) fn patches(rig: &Rig) -> Result<Vec<(String, String, String)>> {
 }
 
 /// Why no fusions can be sought in this program, if that is so.
-pub(crate) fn obstacle(rig: &Rig) -> Option<String> {
-    clang::find(rig).err().map(|error| error.to_string())
+pub(crate) fn obstacle(lab: &Lab) -> Option<String> {
+    clang::find(lab).err().map(|error| error.to_string())
 }
 
 fn as_text<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {

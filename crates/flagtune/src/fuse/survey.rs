@@ -11,7 +11,7 @@ use flagtune_toolchain::{Class, Compilation, Family, Freedom, Language};
 
 use super::{Fused, Loops, RefusedFusion, clang};
 use crate::error::{Error, Result};
-use crate::lab::{Depth, Rig, SampledFunction};
+use crate::lab::{Depth, Lab, SampledFunction};
 use crate::objective::Quantity;
 use crate::units::count;
 
@@ -30,26 +30,26 @@ pub(super) struct File {
     unit: String,
 }
 
-pub(super) struct Candidate {
+pub(super) struct LegalFusion {
     pub file: Arc<File>,
     pub fusion: Fusion,
 }
 
 /// The legal fusions, the most promising first. Refusals and notes go to `fused`.
 pub(super) fn candidates(
-    rig: &Rig,
+    lab: &Lab,
     clang: &str,
     scratch: &Path,
     fused: &mut Fused,
-) -> Result<Vec<Candidate>> {
-    let functions = sampled_functions(rig)?;
-    let files = files(rig, &functions, &mut fused.notes)?;
+) -> Result<Vec<LegalFusion>> {
+    let functions = sampled_functions(lab)?;
+    let files = files(lab, &functions, &mut fused.notes)?;
     let mut candidates = Vec::new();
-    for batch in files.chunks(rig.config.jobs) {
+    for batch in files.chunks(lab.config.jobs) {
         let results: Vec<_> = thread::scope(|scope| {
             let start = |(file, compilations): &'_ (Arc<File>, Vec<Compilation>)| {
                 let (file, compilations) = (Arc::clone(file), compilations.clone());
-                scope.spawn(move || examine(rig, clang, &file, &compilations, scratch))
+                scope.spawn(move || examine(lab, clang, &file, &compilations, scratch))
             };
             let threads: Vec<_> = batch.iter().map(start).collect();
             threads.into_iter().map(|it| it.join().expect("a proof does not panic")).collect()
@@ -57,7 +57,7 @@ pub(super) fn candidates(
         for ((file, _), result) in batch.iter().zip(results) {
             let name = file.path.display();
             let findings = result?.unwrap_or_else(|complaint| {
-                let complaint = rig.as_the_user_sees(&complaint);
+                let complaint = lab.as_the_user_sees(&complaint);
                 fused.notes.push(format!("Clang cannot read {name}: {complaint}"));
                 Findings::default()
             });
@@ -73,12 +73,12 @@ pub(super) fn candidates(
                 reason: refusal.reason,
             }));
             let fusions = findings.fusions.into_iter();
-            candidates.extend(fusions.map(|fusion| Candidate { file: Arc::clone(file), fusion }));
+            candidates.extend(fusions.map(|fusion| LegalFusion { file: Arc::clone(file), fusion }));
         }
     }
     let shares: HashMap<&str, f64> =
         functions.iter().rev().map(|it| (&*it.symbol, it.share)).collect();
-    let promise = |Candidate { fusion, .. }: &Candidate| {
+    let promise = |LegalFusion { fusion, .. }: &LegalFusion| {
         // A function that has no samples may have been inlined into one that has.
         let share = shares.get(&*fusion.symbol).copied().unwrap_or(LEAST_SHARE);
         share * fusion.traffic.saving(fusion.kind, 1.0)
@@ -88,21 +88,21 @@ pub(super) fn candidates(
 }
 
 /// Empty where samples cannot say what matters.
-fn sampled_functions(rig: &Rig) -> Result<Vec<SampledFunction>> {
-    let is_about_time = matches!(rig.config.objective.quantity, Quantity::Time | Quantity::Metric);
-    if !is_about_time || rig.config.workloads.is_empty() || !Counter::TaskClock.is_available() {
+fn sampled_functions(lab: &Lab) -> Result<Vec<SampledFunction>> {
+    let is_about_time = matches!(lab.config.objective.quantity, Quantity::Time | Quantity::Metric);
+    if !is_about_time || lab.config.workloads.is_empty() || !Counter::TaskClock.is_available() {
         return Ok(Vec::new());
     }
-    let sampled = rig.sample(&rig.baseline, Depth::Shares)?;
+    let sampled = lab.sample(&lab.baseline, Depth::Shares)?;
     if sampled.samples() < FEWEST_SAMPLES {
         return Ok(Vec::new());
     }
-    rig.functions(&rig.baseline, &sampled)
+    lab.functions(&lab.baseline, &sampled)
 }
 
 /// The files that are worth parsing and can be patched, with each way that they are compiled.
 fn files(
-    rig: &Rig,
+    lab: &Lab,
     functions: &[SampledFunction],
     notes: &mut Vec<String>,
 ) -> Result<Vec<(Arc<File>, Vec<Compilation>)>> {
@@ -113,8 +113,8 @@ fn files(
     };
     let is_attributed = functions.iter().any(|function| function.unit.is_some());
     let (mut files, mut cold) = (Vec::<(Arc<File>, _)>::new(), 0);
-    for unit in rig.facts().iter().flat_map(|facts| &facts.units) {
-        let compilations = rig.compilations(&unit.source);
+    for unit in lab.facts().iter().flat_map(|facts| &facts.units) {
+        let compilations = lab.compilations(&unit.source);
         let is_c = |it: &&Compilation| matches!(it.language, Language::C | Language::Cxx);
         let Some(compilation) = compilations.first().filter(is_c) else { continue };
         if is_attributed && share(Some(&unit.source)) + share(None) < LEAST_SHARE {
@@ -122,13 +122,13 @@ fn files(
             continue;
         }
         let original = compilation.user_file(&compilation.source);
-        let path = original.as_ref().and_then(|file| file.strip_prefix(&rig.config.root).ok());
-        let Some(path) = path.filter(|path| rig.is_as_copied(path)) else {
+        let path = original.as_ref().and_then(|file| file.strip_prefix(&lab.config.root).ok());
+        let Some(path) = path.filter(|path| lab.is_as_copied(path)) else {
             let why = "is generated, or outside this folder, so no patch is made for it";
             notes.push(format!("{} {why}.", unit.source));
             continue;
         };
-        let text = fs::read(rig.config.root.join(path)).map_err(Error::io(&unit.source))?;
+        let text = fs::read(lab.config.root.join(path)).map_err(Error::io(&unit.source))?;
         let has_loops = text.windows(3).filter(|word| word == b"for").nth(1).is_some();
         if has_loops && files.iter().all(|(file, _)| file.path != path) {
             files.push((
@@ -145,26 +145,26 @@ fn files(
 
 /// What is legal in every way that the file is compiled, or why Clang cannot read it.
 fn examine(
-    rig: &Rig,
+    lab: &Lab,
     clang: &str,
     file: &File,
     compilations: &[Compilation],
     scratch: &Path,
 ) -> Result<Result<Findings, String>> {
     let mut agreed: Option<Findings> = None;
-    let is_loosened = matches!(rig.freedoms(None)?.files.get(&file.unit), Some(Freedom::Flag(_)));
+    let is_loosened = matches!(lab.freedoms(None)?.files.get(&file.unit), Some(Freedom::Flag(_)));
     for compilation in compilations {
         let assumptions = Assumptions {
             strict_aliasing: has_strict_aliasing(&compilation.words()),
-            visited_once: rig.config.options.visited_once,
+            visited_once: lab.config.options.visited_once,
             // A patch that brings in the first such instruction is rejected once it is built.
-            products_must_stay: !rig.config.allows_rounding()
-                && rig.baseline.image().is_some_and(|image| image.fused_multiply_adds > 0)
+            products_must_stay: !lab.config.allows_rounding()
+                && lab.baseline.image().is_some_and(|image| image.fused_multiply_adds > 0)
                 && contracts_across_statements(compilation),
             arithmetic_must_stay: is_loosened,
-            errno_must_stay: sets_errno(&compilation.words()) && needs_errno(rig),
+            errno_must_stay: sets_errno(&compilation.words()) && needs_errno(lab),
         };
-        let findings = match clang::parse(rig, clang, compilation, &file.text, scratch)? {
+        let findings = match clang::parse(lab, clang, compilation, &file.text, scratch)? {
             Ok(unit) => unit.fusions(assumptions),
             Err(complaint) => return Ok(Err(complaint)),
         };
@@ -199,9 +199,9 @@ fn sets_errno(flags: &[String]) -> bool {
     promise.unwrap_or(true)
 }
 
-fn needs_errno(rig: &Rig) -> bool {
-    let mut images = rig.baseline.built.iter().flat_map(|built| built.files());
-    !rig.config.allow.contains(&Class::FastMath)
+fn needs_errno(lab: &Lab) -> bool {
+    let mut images = lab.baseline.built.iter().flat_map(|built| built.files());
+    !lab.config.allow.contains(&Class::FastMath)
         && images.any(|(_, file)| may_read_errno(file).unwrap_or(true))
 }
 

@@ -12,7 +12,7 @@ use super::recipe_file::RecipeFile;
 use super::{Claim, Verification, verify};
 use crate::config::{Config, FILE_NAME};
 use crate::error::{Error, Result, refuse};
-use crate::lab::{Baseline, Rig};
+use crate::lab::{Baseline, Lab};
 use crate::observer::{Observer, Progress};
 use crate::recipe::Rung;
 use crate::record::Gain;
@@ -74,16 +74,16 @@ impl ExportFolder {
         let config = Config { reversed_patches: variant.recipe.patches.clone(), ..config };
 
         observer.progress(&Progress::at("building the baseline"));
-        Rig::with_temporary(&config, |rig| {
+        Lab::with_temporary(&config, |lab| {
             observer.progress(&Progress::at("running the baseline"));
-            let Baseline { mut bench, .. } = Baseline::measure(rig, &|note| observer.note(&note))?;
+            let Baseline { mut bench, .. } = Baseline::measure(lab, &|note| observer.note(&note))?;
             let claim = Claim {
                 variant,
                 gain: measured.gain(),
                 rounds: measured.rounds,
                 code: measured.code,
                 baseline_code: measured.baseline_code,
-                changed: self.changes(bench.rig()),
+                changed: self.changes(bench.lab()),
                 // The folder does not say which sources and paths the code was built from.
                 knows_every_change: false,
             };
@@ -125,9 +125,9 @@ impl ExportFolder {
     }
 
     /// How this machine differs from the one that the recipe was measured on.
-    fn changes(&self, rig: &Rig) -> Vec<String> {
+    fn changes(&self, lab: &Lab) -> Vec<String> {
         let then = &self.file.measured_on;
-        let compiler = rig.facts().and_then(|facts| facts.compiler.as_ref());
+        let compiler = lab.facts().and_then(|facts| facts.compiler.as_ref());
         let differences = [
             ("the CPU", then.cpu != cpu_model()),
             ("the compiler", then.compiler != compiler.map(ToString::to_string)),

@@ -54,7 +54,7 @@ pub(crate) fn verify(
     observer: &dyn Observer,
 ) -> Result<Verification> {
     let Claim { variant, gain: tuned, rounds, code, baseline_code, mut changed, .. } = claim;
-    let code_now = bench.rig().baseline.image().map(|image| image.code);
+    let code_now = bench.lab().baseline.image().map(|image| image.code);
     if changed.is_empty() && baseline_code.is_some() && baseline_code != code_now {
         changed.push("the baseline's code".into());
     }
@@ -71,7 +71,7 @@ pub(crate) fn verify(
     };
 
     observer.progress(&Progress::at("building the export"));
-    let built = bench.rig().build_as_exported(variant.clone(), format, as_exported);
+    let built = bench.lab().build_as_exported(variant.clone(), format, as_exported);
     let evidence = built.and_then(|answer| {
         // The build leaves out whatever would break a promise, but the export would not.
         if answer.variant != variant {

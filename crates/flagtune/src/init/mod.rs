@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::config::{Config, FILE_NAME, Options};
 use crate::error::{Error, Result, refuse};
-use crate::lab::Rig;
+use crate::lab::Lab;
 use crate::objective::Quantity;
 use crate::observer::{Observer, Progress};
 use crate::secrets;
@@ -114,15 +114,15 @@ fn programs(options: &Options, folder: &Path) -> Result<Option<Vec<String>>> {
     let (input, writable) = (options.input.clone(), options.writable.clone());
     let config =
         Config::new(Options { input, writable, no_mount: options.no_mount, ..build_only }, folder)?;
-    Rig::with_temporary(&config, |rig| {
-        if rig.baseline.image().is_some_and(|image| !image.runs_here) {
+    Lab::with_temporary(&config, |lab| {
+        if lab.baseline.image().is_some_and(|image| !image.runs_here) {
             return Ok(None);
         }
         // Libtool's script, one folder up, finds the libraries that were just built.
         let command = |path: PathBuf| {
             format!("./{}", path.display()).replace("/.libs/lt-", "/").replace("/.libs/", "/")
         };
-        let images = rig.images().into_iter().map(command);
+        let images = lab.images().into_iter().map(command);
         let mut programs: Vec<String> =
             images.filter(|path| !path.ends_with(".so") && !path.contains(".so.")).collect();
         programs.sort_by_key(|path| (!path.contains("bench"), path.contains("test"), path.len()));

@@ -6,8 +6,8 @@
 
 use flagtune_learn::estimate::{Estimate, median};
 
-use super::duel::usual;
-use super::{Attempt, Bench, Contestant, Pass};
+use super::race::usual;
+use super::{Attempt, Bench, Candidate, Pass};
 use crate::objective::Score;
 
 /// More pairs are run until the standard error is about this, or there is no time for more.
@@ -18,18 +18,18 @@ impl Bench {
     /// half the width of a rough interval around it.
     pub fn anchor(
         &mut self,
-        leader: &Contestant,
+        leader: &Candidate,
         chained: Score,
         most_pairs: usize,
     ) -> Attempt<(Score, f64)> {
-        let baseline = self.rig().baseline.clone();
+        let baseline = self.lab().baseline.clone();
         if leader.key == baseline.key {
             return Ok((Score { total: 0.0, ..chained }, 0.0));
         }
         if self.scorer().objective().is_static() {
             return Ok((chained, 0.0));
         }
-        let _quiet = self.rig().supervisor.hold();
+        let _quiet = self.lab().supervisor.hold();
         let mut scores = [Vec::new(), Vec::new()];
         for pair in 0..pairs_for(self.noise.deviation()).min(most_pairs).max(1) {
             for side in [pair % 2, 1 - pair % 2] {

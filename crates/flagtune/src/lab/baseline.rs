@@ -12,7 +12,7 @@ use super::bench::{probes_for, read, sizes};
 use super::files::Scrutiny;
 use super::reference::Reference;
 use super::run::{Conditions, Execution};
-use super::{Attempt, Bench, Noise, Rig, Stop};
+use super::{Attempt, Bench, Lab, Noise, Stop};
 use crate::error::{Error, Result, refuse};
 use crate::objective::{Metric, Quantity, Sample, Scorer};
 
@@ -46,22 +46,22 @@ pub(crate) struct Baseline {
 }
 
 impl Baseline {
-    pub fn measure(mut rig: Rig, note: &dyn Fn(String)) -> Result<Self> {
+    pub fn measure(mut lab: Lab, note: &dyn Fn(String)) -> Result<Self> {
         let started = Instant::now();
-        let mut probes = probes_for(&rig.config.objective);
+        let mut probes = probes_for(&lab.config.objective);
         // The peak takes ptrace, under which `sudo` fails. A user who needs that has no inspector.
-        probes.peak_memory |= rig.workspace.inspector(None).is_some();
-        let (first, opened) = rig.explore(probes, note)?;
-        adopt_metric(&mut rig, &first, note);
-        scale_limits(&mut rig, &first);
+        probes.peak_memory |= lab.workspace.inspector(None).is_some();
+        let (first, opened) = lab.explore(probes, note)?;
+        adopt_metric(&mut lab, &first, note);
+        scale_limits(&mut lab, &first);
 
-        let share = rig.config.options.budget.map(|budget| budget.0.mul_f64(SAMPLING_SHARE));
+        let share = lab.config.options.budget.map(|budget| budget.0.mul_f64(SAMPLING_SHARE));
         let sampling_time = share.map_or(SAMPLING_TIME, |share| share.min(SAMPLING_TIME));
         let mut samples = Vec::new();
         let mut outputs = vec![Vec::new(); first.len()];
         let mut latest = first;
         loop {
-            samples.push(digest(&rig, latest, &mut outputs)?);
+            samples.push(digest(&lab, latest, &mut outputs)?);
             let enough = match samples.len() {
                 ..FEWEST_RUNS => false,
                 FEWEST_RUNS => {
@@ -74,40 +74,40 @@ impl Baseline {
             }
             // The second run shows where a workload writes that names its files anew each time.
             let scrutiny = if samples.len() == 1 { Scrutiny::Thorough } else { Scrutiny::Usual };
-            latest = run_all(&rig, scrutiny)?;
+            latest = run_all(&lab, scrutiny)?;
         }
         let references = (outputs.into_iter().enumerate())
-            .map(|(workload, outputs)| Reference::new(outputs, workload, &rig.config))
+            .map(|(workload, outputs)| Reference::new(outputs, workload, &lab.config))
             .collect::<Result<_>>()?;
 
-        narrow(&mut rig, &opened)?;
-        let vetting = blame(rig.rehearse_release(), "the baseline fails the --check")?;
+        narrow(&mut lab, &opened)?;
+        let vetting = blame(lab.rehearse_release(), "the baseline fails the --check")?;
 
         // The first run also filled the caches.
         let steady = &samples[usize::from(samples.len() > FEWEST_RUNS)..];
-        let weights = rig.config.workloads.iter().map(|workload| workload.weight).collect();
+        let weights = lab.config.workloads.iter().map(|workload| workload.weight).collect();
         let typical =
-            Sample { program: sizes(rig.footprint(&rig.baseline)), ..Sample::typical(steady) };
-        let scorer = Scorer::new(rig.config.objective.clone(), weights, typical);
+            Sample { program: sizes(lab.footprint(&lab.baseline)), ..Sample::typical(steady) };
+        let scorer = Scorer::new(lab.config.objective.clone(), weights, typical);
         let noise = guess_noise(&scorer, steady);
-        Ok(Self { bench: Bench::new(rig, scorer, references, noise), opened, vetting })
+        Ok(Self { bench: Bench::new(lab, scorer, references, noise), opened, vetting })
     }
 }
 
 /// Leaves out of later builds the images that were neither named nor `opened` by a workload.
-pub(super) fn narrow(rig: &mut Rig, opened: &BTreeSet<PathBuf>) -> Result<()> {
-    let is_built = |name: &PathBuf| rig.is_built(std::slice::from_ref(name));
-    if let Some(name) = rig.config.images.iter().find(|name| !is_built(name)) {
+pub(super) fn narrow(lab: &mut Lab, opened: &BTreeSet<PathBuf>) -> Result<()> {
+    let is_built = |name: &PathBuf| lab.is_built(std::slice::from_ref(name));
+    if let Some(name) = lab.config.images.iter().find(|name| !is_built(name)) {
         let built: Vec<_> =
-            rig.images().iter().take(10).map(|it| it.display().to_string()).collect();
+            lab.images().iter().take(10).map(|it| it.display().to_string()).collect();
         refuse!(
             "the build does not make the --image {}, only {}",
             name.display(),
             built.join(", ")
         );
     }
-    let used = opened.iter().chain(&rig.config.images).cloned().collect::<BTreeSet<_>>();
-    rig.narrow(Some(&used).filter(|used| !used.is_empty() || !rig.config.workloads.is_empty()))
+    let used = opened.iter().chain(&lab.config.images).cloned().collect::<BTreeSet<_>>();
+    lab.narrow(Some(&used).filter(|used| !used.is_empty() || !lab.config.workloads.is_empty()))
 }
 
 /// Two runs that differ much do not show which of them was disturbed.
@@ -118,11 +118,11 @@ fn agree(first: &Sample, second: &Sample) -> bool {
     (time(first) / time(second)).ln().abs() < 2.0 * MOST_GUESSED_NOISE
 }
 
-fn run_all(rig: &Rig, scrutiny: Scrutiny) -> Result<Vec<Execution>> {
-    let runs = rig.limits.iter().enumerate().map(|(workload, &limits)| {
-        let probes = probes_for(&rig.config.objective);
+fn run_all(lab: &Lab, scrutiny: Scrutiny) -> Result<Vec<Execution>> {
+    let runs = lab.limits.iter().enumerate().map(|(workload, &limits)| {
+        let probes = probes_for(&lab.config.objective);
         let conditions = Conditions { limits, probes, scrutiny, ..Conditions::default() };
-        blame(rig.execute(&rig.baseline, workload, conditions), "the baseline fails to run")
+        blame(lab.execute(&lab.baseline, workload, conditions), "the baseline fails to run")
     });
     runs.collect()
 }
@@ -137,8 +137,8 @@ pub(crate) fn blame<T>(attempt: Attempt<T>, fault: &str) -> Result<T> {
 }
 
 /// Switches to a benchmark harness's own figure, and keeps any metric out of the output check.
-fn adopt_metric(rig: &mut Rig, first: &[Execution], note: &dyn Fn(String)) {
-    let config = &mut rig.config;
+fn adopt_metric(lab: &mut Lab, first: &[Execution], note: &dyn Fn(String)) {
+    let config = &mut lab.config;
     let harness = first.first().and_then(|run| Metric::of_harness(&run.output));
     if let Some((name, metric)) = harness
         && config.options.objective.is_none()
@@ -153,9 +153,9 @@ fn adopt_metric(rig: &mut Rig, first: &[Execution], note: &dyn Fn(String)) {
 }
 
 /// Leaves ample room for a slow candidate, and none for one that hangs, leaks or floods.
-fn scale_limits(rig: &mut Rig, first: &[Execution]) {
-    let options = &rig.config.options;
-    for (limits, Execution { finished, output }) in rig.limits.iter_mut().zip(first) {
+fn scale_limits(lab: &mut Lab, first: &[Execution]) {
+    let options = &lab.config.options;
+    for (limits, Execution { finished, output }) in lab.limits.iter_mut().zip(first) {
         if options.timeout.is_none() {
             limits.time = Some(finished.wall * 10 + Duration::from_secs(2));
         }
@@ -166,16 +166,16 @@ fn scale_limits(rig: &mut Rig, first: &[Execution]) {
         }
         let printed = output.streams[..2].iter().map(|stream| stream.bytes.len()).max();
         limits.output = Limits::default().output.min(4 * printed.unwrap_or(0) + (1 << 20));
-        rig.runs_alone |= finished.cpu > finished.wall.mul_f64(SERIAL_CORES);
+        lab.runs_alone |= finished.cpu > finished.wall.mul_f64(SERIAL_CORES);
     }
 }
 
 /// Reads one pass over the workloads, and keeps the outputs that have not been seen before.
-fn digest(rig: &Rig, runs: Vec<Execution>, outputs: &mut [Vec<Output>]) -> Result<Sample> {
+fn digest(lab: &Lab, runs: Vec<Execution>, outputs: &mut [Vec<Output>]) -> Result<Sample> {
     let mut sample = Sample::default();
     for (workload, run) in runs.into_iter().enumerate() {
-        let reading = read(&rig.config.objective, &run).map_err(|missing| {
-            Error::Usage(format!("`{}`: {missing}", rig.config.workloads[workload].run))
+        let reading = read(&lab.config.objective, &run).map_err(|missing| {
+            Error::Usage(format!("`{}`: {missing}", lab.config.workloads[workload].run))
         })?;
         sample.runs.push((workload, reading));
         if !outputs[workload].contains(&run.output) {

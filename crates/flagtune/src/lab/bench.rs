@@ -12,7 +12,7 @@ use rand::rngs::SmallRng;
 use super::files::Scrutiny;
 use super::reference::Reference;
 use super::run::{Conditions, Execution};
-use super::{Attempt, Cause, Contestant, Noise, Rig, Stop};
+use super::{Attempt, Candidate, Cause, Lab, Noise, Stop};
 use crate::config::Reach;
 use crate::error::Error;
 use crate::objective::{Objective, Quantity, Reading, Sample, Scorer};
@@ -49,22 +49,22 @@ pub(crate) struct Bench {
     pub noise: Noise,
     /// Set while a changed output is only noted: whether there has been one.
     leniency: Option<bool>,
-    rig: Arc<Rig>,
+    lab: Arc<Lab>,
     scorer: Scorer,
     references: Vec<Reference>,
     /// Those that have had their one failed launch.
     forgiven: HashSet<CodeHash>,
-    /// Each contestant and workload for which every private folder has been searched for results.
+    /// Each candidate and workload for which every private folder has been searched for results.
     scrutinised: HashSet<(CodeHash, usize)>,
-    /// Each contestant and workload that has been run.
+    /// Each candidate and workload that has been run.
     have_run: HashSet<(CodeHash, usize)>,
     has_had_features: bool,
     random: SmallRng,
 }
 
 impl Bench {
-    pub(super) fn new(rig: Rig, scorer: Scorer, references: Vec<Reference>, noise: Noise) -> Self {
-        let random = SmallRng::seed_from_u64(rig.config.seed());
+    pub(super) fn new(lab: Lab, scorer: Scorer, references: Vec<Reference>, noise: Noise) -> Self {
+        let random = SmallRng::seed_from_u64(lab.config.seed());
         Self {
             noise,
             leniency: None,
@@ -72,15 +72,15 @@ impl Bench {
             forgiven: HashSet::new(),
             scrutinised: HashSet::new(),
             have_run: HashSet::new(),
-            rig: Arc::new(rig),
+            lab: Arc::new(lab),
             scorer,
             references,
             random,
         }
     }
 
-    pub fn rig(&self) -> &Arc<Rig> {
-        &self.rig
+    pub fn lab(&self) -> &Arc<Lab> {
+        &self.lab
     }
 
     pub fn scorer(&self) -> &Scorer {
@@ -89,17 +89,17 @@ impl Bench {
 
     /// What every run is checked for, a line for each workload.
     pub fn checks(&self) -> Vec<String> {
-        let config = &self.rig.config;
+        let config = &self.lab.config;
         let unrun = self
             .references
             .is_empty()
             .then(|| "nothing was run; required sections are kept".into());
         let tests =
             config.options.check.as_ref().map(|check| format!("`{check}` passes on the answer"));
-        let files: Vec<_> = self.rig.files().uncompared.iter().cloned().collect();
+        let files: Vec<_> = self.lab.files().uncompared.iter().cloned().collect();
         let uncompared =
             (!files.is_empty()).then(|| format!("written but not compared: {}", files.join(", ")));
-        let input = self.rig.standard_input().and_then(|file| file.metadata().ok());
+        let input = self.lab.standard_input().and_then(|file| file.metadata().ok());
         let input =
             input.map(|it| format!("every run reads the same standard input ({} bytes)", it.len()));
         self.references
@@ -136,16 +136,16 @@ impl Bench {
     }
 
     /// Runs the workloads once each.
-    pub fn sample(&mut self, contestant: &Contestant, pass: Pass) -> Attempt<Sample> {
+    pub fn sample(&mut self, candidate: &Candidate, pass: Pass) -> Attempt<Sample> {
         let workloads = match pass.workloads {
             Workloads::None => Vec::new(),
-            Workloads::Tuning => self.rig.config.tuning_workloads().collect(),
+            Workloads::Tuning => self.lab.config.tuning_workloads().collect(),
             Workloads::All => (0..self.references.len()).collect(),
         };
         let mut sample =
-            Sample { program: sizes(self.rig.footprint(contestant)), ..Sample::default() };
+            Sample { program: sizes(self.lab.footprint(candidate)), ..Sample::default() };
         for workload in workloads {
-            let (reading, features) = self.run_fairly(contestant, workload, pass)?;
+            let (reading, features) = self.run_fairly(candidate, workload, pass)?;
             sample.runs.push((workload, reading));
             sample.features = features;
         }
@@ -155,11 +155,11 @@ impl Bench {
     /// Does not blame a candidate for what is the machine's fault.
     fn run_fairly(
         &mut self,
-        contestant: &Contestant,
+        candidate: &Candidate,
         workload: usize,
         pass: Pass,
     ) -> Attempt<(Reading, Vec<f64>)> {
-        let rejection = match self.run(contestant, workload, pass) {
+        let rejection = match self.run(candidate, workload, pass) {
             Err(Stop::Rejected(rejection, _))
                 if rejection.cause != Cause::Timeout || pass.cut.is_none() =>
             {
@@ -167,15 +167,15 @@ impl Bench {
             }
             run => return run,
         };
-        let baseline = self.rig.baseline.clone();
+        let baseline = self.lab.baseline.clone();
         // Launchers and networks fail now and then. A candidate that does so itself will again.
         if rejection.cause == Cause::Run
-            && self.rig.config.reach > Reach::Descendants
-            && self.forgiven.insert(contestant.key)
+            && self.lab.config.reach > Reach::Descendants
+            && self.forgiven.insert(candidate.key)
         {
-            return self.run_fairly(contestant, workload, pass);
+            return self.run_fairly(candidate, workload, pass);
         }
-        if contestant.key == baseline.key {
+        if candidate.key == baseline.key {
             return Err(Error::Failed(format!(
                 "the baseline ran before, but now fails: {}",
                 rejection.detail
@@ -185,16 +185,16 @@ impl Bench {
         if rejection.cause == Cause::Run {
             self.run_fairly(&baseline, workload, Pass::default())?;
         }
-        Err(Stop::Rejected(rejection, Some(contestant.key)))
+        Err(Stop::Rejected(rejection, Some(candidate.key)))
     }
 
     fn run(
         &mut self,
-        contestant: &Contestant,
+        candidate: &Candidate,
         workload: usize,
         pass: Pass,
     ) -> Attempt<(Reading, Vec<f64>)> {
-        let mut limits = self.rig.limits[workload];
+        let mut limits = self.lab.limits[workload];
         let usual = self.scorer.baseline().runs[workload].1.get(Quantity::Time);
         if let Some((cut, usual)) = pass.cut.zip(usual) {
             let patience = Duration::from_secs_f64(cut * usual) + START_UP_ALLOWANCE;
@@ -202,44 +202,44 @@ impl Bench {
         }
         let mut probes = probes_for(self.scorer.objective());
         let objective_counters = probes.counters.len();
-        let features_command = self.rig.config.options.features.clone().filter(|_| pass.features);
+        let features_command = self.lab.config.options.features.clone().filter(|_| pass.features);
         if pass.features && features_command.is_none() {
             probes.counters.extend(Counter::ALL.iter().filter(|counter| counter.is_available()));
         }
 
         // Whatever may be shown to the user is measured on fresh runs, so those are searched once.
-        let is_first_fresh = pass.fresh && self.scrutinised.insert((contestant.key, workload));
+        let is_first_fresh = pass.fresh && self.scrutinised.insert((candidate.key, workload));
         let scrutiny = if is_first_fresh { Scrutiny::Thorough } else { Scrutiny::Usual };
-        let has_run = !self.have_run.insert((contestant.key, workload));
+        let has_run = !self.have_run.insert((candidate.key, workload));
         // In the search all runs are inspected alike, so that none has an advantage.
         let is_trusted = pass.fresh && has_run;
         let conditions = Conditions { limits, probes, scrutiny, is_trusted, fresh: pass.fresh };
-        let execution = self.rig.execute(contestant, workload, conditions)?;
+        let execution = self.lab.execute(candidate, workload, conditions)?;
         let reading = read(self.scorer.objective(), &execution)
-            .map_err(|missing| contestant.reject(Cause::Output, missing))?;
+            .map_err(|missing| candidate.reject(Cause::Output, missing))?;
         let counts = execution.finished.counts[objective_counters..].iter();
         let features = match features_command {
-            Some(command) => self.features_from(&command, contestant, limits)?,
+            Some(command) => self.features_from(&command, candidate, limits)?,
             // A run that lacks a counter is not described at all, rather than by a false 0.
             None => counts
                 .map(|count| Some((*count)? as f64))
                 .collect::<Option<_>>()
                 .unwrap_or_default(),
         };
-        self.compare_output(contestant, workload, execution.output)?;
+        self.compare_output(candidate, workload, execution.output)?;
         Ok((reading, features))
     }
 
     pub(super) fn compare_output(
         &mut self,
-        contestant: &Contestant,
+        candidate: &Candidate,
         workload: usize,
         output: Output,
     ) -> Attempt<()> {
         let reference = &mut self.references[workload];
-        if contestant.key == self.rig.baseline.key {
+        if candidate.key == self.lab.baseline.key {
             // Or its other output would be taken for a way in which the baseline varies.
-            if let Some(input) = self.rig.inputs.edited() {
+            if let Some(input) = self.lab.inputs.edited() {
                 let input = input.display();
                 let fault =
                     format!("{input} has changed while it was in use; run the command again");
@@ -253,7 +253,7 @@ impl Bench {
             if !self.references[workload].is_worth_another_look(&mismatch) {
                 break;
             }
-            let baseline = self.rig.baseline.clone();
+            let baseline = self.lab.baseline.clone();
             self.run_fairly(&baseline, workload, Pass::default())?;
             match self.references[workload].check(&output) {
                 Ok(()) => return Ok(()),
@@ -263,12 +263,12 @@ impl Bench {
         match &mut self.leniency {
             Some(has_changed) => *has_changed = true,
             None if mismatch.stream.starts_with("std")
-                || self.rig.config.outputs.iter().any(|it| *it == *mismatch.stream) =>
+                || self.lab.config.outputs.iter().any(|it| *it == *mismatch.stream) =>
             {
-                return Err(contestant.reject(Cause::Output, mismatch));
+                return Err(candidate.reject(Cause::Output, mismatch));
             }
             None => {
-                return Err(contestant.reject(
+                return Err(candidate.reject(
                     Cause::Output,
                     format!("{mismatch} (--ignore-file leaves out a file that is no result)"),
                 ));
@@ -281,13 +281,13 @@ impl Bench {
     fn features_from(
         &mut self,
         command: &str,
-        of: &Contestant,
+        of: &Candidate,
         limits: Limits,
     ) -> Attempt<Vec<f64>> {
         let limits =
-            Limits { time: self.rig.limits[0].time, memory: limits.memory, ..Limits::default() };
+            Limits { time: self.lab.limits[0].time, memory: limits.memory, ..Limits::default() };
         let (printed, fault) =
-            match self.rig.start(of, command, Conditions { limits, ..Default::default() }) {
+            match self.lab.start(of, command, Conditions { limits, ..Default::default() }) {
                 Err(Stop::Rejected(rejection, _)) => (Vec::new(), rejection.detail),
                 finished => (finished?.stdout, format!("`{command}` prints no number")),
             };

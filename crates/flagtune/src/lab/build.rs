@@ -7,9 +7,9 @@ use flagtune_measure::{Instant, Limits, without_pause};
 use flagtune_toolchain::export::{Answer, Format};
 use flagtune_toolchain::{BuildError, Built, Exported, Orderable, Subject};
 
-use super::rig::contestant;
 use super::run::Conditions;
-use super::{Attempt, Cause, Contestant, Rig, Stop};
+use super::setup::candidate;
+use super::{Attempt, Candidate, Cause, Lab, Stop};
 use crate::error::Error;
 use crate::plan::TUNED_BUILD;
 use crate::variant::Variant;
@@ -17,17 +17,17 @@ use crate::variant::Variant;
 /// Instrumented code, or the project's tests on a poor candidate, may be this many times slower.
 const PATIENCE: u32 = 5;
 
-impl Rig {
+impl Lab {
     /// Builds `variant` as quickly as possible, less whatever would break a promise.
-    pub fn build(&self, variant: Variant) -> Attempt<Contestant> {
+    pub fn build(&self, variant: Variant) -> Attempt<Candidate> {
         Ok(self.guarded(variant, |variant| Ok((self.build_for_inspection(variant)?, ())))?.0)
     }
 
     /// For measuring what the user has not allowed.
-    pub fn build_unguarded(&self, variant: Variant) -> Attempt<Contestant> {
+    pub fn build_unguarded(&self, variant: Variant) -> Attempt<Candidate> {
         let train = |built: &Built| self.train(&variant, built);
         let built = self.program.as_ref().map(|program| program.build(&variant.recipe, &train));
-        Ok(contestant(variant.clone(), built.transpose()?, &self.config.workloads))
+        Ok(candidate(variant.clone(), built.transpose()?, &self.config.workloads))
     }
 
     /// Readies a source for compiling with the variant's flags and another order of passes.
@@ -45,7 +45,7 @@ impl Rig {
     pub fn build_all(
         &self,
         variants: impl IntoIterator<Item = Variant>,
-    ) -> Vec<Attempt<Contestant>> {
+    ) -> Vec<Attempt<Candidate>> {
         let variants: Vec<Variant> = variants.into_iter().collect();
         let batches = variants.chunks(2 * self.config.jobs).flat_map(|batch| {
             thread::scope(|scope| {
@@ -66,7 +66,7 @@ impl Rig {
         &self,
         variant: Variant,
         format: Option<Format>,
-    ) -> Attempt<Contestant> {
+    ) -> Attempt<Candidate> {
         self.release(variant, format, None)
     }
 
@@ -76,7 +76,7 @@ impl Rig {
         variant: Variant,
         format: Option<Format>,
         as_exported: &dyn Fn(Answer) -> Answer,
-    ) -> Attempt<Contestant> {
+    ) -> Attempt<Candidate> {
         self.release(variant, format, Some(as_exported))
     }
 
@@ -85,14 +85,14 @@ impl Rig {
         variant: Variant,
         format: Option<Format>,
         as_exported: Option<&dyn Fn(Answer) -> Answer>,
-    ) -> Attempt<Contestant> {
-        let (contestant, exported) = self.guarded(variant, |variant| {
+    ) -> Attempt<Candidate> {
+        let (candidate, exported) = self.guarded(variant, |variant| {
             let exported = self.export(&variant, format, as_exported)?;
             let built = exported.as_ref().map(|exported| exported.built.clone());
-            Ok((contestant(variant, built, &self.config.workloads), exported))
+            Ok((candidate(variant, built, &self.config.workloads), exported))
         })?;
-        self.check(&contestant, exported.as_ref())?;
-        Ok(contestant)
+        self.check(&candidate, exported.as_ref())?;
+        Ok(candidate)
     }
 
     /// `None` if there is nothing to build.
@@ -156,19 +156,19 @@ impl Rig {
         }
     }
 
-    /// Runs `--check` where the contestant was exported, so that what it builds is tuned too, and
+    /// Runs `--check` where the candidate was exported, so that what it builds is tuned too, and
     /// what it changes is thrown away.
-    fn check(&self, contestant: &Contestant, exported: Option<&Exported>) -> Attempt<()> {
+    fn check(&self, candidate: &Candidate, exported: Option<&Exported>) -> Attempt<()> {
         let Some(command) = &self.config.options.check else { return Ok(()) };
         let limits = Limits { time: self.check_limit, ..Limits::default() };
         let checked = without_pause(|| {
             self.undo_last_run()?;
             let journal = self.files().new_journal();
-            let values = contestant.variant.substitutions();
+            let values = candidate.variant.substitutions();
             let (_installed, mut process, workspace) = match exported {
                 Some(exported) => (None, exported.shell(command, values), exported.workspace()),
                 None => {
-                    let (installed, process) = self.prepare(contestant, command, false)?;
+                    let (installed, process) = self.prepare(candidate, command, false)?;
                     (installed, process, &*self.workspace)
                 }
             };
@@ -178,11 +178,11 @@ impl Rig {
             let finished = self.run(command, process, Conditions { limits, ..Default::default() });
             // The next check must not pass on what this one has left in a temporary folder.
             self.files().undo_journal(&journal).map_err(Error::io("cannot undo the --check"))?;
-            self.expect(0, contestant, command, &finished?)
+            self.expect(0, candidate, command, &finished?)
         });
         match checked {
             Err(Stop::Rejected(rejection, _)) => {
-                Err(contestant.reject(Cause::Check, rejection.detail))
+                Err(candidate.reject(Cause::Check, rejection.detail))
             }
             other => other,
         }
@@ -190,7 +190,7 @@ impl Rig {
 
     /// Runs instrumented code on the workloads that steer the search, to write its profile.
     fn train(&self, variant: &Variant, built: &Built) -> Result<(), BuildError> {
-        let trainee = contestant(variant.clone(), Some(built.clone()), &self.config.workloads);
+        let trainee = candidate(variant.clone(), Some(built.clone()), &self.config.workloads);
         for workload in self.config.tuning_workloads() {
             let mut limits = self.limits[workload];
             limits.time = limits.time.map(|time| time * PATIENCE);

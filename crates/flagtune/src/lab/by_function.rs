@@ -8,7 +8,7 @@ use flagtune_measure::{Counter, Probes, original_symbol};
 
 use super::compare::interleave;
 use super::run::Conditions;
-use super::{Attempt, Bench, Contestant, Rig, Rounds, Sampled, SampledFunction, Stop, blame};
+use super::{Attempt, Bench, Candidate, Lab, Rounds, Sampled, SampledFunction, Stop, blame};
 use crate::error::{Error, Result};
 
 /// About 10 kHz. Every build pays the same share for it, and runs can then be short.
@@ -21,34 +21,34 @@ impl Bench {
     /// Samples and checks one run of each workload. Gives the functions and the count of samples.
     pub fn sample_functions(
         &mut self,
-        contestant: &Contestant,
+        candidate: &Candidate,
     ) -> Attempt<(Vec<SampledFunction>, f64)> {
-        let (rig, mut sampled) = (self.rig().clone(), Sampled::default());
-        for workload in rig.config.tuning_workloads() {
+        let (lab, mut sampled) = (self.lab().clone(), Sampled::default());
+        for workload in lab.config.tuning_workloads() {
             let probes = Probes { sample_every: Some(FINE_SAMPLING), ..Probes::default() };
             let conditions = Conditions {
-                limits: rig.limits[workload],
+                limits: lab.limits[workload],
                 probes,
                 fresh: true,
                 ..Default::default()
             };
-            let execution = rig.execute(contestant, workload, conditions)?;
-            self.compare_output(contestant, workload, execution.output)?;
-            sampled.runs.push(rig.sampled_run(workload, execution.finished));
+            let execution = lab.execute(candidate, workload, conditions)?;
+            self.compare_output(candidate, workload, execution.output)?;
+            sampled.runs.push(lab.sampled_run(workload, execution.finished));
         }
-        Ok((rig.functions(contestant, &sampled)?, sampled.samples() as f64))
+        Ok((lab.functions(candidate, &sampled)?, sampled.samples() as f64))
     }
 
-    /// Each contestant's interleaved runs; `None` for a run that is rejected, and any after it.
+    /// Each candidate's interleaved runs; `None` for a run that is rejected, and any after it.
     pub fn time_by_function(
         &mut self,
-        contestants: &[&Contestant],
+        candidates: &[&Candidate],
         rounds: usize,
     ) -> Result<Vec<Vec<Option<FunctionTimes>>>> {
-        let _quiet = self.rig().supervisor.hold();
-        let (mut random, mut is_rejected) = (self.split_random(), vec![false; contestants.len()]);
+        let _quiet = self.lab().supervisor.hold();
+        let (mut random, mut is_rejected) = (self.split_random(), vec![false; candidates.len()]);
         let run = |index: usize| {
-            let sampled = (!is_rejected[index]).then(|| self.sample_functions(contestants[index]));
+            let sampled = (!is_rejected[index]).then(|| self.sample_functions(candidates[index]));
             let (functions, samples) = match sampled {
                 None | Some(Err(Stop::Rejected(..))) => {
                     is_rejected[index] = true;
@@ -61,11 +61,11 @@ impl Bench {
             });
             Ok(Some(times.flatten().collect()))
         };
-        interleave(contestants.len(), Rounds::exactly(rounds), &mut random, run)
+        interleave(candidates.len(), Rounds::exactly(rounds), &mut random, run)
     }
 }
 
-impl Rig {
+impl Lab {
     /// What the baseline's functions do in the first workload, by symbol. A simulation is cut off
     /// at `limit`.
     pub fn events_by_function(

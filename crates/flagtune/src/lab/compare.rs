@@ -1,4 +1,4 @@
-//! Measuring contestants against a reference on fresh, interleaved runs.
+//! Measuring candidates against a reference on fresh, interleaved runs.
 
 use std::collections::HashMap;
 
@@ -7,7 +7,7 @@ use flagtune_measure::{CodeHash, Instant};
 use rand::Rng;
 use rand::seq::SliceRandom;
 
-use super::{Attempt, Bench, Contestant, Pass, Rejection, Stop, Workloads};
+use super::{Attempt, Bench, Candidate, Pass, Rejection, Stop, Workloads};
 use crate::objective::{Sample, Score, Scorer};
 use crate::record::{Aside, Gain};
 use crate::variant::Variant;
@@ -36,34 +36,34 @@ impl Rounds {
     }
 }
 
-/// Samples of one contestant and of the reference, paired by round.
+/// Samples of one candidate and of the reference, paired by round.
 pub(crate) struct Comparison {
     pub reference: Vec<Sample>,
-    pub contestant: Vec<Sample>,
-    /// The key of the contestant that was measured.
+    pub candidate: Vec<Sample>,
+    /// The key of the candidate that was measured.
     pub key: CodeHash,
 }
 
 impl Comparison {
-    /// The logarithm of the contestant's speedup.
+    /// The logarithm of the candidate's speedup.
     pub fn gain(&self, scorer: &Scorer) -> Estimate {
         self.gain_in(|sample| Some(scorer.score(sample).total)).unwrap_or(Estimate::exact(0.0))
     }
 
     /// The same for any part of the score; `None` if the samples lack it.
     pub fn gain_in(&self, score: impl Fn(&Sample) -> Option<f64>) -> Option<Estimate> {
-        let pairs = self.reference.iter().zip(&self.contestant);
+        let pairs = self.reference.iter().zip(&self.candidate);
         let gains: Vec<f64> = pairs.filter_map(|(a, b)| Some(score(a)? - score(b)?)).collect();
         Estimate::of(&gains)
     }
 
     pub fn extend(&mut self, later: Self) {
         self.reference.extend(later.reference);
-        self.contestant.extend(later.contestant);
+        self.candidate.extend(later.candidate);
     }
 
     pub fn reversed(self) -> Self {
-        Self { reference: self.contestant, contestant: self.reference, ..self }
+        Self { reference: self.candidate, candidate: self.reference, ..self }
     }
 
     pub fn aside(&self, name: String, scorer: &Scorer) -> Aside {
@@ -71,27 +71,27 @@ impl Comparison {
         Aside { name, gain: self.gain(scorer).into(), changes_output: false, runs, key: None }
     }
 
-    /// The speedup of each of the reference's runs, then the contestant's, over the former's median.
+    /// The speedup of each of the reference's runs, then the candidate's, over the former's median.
     pub fn runs(&self, scorer: &Scorer) -> [Vec<f64>; 2] {
-        let scores = [&self.reference, &self.contestant]
+        let scores = [&self.reference, &self.candidate]
             .map(|samples| samples.iter().map(|it| scorer.score(it).total).collect::<Vec<_>>());
         let typical = median(&scores[0]);
         let speedup = |score: f64| Gain::from(Estimate::exact(typical - score)).speedup;
         scores.map(|scores| scores.into_iter().map(speedup).collect())
     }
 
-    /// How far the reference and the contestant break the limits.
+    /// How far the reference and the candidate break the limits.
     pub fn excesses(&self, scorer: &Scorer) -> (f64, f64) {
         let excess = |samples: &[Sample]| {
             Score::mean(&samples.iter().map(|s| scorer.score(s)).collect::<Vec<_>>()).excess
         };
-        (excess(&self.reference), excess(&self.contestant))
+        (excess(&self.reference), excess(&self.candidate))
     }
 
-    /// Whether the contestant is further over the limits than the reference.
+    /// Whether the candidate is further over the limits than the reference.
     pub fn breaks_limits(&self, scorer: &Scorer) -> bool {
-        let (reference, contestant) = self.excesses(scorer);
-        contestant > reference
+        let (reference, candidate) = self.excesses(scorer);
+        candidate > reference
     }
 
     /// Whether the gain is one that the user can count on.
@@ -107,28 +107,28 @@ fn is_improvement(gain: Estimate) -> bool {
 impl Bench {
     pub fn compare(
         &mut self,
-        reference: &Contestant,
-        contestant: &Contestant,
+        reference: &Candidate,
+        candidate: &Candidate,
         workloads: Workloads,
         rounds: Rounds,
     ) -> Attempt<Comparison> {
-        Ok(self.compare_all(reference, &[contestant], workloads, rounds)?.remove(0))
+        Ok(self.compare_all(reference, &[candidate], workloads, rounds)?.remove(0))
     }
 
-    /// The same for several contestants, which share the reference's runs.
+    /// The same for several candidates, which share the reference's runs.
     pub fn compare_all(
         &mut self,
-        reference: &Contestant,
-        contestants: &[&Contestant],
+        reference: &Candidate,
+        candidates: &[&Candidate],
         workloads: Workloads,
         rounds: Rounds,
     ) -> Attempt<Vec<Comparison>> {
         let mut samples =
-            self.sample_in_turn(&[contestants, &[reference]].concat(), workloads, rounds)?;
+            self.sample_in_turn(&[candidates, &[reference]].concat(), workloads, rounds)?;
         let reference = samples.pop().expect("the reference is the last");
-        let compared = contestants.iter().zip(samples).map(|(it, contestant)| Comparison {
+        let compared = candidates.iter().zip(samples).map(|(it, candidate)| Comparison {
             reference: reference.clone(),
-            contestant,
+            candidate,
             key: it.key,
         });
         Ok(compared.collect())
@@ -137,7 +137,7 @@ impl Bench {
     /// Builds each labelled variant and compares it with `reference`. Unfit ones are left out.
     pub fn compare_variants<L>(
         &mut self,
-        reference: &Contestant,
+        reference: &Candidate,
         variants: impl IntoIterator<Item = (L, Variant)>,
         rounds: Rounds,
     ) -> Attempt<Vec<(L, Comparison)>> {
@@ -147,14 +147,14 @@ impl Bench {
     /// The same, but `reject` is told of each unfit one, with its key if it was built.
     pub fn compare_or_reject<L>(
         &mut self,
-        reference: &Contestant,
+        reference: &Candidate,
         variants: impl IntoIterator<Item = (L, Variant)>,
         rounds: Rounds,
         mut reject: impl FnMut(L, &Rejection, Option<CodeHash>),
     ) -> Attempt<Vec<(L, Comparison)>> {
         let (labels, variants): (Vec<L>, Vec<Variant>) = variants.into_iter().unzip();
         let mut fit = Vec::new();
-        for (label, built) in labels.into_iter().zip(self.rig().build_all(variants)) {
+        for (label, built) in labels.into_iter().zip(self.lab().build_all(variants)) {
             match built {
                 Err(Stop::Rejected(rejection, key)) => reject(label, &rejection, key),
                 built => fit.push((label, built?)),
@@ -163,9 +163,9 @@ impl Bench {
         loop {
             // Equal code shares its runs, and so measures as exactly equal.
             let mut distinct = vec![reference];
-            for (_, contestant) in &fit {
+            for (_, candidate) in &fit {
                 distinct.extend(
-                    (!distinct.iter().any(|c| c.key == contestant.key)).then_some(contestant),
+                    (!distinct.iter().any(|c| c.key == candidate.key)).then_some(candidate),
                 );
             }
             let samples = match self.sample_in_turn(&distinct, Workloads::Tuning, rounds) {
@@ -178,10 +178,10 @@ impl Bench {
                 samples => samples?,
             };
             let samples: HashMap<_, _> = distinct.iter().map(|c| c.key).zip(samples).collect();
-            let compared = fit.into_iter().map(|(label, contestant)| {
-                let key = contestant.key;
-                let [reference, contestant] = [reference.key, key].map(|key| samples[&key].clone());
-                (label, Comparison { reference, contestant, key })
+            let compared = fit.into_iter().map(|(label, candidate)| {
+                let key = candidate.key;
+                let [reference, candidate] = [reference.key, key].map(|key| samples[&key].clone());
+                (label, Comparison { reference, candidate, key })
             });
             return Ok(compared.collect());
         }
@@ -191,15 +191,15 @@ impl Bench {
     /// file lands in memory averages out too.
     fn sample_in_turn(
         &mut self,
-        contestants: &[&Contestant],
+        candidates: &[&Candidate],
         workloads: Workloads,
         rounds: Rounds,
     ) -> Attempt<Vec<Vec<Sample>>> {
-        let _quiet = self.rig().supervisor.hold();
+        let _quiet = self.lab().supervisor.hold();
         let pass = Pass { workloads, fresh: true, ..Pass::default() };
         let mut random = self.split_random();
-        interleave(contestants.len(), rounds, &mut random, |index| {
-            self.sample(contestants[index], pass)
+        interleave(candidates.len(), rounds, &mut random, |index| {
+            self.sample(candidates[index], pass)
         })
     }
 }
@@ -243,12 +243,12 @@ mod tests {
     fn confirm(true_gain: f64, rounds: usize, seed: u64) -> Estimate {
         let mut machine = SmallRng::seed_from_u64(seed);
         let (mut drift, step) = (0.0, 0.09 / (2.0 * rounds as f64));
-        let run = |contestant: usize| {
+        let run = |candidate: usize| {
             drift += step + 0.005 * machine.sample::<f64, _>(StandardNormal);
             let stall =
                 if machine.random_bool(0.05) { machine.random_range(0.0..0.5) } else { 0.0 };
             let noise = 0.03 * machine.sample::<f64, _>(StandardNormal);
-            Ok::<_, Infallible>(drift + stall + noise - true_gain * contestant as f64)
+            Ok::<_, Infallible>(drift + stall + noise - true_gain * candidate as f64)
         };
         let mut order = SmallRng::seed_from_u64(!seed);
         let Ok(scores) = interleave(2, Rounds::exactly(rounds), &mut order, run);

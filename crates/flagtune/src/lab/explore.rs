@@ -13,7 +13,7 @@ use flagtune_toolchain::remove;
 use super::files::Scrutiny;
 use super::pipe::Pipe;
 use super::run::{Conditions, Execution, Observation};
-use super::{Cause, Rig, blame};
+use super::{Cause, Lab, blame};
 use crate::config::{KEPT_STDIN, Workload, names_file};
 use crate::config::{conceal_input, reveal_input};
 use crate::error::{Error, Result, refuse};
@@ -37,7 +37,7 @@ struct Exploration {
     opened: Vec<PathBuf>,
 }
 
-impl Rig {
+impl Lab {
     /// Gives each workload's run, and the private files that they opened.
     pub(super) fn explore(
         &mut self,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::sampling::Run;
-use super::{Attempt, Bench, Contestant, Depth};
+use super::{Attempt, Bench, Candidate, Depth};
 use crate::objective::Quantity;
 
 /// Hot files together hold this share of the time in the program's own code.
@@ -17,15 +17,15 @@ pub(crate) type FileTimes = BTreeMap<String, f64>;
 
 impl Bench {
     /// Samples one run of each workload that steers the search.
-    pub fn time_by_file(&self, contestant: &Contestant) -> Attempt<FileTimes> {
-        self.file_times(contestant, &self.rig().sample_pass(contestant, Depth::Shares)?)
+    pub fn time_by_file(&self, candidate: &Candidate) -> Attempt<FileTimes> {
+        self.file_times(candidate, &self.lab().sample_pass(candidate, Depth::Shares)?)
     }
 
     /// The same from runs that have been sampled already.
-    pub fn file_times(&self, contestant: &Contestant, runs: &[Run]) -> Attempt<FileTimes> {
-        let rig = self.rig();
+    pub fn file_times(&self, candidate: &Candidate, runs: &[Run]) -> Attempt<FileTimes> {
+        let lab = self.lab();
         let mut times = FileTimes::new();
-        let Some((program, built)) = rig.program.as_ref().zip(contestant.built.as_ref()) else {
+        let Some((program, built)) = lab.program.as_ref().zip(candidate.built.as_ref()) else {
             return Ok(times);
         };
         for run in runs {
@@ -37,7 +37,7 @@ impl Bench {
                 *times.entry(file).or_default() += share * run.weight;
             }
         }
-        if let Some(facts) = rig.facts() {
+        if let Some(facts) = lab.facts() {
             times.retain(|file, _| !facts.untuned.contains_key(file));
         }
         Ok(times)

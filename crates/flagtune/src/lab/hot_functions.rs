@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use flagtune_measure::{Place, Stack, callers, demangle, function_at, functions, original_symbol};
 use flagtune_toolchain::{Compilation, Linked};
 
-use super::{Contestant, Rig, Sampled};
+use super::{Candidate, Lab, Sampled};
 use crate::error::Result;
 
 /// Callers with less of a function's time are left out.
@@ -75,11 +75,11 @@ impl Symbols {
     }
 }
 
-impl Rig {
+impl Lab {
     /// Every function that has samples, hottest first.
     pub fn functions(
         &self,
-        contestant: &Contestant,
+        candidate: &Candidate,
         sampled: &Sampled,
     ) -> Result<Vec<SampledFunction>> {
         let files: BTreeSet<&Path> =
@@ -88,7 +88,7 @@ impl Rig {
         let mut tables = HashMap::new();
         let mut calls = Vec::new();
         for path in files {
-            let symbols = self.symbols(contestant, path)?;
+            let symbols = self.symbols(candidate, path)?;
             let mut by_identity = BTreeMap::<Identity, SampledFunction>::new();
             for (samples, weight) in sampled.weighted() {
                 for (offset, count) in samples.in_file(path) {
@@ -112,7 +112,7 @@ impl Rig {
             tables.insert(path.to_owned(), symbols);
         }
         for (function, sites) in found.iter_mut().zip(calls) {
-            function.callers = self.name_callers(contestant, &sites, &mut tables)?;
+            function.callers = self.name_callers(candidate, &sites, &mut tables)?;
         }
         found.sort_by(|a, b| b.share.total_cmp(&a.share));
         Ok(found)
@@ -123,8 +123,8 @@ impl Rig {
         self.program.as_ref().map_or_else(Vec::new, |program| program.compilations(unit))
     }
 
-    fn symbols(&self, contestant: &Contestant, path: &Path) -> Result<Symbols> {
-        let program = self.program.as_ref().zip(contestant.built.as_ref());
+    fn symbols(&self, candidate: &Candidate, path: &Path) -> Result<Symbols> {
+        let program = self.program.as_ref().zip(candidate.built.as_ref());
         if let Some(linked) = program.and_then(|(it, built)| it.linked(built, path).transpose()) {
             return Ok(Symbols { linked: linked?, is_built: true });
         }
@@ -167,14 +167,14 @@ impl Rig {
     /// `sites` has an entry for each of a function's stacks.
     fn name_callers(
         &self,
-        contestant: &Contestant,
+        candidate: &Candidate,
         sites: &[Option<Place>],
         tables: &mut HashMap<PathBuf, Symbols>,
     ) -> Result<Vec<SampledCaller>> {
         let mut calls = BTreeMap::<(&Path, String), BTreeMap<u64, usize>>::new();
         for Place { file, offset } in sites.iter().flatten() {
             if !tables.contains_key(&**file) {
-                tables.insert(file.to_path_buf(), self.symbols(contestant, file)?);
+                tables.insert(file.to_path_buf(), self.symbols(candidate, file)?);
             }
             let symbol = tables[&**file].identity(*offset).0.into();
             *calls.entry((file, symbol)).or_default().entry(*offset).or_default() += 1;

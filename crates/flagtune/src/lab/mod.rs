@@ -1,6 +1,6 @@
 //! Building, running, checking and comparing variants of the program on one machine.
 //!
-//! A [`Rig`] builds and runs, from any thread. A [`Bench`] adds what was learnt from the baseline,
+//! A [`Lab`] builds and runs, from any thread. A [`Bench`] adds what was learnt from the baseline,
 //! so that a run is checked and scored; it belongs to one thread, because runs never overlap.
 
 mod anchor;
@@ -13,7 +13,6 @@ mod command_log;
 mod compare;
 pub(crate) mod compilers;
 mod confine;
-mod duel;
 mod explore;
 mod files;
 mod guard;
@@ -22,10 +21,11 @@ mod hot_functions;
 mod noise;
 mod pipe;
 mod prove;
+mod race;
 mod reference;
-mod rig;
 mod run;
 mod sampling;
+mod setup;
 mod stop;
 mod untuned;
 
@@ -33,12 +33,12 @@ pub(crate) use self::baseline::{Baseline, blame};
 pub(crate) use self::bench::{Bench, Pass, Workloads};
 pub(crate) use self::by_function::FunctionTimes;
 pub(crate) use self::compare::{Comparison, Rounds};
-pub(crate) use self::duel::Duel;
 pub(crate) use self::hot_files::{FileTimes, hottest};
 pub(crate) use self::hot_functions::{SampledCaller, SampledFunction, hot};
 use self::noise::Noise;
 pub(crate) use self::prove::Evidence;
-pub(crate) use self::rig::{Contestant, Rig};
+pub(crate) use self::race::Race;
 pub(crate) use self::sampling::{Depth, Sampled};
+pub(crate) use self::setup::{Candidate, Lab};
 pub(crate) use self::stop::{Attempt, Stop};
 pub(crate) use crate::rejection::{Cause, Rejection};

@@ -31,7 +31,7 @@ impl Noise {
         self.squares == 0.0
     }
 
-    /// Learns from scores of one contestant.
+    /// Learns from scores of one candidate.
     pub fn learn(&mut self, scores: &[f64]) {
         if scores.iter().all(|score| (score - scores[0]).abs() < Self::ROUNDING) {
             return;

@@ -3,7 +3,7 @@
 use flagtune_learn::estimate::Estimate;
 use flagtune_toolchain::Built;
 
-use super::{Attempt, Bench, Cause, Comparison, Contestant, Rounds, Workloads};
+use super::{Attempt, Bench, Candidate, Cause, Comparison, Rounds, Workloads};
 use crate::objective::{Sample, Scorer};
 use crate::record::{Gain, Proof, WorkloadGain};
 
@@ -20,19 +20,19 @@ pub(crate) struct Evidence {
 
 impl Bench {
     /// Measures `answer` on every workload, and rejects it if one of them loses too much.
-    pub fn prove(&mut self, answer: &Contestant, rounds: Rounds) -> Attempt<Evidence> {
+    pub fn prove(&mut self, answer: &Candidate, rounds: Rounds) -> Attempt<Evidence> {
         Ok(self.prove_all(&[answer], rounds)?.remove(0))
     }
 
     /// The same for several answers, in the same rounds.
-    pub fn prove_all(&mut self, answers: &[&Contestant], rounds: Rounds) -> Attempt<Vec<Evidence>> {
-        let baseline = self.rig().baseline.clone();
+    pub fn prove_all(&mut self, answers: &[&Candidate], rounds: Rounds) -> Attempt<Vec<Evidence>> {
+        let baseline = self.lab().baseline.clone();
         let comparisons = self.compare_all(&baseline, answers, Workloads::All, rounds)?;
         answers.iter().zip(comparisons).map(|(answer, it)| self.evidence(answer, it)).collect()
     }
 
-    fn evidence(&self, answer: &Contestant, comparison: Comparison) -> Attempt<Evidence> {
-        let baseline = &self.rig().baseline;
+    fn evidence(&self, answer: &Candidate, comparison: Comparison) -> Attempt<Evidence> {
+        let baseline = &self.lab().baseline;
         self.refuse_regression(answer, &comparison, false)?;
 
         // Limits are judged against the baseline as it runs now, not as it ran before the search.
@@ -50,9 +50,9 @@ impl Bench {
             runs: comparison.runs(&scorer),
             workloads: self.by_workload(&comparison, &scorer),
             footprints: self
-                .rig()
+                .lab()
                 .footprint(baseline)
-                .zip(self.rig().footprint(answer))
+                .zip(self.lab().footprint(answer))
                 .map(Into::into),
             ablations: Vec::new(),
         };
@@ -61,15 +61,15 @@ impl Bench {
         Ok(Evidence { proof, holds, breaks_limits: excess > 0.0 })
     }
 
-    /// Rejects `contestant` if a workload loses more than it may. A loss counts only if it is
+    /// Rejects `candidate` if a workload loses more than it may. A loss counts only if it is
     /// `beyond_doubt`, or else if the user set the cap.
     pub fn refuse_regression(
         &self,
-        contestant: &Contestant,
+        candidate: &Candidate,
         comparison: &Comparison,
         beyond_doubt: bool,
     ) -> Attempt<()> {
-        let config = &self.rig().config;
+        let config = &self.lab().config;
         let users_cap = config.options.max_regression.map(|share| share.0);
         for (index, workload) in config.workloads.iter().enumerate() {
             let cap = users_cap.or(workload.held_out.then_some(HELD_OUT_LOSS));
@@ -79,14 +79,14 @@ impl Bench {
             let is_credible = gain.high() < 0.0 || users_cap.is_some() && !beyond_doubt;
             if gain.centre < -cap.ln_1p() && is_credible {
                 let detail = format!("`{}` measured {}", workload.run, Gain::from(gain));
-                return Err(contestant.reject(Cause::Regression, detail));
+                return Err(candidate.reject(Cause::Regression, detail));
             }
         }
         Ok(())
     }
 
     fn by_workload(&self, comparison: &Comparison, scorer: &Scorer) -> Vec<WorkloadGain> {
-        let workloads = self.rig().config.workloads.iter().enumerate();
+        let workloads = self.lab().config.workloads.iter().enumerate();
         let gains = workloads.filter_map(|(index, workload)| {
             let values = |samples: &[Sample]| {
                 samples
@@ -98,7 +98,7 @@ impl Bench {
                 run: workload.run.clone(),
                 held_out: workload.held_out,
                 baseline: values(&comparison.reference),
-                tuned: values(&comparison.contestant),
+                tuned: values(&comparison.candidate),
                 gain: gain_on(index, comparison, scorer)?.into(),
             })
         });

@@ -1,4 +1,4 @@
-//! Running the user's commands with a contestant in place.
+//! Running the user's commands with a candidate in place.
 
 use std::fs::File;
 use std::os::fd::OwnedFd;
@@ -15,7 +15,7 @@ use signal_hook::consts::{SIGKILL, SIGTERM};
 use super::circumstances::Outset;
 use super::confine::confined;
 use super::files::{Journal, RunFiles, Scrutiny};
-use super::{Attempt, Cause, Contestant, Rig, Stop};
+use super::{Attempt, Candidate, Cause, Lab, Stop};
 use crate::error::{Error, Result, refuse};
 
 const CANNOT_UNDO: &str = "cannot undo the last run";
@@ -58,35 +58,35 @@ impl From<Observation> for Execution {
     }
 }
 
-impl Rig {
+impl Lab {
     /// Runs a workload, and gathers everything that it wrote. It must exit as the baseline does.
     pub(super) fn execute(
         &self,
-        contestant: &Contestant,
+        candidate: &Candidate,
         workload: usize,
         conditions: Conditions,
     ) -> Attempt<Execution> {
         let observation = without_pause(|| {
-            self.observe(contestant, workload, conditions.clone(), self.open_standard_input()?)
+            self.observe(candidate, workload, conditions.clone(), self.open_standard_input()?)
         })?;
         let command = &self.config.workloads[workload].run;
-        self.expect(self.exit_statuses[workload], contestant, command, &observation.finished)?;
+        self.expect(self.exit_statuses[workload], candidate, command, &observation.finished)?;
         Ok(observation.into())
     }
 
     /// Runs a workload on the files that every run starts from.
     pub(super) fn observe(
         &self,
-        contestant: &Contestant,
+        candidate: &Candidate,
         workload: usize,
         conditions: Conditions,
         input: Option<Arc<OwnedFd>>,
     ) -> Attempt<Observation> {
         let _quiet = self.runs_alone.then(|| self.supervisor.hold());
         let command = &self.config.workloads[workload].run;
-        let (mut files, images) = (self.files(), self.images_of(contestant));
+        let (mut files, images) = (self.files(), self.images_of(candidate));
         files.undo(&images).map_err(Error::io(CANNOT_UNDO))?;
-        let (_installed, mut process) = self.prepare(contestant, command, conditions.fresh)?;
+        let (_installed, mut process) = self.prepare(candidate, command, conditions.fresh)?;
         let journal = files.begin(workload, conditions.scrutiny);
         if let Some(journal) = &journal {
             process.probes.inspector = self.workspace.inspector(Some(journal.clone()));
@@ -133,34 +133,34 @@ impl Rig {
         self.standard_input.as_ref().map(open).transpose()
     }
 
-    /// Where this process finds the contestant's programs and libraries once they are in place.
-    fn images_of(&self, contestant: &Contestant) -> Vec<PathBuf> {
-        let images = contestant.built.iter().flat_map(|built| built.files());
+    /// Where this process finds the candidate's programs and libraries once they are in place.
+    fn images_of(&self, candidate: &Candidate) -> Vec<PathBuf> {
+        let images = candidate.built.iter().flat_map(|built| built.files());
         images.map(|(seen, _)| self.workspace.locate(seen)).collect()
     }
 
-    /// Runs a command that is no workload; anything but success rejects `contestant`.
+    /// Runs a command that is no workload; anything but success rejects `candidate`.
     pub(super) fn start(
         &self,
-        contestant: &Contestant,
+        candidate: &Candidate,
         command: &str,
         conditions: Conditions,
     ) -> Attempt<Finished> {
-        let (_installed, process) = self.prepare(contestant, command, conditions.fresh)?;
+        let (_installed, process) = self.prepare(candidate, command, conditions.fresh)?;
         let finished = self.run(command, process, conditions)?;
-        self.expect(0, contestant, command, &finished).map(|()| finished)
+        self.expect(0, candidate, command, &finished).map(|()| finished)
     }
 
-    /// The process for one of the user's commands, and what keeps `contestant` in place for it.
+    /// The process for one of the user's commands, and what keeps `candidate` in place for it.
     pub(super) fn prepare(
         &self,
-        contestant: &Contestant,
+        candidate: &Candidate,
         command: &str,
         fresh: bool,
     ) -> Attempt<(Option<Installed<'_>>, Process)> {
-        let program = self.program.as_ref().zip(contestant.built.as_ref());
+        let program = self.program.as_ref().zip(candidate.built.as_ref());
         let installed = program.map(|(p, built)| p.install(built, fresh)).transpose()?;
-        let mut values = contestant.variant.substitutions();
+        let mut values = candidate.variant.substitutions();
         match installed.as_ref().and_then(|installed| installed.exe()) {
             Some(exe) => drop(values.insert("exe".into(), exe.to_string_lossy().into_owned())),
             None if command.contains("{exe}") && !command.contains("${exe}") => {
@@ -204,11 +204,11 @@ impl Rig {
         Ok(finished)
     }
 
-    /// Rejects `contestant` unless its run of `command` exited with this `status`.
+    /// Rejects `candidate` unless its run of `command` exited with this `status`.
     pub(super) fn expect(
         &self,
         status: i32,
-        contestant: &Contestant,
+        candidate: &Candidate,
         command: &str,
         finished: &Finished,
     ) -> Attempt<()> {
@@ -222,11 +222,11 @@ impl Rig {
             }
             _ => (Cause::Run, ending.to_string()),
         };
-        Err(contestant.reject_run(cause, command, &fault, finished))
+        Err(candidate.reject_run(cause, command, &fault, finished))
     }
 }
 
-impl Contestant {
+impl Candidate {
     pub(super) fn reject_run(
         &self,
         cause: Cause,

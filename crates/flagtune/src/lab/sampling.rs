@@ -8,7 +8,7 @@ use flagtune_measure::{Finished, Instant, Probes, Samples};
 
 use super::baseline::narrow;
 use super::run::Conditions;
-use super::{Attempt, Contestant, Rig, blame};
+use super::{Attempt, Candidate, Lab, blame};
 use crate::error::Result;
 
 /// With this many samples a share is known to about a point.
@@ -31,7 +31,7 @@ pub(crate) enum Depth {
 pub(crate) struct Sampled {
     pub runs: Vec<Run>,
     passes: usize,
-    /// The files in the user's folder that they read, if they were the rig's first.
+    /// The files in the user's folder that they read, if they were the lab's first.
     pub opened: BTreeSet<PathBuf>,
 }
 
@@ -86,8 +86,8 @@ impl Depth {
     }
 }
 
-impl Rig {
-    /// Samples a new rig's first runs, and settles how it builds, as measuring its baseline would.
+impl Lab {
+    /// Samples a new lab's first runs, and settles how it builds, as measuring its baseline would.
     pub fn sample_baseline(&mut self, depth: Depth) -> Result<Sampled> {
         let started = Instant::now();
         let (first, opened) = self.explore(depth.probes(), &drop)?;
@@ -102,28 +102,28 @@ impl Rig {
         Ok(Sampled { opened, ..sampled })
     }
 
-    pub fn sample(&self, contestant: &Contestant, depth: Depth) -> Result<Sampled> {
+    pub fn sample(&self, candidate: &Candidate, depth: Depth) -> Result<Sampled> {
         let mut sampled = Sampled::default();
-        self.repeat(contestant, depth, Instant::now(), &mut sampled)?;
+        self.repeat(candidate, depth, Instant::now(), &mut sampled)?;
         Ok(sampled)
     }
 
     /// One sampled run of each workload that steers the search.
-    pub(super) fn sample_pass(&self, contestant: &Contestant, depth: Depth) -> Attempt<Vec<Run>> {
+    pub(super) fn sample_pass(&self, candidate: &Candidate, depth: Depth) -> Attempt<Vec<Run>> {
         let run = |workload: usize| {
             let conditions = Conditions {
                 limits: self.limits[workload],
                 probes: depth.probes(),
                 ..Default::default()
             };
-            Ok(self.sampled_run(workload, self.execute(contestant, workload, conditions)?.finished))
+            Ok(self.sampled_run(workload, self.execute(candidate, workload, conditions)?.finished))
         };
         self.config.tuning_workloads().map(run).collect()
     }
 
     fn repeat(
         &self,
-        contestant: &Contestant,
+        candidate: &Candidate,
         depth: Depth,
         started: Instant,
         sampled: &mut Sampled,
@@ -133,7 +133,7 @@ impl Rig {
                 && sampled.samples() < ENOUGH_SAMPLES
                 && started.elapsed() < REPEATING_TIME
         {
-            let runs = blame(self.sample_pass(contestant, depth), "the program fails to run")?;
+            let runs = blame(self.sample_pass(candidate, depth), "the program fails to run")?;
             sampled.runs.extend(runs);
             sampled.passes += 1;
         }

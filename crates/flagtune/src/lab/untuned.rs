@@ -6,7 +6,7 @@ use flagtune_measure::defined_functions;
 use flagtune_toolchain::{Facts, Method};
 
 use super::hot_functions::SampledFunction;
-use super::{Rig, Sampled};
+use super::{Lab, Sampled};
 use crate::error::Result;
 
 /// Every program spends a little of its time in the C library.
@@ -18,7 +18,7 @@ const FEWEST_SAMPLES: u64 = 20;
 /// How many files a note names.
 const MOST_NAMED: usize = 4;
 
-impl Rig {
+impl Lab {
     /// Names the sources that are left alone, if there are any.
     pub fn untuned_sources(&self) -> Option<String> {
         let sources = self.facts()?.untuned.iter().map(|(source, why)| format!("{source} ({why})"));

@@ -11,34 +11,34 @@ use flagtune_predict::{Dynamic, Sight, static_features};
 
 use super::{Hot, if_fit};
 use crate::error::Result;
-use crate::lab::Rig;
+use crate::lab::Lab;
 
 /// Rates settle early, so a simulation is cut off; it gets longer only if it misses a hot function.
 const SIMULATION_LIMITS: [Duration; 2] = [Duration::from_secs(3), Duration::from_secs(15)];
 
 /// Reads static features, and compiles a file only once for each set of flags.
 pub(crate) struct Extractor<'a> {
-    rig: &'a Rig,
+    lab: &'a Lab,
     graphs: HashMap<(String, Vec<String>), Vec<Function>>,
     /// The time that it has taken.
     pub spent: Duration,
 }
 
 impl<'a> Extractor<'a> {
-    pub fn new(rig: &'a Rig) -> Self {
-        Self { rig, graphs: HashMap::new(), spent: Duration::ZERO }
+    pub fn new(lab: &'a Lab) -> Self {
+        Self { lab, graphs: HashMap::new(), spent: Duration::ZERO }
     }
 
     /// Those of the function as it is with each set of flags after the baseline's; `None` where it
     /// is then gone, or its file does not compile in time.
     pub fn features(&mut self, function: &Hot, flags: &[Vec<String>]) -> Result<Sight> {
-        let (started, rig) = (Instant::now(), self.rig);
+        let (started, lab) = (Instant::now(), self.lab);
         let keys: Vec<_> = flags.iter().map(|it| (function.unit.clone(), it.clone())).collect();
         let new: BTreeSet<_> = keys.iter().filter(|key| !self.graphs.contains_key(key)).collect();
         thread::scope(|scope| -> Result<()> {
             let compiles: Vec<_> = new
                 .into_iter()
-                .map(|key| (key, scope.spawn(|| graphs(rig, &key.0, &key.1))))
+                .map(|key| (key, scope.spawn(|| graphs(lab, &key.0, &key.1))))
                 .collect();
             for (key, compile) in compiles {
                 self.graphs.insert(key.clone(), compile.join().expect("a compile does not panic")?);
@@ -52,10 +52,10 @@ impl<'a> Extractor<'a> {
     }
 }
 
-fn graphs(rig: &Rig, unit: &str, flags: &[String]) -> Result<Vec<Function>> {
-    let Some(compilation) = rig.compilations(unit).pop() else { return Ok(Vec::new()) };
+fn graphs(lab: &Lab, unit: &str, flags: &[String]) -> Result<Vec<Function>> {
+    let Some(compilation) = lab.compilations(unit).pop() else { return Ok(Vec::new()) };
     let family = compilation.compiler.family;
-    let units = rig.facts().into_iter().flat_map(|facts| &facts.units);
+    let units = lab.facts().into_iter().flat_map(|facts| &facts.units);
     let took = units.filter(|it| it.source == unit).map(|it| it.build_time).sum();
     let dump = compilation.limited(took).dump(|output| {
         let asking = dump_flags(family, Stage::Optimized, flags, output);
@@ -65,7 +65,7 @@ fn graphs(rig: &Rig, unit: &str, flags: &[String]) -> Result<Vec<Function>> {
 }
 
 /// Observes the baseline. A function that a simulation does not reach in time gets no features.
-pub(crate) fn add_dynamic_features(rig: &Rig, functions: &mut [Hot], kind: Kind) -> Result<()> {
+pub(crate) fn add_dynamic_features(lab: &Lab, functions: &mut [Hot], kind: Kind) -> Result<()> {
     let mut seen = Ok(BTreeMap::new());
     for limit in SIMULATION_LIMITS {
         let has_all =
@@ -73,7 +73,7 @@ pub(crate) fn add_dynamic_features(rig: &Rig, functions: &mut [Hot], kind: Kind)
         if seen.as_ref().is_ok_and(has_all) {
             break;
         }
-        seen = rig.events_by_function(kind, limit);
+        seen = lab.events_by_function(kind, limit);
     }
     let seen = seen?;
     for function in functions {

@@ -6,9 +6,9 @@ use flagtune_predict::{Inputs, Model};
 use flagtune_toolchain::Values;
 
 use super::walk::Walker;
-use super::{Course, Extractor, Hot};
+use super::{Extractor, Hot, ModelStates};
 use crate::error::Result;
-use crate::lab::Rig;
+use crate::lab::Lab;
 use crate::space::Branch;
 
 /// How many predictions `auto` tries.
@@ -28,7 +28,7 @@ impl Foresight {
     /// It costs a few compiles of one file: a trial has one set of options, so only the hottest
     /// function's file is read, and only static features, since others need more runs.
     pub fn of(
-        rig: &Rig,
+        lab: &Lab,
         branch: &Branch,
         model: &Model,
         hot: impl FnOnce() -> Vec<Hot>,
@@ -42,26 +42,33 @@ impl Foresight {
         let mut hot = if wants_features { hot() } else { Vec::new() };
         let hottest = hot.first().map(|function| function.unit.clone());
         hot.retain(|function| Some(&function.unit) == hottest.as_ref());
-        let (course, catalogue) = (&Course::new(policy.tree(), branch), &branch.catalogue);
-        let states = course.tree.states();
+        let (model_states, catalogue) =
+            (&ModelStates::new(policy.tree(), branch), &branch.catalogue);
+        let states = model_states.tree.states();
         // Passes are not among the search's dimensions.
-        let allowed: Vec<bool> =
-            states.clone().map(|state| course.open[state] && !course.has_passes(state)).collect();
-        let mut walker =
-            Walker { policy: &policy, course, extractor: Extractor::new(rig), wants_features };
+        let allowed: Vec<bool> = states
+            .clone()
+            .map(|state| model_states.open[state] && !model_states.has_passes(state))
+            .collect();
+        let mut walker = Walker {
+            policy: &policy,
+            model_states,
+            extractor: Extractor::new(lab),
+            wants_features,
+        };
         let shortlist = walker.advise(&hot, &allowed, FIRST_CANDIDATES)?.shortlist;
 
         let knobs: BTreeSet<usize> =
-            states.flat_map(|state| course.settings(state).keys().copied()).collect();
+            states.flat_map(|state| model_states.settings(state).keys().copied()).collect();
         let candidates = shortlist.into_iter().map(|state| {
             let value = |knob: usize| match (
-                course.settings(state).get(&knob),
+                model_states.settings(state).get(&knob),
                 &catalogue.knobs[knob].values,
             ) {
                 (Some(value), _) | (None, Values::Integer { default: value, .. }) => *value,
                 (None, Values::Choice(_)) => 0,
             };
-            let name = format!("predicted {}", course.steps(state).join(" + "));
+            let name = format!("predicted {}", model_states.steps(state).join(" + "));
             (name, knobs.iter().map(|&knob| (knob, value(knob))).collect())
         });
         let mut prior = BTreeMap::new();

@@ -33,7 +33,7 @@ impl Prediction {
             Some(chosen) => {
                 self.rejection = None;
                 self.follow_course(chosen);
-                self.adopt(bench.rig(), &kept, 0);
+                self.adopt(bench.lab(), &kept, 0);
             }
             None => {
                 self.outcome = PredictionOutcome::Rejected;
@@ -47,9 +47,9 @@ impl Prediction {
     pub(super) fn measure(&mut self, bench: &mut Bench, variants: Vec<Variant>) -> Result<()> {
         let chosen = fastest(bench, &variants)?;
         self.follow_course(chosen);
-        self.adopt(bench.rig(), &variants, chosen);
+        self.adopt(bench.lab(), &variants, chosen);
         self.checked = bench.checks();
-        let answer = bench.rig().build_for_release(variants[chosen].clone(), None);
+        let answer = bench.lab().build_for_release(variants[chosen].clone(), None);
         let evidence = answer.and_then(|answer| {
             let evidence = bench.prove(&answer, rounds(2 * FEWEST_ROUNDS))?;
             match evidence.breaks_limits {
@@ -78,19 +78,19 @@ impl Prediction {
     }
 
     fn withdraw(&mut self, bench: &Bench) {
-        self.adopt(bench.rig(), std::slice::from_ref(&bench.rig().baseline.variant), 0);
+        self.adopt(bench.lab(), std::slice::from_ref(&bench.lab().baseline.variant), 0);
         self.functions.clear();
     }
 }
 
 /// Runs every workload, and the project's tests if it has any.
 fn run_once(bench: &mut Bench, variant: &Variant) -> Attempt<()> {
-    let rig = bench.rig();
-    let contestant = match rig.config.options.check {
-        Some(_) => rig.build_for_release(variant.clone(), None)?,
-        None => rig.build(variant.clone())?,
+    let lab = bench.lab();
+    let candidate = match lab.config.options.check {
+        Some(_) => lab.build_for_release(variant.clone(), None)?,
+        None => lab.build(variant.clone())?,
     };
-    bench.sample(&contestant, Pass { workloads: Workloads::All, ..Pass::default() }).map(drop)
+    bench.sample(&candidate, Pass { workloads: Workloads::All, ..Pass::default() }).map(drop)
 }
 
 /// The first, if none is fit.
@@ -98,9 +98,9 @@ fn fastest(bench: &mut Bench, variants: &[Variant]) -> Result<usize> {
     if variants.len() == 1 {
         return Ok(0);
     }
-    let baseline = bench.rig().baseline.clone();
+    let baseline = bench.lab().baseline.clone();
     // Built first, so that building does not use up the time for runs.
-    let _cached = bench.rig().build_all(variants.iter().cloned());
+    let _cached = bench.lab().build_all(variants.iter().cloned());
     let labelled = variants.iter().cloned().enumerate();
     let compared = bench.compare_variants(&baseline, labelled, rounds(FEWEST_ROUNDS));
     let gains = blame(compared, "the baseline fails")?.into_iter();

@@ -1,11 +1,11 @@
 //! `flagtune predict`: options from a learned model, with no search.
 
-mod course;
 mod extract;
 mod first;
 mod measure;
 mod result;
 mod source;
+mod states;
 mod walk;
 
 use clap::Args;
@@ -15,16 +15,16 @@ use flagtune_predict::{FeatureSet, Learner, Model, ORIGIN, Policy, Score, State}
 use flagtune_toolchain::Family;
 use flagtune_toolchain::export::Format;
 
-pub(crate) use self::course::Course;
 pub(crate) use self::extract::{Extractor, add_dynamic_features};
 pub(crate) use self::first::Foresight;
 pub use self::result::{PredictedFunction, Prediction, PredictionOutcome};
 pub(crate) use self::source::{model_for, read};
+pub(crate) use self::states::ModelStates;
 pub(crate) use self::walk::Hot;
 use self::walk::{Advice, Walker};
 use crate::config::Config;
 use crate::error::{Error, Result, refuse};
-use crate::lab::{Attempt, Baseline, Depth, Rig, Sampled, Stop, blame, hot};
+use crate::lab::{Attempt, Baseline, Depth, Lab, Sampled, Stop, blame, hot};
 use crate::objective::Quantity;
 use crate::observer::{Observer, Progress};
 use crate::space::discover;
@@ -68,15 +68,15 @@ impl Prediction {
             refuse!("there is no compiler to predict options for; give source files or --build");
         }
         observer.progress(&Progress::at("building the baseline"));
-        Rig::with_temporary(config, |rig| {
+        Lab::with_temporary(config, |lab| {
             let started = Instant::now();
-            let model = model_of(&rig)?;
+            let model = model_of(&lab)?;
             let loading = started.elapsed().as_secs_f64();
             observer.progress(&Progress::at("finding the hot functions"));
-            let Baseline { mut bench, .. } = Baseline::measure(rig, &|note| observer.note(&note))?;
-            let sampled = bench.rig().sample(&bench.rig().baseline, Depth::Shares);
+            let Baseline { mut bench, .. } = Baseline::measure(lab, &|note| observer.note(&note))?;
+            let sampled = bench.lab().sample(&bench.lab().baseline, Depth::Shares);
             let (mut prediction, variants) =
-                predict(bench.rig(), sampled, &model, options, observer)?;
+                predict(bench.lab(), sampled, &model, options, observer)?;
             if options.verify {
                 observer.progress(&Progress::at("measuring on fresh runs"));
                 prediction.measure(&mut bench, variants)?;
@@ -93,9 +93,9 @@ impl Prediction {
     }
 }
 
-fn model_of(rig: &Rig) -> Result<Model> {
-    let family = rig.facts().and_then(|facts| Some(facts.compiler.as_ref()?.family));
-    match family.map(|family| model_for(&rig.config, family)).transpose()?.flatten() {
+fn model_of(lab: &Lab) -> Result<Model> {
+    let family = lab.facts().and_then(|facts| Some(facts.compiler.as_ref()?.family));
+    match family.map(|family| model_for(&lab.config, family)).transpose()?.flatten() {
         Some(model) => Ok(model),
         None if family == Some(Family::Rustc) => {
             refuse!("there are models for GCC and Clang, not for rustc; use `flagtune tune`")
@@ -109,7 +109,7 @@ fn model_of(rig: &Rig) -> Result<Model> {
 
 /// The prediction, and the variants of its top few.
 fn predict(
-    rig: &Rig,
+    lab: &Lab,
     sampled: Result<Sampled>,
     model: &Model,
     options: &PredictOptions,
@@ -121,53 +121,55 @@ fn predict(
             observer.note(&format!("The hot functions cannot be found: {error}"));
             Vec::new()
         }
-        sampled => hot_functions(rig, &sampled?)?,
+        sampled => hot_functions(lab, &sampled?)?,
     };
     observer.progress(&Progress::at("extracting features"));
-    let kind = dynamic_features(rig, &mut functions, model, options, observer)?;
+    let kind = dynamic_features(lab, &mut functions, model, options, observer)?;
     let started = Instant::now();
     let (score, policy) = choose(model, options, kind)?;
     let preparing = started.elapsed();
 
-    let branches = discover(rig)?;
-    rig.note_on_held_files()?.inspect(|note| observer.note(note));
-    let course = &Course::new(policy.tree(), &branches[0]).with_allowed_classes();
+    let branches = discover(lab)?;
+    lab.note_on_held_files()?.inspect(|note| observer.note(note));
+    let model_states = &ModelStates::new(policy.tree(), &branches[0]).with_allowed_classes();
     let wants_features = options.show_features || policy.reads_features();
     let mut walker =
-        Walker { policy: &policy, course, extractor: Extractor::new(rig), wants_features };
+        Walker { policy: &policy, model_states, extractor: Extractor::new(lab), wants_features };
     let (mut advice, variant) =
-        advise_what_builds(rig, &mut walker, &functions, options, observer)?;
+        advise_what_builds(lab, &mut walker, &functions, options, observer)?;
     advice.thinking += preparing;
 
     let mut variants = vec![variant];
-    let mut prediction = Prediction::new(rig, model, score, advice.thinking);
+    let mut prediction = Prediction::new(lab, model, score, advice.thinking);
     let mut others = Vec::new();
     for &state in &advice.shortlist[1..] {
         let files = advice.files.keys().map(|file| (file.clone(), state)).collect();
-        others.extend(if_fit(course.variant(rig, state, &files))?.map(|variant| (state, variant)));
+        others.extend(
+            if_fit(model_states.variant(lab, state, &files))?.map(|variant| (state, variant)),
+        );
     }
-    let builds = rig.build_all(others.iter().map(|(_, variant)| variant.clone()));
+    let builds = lab.build_all(others.iter().map(|(_, variant)| variant.clone()));
     for ((state, _), built) in others.into_iter().zip(builds) {
-        if let Some(contestant) = if_fit(built)? {
-            variants.push(contestant.variant);
-            prediction.other_courses.push((course.steps(state), course.flags(state)));
+        if let Some(candidate) = if_fit(built)? {
+            variants.push(candidate.variant);
+            prediction.other_courses.push((model_states.steps(state), model_states.flags(state)));
         }
     }
-    prediction.describe(&functions, &advice.walks, course, options.show_features);
-    prediction.adopt(rig, &variants, 0);
+    prediction.describe(&functions, &advice.walks, model_states, options.show_features);
+    prediction.adopt(lab, &variants, 0);
     Ok((prediction, variants))
 }
 
 /// The hot functions among those that the build compiles.
-pub(crate) fn hot_functions(rig: &Rig, sampled: &Sampled) -> Result<Vec<Hot>> {
-    let mut functions = rig.functions(&rig.baseline, sampled)?;
+pub(crate) fn hot_functions(lab: &Lab, sampled: &Sampled) -> Result<Vec<Hot>> {
+    let mut functions = lab.functions(&lab.baseline, sampled)?;
     functions.retain(|function| Hot::new(function).is_some());
-    Ok(hot(functions, rig.config.threshold()).iter().filter_map(Hot::new).collect())
+    Ok(hot(functions, lab.config.threshold()).iter().filter_map(Hot::new).collect())
 }
 
 /// Extracts them if they are wanted, and gives their kind if every function now has them.
 fn dynamic_features(
-    rig: &Rig,
+    lab: &Lab,
     functions: &mut [Hot],
     model: &Model,
     options: &PredictOptions,
@@ -180,7 +182,7 @@ fn dynamic_features(
     let is_shown = options.show_features && options.feature_set != Some(FeatureSet::Static);
     let shown = || is_shown.then(Kind::available).flatten();
     let Some(kind) = needed.or_else(shown) else { return Ok(None) };
-    let fault = match add_dynamic_features(rig, functions, kind) {
+    let fault = match add_dynamic_features(lab, functions, kind) {
         Ok(()) if functions.iter().all(|function| function.dynamic.is_some()) => {
             return Ok(Some(kind));
         }
@@ -224,15 +226,15 @@ fn choose<'a>(
 /// Builds the prediction, so that one that fails to, or would round differently, is never printed.
 /// Passes are given up first, and then one fork after another on the way back to the origin.
 fn advise_what_builds(
-    rig: &Rig,
+    lab: &Lab,
     walker: &mut Walker,
     functions: &[Hot],
     options: &PredictOptions,
     observer: &dyn Observer,
 ) -> Result<(Advice, Variant)> {
-    let (course, tree) = (walker.course, walker.course.tree);
-    let has_only_flags = |state| !course.has_passes(state);
-    let mut allowed = course.open.clone();
+    let (model_states, tree) = (walker.model_states, walker.model_states.tree);
+    let has_only_flags = |state| !model_states.has_passes(state);
+    let mut allowed = model_states.open.clone();
     if matches!(options.format, Some(Format::Flags | Format::Meson)) {
         keep_only(&mut allowed, has_only_flags);
     }
@@ -242,10 +244,10 @@ fn advise_what_builds(
             advice.files.clear();
         }
         observer.progress(&Progress::at("building the prediction"));
-        let variant = course.variant(rig, advice.shortlist[0], &advice.files);
+        let variant = model_states.variant(lab, advice.shortlist[0], &advice.files);
         let mut states = advice.files.values().chain(&advice.shortlist[..1]).copied();
         let furthest = states.clone().max_by_key(|&state| tree.path(state).len());
-        let rejection = match variant.and_then(|variant| rig.build(variant)) {
+        let rejection = match variant.and_then(|variant| lab.build(variant)) {
             Err(Stop::Rejected(rejection, _)) if furthest != Some(ORIGIN) => rejection,
             built => return Ok((advice, blame(built, "every prediction is unfit")?.variant)),
         };

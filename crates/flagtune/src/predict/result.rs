@@ -10,9 +10,9 @@ use flagtune_toolchain::export::{self, Answer, Format};
 use serde::Serialize;
 
 use super::walk::Walk;
-use super::{Course, Hot};
+use super::{Hot, ModelStates};
 use crate::error::Result;
-use crate::lab::{Rejection, Rig};
+use crate::lab::{Lab, Rejection};
 use crate::record::Gain;
 use crate::text::field;
 use crate::units::{count, seconds, shell_words};
@@ -110,8 +110,8 @@ impl Prediction {
         Ok(export::render(format, answer)?)
     }
 
-    pub(super) fn new(rig: &Rig, model: &Model, score: &Score, thinking: Duration) -> Self {
-        let compiler = rig.facts().and_then(|facts| facts.compiler.as_ref());
+    pub(super) fn new(lab: &Lab, model: &Model, score: &Score, thinking: Duration) -> Self {
+        let compiler = lab.facts().and_then(|facts| facts.compiler.as_ref());
         Self {
             outcome: PredictionOutcome::Unmeasured,
             gain: None,
@@ -134,18 +134,24 @@ impl Prediction {
         }
     }
 
-    pub(super) fn describe(&mut self, hot: &[Hot], walks: &[Walk], course: &Course, in_full: bool) {
+    pub(super) fn describe(
+        &mut self,
+        hot: &[Hot],
+        walks: &[Walk],
+        model_states: &ModelStates,
+        in_full: bool,
+    ) {
         let functions = hot.iter().zip(walks).map(|(function, walk)| PredictedFunction {
             name: function.name.clone(),
             file: function.unit.clone(),
             share: function.share,
-            steps: course.steps(walk.opinion.end),
-            flags: course.flags(walk.opinion.end),
+            steps: model_states.steps(walk.opinion.end),
+            flags: model_states.flags(walk.opinion.end),
             features_after: walk
                 .seen
                 .iter()
                 .filter(|_| in_full)
-                .map(|(at, _)| course.steps(*at))
+                .map(|(at, _)| model_states.steps(*at))
                 .collect(),
             features: if in_full { named_features(function, walk) } else { Vec::new() },
         });
@@ -154,23 +160,23 @@ impl Prediction {
 
     /// Gives every function the steps of one of the top predictions, unless that is the first.
     pub(super) fn follow_course(&mut self, chosen: usize) {
-        if let Some(course) = chosen.checked_sub(1).map(|other| &self.other_courses[other]) {
-            self.functions.iter_mut().for_each(|it| (it.steps, it.flags) = course.clone());
+        if let Some(model_states) = chosen.checked_sub(1).map(|other| &self.other_courses[other]) {
+            self.functions.iter_mut().for_each(|it| (it.steps, it.flags) = model_states.clone());
         }
     }
 
     /// Makes one of `variants` the answer, and the others its alternatives.
-    pub(super) fn adopt(&mut self, rig: &Rig, variants: &[Variant], chosen: usize) {
-        let (config, recipe) = (&rig.config, &variants[chosen].recipe);
+    pub(super) fn adopt(&mut self, lab: &Lab, variants: &[Variant], chosen: usize) {
+        let (config, recipe) = (&lab.config, &variants[chosen].recipe);
         (self.flags, self.files) = (recipe.flags.clone(), recipe.files.clone());
         self.held.clone_from(&recipe.held);
         let passes = recipe.passes.iter();
         self.passes = passes.map(|(file, own)| (file.clone(), own.pipeline.clone())).collect();
         let others = variants.iter().enumerate().filter(|(index, _)| *index != chosen);
         self.alternatives = others.map(|(_, other)| summary(other)).collect();
-        let compiler = rig.facts().and_then(|facts| facts.compiler.clone());
+        let compiler = lab.facts().and_then(|facts| facts.compiler.clone());
         self.answer = config.subject.clone().map(|subject| {
-            variants[chosen].answer(subject, compiler, &rig.baseline.variant, &config.workloads)
+            variants[chosen].answer(subject, compiler, &lab.baseline.variant, &config.workloads)
         });
     }
 

@@ -7,7 +7,7 @@ use flagtune_measure::Instant;
 use flagtune_predict::{Dynamic, Opinion, Policy, State};
 use serde::{Deserialize, Serialize};
 
-use super::{Course, Extractor};
+use super::{Extractor, ModelStates};
 use crate::error::Result;
 use crate::lab::SampledFunction;
 
@@ -56,7 +56,7 @@ pub(super) struct Advice {
 
 pub(super) struct Walker<'a> {
     pub policy: &'a Policy<'a>,
-    pub course: &'a Course<'a>,
+    pub model_states: &'a ModelStates<'a>,
     pub extractor: Extractor<'a>,
     /// Features cost a compile at each step, so they are extracted only if someone reads them.
     pub wants_features: bool,
@@ -70,9 +70,9 @@ impl Walker<'_> {
         for function in functions {
             // The hottest function settles whatever must be the same in every file.
             let agrees = |state| {
-                walks
-                    .first()
-                    .is_none_or(|lead| self.course.agree_on_the_program(lead.opinion.end, state))
+                walks.first().is_none_or(|lead| {
+                    self.model_states.agree_on_the_program(lead.opinion.end, state)
+                })
             };
             let own: Vec<bool> =
                 allowed.iter().enumerate().map(|(state, &is)| is && agrees(state)).collect();
@@ -94,14 +94,15 @@ impl Walker<'_> {
             if !self.wants_features {
                 return Ok(vec![None; states.len()]);
             }
-            let flags: Vec<_> = states.iter().map(|&state| self.course.flags(state)).collect();
+            let flags: Vec<_> =
+                states.iter().map(|&state| self.model_states.flags(state)).collect();
             let sight = self.extractor.features(function, &flags)?;
             seen.extend(states.iter().zip(&sight).filter_map(|(at, it)| Some((*at, it.clone()?))));
             Ok(sight)
         };
         let opinion = self.policy.walk(look, function.dynamic.as_ref(), allowed)?;
         // A step that may not be taken here shows nothing new.
-        seen.dedup_by_key(|(state, _)| self.course.settings(*state));
+        seen.dedup_by_key(|(state, _)| self.model_states.settings(*state));
         Ok(Walk { opinion, seen })
     }
 }

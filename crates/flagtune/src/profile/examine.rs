@@ -2,42 +2,42 @@
 
 use super::{Caller, HotFunction, Profile, lines, loops, machine};
 use crate::error::Result;
-use crate::lab::{Depth, Rig, Sampled, SampledFunction, hot};
+use crate::lab::{Depth, Lab, Sampled, SampledFunction, hot};
 
 /// With fewer samples a share may be off by 5 points.
 const FEW_SAMPLES: u64 = 400;
 
 /// The hot functions, with their loops. `stage` is told what is being done.
-pub(super) fn in_full(rig: &Rig, sampled: &Sampled, stage: &dyn Fn(&str)) -> Result<Profile> {
-    let threshold = rig.config.threshold();
+pub(super) fn in_full(lab: &Lab, sampled: &Sampled, stage: &dyn Fn(&str)) -> Result<Profile> {
+    let threshold = lab.config.threshold();
     // Sampling again may lift a function over the threshold.
-    let warm = hot(rig.functions(&rig.baseline, sampled)?, threshold / 2.0);
+    let warm = hot(lab.functions(&lab.baseline, sampled)?, threshold / 2.0);
     stage("finding the hot lines");
-    let with_lines = lines::build_with_lines(rig, &warm)?;
-    let program = with_lines.as_ref().unwrap_or(&rig.baseline);
-    let has_other_code = program.key != rig.baseline.key;
-    let again = has_other_code.then(|| rig.sample(program, Depth::Callers)).transpose()?;
+    let with_lines = lines::build_with_lines(lab, &warm)?;
+    let program = with_lines.as_ref().unwrap_or(&lab.baseline);
+    let has_other_code = program.key != lab.baseline.key;
+    let again = has_other_code.then(|| lab.sample(program, Depth::Callers)).transpose()?;
     let sampled = again.as_ref().unwrap_or(sampled);
-    let functions = hot(rig.functions(program, sampled)?, threshold);
+    let functions = hot(lab.functions(program, sampled)?, threshold);
 
-    let mut profile = outline(rig, sampled, &functions);
-    profile.roofline = machine::roofline(&rig.config.options, stage, &mut profile.notes);
+    let mut profile = outline(lab, sampled, &functions);
+    profile.roofline = machine::roofline(&lab.config.options, stage, &mut profile.notes);
     if let Some(peaks) = profile.peaks().cloned() {
         stage("examining the loops");
-        let loops = loops::hot_loops(rig, &functions, &peaks, &mut profile.notes)?;
+        let loops = loops::hot_loops(lab, &functions, &peaks, &mut profile.notes)?;
         profile.functions.iter_mut().zip(loops).for_each(|(it, loops)| it.loops = loops);
     }
     Ok(profile)
 }
 
 /// The hot functions alone, which needs no compiler.
-pub(super) fn shares(rig: &Rig, sampled: &Sampled) -> Result<Profile> {
-    let functions = hot(rig.functions(&rig.baseline, sampled)?, rig.config.threshold());
-    Ok(outline(rig, sampled, &functions))
+pub(super) fn shares(lab: &Lab, sampled: &Sampled) -> Result<Profile> {
+    let functions = hot(lab.functions(&lab.baseline, sampled)?, lab.config.threshold());
+    Ok(outline(lab, sampled, &functions))
 }
 
-fn outline(rig: &Rig, sampled: &Sampled, functions: &[SampledFunction]) -> Profile {
-    let threshold = rig.config.threshold();
+fn outline(lab: &Lab, sampled: &Sampled, functions: &[SampledFunction]) -> Profile {
+    let threshold = lab.config.threshold();
     let mut notes = Vec::new();
     match sampled.samples() {
         0 => notes.push("No sample was taken: give the program more work.".into()),
@@ -56,7 +56,7 @@ fn outline(rig: &Rig, sampled: &Sampled, functions: &[SampledFunction]) -> Profi
         notes.push("No function reaches the threshold; lower --threshold to see more.".into());
     }
     Profile {
-        functions: functions.iter().map(|function| without_loops(rig, function)).collect(),
+        functions: functions.iter().map(|function| without_loops(lab, function)).collect(),
         threshold,
         samples: sampled.samples(),
         cpu_seconds: sampled.seconds(),
@@ -66,9 +66,9 @@ fn outline(rig: &Rig, sampled: &Sampled, functions: &[SampledFunction]) -> Profi
     }
 }
 
-fn without_loops(rig: &Rig, function: &SampledFunction) -> HotFunction {
+fn without_loops(lab: &Lab, function: &SampledFunction) -> HotFunction {
     let callers = function.callers.iter().map(|caller| {
-        let (file, line) = lines::of_call(rig, caller).unzip();
+        let (file, line) = lines::of_call(lab, caller).unzip();
         Caller { name: caller.name.clone(), share: caller.share, file, line }
     });
     HotFunction {

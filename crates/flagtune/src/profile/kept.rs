@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Profile, examine};
 use crate::error::{Error, Result};
-use crate::lab::{Depth, Rig};
+use crate::lab::{Depth, Lab};
 use crate::own_file::{self, Readers};
 use crate::plan::Costs;
 use crate::provenance::{agrees, program_provenance};
@@ -43,41 +43,41 @@ impl Kept {
     /// `opened` holds what the workloads read, and `started` is from before anything was run.
     pub(super) fn new(
         profile: Profile,
-        rig: &Rig,
+        lab: &Lab,
         opened: &BTreeSet<PathBuf>,
         started: SystemTime,
     ) -> Self {
         Self {
             format: FORMAT,
-            program: name_of(&(&rig.config.subject, &rig.config.workloads, &rig.baseline.variant)),
-            provenance: program_provenance(rig, opened, started),
+            program: name_of(&(&lab.config.subject, &lab.config.workloads, &lab.baseline.variant)),
+            provenance: program_provenance(lab, opened, started),
             profile,
         }
     }
 
     /// As much of a profile as a study with these costs will not notice. It never fails the study.
     pub fn in_passing(
-        rig: &Rig,
+        lab: &Lab,
         costs: &Costs,
         opened: &BTreeSet<PathBuf>,
         started: SystemTime,
     ) -> Option<Self> {
-        let options = &rig.config.options;
+        let options = &lab.config.options;
         let by_trials =
             options.trials.map(|trials| trials as f64 * (costs.trial_build + costs.run));
         let by_time = options.budget.map(|budget| budget.0.as_secs_f64());
         let budget = by_time.into_iter().chain(by_trials).reduce(f64::min);
         let spare = AFFORDABLE * budget.unwrap_or(costs.usual_budget().as_secs_f64());
-        if rig.facts().is_none() || rig.config.workloads.is_empty() || costs.run > spare {
+        if lab.facts().is_none() || lab.config.workloads.is_empty() || costs.run > spare {
             return None;
         }
         let profile = if FIXED_SECONDS + 2.0 * costs.run + 3.0 * costs.trial_build <= spare {
-            examine::in_full(rig, &rig.sample(&rig.baseline, Depth::Callers).ok()?, &|_| ())
+            examine::in_full(lab, &lab.sample(&lab.baseline, Depth::Callers).ok()?, &|_| ())
         } else {
-            examine::shares(rig, &rig.sample(&rig.baseline, Depth::Shares).ok()?)
+            examine::shares(lab, &lab.sample(&lab.baseline, Depth::Shares).ok()?)
         };
         let profile = profile.ok().filter(|profile| !profile.functions.is_empty())?;
-        Some(Self::new(profile, rig, opened, started))
+        Some(Self::new(profile, lab, opened, started))
     }
 
     pub(super) fn save(&self, study: &Path) -> Result<()> {

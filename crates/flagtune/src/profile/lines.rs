@@ -11,7 +11,7 @@ use flagtune_toolchain::{Compilation, Family, Method};
 
 use super::matching::stem;
 use crate::error::Result;
-use crate::lab::{Contestant, Rig, SampledCaller, SampledFunction, blame};
+use crate::lab::{Candidate, Lab, SampledCaller, SampledFunction, blame};
 
 /// How many bytes before an instruction are searched for a line, if it has none of the user's.
 const LOOK_BACK: u64 = 64;
@@ -26,13 +26,13 @@ pub(super) struct Spot {
 /// The baseline with line tables for at least these functions and their callers; `None` if none of
 /// them is its own.
 pub(super) fn build_with_lines(
-    rig: &Rig,
+    lab: &Lab,
     functions: &[SampledFunction],
-) -> Result<Option<Contestant>> {
+) -> Result<Option<Candidate>> {
     let own: Vec<_> = functions.iter().filter(|it| it.built_file.is_some()).collect();
     let callers = functions.iter().flat_map(|it| &it.callers);
     let calling: Vec<_> = callers.filter_map(|it| it.unit.clone()).collect();
-    let facts = rig.facts().filter(|_| !own.is_empty() || !calling.is_empty());
+    let facts = lab.facts().filter(|_| !own.is_empty() || !calling.is_empty());
     let Some((facts, compiler)) = facts.and_then(|it| Some((it, it.compiler.as_ref()?))) else {
         return Ok(None);
     };
@@ -41,7 +41,7 @@ pub(super) fn build_with_lines(
         Family::Rustc => ["-Cdebuginfo=1", "-Cstrip=none"],
     };
     let flags = flags.map(String::from);
-    let mut variant = rig.baseline.variant.clone();
+    let mut variant = lab.baseline.variant.clone();
     let units = own.iter().filter(|it| !it.symbol.is_empty()).map(|it| it.unit.clone());
     match units.collect::<Option<Vec<_>>>().filter(|_| facts.method == Method::Replay) {
         Some(units) => variant
@@ -50,7 +50,7 @@ pub(super) fn build_with_lines(
             .extend(units.into_iter().chain(calling).map(|it| (it, flags.to_vec()))),
         None => variant.recipe.flags.extend(flags),
     }
-    blame(rig.build_unguarded(variant), "the program cannot be built with line tables").map(Some)
+    blame(lab.build_unguarded(variant), "the program cannot be built with line tables").map(Some)
 }
 
 /// Empty where the function has no line tables that can be read.
@@ -85,10 +85,10 @@ pub(super) fn spots(function: &SampledFunction) -> Vec<Spot> {
 }
 
 /// The file and line of a caller's hottest call.
-pub(super) fn of_call(rig: &Rig, caller: &SampledCaller) -> Option<(String, u32)> {
-    let home = rig.compilations(caller.unit.as_ref()?).into_iter().next()?;
+pub(super) fn of_call(lab: &Lab, caller: &SampledCaller) -> Option<(String, u32)> {
+    let home = lab.compilations(caller.unit.as_ref()?).into_iter().next()?;
     let frame = frames(&caller.file, &[caller.offset]).ok()?.pop()?.into_iter().find(is_users)?;
-    Some((shown_file(&frame.file, &home, &rig.config.root), frame.line))
+    Some((shown_file(&frame.file, &home, &lab.config.root), frame.line))
 }
 
 /// A file that a compile named, relative to the user's folder if it is in it.

@@ -12,10 +12,10 @@ use flagtune_measure::{Frame, Peaks, demangle};
 use flagtune_toolchain::{BuildError, Compilation};
 
 use super::lines::{Spot, shown_file, spots};
-use super::matching::{Candidate, Matcher, names, stem};
+use super::matching::{DumpedLoop, Matcher, names, stem};
 use super::{Advice, Bound, HotLoop};
 use crate::error::{Error, Result};
-use crate::lab::{Rig, SampledFunction};
+use crate::lab::{Lab, SampledFunction};
 
 /// A loop is hot with this share of its function's time.
 const HOT_SHARE: f64 = 0.05;
@@ -30,15 +30,15 @@ struct Dump {
 
 /// The hot loops of each function, hottest first. What stood in the way is added to `notes`.
 pub(super) fn hot_loops(
-    rig: &Rig,
+    lab: &Lab,
     functions: &[SampledFunction],
     peaks: &Peaks,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Vec<HotLoop>>> {
     let spots: Vec<_> = functions.iter().map(spots).collect();
-    let units: Vec<_> = functions.iter().zip(&spots).map(|(f, it)| units_of(rig, f, it)).collect();
-    let dumps = read_units(rig, units.iter().flatten().copied().collect(), notes)?;
-    let judge = Judge { root: &rig.config.root, peaks };
+    let units: Vec<_> = functions.iter().zip(&spots).map(|(f, it)| units_of(lab, f, it)).collect();
+    let dumps = read_units(lab, units.iter().flatten().copied().collect(), notes)?;
+    let advisor = Advisor { root: &lab.config.root, peaks };
     let mut found = Vec::new();
     for ((function, spots), units) in functions.iter().zip(&spots).zip(&units) {
         if function.built_file.is_some() && units.is_empty() {
@@ -49,13 +49,13 @@ pub(super) fn hot_loops(
             ));
         }
         let own = dumps.iter().filter(|(unit, _)| units.contains(unit)).map(|(_, dump)| dump);
-        found.push(judge.function(function, spots, own));
+        found.push(advisor.function(function, spots, own));
     }
     Ok(found)
 }
 
 /// The function's own unit, and those whose code LTO has inlined into it.
-fn units_of<'a>(rig: &'a Rig, function: &SampledFunction, spots: &[Spot]) -> BTreeSet<&'a str> {
+fn units_of<'a>(lab: &'a Lab, function: &SampledFunction, spots: &[Spot]) -> BTreeSet<&'a str> {
     let frames = spots.iter().flat_map(|spot| &spot.frames);
     let files: HashSet<&Path> = frames.map(|frame| frame.file.as_path()).collect();
     let has_code = |unit: &&str| {
@@ -64,23 +64,23 @@ fn units_of<'a>(rig: &'a Rig, function: &SampledFunction, spots: &[Spot]) -> BTr
                 it.user_file(file).is_some_and(|file| Some(file) == it.user_file(&it.source))
             };
             file.file_name() == Path::new(unit).file_name()
-                && rig.compilations(unit).iter().any(is_source)
+                && lab.compilations(unit).iter().any(is_source)
         };
         function.unit.as_deref() == Some(unit) && !files.is_empty() || files.iter().any(is_sampled)
     };
-    let units = rig.facts().into_iter().flat_map(|facts| &facts.units);
+    let units = lab.facts().into_iter().flat_map(|facts| &facts.units);
     units.map(|unit| unit.source.as_str()).filter(has_code).collect()
 }
 
 fn read_units<'a>(
-    rig: &Rig,
+    lab: &Lab,
     units: BTreeSet<&'a str>,
     notes: &mut Vec<String>,
 ) -> Result<Vec<(&'a str, Dump)>> {
-    let compilations = |unit| rig.compilations(unit).into_iter().map(move |it| (unit, it));
+    let compilations = |unit| lab.compilations(unit).into_iter().map(move |it| (unit, it));
     let jobs: Vec<_> = units.into_iter().flat_map(compilations).collect();
     let mut dumps = Vec::new();
-    for batch in jobs.chunks(2 * rig.config.jobs) {
+    for batch in jobs.chunks(2 * lab.config.jobs) {
         let results: Vec<_> = thread::scope(|scope| {
             let threads: Vec<_> = batch.iter().map(|(_, it)| scope.spawn(|| read(it))).collect();
             threads.into_iter().map(|it| it.join().expect("reading does not panic")).collect()
@@ -111,12 +111,12 @@ fn read(compilation: &Compilation) -> Result<Dump, BuildError> {
 }
 
 /// Describes loops for the user of one folder and one machine.
-struct Judge<'a> {
+struct Advisor<'a> {
     root: &'a Path,
     peaks: &'a Peaks,
 }
 
-impl Judge<'_> {
+impl Advisor<'_> {
     fn function<'a>(
         &self,
         function: &SampledFunction,
@@ -158,7 +158,7 @@ impl Judge<'_> {
         &self,
         names: &[String],
         dumps: impl Iterator<Item = &'a Dump>,
-    ) -> (Vec<Candidate>, Vec<&'a Compilation>) {
+    ) -> (Vec<DumpedLoop>, Vec<&'a Compilation>) {
         // Of a described machine's cache nothing is known; this is a common size.
         let cache = self.peaks.caches.last().map_or(32 << 20, |cache| cache.bytes);
         let machine = Machine::new(self.peaks.flops, self.peaks.memory, cache);
@@ -169,7 +169,7 @@ impl Judge<'_> {
                 let first = candidates.len();
                 for mut report in loops(function, &machine, &dump.remarks) {
                     report.parent = report.parent.map(|parent| first + parent);
-                    candidates.push(Candidate { function: name.clone(), report });
+                    candidates.push(DumpedLoop { function: name.clone(), report });
                     homes.push(&dump.compilation);
                 }
             }

@@ -13,7 +13,7 @@ use flagtune_analyze::{Location, LoopReport};
 use flagtune_measure::{Frame, demangle};
 
 /// A loop in one of the functions of a dump.
-pub(super) struct Candidate {
+pub(super) struct DumpedLoop {
     /// The function's demangled name.
     pub function: String,
     /// With `parent` as an index among all the candidates.
@@ -24,16 +24,16 @@ pub(super) struct Candidate {
 type Line<'a> = (&'a OsStr, u32);
 
 pub(super) struct Matcher<'a> {
-    candidates: &'a [Candidate],
+    candidates: &'a [DumpedLoop],
     /// Of the hot function. The other compile may have inlined it into them.
     callers: &'a [String],
     by_line: HashMap<Line<'a>, Vec<usize>>,
 }
 
 impl<'a> Matcher<'a> {
-    pub fn new(candidates: &'a [Candidate], callers: &'a [String]) -> Self {
+    pub fn new(candidates: &'a [DumpedLoop], callers: &'a [String]) -> Self {
         let mut by_line = HashMap::<_, Vec<_>>::new();
-        for (index, Candidate { report, .. }) in candidates.iter().enumerate() {
+        for (index, DumpedLoop { report, .. }) in candidates.iter().enumerate() {
             for location in report.lines.iter().chain(&report.location) {
                 by_line.entry(line_of(location)).or_default().push(index);
             }
@@ -46,7 +46,7 @@ impl<'a> Matcher<'a> {
         let names = names(hot, frames);
         let lines: Vec<Line> = frames.iter().map(|it| (file_name(&it.file), it.line)).collect();
         let rank = |&index: &usize| {
-            let Candidate { function, report } = &self.candidates[index];
+            let DumpedLoop { function, report } = &self.candidates[index];
             let is_named = names.iter().any(|name| name == function);
             let is_alike = names.iter().any(|name| stem(name) == stem(function));
             if !is_alike && !self.callers.contains(function) {
@@ -111,7 +111,7 @@ mod tests {
     use super::*;
 
     /// The first of `lines` is where the loop starts.
-    fn candidate(function: &str, parent: Option<usize>, lines: &[u32]) -> Candidate {
+    fn candidate(function: &str, parent: Option<usize>, lines: &[u32]) -> DumpedLoop {
         let at = |&line| Location { file: "../src/a.c".into(), line, column: 0 };
         let report = LoopReport {
             location: lines.first().map(at),
@@ -124,10 +124,10 @@ mod tests {
             uncounted: Vec::new(),
             advice: Vec::new(),
         };
-        Candidate { function: function.into(), report }
+        DumpedLoop { function: function.into(), report }
     }
 
-    fn matched(candidates: &[Candidate], frames: &[(&str, u32)]) -> Option<usize> {
+    fn matched(candidates: &[DumpedLoop], frames: &[(&str, u32)]) -> Option<usize> {
         let frame = |&(function, line): &(&str, u32)| Frame {
             column: 0,
             file: "/home/src/a.c".into(),

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::kept::Kept;
 use crate::config::Config;
 use crate::error::{Error, Result, refuse};
-use crate::lab::{Depth, Rig};
+use crate::lab::{Depth, Lab};
 use crate::observer::{Observer, Progress};
 use crate::store::Lock;
 
@@ -157,11 +157,11 @@ impl Profile {
         let lock = Lock::take(&config.study_folder(), &config.root)?;
         let started = SystemTime::now();
         stage("building the program");
-        let mut rig = Rig::new(config.clone(), config.supervisor()?, lock.folder())?;
+        let mut lab = Lab::new(config.clone(), config.supervisor()?, lock.folder())?;
         stage("sampling it");
-        let sampled = rig.sample_baseline(Depth::Callers)?;
-        let profile = examine::in_full(&rig, &sampled, &stage)?;
-        Kept::new(profile.clone(), &rig, &sampled.opened, started).save(lock.folder())?;
+        let sampled = lab.sample_baseline(Depth::Callers)?;
+        let profile = examine::in_full(&lab, &sampled, &stage)?;
+        Kept::new(profile.clone(), &lab, &sampled.opened, started).save(lock.folder())?;
         Ok(profile)
     }
 

@@ -9,14 +9,14 @@ use flagtune_toolchain::{
 use super::{Branch, PASSES, PassChoice};
 use crate::error::{Error, Result, refuse};
 use crate::lab::compilers::other_compilers;
-use crate::lab::{Rig, blame};
+use crate::lab::{Lab, blame};
 use crate::recipe::Kind;
 use crate::variant::names_a_processor;
 
 /// The build's own compiler and those that the user named, each with its options.
-pub(crate) fn discover(rig: &Rig) -> Result<Vec<Branch>> {
-    let config = &rig.config;
-    let Some(own) = rig.facts().and_then(|facts| facts.compiler.clone()) else {
+pub(crate) fn discover(lab: &Lab) -> Result<Vec<Branch>> {
+    let config = &lab.config;
+    let Some(own) = lab.facts().and_then(|facts| facts.compiler.clone()) else {
         return Ok(Vec::new());
     };
     // With sources, the first one named is the baseline's.
@@ -24,29 +24,29 @@ pub(crate) fn discover(rig: &Rig) -> Result<Vec<Branch>> {
     let mut compilers = vec![own];
     for command in config.options.compiler.iter().skip(named_own) {
         let unusable = |error| Error::Usage(format!("--compiler {command}: {error}"));
-        let compiler = Compiler::detect(command, &rig.supervisor).map_err(unusable)?;
+        let compiler = Compiler::detect(command, &lab.supervisor).map_err(unusable)?;
         if [&compiler, &compilers[0]].iter().any(|compiler| compiler.family == Family::Rustc) {
             refuse!("--compiler does not apply to Cargo projects; choose a toolchain with rustup");
         }
-        for language in languages(rig) {
+        for language in languages(lab) {
             compiler.driver(language).map_err(unusable)?;
         }
         let is_new = compilers.iter().all(|known| known.identity != compiler.identity);
         compilers.extend((is_new && config.tries(Kind::Compiler)).then_some(compiler));
     }
-    compilers.into_iter().map(|compiler| branch(compiler, rig)).collect()
+    compilers.into_iter().map(|compiler| branch(compiler, lab)).collect()
 }
 
 /// The same, with the installed compilers too if the user named none. Also says why any of those
 /// cannot be tried.
-pub(crate) fn discover_all(rig: &Rig) -> Result<(Vec<Branch>, Vec<String>)> {
-    let (mut branches, mut unfit) = (discover(rig)?, Vec::new());
-    if !rig.config.options.compiler.is_empty() || !rig.config.tries(Kind::Compiler) {
+pub(crate) fn discover_all(lab: &Lab) -> Result<(Vec<Branch>, Vec<String>)> {
+    let (mut branches, mut unfit) = (discover(lab)?, Vec::new());
+    if !lab.config.options.compiler.is_empty() || !lab.config.tries(Kind::Compiler) {
         return Ok((branches, unfit));
     }
-    for compiler in other_compilers(rig) {
+    for compiler in other_compilers(lab) {
         // The user has not asked for it, so its faults must not end the study.
-        match compiler.and_then(|it| branch(it, rig).map_err(|error| error.to_string())) {
+        match compiler.and_then(|it| branch(it, lab).map_err(|error| error.to_string())) {
             Ok(branch) => branches.push(branch),
             Err(why) => unfit.extend(why.lines().next().map(String::from)),
         }
@@ -54,14 +54,14 @@ pub(crate) fn discover_all(rig: &Rig) -> Result<(Vec<Branch>, Vec<String>)> {
     Ok((branches, unfit))
 }
 
-fn branch(compiler: Compiler, rig: &Rig) -> Result<Branch> {
-    let passes = PassChoice::of(&compiler, rig)?;
-    Ok(Branch { catalogue: catalogue(&compiler, rig, None)?, passes, compiler })
+fn branch(compiler: Compiler, lab: &Lab) -> Result<Branch> {
+    let passes = PassChoice::of(&compiler, lab)?;
+    Ok(Branch { catalogue: catalogue(&compiler, lab, None)?, passes, compiler })
 }
 
-pub(crate) fn catalogue(compiler: &Compiler, rig: &Rig, also: Option<Class>) -> Result<Catalogue> {
-    let config = &rig.config;
-    let units = rig.facts().map_or(&[][..], |facts| &facts.units);
+pub(crate) fn catalogue(compiler: &Compiler, lab: &Lab, also: Option<Class>) -> Result<Catalogue> {
+    let config = &lab.config;
+    let units = lab.facts().map_or(&[][..], |facts| &facts.units);
     let baselines: BTreeSet<&Vec<String>> = units.iter().map(|unit| &unit.flags).collect();
     let cache = dirs::cache_dir().map(|folder| folder.join("flagtune"));
     let goal = match config.objective.quantities().filter(|it| it.is_static()).count() {
@@ -70,19 +70,19 @@ pub(crate) fn catalogue(compiler: &Compiler, rig: &Rig, also: Option<Class>) -> 
         _ => Goal::Both,
     };
     let flags = config.options.include.iter().filter(|name| !name.starts_with(PASSES));
-    let follower = rig.freedoms(None)?.follows_instruction_set.clone();
+    let follower = lab.freedoms(None)?.follows_instruction_set.clone();
     let request = Request {
         baselines: &baselines.into_iter().cloned().collect::<Vec<_>>(),
-        languages: &languages(rig),
+        languages: &languages(lab),
         allow: &config.allow.iter().copied().chain(also).collect(),
         portable: config.options.portable || follower.is_some(),
-        calls_fma: blame(rig.calls_fma(), "the baseline cannot be read")?,
+        calls_fma: blame(lab.calls_fma(), "the baseline cannot be read")?,
         include: &flags.cloned().collect::<Vec<_>>(),
         exclude: &config.options.exclude,
         goal,
         cache: cache.as_deref(),
     };
-    let mut catalogue = Catalogue::discover(compiler, &request, &rig.supervisor)
+    let mut catalogue = Catalogue::discover(compiler, &request, &lab.supervisor)
         .map_err(|error| Error::Usage(error.to_string()))?;
     if let Some(file) = follower.filter(|_| !config.options.portable) {
         let processors = catalogue.left_out.iter_mut().filter(|it| names_a_processor(&it.name));
@@ -95,9 +95,9 @@ pub(crate) fn catalogue(compiler: &Compiler, rig: &Rig, also: Option<Class>) -> 
 }
 
 /// The classes of option whose worth is reported to a user who has not allowed them.
-pub(crate) fn probed_classes(rig: &Rig) -> Vec<Class> {
-    let config = &rig.config;
-    let Some(Facts { compiler: Some(compiler), .. }) = rig.facts() else { return Vec::new() };
+pub(crate) fn probed_classes(lab: &Lab) -> Vec<Class> {
+    let config = &lab.config;
+    let Some(Facts { compiler: Some(compiler), .. }) = lab.facts() else { return Vec::new() };
     if config.objective.quantity.is_static() || compiler.family == Family::Rustc {
         return Vec::new();
     }
@@ -105,6 +105,6 @@ pub(crate) fn probed_classes(rig: &Rig) -> Vec<Class> {
     classes.filter(|class| !class.is_allowed_by(&config.allow)).collect()
 }
 
-fn languages(rig: &Rig) -> BTreeSet<Language> {
-    rig.facts().iter().flat_map(|facts| &facts.units).map(|unit| unit.language).collect()
+fn languages(lab: &Lab) -> BTreeSet<Language> {
+    lab.facts().iter().flat_map(|facts| &facts.units).map(|unit| unit.language).collect()
 }

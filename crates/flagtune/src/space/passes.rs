@@ -9,7 +9,7 @@ use wildmatch::WildMatch;
 
 use crate::config::Config;
 use crate::error::{Result, refuse};
-use crate::lab::Rig;
+use crate::lab::Lab;
 use crate::objective::Quantity;
 use crate::recipe::Kind as StepKind;
 
@@ -30,8 +30,8 @@ pub(crate) enum PassChoice {
 
 impl PassChoice {
     /// `None` unless the compiler is Clang.
-    pub fn of(compiler: &Compiler, rig: &Rig) -> Result<Option<Self>> {
-        let options = &rig.config.options;
+    pub fn of(compiler: &Compiler, lab: &Lab) -> Result<Option<Self>> {
+        let options = &lab.config.options;
         let asked: Vec<_> = options.include.iter().filter(|it| it.starts_with(PASSES)).collect();
         let names = || repertoire().passes.keys().map(|pass| name_of(pass));
         if let Some(unknown) = asked.iter().find(|glob| !names().any(|it| matches([**glob], &it))) {
@@ -44,16 +44,16 @@ impl PassChoice {
         }
         let repertoire = repertoire().only(|pass, its| {
             let name = name_of(pass);
-            let is_allowed = class_of(its).is_allowed_by(&rig.config.allow);
+            let is_allowed = class_of(its).is_allowed_by(&lab.config.allow);
             matches(asked.clone(), &name) || is_allowed && !matches(&options.exclude, &name)
         });
-        let is_excluded = matches(&options.exclude, PASSES) || !rig.config.tries(StepKind::Passes);
+        let is_excluded = matches(&options.exclude, PASSES) || !lab.config.tries(StepKind::Passes);
         if repertoire.passes.is_empty() || is_excluded {
             return Ok(Some(Self::Excluded));
         }
-        let units = rig.facts().map_or(&[][..], |facts| &facts.units);
-        let aim = match find_opt(compiler, &rig.supervisor) {
-            Ok(_) => aim(&rig.config, units),
+        let units = lab.facts().map_or(&[][..], |facts| &facts.units);
+        let aim = match find_opt(compiler, &lab.supervisor) {
+            Ok(_) => aim(&lab.config, units),
             Err(BuildError::Refused(why)) => Err(why),
             Err(error) => return Err(error.into()),
         };

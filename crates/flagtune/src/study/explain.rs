@@ -151,7 +151,7 @@ impl Study {
 
         observer.progress(&Progress::at("measuring the answer without each of its settings"));
         let bench = &mut revisit.bench;
-        let answer = blame(bench.rig().build(variant), "the answer no longer builds")?;
+        let answer = blame(bench.lab().build(variant), "the answer no longer builds")?;
         let most = if bench.noise.is_none() { FEWEST_ROUNDS } else { MOST_ROUNDS };
         let rounds = Rounds::between(FEWEST_ROUNDS, most, Some(Instant::now() + MEASURING_TIME));
         let compared =

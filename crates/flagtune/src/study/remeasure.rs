@@ -11,7 +11,7 @@ use super::Study;
 use crate::config::{Config, Reach};
 use crate::error::{Result, refuse};
 use crate::handover::{Claim, Verification, verify};
-use crate::lab::{Baseline, Bench, Rig};
+use crate::lab::{Baseline, Bench, Lab};
 use crate::observer::{Observer, Progress};
 use crate::provenance::{SPACE, changes, describe_changes, provenance};
 use crate::record::Gain;
@@ -88,11 +88,11 @@ impl Study {
         let lock = Lock::take(self.store.folder(), &config.root)?;
         let started = SystemTime::now();
         observer.progress(&Progress::at("building the baseline"));
-        let rig = Rig::new(config.clone(), config.supervisor()?, lock.folder())?;
+        let lab = Lab::new(config.clone(), config.supervisor()?, lock.folder())?;
         observer.progress(&Progress::at("running the baseline"));
-        let Baseline { bench, opened, .. } = Baseline::measure(rig, &|note| observer.note(&note))?;
+        let Baseline { bench, opened, .. } = Baseline::measure(lab, &|note| observer.note(&note))?;
 
-        let now = provenance(&bench, &discover_all(bench.rig())?.0, &opened, started);
+        let now = provenance(&bench, &discover_all(bench.lab())?.0, &opened, started);
         let mut changed = changes(&campaign.provenance, &now);
         // The answer's flags are spelled out, so the options that were searched do not matter.
         changed.retain(|name| name != SPACE);

@@ -18,7 +18,7 @@ use self::collect::{Collection, Task};
 use self::corpus::{Corpus, Program, ROWS_ENDING};
 use crate::config::{Config, Options};
 use crate::error::{Error, Result, refuse};
-use crate::lab::Rig;
+use crate::lab::Lab;
 use crate::observer::{Observer, Progress};
 use crate::own_file::{self, Readers};
 use crate::predict::read;
@@ -215,7 +215,7 @@ fn collect(
         Ok(())
     })?;
     if assignment.is_timed {
-        Rig::forget_objects(lock.folder());
+        Lab::forget_objects(lock.folder());
         let _ = fs::remove_dir_all(&assignment.cache);
     }
     Ok(records)

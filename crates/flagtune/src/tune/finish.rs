@@ -1,7 +1,7 @@
 //! From the leaders to a conclusion. One worker confirms them, and one that fails gives way to another.
 
-use super::crew::{Happening, TICK};
 use super::pool::Pool;
+use super::workers::{Happening, TICK};
 use crate::error::Result;
 use crate::evaluate::Evaluator;
 use crate::front::{thinned, undominated};
@@ -88,9 +88,9 @@ fn confirm(
     let (trials, speedup) =
         (schedule.history.searched(), schedule.history.leader(Track::Whole).score.speedup());
     loop {
-        if let (None, Some(worker)) = (asked, pool.crew.ready().next()) {
+        if let (None, Some(worker)) = (asked, pool.workers.ready().next()) {
             let time = pool.clock.left_before(reporting_time(trials));
-            pool.crew.tell(worker, Request::Confirm(Finalists { time, ..finalists.clone() }));
+            pool.workers.tell(worker, Request::Confirm(Finalists { time, ..finalists.clone() }));
             asked = Some(worker);
         }
         observer.progress(&Progress {

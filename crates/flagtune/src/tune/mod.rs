@@ -3,11 +3,11 @@
 mod account;
 mod campaign;
 mod clock;
-mod crew;
 mod finish;
 mod member;
 mod pool;
 mod post;
+mod workers;
 
 use std::path::Path;
 use std::sync::mpsc::Sender;
@@ -15,10 +15,10 @@ use std::sync::mpsc::Sender;
 use flagtune_measure::{EnergyMeter, Instant};
 
 use self::clock::Clock;
-use self::crew::Crew;
 pub(crate) use self::member::Member;
 use self::pool::Pool;
 use self::post::{Event, Post};
+use self::workers::Workers;
 use crate::config::Config;
 use crate::error::{Error, Result, refuse};
 use crate::evaluate::Evaluator;
@@ -65,8 +65,8 @@ impl Tuner {
     pub fn run(self, observer: &dyn Observer) -> Result<Summary> {
         let lock = Lock::take(&self.config.study_folder(), &self.config.root)?;
         let store = Store::create(&lock)?;
-        let crew = Crew::start(&self.config, lock.folder(), self.post, observer)?;
-        coordinate(&self.config, &store, crew, observer)?;
+        let workers = Workers::start(&self.config, lock.folder(), self.post, observer)?;
+        coordinate(&self.config, &store, workers, observer)?;
         let study = Study::from(store);
         let summary = Summary { running: false, ..study.summary()? };
         // Or the report would say that tuning goes on.
@@ -87,44 +87,44 @@ fn as_named(file: &Path, config: &Config) -> String {
 fn coordinate(
     config: &Config,
     store: &Store,
-    mut crew: Crew,
+    mut workers: Workers,
     observer: &dyn Observer,
 ) -> Result<()> {
     // Waiting in a queue is not charged to the budget.
     let started = Instant::now();
     let mut phases = Phases::default();
-    let survey = crew.assemble(started, &mut phases)?;
+    let survey = workers.assemble(started, &mut phases)?;
     let mut campaign = campaign::select(store, config, &survey)?;
     survey.profile.iter().try_for_each(|profile| profile.offer(store.folder(), &campaign))?;
     let searched = store.own_trial_count(campaign.id)?;
     if !campaign::renew(&mut campaign, config, &survey.costs, searched, observer) {
         return store.save(&mut campaign);
     }
-    if let Some(time_left) = crew.site().and_then(|site| site.time_left) {
+    if let Some(time_left) = workers.site().and_then(|site| site.time_left) {
         campaign::end_within(&mut campaign, time_left, observer);
     }
     let spent_before = campaign.spent.as_secs_f64();
     let mut clock = Clock::new(started, campaign.spent, campaign.allowance.budget);
     clock.make_room(&survey.costs, campaign.id != 0)?;
-    let first = crew.ready().next().unwrap_or_default();
-    campaign::begin(store, &mut campaign, &survey, crew.name(first), observer)?;
+    let first = workers.ready().next().unwrap_or_default();
+    campaign::begin(store, &mut campaign, &survey, workers.name(first), observer)?;
 
-    let (workers, most_trials) = (crew.ready().count(), campaign.allowance.trials);
-    let each = most_trials.map(|most| most.saturating_sub(searched).max(1).div_ceil(workers));
+    let (ready, most_trials) = (workers.ready().count(), campaign.allowance.trials);
+    let each = most_trials.map(|most| most.saturating_sub(searched).max(1).div_ceil(ready));
     let plan = Plan::new(survey.costs, clock.left(), each);
     let (options, setup) = (config.options.clone(), campaign.setup.clone());
     let brief = Brief { options, setup, menu: survey.menu, plan, most_trials };
-    let workers = crew.site().map(|_| workers);
-    account::plan(&brief, campaign.allowance.budget, workers)
+    let remote = workers.site().map(|_| ready);
+    account::plan(&brief, campaign.allowance.budget, remote)
         .iter()
         .for_each(|it| observer.note(it));
 
     // Only this machine's meter can be read.
-    let meter = EnergyMeter::start().filter(|_| workers.is_none());
+    let meter = EnergyMeter::start().filter(|_| remote.is_none());
     let history = History::read(store, campaign.id, &config.options)?;
     let earlier = earlier_answers(store, &campaign, &brief.menu)?;
     let mut schedule = Schedule::new(&brief, history, earlier, clock.end(), observer)?;
-    let mut pool = Pool::new(crew, clock, brief.hot_files(), plan, observer);
+    let mut pool = Pool::new(workers, clock, brief.hot_files(), plan, observer);
     schedule.phases = phases.resumed_at(pool.spent());
     let concluded = improve_and_prove(&mut schedule, &mut pool, &brief, observer);
 

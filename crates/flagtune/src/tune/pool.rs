@@ -6,7 +6,7 @@ use std::time::Duration;
 use flagtune_measure::Instant;
 
 use super::clock::Clock;
-use super::crew::{Crew, Happening};
+use super::workers::{Happening, Workers};
 use crate::error::Result;
 use crate::evaluate::{Evaluator, Event, Screening, Task};
 use crate::observer::Observer;
@@ -26,7 +26,7 @@ struct Ticket {
 }
 
 pub(super) struct Pool<'a> {
-    pub crew: Crew<'a>,
+    pub workers: Workers<'a>,
     pub clock: Clock,
     observer: &'a dyn Observer,
     hot_files: Vec<String>,
@@ -41,24 +41,33 @@ pub(super) struct Pool<'a> {
 
 impl<'a> Pool<'a> {
     pub fn new(
-        crew: Crew<'a>,
+        workers: Workers<'a>,
         clock: Clock,
         hot_files: Vec<String>,
         plan: Plan,
         observer: &'a dyn Observer,
     ) -> Self {
         // Every worker gets one task before any gets two.
-        let vacancies = crew.ready().collect::<Vec<_>>().repeat(plan.jobs_at_once).into();
+        let vacancies = workers.ready().collect::<Vec<_>>().repeat(plan.jobs_at_once).into();
         let (tickets, orphans, given_up) = Default::default();
-        let pool =
-            Self { crew, clock, observer, hot_files, plan, vacancies, tickets, orphans, given_up };
-        pool.crew.ready().for_each(|worker| pool.brief(worker));
+        let pool = Self {
+            workers,
+            clock,
+            observer,
+            hot_files,
+            plan,
+            vacancies,
+            tickets,
+            orphans,
+            given_up,
+        };
+        pool.workers.ready().for_each(|worker| pool.brief(worker));
         pool
     }
 
     /// The next happening, after doing what it calls for at any time in a study.
     pub fn receive(&mut self, patience: Duration) -> Result<Option<Happening>> {
-        let happening = self.crew.receive(patience)?;
+        let happening = self.workers.receive(patience)?;
         match &happening {
             Some(Happening::Joined(worker)) => {
                 self.brief(*worker);
@@ -73,7 +82,7 @@ impl<'a> Pool<'a> {
 
     fn brief(&self, worker: usize) {
         let (hot_files, plan) = (self.hot_files.clone(), Box::new(self.plan));
-        self.crew.tell(worker, Request::Begin { hot_files, plan });
+        self.workers.tell(worker, Request::Begin { hot_files, plan });
     }
 
     fn lose(&mut self, lost: usize) {
@@ -95,7 +104,7 @@ impl<'a> Pool<'a> {
             self.vacancies.pop_front();
             ticket.worker = Some(worker);
             let time = ticket.end.map(|end| end.saturating_duration_since(Instant::now()));
-            self.crew.tell(worker, Request::Start { id, task: ticket.task.clone(), time });
+            self.workers.tell(worker, Request::Start { id, task: ticket.task.clone(), time });
         }
     }
 
@@ -126,7 +135,7 @@ impl Evaluator for Pool<'_> {
 
     fn screen(&mut self, id: usize, screening: Screening) {
         if let Some(worker) = self.tickets.get(&id).and_then(|ticket| ticket.worker) {
-            self.crew.tell(worker, Request::Screen(screening));
+            self.workers.tell(worker, Request::Screen(screening));
         }
     }
 
@@ -134,7 +143,7 @@ impl Evaluator for Pool<'_> {
         let event = match self.given_up.pop() {
             Some(id) => Some(Event::Dropped { id }),
             None => match self.receive(patience)? {
-                Some(Happening::Reply(worker, reply)) => event(reply, self.crew.name(worker)),
+                Some(Happening::Reply(worker, reply)) => event(reply, self.workers.name(worker)),
                 _ => None,
             },
         };

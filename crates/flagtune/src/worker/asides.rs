@@ -8,7 +8,7 @@ use flagtune_toolchain::{Class, Flags};
 
 use super::Worker;
 use super::confirm::ASSURED_CONFIRMATION;
-use crate::lab::{Attempt, Cause, Comparison, Contestant, Rounds, Stop, Workloads};
+use crate::lab::{Attempt, Candidate, Cause, Comparison, Rounds, Stop, Workloads};
 use crate::plan::LEVELS;
 use crate::recipe::Recipe;
 use crate::record::{Aside, Conclusion, Standing, TradeOff, why_unlisted};
@@ -20,7 +20,7 @@ impl Worker<'_> {
     /// for the answer, though what was planned may take some of them.
     pub(super) fn asides(
         &mut self,
-        answer: &Contestant,
+        answer: &Candidate,
         front: &[Recipe],
         end: Option<Instant>,
         confirmation: f64,
@@ -58,7 +58,7 @@ impl Worker<'_> {
         deadline: Option<Instant>,
         step: impl FnOnce(&mut Self) -> Attempt<()>,
     ) -> Attempt<()> {
-        let supervisor = self.bench.rig().supervisor.clone();
+        let supervisor = self.bench.lab().supervisor.clone();
         supervisor.set_deadline(deadline);
         let result = step(self);
         supervisor.set_deadline(None);
@@ -72,7 +72,7 @@ impl Worker<'_> {
     /// `notes` gets a sentence on each level that is rejected.
     fn levels(&mut self, notes: &mut Vec<String>) -> Attempt<Vec<Aside>> {
         self.announce("measuring the standard levels");
-        let baseline = self.bench.rig().baseline.clone();
+        let baseline = self.bench.lab().baseline.clone();
         let variants = LEVELS.map(|level| {
             let mut variant = baseline.variant.clone();
             variant.recipe.flags.push(level.into());
@@ -86,7 +86,7 @@ impl Worker<'_> {
     }
 
     /// Measures the search's front again, since single runs put some there by luck.
-    fn front(&mut self, recipes: &[Recipe], answer: &Contestant) -> Attempt<Vec<TradeOff>> {
+    fn front(&mut self, recipes: &[Recipe], answer: &Candidate) -> Attempt<Vec<TradeOff>> {
         self.announce("measuring the trade-off front");
         let variants = recipes.iter().map(|recipe| {
             let variant = self.builder.space.variant(recipe);
@@ -118,7 +118,7 @@ impl Worker<'_> {
         variants: impl IntoIterator<Item = (L, Variant)>,
         mut reject: impl FnMut(L, Cause),
     ) -> Attempt<Vec<(L, Comparison)>> {
-        let (baseline, rounds) = (self.bench.rig().baseline.clone(), self.aside_rounds());
+        let (baseline, rounds) = (self.bench.lab().baseline.clone(), self.aside_rounds());
         self.bench.compare_or_reject(&baseline, variants, rounds, |label, rejection, key| {
             self.memory.known.extend(key.map(|key| (key, Standing::Rejected(rejection.clone()))));
             reject(label, rejection.cause);
@@ -126,9 +126,9 @@ impl Worker<'_> {
     }
 
     /// Pushes each probe as it is measured, so that running out of time keeps the earlier ones.
-    fn probe(&mut self, answer: &Contestant, probes: &mut Vec<Aside>) -> Attempt<()> {
+    fn probe(&mut self, answer: &Candidate, probes: &mut Vec<Aside>) -> Attempt<()> {
         self.announce("probing options that are not allowed");
-        for class in probed_classes(self.bench.rig()) {
+        for class in probed_classes(self.bench.lab()) {
             let Some(variant) = self.with_class(&answer.variant, class) else { continue };
             match self.probe_one(format!("--allow {class}"), variant, answer) {
                 Err(Stop::Rejected(..)) => {}
@@ -144,9 +144,9 @@ impl Worker<'_> {
         &mut self,
         name: String,
         variant: Variant,
-        answer: &Contestant,
+        answer: &Candidate,
     ) -> Attempt<Option<Aside>> {
-        let (probe, rounds) = (self.bench.rig().build_unguarded(variant)?, self.aside_rounds());
+        let (probe, rounds) = (self.bench.lab().build_unguarded(variant)?, self.aside_rounds());
         let (comparison, changes_output) =
             self.bench.leniently(|bench| bench.compare(answer, &probe, Workloads::All, rounds))?;
         self.bench.refuse_regression(&probe, &comparison, true)?;
@@ -162,7 +162,7 @@ impl Worker<'_> {
             .compiler
             .as_ref()
             .or(Some(&self.builder.space.branches.first()?.compiler))?;
-        let catalogue = catalogue(compiler, self.bench.rig(), Some(class)).ok()?;
+        let catalogue = catalogue(compiler, self.bench.lab(), Some(class)).ok()?;
         let lever = catalogue.levers.iter().find(|lever| lever.name == class.to_string())?;
         // Neither held files nor a ban on fusing would be needed if the class were allowed.
         let had_held_files = !std::mem::take(&mut variant.recipe.held).is_empty();

@@ -14,8 +14,8 @@ use flagtune_predict::{Example, ORIGIN, static_names};
 
 use super::Assignment;
 use crate::error::Result;
-use crate::lab::{Bench, Contestant, FunctionTimes, Rig, blame};
-use crate::predict::{Course, Extractor, Hot, add_dynamic_features, if_fit};
+use crate::lab::{Bench, Candidate, FunctionTimes, Lab, blame};
+use crate::predict::{Extractor, Hot, ModelStates, add_dynamic_features, if_fit};
 use crate::provenance::digest;
 use crate::space::Branch;
 
@@ -42,29 +42,29 @@ pub(super) fn collect(
     branch: &Branch,
     assignment: &Assignment,
 ) -> Result<Vec<Example>> {
-    let rig = bench.rig().clone();
-    let course = Course::new(&assignment.tree, branch);
-    let origin = course.variant(&rig, ORIGIN, &BTreeMap::new()).and_then(|it| rig.build(it));
+    let lab = bench.lab().clone();
+    let model_states = ModelStates::new(&assignment.tree, branch);
+    let origin = model_states.variant(&lab, ORIGIN, &BTreeMap::new()).and_then(|it| lab.build(it));
     let origin = blame(origin, "it does not build at -O3")?;
     let functions = match &assignment.functions {
         Some(names) => {
             let named = sample(bench, &origin)?.0.into_iter().filter(|it| names.contains(&it.name));
             named.map(|function| (function, Vec::new())).collect()
         }
-        None => describe_once(bench, &origin, &course, &assignment.cache)?,
+        None => describe_once(bench, &origin, &model_states, &assignment.cache)?,
     };
     if functions.is_empty() {
         return Ok(Vec::new());
     }
     let files: BTreeSet<&String> = functions.iter().map(|(function, _)| &function.unit).collect();
-    let built = build(&rig, &course, &files.into_iter().cloned().collect::<Vec<_>>())?;
+    let built = build(&lab, &model_states, &files.into_iter().cloned().collect::<Vec<_>>())?;
     let Some(origin) = built[ORIGIN].as_ref().filter(|_| assignment.is_timed) else {
         return Ok(Vec::new());
     };
     let rounds = run(bench, origin, &built)?;
 
     let examples = functions.into_iter().map(|(function, statics)| {
-        let at = |code: &Contestant| speedup(&function, origin.key, code.key, &rounds);
+        let at = |code: &Candidate| speedup(&function, origin.key, code.key, &rounds);
         let speedups = built.iter().map(|code| code.as_ref().and_then(at)).collect();
         Example { function: function.name, statics, dynamic: function.dynamic, speedups }
     });
@@ -74,36 +74,37 @@ pub(super) fn collect(
 /// Features need no idle machine, so they are kept in `cache` for the run that has one.
 fn describe_once(
     bench: &mut Bench,
-    origin: &Contestant,
-    course: &Course,
+    origin: &Candidate,
+    model_states: &ModelStates,
     cache: &Path,
 ) -> Result<Vec<Described>> {
-    let forks: Vec<_> = course.tree.forks().into_iter().map(|fork| course.flags(fork)).collect();
+    let forks: Vec<_> =
+        model_states.tree.forks().into_iter().map(|fork| model_states.flags(fork)).collect();
     let file = cache.join(digest(&(origin.key, &forks, static_names())));
     if let Some(known) = fs::read(&file).ok().and_then(|it| serde_json::from_slice(&it).ok()) {
         return Ok(known);
     }
     let (mut hot, samples) = sample(bench, origin)?;
     hot.retain(|it| it.share >= SMALLEST_SHARE && it.share * samples >= FEWEST_SAMPLES);
-    let described = describe(bench.rig(), hot, &forks)?;
+    let described = describe(bench.lab(), hot, &forks)?;
     // A file that is missing or cut short costs only this work again.
     let _ = fs::write(file, serde_json::to_vec(&described).expect("plain data"));
     Ok(described)
 }
 
 /// The program's own functions, and the count of samples.
-fn sample(bench: &mut Bench, origin: &Contestant) -> Result<(Vec<Hot>, f64)> {
+fn sample(bench: &mut Bench, origin: &Candidate) -> Result<(Vec<Hot>, f64)> {
     let (functions, samples) = blame(bench.sample_functions(origin), "it fails at -O3")?;
     Ok((functions.iter().filter_map(Hot::new).collect(), samples))
 }
 
 /// Leaves out a function that is inlined with the flags of some fork.
-fn describe(rig: &Rig, mut hot: Vec<Hot>, forks: &[Vec<String>]) -> Result<Vec<Described>> {
+fn describe(lab: &Lab, mut hot: Vec<Hot>, forks: &[Vec<String>]) -> Result<Vec<Described>> {
     if let Some(kind) = Kind::available() {
         // A program that cannot be simulated still teaches the static predictors.
-        let _ = add_dynamic_features(rig, &mut hot, kind);
+        let _ = add_dynamic_features(lab, &mut hot, kind);
     }
-    let (mut extractor, mut described) = (Extractor::new(rig), Vec::new());
+    let (mut extractor, mut described) = (Extractor::new(lab), Vec::new());
     for function in hot {
         let statics: Option<Vec<_>> = extractor.features(&function, forks)?.into_iter().collect();
         described.extend(statics.map(|statics| (function, statics)));
@@ -112,10 +113,15 @@ fn describe(rig: &Rig, mut hot: Vec<Hot>, forks: &[Vec<String>]) -> Result<Vec<D
 }
 
 /// Each state's build; `None` if it is rejected.
-fn build(rig: &Rig, course: &Course, files: &[String]) -> Result<Vec<Option<Contestant>>> {
-    let variants = course.tree.states().map(|it| if_fit(course.variant_within(rig, it, files)));
+fn build(
+    lab: &Lab,
+    model_states: &ModelStates,
+    files: &[String],
+) -> Result<Vec<Option<Candidate>>> {
+    let variants =
+        model_states.tree.states().map(|it| if_fit(model_states.variant_within(lab, it, files)));
     let variants: Vec<_> = variants.collect::<Result<_>>()?;
-    let mut built = rig.build_all(variants.iter().flatten().cloned()).into_iter();
+    let mut built = lab.build_all(variants.iter().flatten().cloned()).into_iter();
     let of_state = |variant: Option<_>| variant.and_then(|_| built.next()).map_or(Ok(None), if_fit);
     variants.into_iter().map(of_state).collect()
 }
@@ -123,14 +129,14 @@ fn build(rig: &Rig, course: &Course, files: &[String]) -> Result<Vec<Option<Cont
 /// The runs of one round, by the code that ran. Code that was rejected has none.
 type Round = HashMap<CodeHash, Vec<FunctionTimes>>;
 
-fn run(bench: &mut Bench, origin: &Contestant, built: &[Option<Contestant>]) -> Result<Vec<Round>> {
+fn run(bench: &mut Bench, origin: &Candidate, built: &[Option<Candidate>]) -> Result<Vec<Round>> {
     let distinct: BTreeMap<_, _> = built.iter().flatten().map(|it| (it.key, it)).collect();
-    let mut order: Vec<&Contestant> = distinct.into_values().collect();
+    let mut order: Vec<&Candidate> = distinct.into_values().collect();
     order.extend(vec![origin; order.len() / ORIGIN_EVERY]);
     let mut rounds = vec![Round::new(); ROUNDS];
-    for (contestant, runs) in order.iter().zip(bench.time_by_function(&order, ROUNDS)?) {
+    for (candidate, runs) in order.iter().zip(bench.time_by_function(&order, ROUNDS)?) {
         for (round, times) in rounds.iter_mut().zip(runs) {
-            round.entry(contestant.key).or_default().extend(times);
+            round.entry(candidate.key).or_default().extend(times);
         }
     }
     Ok(rounds)

@@ -8,7 +8,7 @@ use flagtune_toolchain::Subject;
 
 use super::{Finalists, Reply, Worker};
 use crate::error::{Error, Result};
-use crate::lab::{Attempt, Cause, Contestant, Evidence, Pass, Rounds, Stop, Workloads};
+use crate::lab::{Attempt, Candidate, Cause, Evidence, Pass, Rounds, Stop, Workloads};
 use crate::plan::{FEWEST_ROUNDS, MOST_PLANNED_ROUNDS, WORTH_OF_THE_WHOLE};
 use crate::recipe::{Kind, Recipe};
 use crate::record::{Conclusion, Proof, Standing};
@@ -26,7 +26,7 @@ const FLAKINESS_TIME: Duration = Duration::from_secs(10);
 /// What is kept from one attempt to conclude for the next, after a finalist has been refuted.
 #[derive(Default)]
 pub(super) struct Finish {
-    released: HashMap<Recipe, Contestant>,
+    released: HashMap<Recipe, Candidate>,
     /// What has been measured beside the answer, and the plain finalist at that time.
     asides: Option<(Conclusion, Recipe)>,
 }
@@ -35,7 +35,7 @@ impl Worker<'_> {
     /// Gives the reply that says how it came out.
     pub(super) fn confirm(&mut self, finalists: &Finalists) -> Result<Reply> {
         let end = finalists.time.map(|time| Instant::now() + time);
-        self.bench.rig().supervisor.set_deadline(None);
+        self.bench.lab().supervisor.set_deadline(None);
         let mut blamed = &finalists.plain;
         let mut releases = Vec::new();
         let concluded = [&finalists.plain, &finalists.whole].into_iter().try_for_each(|recipe| {
@@ -57,23 +57,23 @@ impl Worker<'_> {
     }
 
     /// Gets the program that the user will, and looks for faults that the trials cannot see.
-    fn release(&mut self, recipe: &Recipe) -> Attempt<Contestant> {
-        let (rig, variant) = (self.bench.rig().clone(), self.builder.space.variant(recipe));
-        if variant == rig.baseline.variant {
-            return Ok(rig.baseline.clone());
+    fn release(&mut self, recipe: &Recipe) -> Attempt<Candidate> {
+        let (lab, variant) = (self.bench.lab().clone(), self.builder.space.variant(recipe));
+        if variant == lab.baseline.variant {
+            return Ok(lab.baseline.clone());
         }
         if let Some(release) = self.finish.released.get(recipe) {
             return Ok(release.clone());
         }
         // Sources have no build of their own that bare flags could fail to reach.
-        let is_as_built = matches!(rig.config.subject, Some(Subject::Sources { .. }))
-            && rig.config.options.check.is_none()
+        let is_as_built = matches!(lab.config.subject, Some(Subject::Sources { .. }))
+            && lab.config.options.check.is_none()
             && ![Kind::Passes, Kind::Pgo, Kind::Loops].iter().any(|kind| recipe.has(*kind));
         let release =
-            if is_as_built { rig.build(variant) } else { rig.build_for_release(variant, None) }?;
+            if is_as_built { lab.build(variant) } else { lab.build_for_release(variant, None) }?;
         if self.plan.costs.held_out > 0.0 {
             let rounds = Rounds::exactly(FEWEST_ROUNDS);
-            let first_look = self.bench.compare(&rig.baseline, &release, Workloads::All, rounds)?;
+            let first_look = self.bench.compare(&lab.baseline, &release, Workloads::All, rounds)?;
             self.bench.refuse_regression(&release, &first_look, true)?;
         }
         self.finish.released.insert(recipe.clone(), release.clone());
@@ -84,10 +84,10 @@ impl Worker<'_> {
     fn conclude(
         &mut self,
         finalists: &Finalists,
-        releases: &[Contestant],
+        releases: &[Candidate],
         end: Option<Instant>,
     ) -> Attempt<Conclusion> {
-        let (baseline, plain) = (self.bench.rig().baseline.key, &releases[0]);
+        let (baseline, plain) = (self.bench.lab().baseline.key, &releases[0]);
         let mut answers: Vec<_> =
             [&finalists.plain, &finalists.whole].into_iter().zip(releases).collect();
         answers.dedup_by_key(|(_, release)| release.key);
@@ -106,7 +106,7 @@ impl Worker<'_> {
         conclusion.probes.retain(|_| probed == finalists.plain);
         self.finish.asides = Some((conclusion.clone(), probed));
 
-        let builds: Vec<&Contestant> = answers.iter().map(|(_, release)| *release).collect();
+        let builds: Vec<&Candidate> = answers.iter().map(|(_, release)| *release).collect();
         let evidence = self.prove(&builds, end, confirmation)?;
         for ((recipe, release), Evidence { proof, holds, .. }) in answers.into_iter().zip(evidence)
         {
@@ -141,7 +141,7 @@ impl Worker<'_> {
     /// `planned` is the time that was kept for this.
     fn prove(
         &mut self,
-        answers: &[&Contestant],
+        answers: &[&Candidate],
         end: Option<Instant>,
         planned: f64,
     ) -> Attempt<Vec<Evidence>> {
@@ -172,7 +172,7 @@ impl Worker<'_> {
     /// `runs` that it has had. So it gets more, as far as the time goes.
     fn look_for_flakiness(
         &mut self,
-        answer: &Contestant,
+        answer: &Candidate,
         runs: usize,
         end: Option<Instant>,
     ) -> Attempt<()> {

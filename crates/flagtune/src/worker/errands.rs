@@ -34,7 +34,7 @@ impl Worker<'_> {
 
     /// A study does not fail for want of patches, whatever keeps them from being found.
     fn patches(&self) -> Attempt<Vec<Step>> {
-        let patches = match crate::fuse::patches(self.bench.rig()) {
+        let patches = match crate::fuse::patches(self.bench.lab()) {
             Err(Error::Interrupted) => return Err(Stop::Cancelled),
             patches => patches.unwrap_or_default(),
         };
@@ -45,8 +45,8 @@ impl Worker<'_> {
 
     fn time_files(&self, recipes: &[Recipe]) -> Attempt<Vec<FileTimes>> {
         let variants = recipes.iter().map(|recipe| self.builder.space.variant(recipe));
-        let timed = self.bench.rig().build_all(variants).into_iter().map(|built| {
-            match built.and_then(|contestant| self.bench.time_by_file(&contestant)) {
+        let timed = self.bench.lab().build_all(variants).into_iter().map(|built| {
+            match built.and_then(|candidate| self.bench.time_by_file(&candidate)) {
                 Err(Stop::Rejected(..)) => Ok(FileTimes::new()),
                 times => times,
             }
@@ -56,9 +56,9 @@ impl Worker<'_> {
 
     /// Empty where sampling is forbidden; the model still knows what helps most programs.
     pub(super) fn hot_functions(&self) -> Vec<Hot> {
-        let rig = self.bench.rig();
-        let sampled = rig.sample(&rig.baseline, Depth::Shares);
-        sampled.and_then(|sampled| hot_functions(rig, &sampled)).unwrap_or_default()
+        let lab = self.bench.lab();
+        let sampled = lab.sample(&lab.baseline, Depth::Shares);
+        sampled.and_then(|sampled| hot_functions(lab, &sampled)).unwrap_or_default()
     }
 }
 
@@ -77,12 +77,12 @@ impl Builder {
 
     fn foresight(&self, chores: &Sender<Chore>) -> Option<Foresight> {
         let branch = self.space.branches.first()?;
-        let model = model_for(&self.rig.config, branch.compiler.family).ok()??;
+        let model = model_for(&self.lab.config, branch.compiler.family).ok()??;
         let hot = || {
             let (asker, answer) = mpsc::channel();
             let asked = chores.send(Chore::FindHotFunctions(asker));
             asked.ok().and_then(|()| answer.recv().ok()).unwrap_or_default()
         };
-        Foresight::of(&self.rig, branch, &model, hot).ok()
+        Foresight::of(&self.lab, branch, &model, hot).ok()
     }
 }

@@ -10,25 +10,25 @@ impl Worker<'_> {
     /// Makes a failed build the worker's own end if the baseline no longer builds either. A sick node
     /// fails quickly, and would otherwise take most of the trials and blame them all.
     pub(super) fn examine(&self, stop: Stop) -> Stop {
-        let rig = self.bench.rig();
-        let is_replayed = rig.facts().is_some_and(|facts| facts.method == Method::Replay);
+        let lab = self.bench.lab();
+        let is_replayed = lab.facts().is_some_and(|facts| facts.method == Method::Replay);
         if !matches!(&stop, Stop::Rejected(rejection, _) if rejection.cause == Cause::Build)
             || !is_replayed
         {
             return stop;
         }
         let Some(unit) =
-            rig.facts().and_then(|facts| facts.units.iter().min_by_key(|unit| unit.build_time))
+            lab.facts().and_then(|facts| facts.units.iter().min_by_key(|unit| unit.build_time))
         else {
             return stop;
         };
         // The flag changes no code, but keeps the object cache from answering.
-        let mut variant = rig.baseline.variant.clone();
+        let mut variant = lab.baseline.variant.clone();
         variant
             .recipe
             .files
             .insert(unit.source.clone(), vec![format!("-frandom-seed={}", rand::random::<u32>())]);
-        match rig.build_unguarded(variant) {
+        match lab.build_unguarded(variant) {
             Ok(_) => stop,
             Err(Stop::Rejected(rejection, _)) => {
                 Error::Failed(format!("the baseline no longer builds: {}", rejection.detail)).into()

@@ -10,7 +10,7 @@ use flagtune_measure::{Instant, Pause};
 
 use super::{Finalists, Reply, Request};
 use crate::evaluate::{Errand, Screening, Task, Test};
-use crate::lab::{Attempt, Contestant, Rig};
+use crate::lab::{Attempt, Candidate, Lab};
 use crate::menu::Menu;
 use crate::predict::Hot;
 use crate::recipe::Recipe;
@@ -42,7 +42,7 @@ pub(super) struct Job {
 /// Work for the thread that makes the runs.
 pub(super) enum Chore {
     /// Run this trial when its turn comes, or report why it did not build.
-    Queue(Job, Box<Attempt<Contestant>>),
+    Queue(Job, Box<Attempt<Candidate>>),
     Screen(Screening),
     Errand {
         id: usize,
@@ -56,7 +56,7 @@ pub(super) enum Chore {
 
 /// What it takes to turn a recipe into a program, from any thread.
 pub(super) struct Builder {
-    pub rig: Arc<Rig>,
+    pub lab: Arc<Lab>,
     pub space: TuningSpace,
     pub menu: Menu,
     /// The files that the search's trials rebuild; empty for all of them.
@@ -117,7 +117,7 @@ impl Builder {
                             // The search for an order ends itself, since it must save its state.
                             let limit = time
                                 .filter(|_| !matches!(task, Task::Errand(Errand::Order { .. })));
-                            self.rig.supervisor.set_deadline(limit.map(|it| Instant::now() + it));
+                            self.lab.supervisor.set_deadline(limit.map(|it| Instant::now() + it));
                             scope.spawn(move || self.start(id, task, time, &chores, reply));
                         }
                         Request::Screen(screening) => drop(chores.send(Chore::Screen(screening))),
@@ -132,7 +132,7 @@ impl Builder {
             // Declared here so that a panic in `work` closes the inbox too.
             let _closing = mailbox;
             let result = work(queue);
-            self.rig.supervisor.cancel();
+            self.lab.supervisor.cancel();
             result
         })
     }
@@ -161,14 +161,14 @@ impl Builder {
     }
 
     /// Builds a recipe for a trial, in which only the hot files get the search's options.
-    pub fn build(&self, recipe: &Recipe) -> Attempt<Contestant> {
+    pub fn build(&self, recipe: &Recipe) -> Attempt<Candidate> {
         let confined = self.menu.compiler_of(recipe).map(|it| it.confine(recipe, &self.hot_files));
-        self.rig.build(self.space.variant(confined.as_ref().unwrap_or(recipe)))
+        self.lab.build(self.space.variant(confined.as_ref().unwrap_or(recipe)))
     }
 
     /// The recipe on every file, with the guard's restraints on its trial's `build`.
-    pub fn variant_in_full(&self, recipe: &Recipe, build: &Contestant) -> Attempt<Variant> {
-        let mut variant = self.rig.restrain(self.space.variant(recipe))?;
+    pub fn variant_in_full(&self, recipe: &Recipe, build: &Candidate) -> Attempt<Variant> {
+        let mut variant = self.lab.restrain(self.space.variant(recipe))?;
         variant.recipe.held.extend(build.variant.recipe.held.iter().cloned());
         Ok(variant)
     }

@@ -12,7 +12,7 @@ use flagtune_measure::{CodeHash, Instant};
 
 use super::{Job, Reply, Worker};
 use crate::evaluate::{Challenge, Leader, Screening, Test};
-use crate::lab::{Attempt, Bench, Cause, Contestant, Duel, Pass, Rounds, Stop, Workloads};
+use crate::lab::{Attempt, Bench, Candidate, Cause, Pass, Race, Rounds, Stop, Workloads};
 use crate::objective::{Quantity, Score};
 use crate::plan::FEWEST_ROUNDS;
 use crate::recipe::Recipe;
@@ -52,24 +52,24 @@ pub(super) struct Memory {
     drifts: VecDeque<f64>,
     last_run: Instant,
     /// The builds of recent leaders, the latest used first.
-    builds: VecDeque<(Recipe, Contestant)>,
+    builds: VecDeque<(Recipe, Candidate)>,
     /// How each shorter recipe's code fared against its rival's. Many leave the code unchanged.
-    duels: HashMap<[CodeHash; 2], Duel>,
+    races: HashMap<[CodeHash; 2], Race>,
 }
 
 impl Memory {
     pub fn new(bench: &Bench) -> Self {
         let score = bench.scorer().score(bench.scorer().baseline());
         Self {
-            known: HashMap::from([(bench.rig().baseline.key, Standing::Measured(score))]),
+            known: HashMap::from([(bench.lab().baseline.key, Standing::Measured(score))]),
             drifts: VecDeque::from([0.0]),
             last_run: Instant::now(),
             builds: VecDeque::new(),
-            duels: HashMap::new(),
+            races: HashMap::new(),
         }
     }
 
-    fn keep(&mut self, recipe: &Recipe, build: &Contestant) {
+    fn keep(&mut self, recipe: &Recipe, build: &Candidate) {
         self.builds.retain(|(kept, _)| kept != recipe);
         self.builds.push_front((recipe.clone(), build.clone()));
         self.builds.truncate(KEPT_BUILDS);
@@ -83,7 +83,7 @@ impl Memory {
 
 /// The leader that a trial is run against.
 pub(super) struct Rival {
-    pub build: Contestant,
+    pub build: Candidate,
     pub score: Score,
     steps: usize,
 }
@@ -93,7 +93,7 @@ impl Worker<'_> {
     pub(super) fn judge(
         &mut self,
         job: &Job,
-        build: &Contestant,
+        build: &Candidate,
         Screening { rival, known }: Screening,
     ) -> Attempt<Option<Measurement>> {
         if let Some(known) = known
@@ -106,7 +106,7 @@ impl Worker<'_> {
             Err(stop) => return self.refute(rival, self.examine(stop)),
         };
         // The baseline is never at fault here: when it fails, the study ends.
-        let rivals_key = Some(rivals_build.key).filter(|key| *key != self.bench.rig().baseline.key);
+        let rivals_key = Some(rivals_build.key).filter(|key| *key != self.bench.lab().baseline.key);
         let mut measurement = match self.test(job, build, &rival, rivals_build) {
             Err(stop @ Stop::Rejected(_, key)) if key.is_some() && key == rivals_key => {
                 return self.refute(rival, stop);
@@ -134,9 +134,9 @@ impl Worker<'_> {
     }
 
     /// The build of a leader, which may have won on another worker.
-    pub(super) fn build_of(&mut self, recipe: &Recipe) -> Attempt<Contestant> {
+    pub(super) fn build_of(&mut self, recipe: &Recipe) -> Attempt<Candidate> {
         if recipe.is_baseline() {
-            return Ok(self.bench.rig().baseline.clone());
+            return Ok(self.bench.lab().baseline.clone());
         }
         let kept = self.memory.builds.iter().find(|(kept, _)| kept == recipe);
         let build = kept.map_or_else(|| self.builder.build(recipe), |(_, it)| Ok(it.clone()))?;
@@ -147,9 +147,9 @@ impl Worker<'_> {
     fn test(
         &mut self,
         job: &Job,
-        build: &Contestant,
+        build: &Candidate,
         leader: &Leader,
-        built: Contestant,
+        built: Candidate,
     ) -> Attempt<Measurement> {
         let rival =
             &Rival { build: built, score: leader.score, steps: leader.recipe.steps().len() };
@@ -175,7 +175,7 @@ impl Worker<'_> {
             },
             Test::Lower { gain } => self.lower(build, rival, gain),
             Test::Gauge => {
-                let baseline = self.bench.rig().baseline.clone();
+                let baseline = self.bench.lab().baseline.clone();
                 let compared =
                     self.bench.compare(&baseline, build, Workloads::Tuning, self.aside_rounds())?;
                 let scorer = self.bench.scorer();
@@ -189,7 +189,7 @@ impl Worker<'_> {
     fn challenge(
         &mut self,
         challenge: Challenge,
-        build: &Contestant,
+        build: &Candidate,
         rival: &Rival,
         known: Option<Standing>,
     ) -> Attempt<Measurement> {
@@ -216,7 +216,7 @@ impl Worker<'_> {
     fn screen_fairly(
         &mut self,
         challenge: Challenge,
-        build: &Contestant,
+        build: &Candidate,
         rival: &Rival,
     ) -> Attempt<Measurement> {
         self.follow_drift(rival)?;
@@ -229,12 +229,7 @@ impl Worker<'_> {
         Ok(if total(&second) < total(&first) { second } else { first })
     }
 
-    fn screen(
-        &mut self,
-        job: Challenge,
-        build: &Contestant,
-        leader: Score,
-    ) -> Attempt<Measurement> {
+    fn screen(&mut self, job: Challenge, build: &Candidate, leader: Score) -> Attempt<Measurement> {
         let objective = self.bench.scorer().objective().clone();
         if objective.is_static() {
             // Only a contender needs its output checked, and the race does that.
@@ -248,7 +243,7 @@ impl Worker<'_> {
         }
 
         let drift = self.memory.drift();
-        let is_single = self.bench.rig().config.tuning_workloads().count() == 1 && job.runs == 1;
+        let is_single = self.bench.lab().config.tuning_workloads().count() == 1 && job.runs == 1;
         let factor =
             if is_single { CUT } else { PATIENT_CUT } * (1.0 + 2.0 * self.bench.noise.deviation());
         let only_speed_counts =
@@ -314,7 +309,7 @@ impl Worker<'_> {
 
     fn race(
         &mut self,
-        build: &Contestant,
+        build: &Candidate,
         rival: &Rival,
         screened: Score,
         least_gain: f64,
@@ -322,26 +317,26 @@ impl Worker<'_> {
         let (score, margin) = if self.screening_is_enough() {
             (screened, 3.0 * self.bench.noise.deviation())
         } else {
-            let duel = self.bench.race(build, &rival.build, self.plan.race_pairs)?;
-            let score = duel.score(rival.score);
-            let is_worth_it = least_gain == 0.0 || duel.difference.total < -least_gain;
-            if !duel.passed || !is_worth_it && score.excess == rival.score.excess {
+            let race = self.bench.race(build, &rival.build, self.plan.race_pairs)?;
+            let score = race.score(rival.score);
+            let is_worth_it = least_gain == 0.0 || race.difference.total < -least_gain;
+            if !race.passed || !is_worth_it && score.excess == rival.score.excess {
                 return Ok(measured(build, score, None));
             }
             // A win is partly luck, so a screening run that showed less is believed too.
-            let cautious = screened.total.clamp(score.total, score.total + duel.margin / 2.0);
-            (Score { total: cautious, ..score }, duel.margin)
+            let cautious = screened.total.clamp(score.total, score.total + race.margin / 2.0);
+            (Score { total: cautious, ..score }, race.margin)
         };
 
-        let rig = self.bench.rig().clone();
-        let (score, margin) = match rival.build.key == rig.baseline.key {
+        let lab = self.bench.lab().clone();
+        let (score, margin) = match rival.build.key == lab.baseline.key {
             true => (score, margin),
             false => self.bench.anchor(build, score, self.plan.anchor_pairs())?,
         };
-        if rig.config.options.max_regression.is_some() && rig.config.tuning_workloads().count() > 1
+        if lab.config.options.max_regression.is_some() && lab.config.tuning_workloads().count() > 1
         {
             let rounds = Rounds::exactly(self.plan.race_pairs.clamp(2, 2 * FEWEST_ROUNDS));
-            let comparison = self.bench.compare(&rig.baseline, build, Workloads::Tuning, rounds)?;
+            let comparison = self.bench.compare(&lab.baseline, build, Workloads::Tuning, rounds)?;
             self.bench.refuse_regression(build, &comparison, false)?;
         }
         Ok(measured(build, score, Some(margin)))
@@ -358,7 +353,7 @@ impl Worker<'_> {
     /// than one, but with what is already `lost` that is never much of the whole gain.
     fn tolerate(
         &mut self,
-        build: &Contestant,
+        build: &Candidate,
         rival: &Rival,
         steps: usize,
         lost: f64,
@@ -370,16 +365,16 @@ impl Worker<'_> {
         let loss =
             (lost + worth * (steps as f64).cbrt()).min(total).min(rival.score.total.abs() / 4.0);
         let pair = [build.key, rival.build.key];
-        let duel = match self.memory.duels.get(&pair) {
-            Some(duel) => *duel,
+        let race = match self.memory.races.get(&pair) {
+            Some(race) => *race,
             None => self.bench.tolerate(build, &rival.build, loss, self.plan.race_pairs.max(1))?,
         };
-        self.memory.duels.insert(pair, duel);
-        let mut score = duel.cautious_score(rival.score);
-        if duel.difference.total < -duel.margin || build.key == self.bench.rig().baseline.key {
+        self.memory.races.insert(pair, race);
+        let mut score = race.cautious_score(rival.score);
+        if race.difference.total < -race.margin || build.key == self.bench.lab().baseline.key {
             (score, _) = self.bench.anchor(build, score, self.plan.anchor_pairs())?;
         }
-        Ok(measured(build, score, duel.passed.then_some(duel.margin)))
+        Ok(measured(build, score, race.passed.then_some(race.margin)))
     }
 
     /// The margin of a score that has had an ordinary race.
@@ -407,6 +402,6 @@ impl Worker<'_> {
 }
 
 /// `win` is the margin of the score, if it has passed its test.
-pub(super) fn measured(build: &Contestant, score: Score, win: Option<f64>) -> Measurement {
+pub(super) fn measured(build: &Candidate, score: Score, win: Option<f64>) -> Measurement {
     Measurement { win, ..Measurement::new(Some(build.key), Standing::Measured(score)) }
 }

@@ -7,7 +7,7 @@ use super::judge::{Rival, measured};
 use super::{Reply, Worker};
 use crate::error::Error;
 use crate::evaluate::Substitute;
-use crate::lab::{Attempt, Contestant, Rounds, Stop, Workloads};
+use crate::lab::{Attempt, Candidate, Rounds, Stop, Workloads};
 use crate::objective::Score;
 use crate::plan::FEWEST_ROUNDS;
 use crate::recipe::{Kind, Recipe, Step};
@@ -26,7 +26,7 @@ impl Worker<'_> {
     /// See [`Test::Lower`](crate::evaluate::Test::Lower).
     pub(super) fn lower(
         &mut self,
-        build: &Contestant,
+        build: &Candidate,
         rival: &Rival,
         gain: Option<f64>,
     ) -> Attempt<Measurement> {
@@ -39,7 +39,7 @@ impl Worker<'_> {
         }
         // A lower level that seems to gain has most likely been lucky.
         let total = rival.score.total + loss.centre.max(loss.high().min(0.0));
-        let total = if build.key == self.bench.rig().baseline.key { 0.0 } else { total };
+        let total = if build.key == self.bench.lab().baseline.key { 0.0 } else { total };
         Ok(measured(build, Score { total, excess, ..rival.score }, will_do.then_some(loss.margin)))
     }
 
@@ -47,16 +47,16 @@ impl Worker<'_> {
     /// processor also schedules the code for it, which may be where the gain is, so each level comes
     /// again with `-mtune`.
     pub(super) fn substitutes(&self, recipe: &Recipe) -> Attempt<Vec<Substitute>> {
-        let (rig, space) = (self.bench.rig(), &self.builder.space);
+        let (lab, space) = (self.bench.lab(), &self.builder.space);
         let (Some(branch), Some(own @ Step::Option { name, .. })) =
             (space.branch(recipe), recipe.step(Kind::Isa))
         else {
             return Ok(Vec::new());
         };
         let chosen = Vec::from_iter(own.to_string().split(' ').map(String::from));
-        let units = rig.facts().into_iter().flat_map(|facts| &facts.units);
+        let units = lab.facts().into_iter().flat_map(|facts| &facts.units);
         let baseline: Vec<_> = units.flat_map(|unit| unit.flags.clone()).collect();
-        let levels = match standard_levels(&branch.compiler, &baseline, &chosen, &rig.supervisor) {
+        let levels = match standard_levels(&branch.compiler, &baseline, &chosen, &lab.supervisor) {
             Err(CatalogueError::Cancelled) => return Err(Stop::Cancelled),
             levels => levels.map_err(|error| Error::Failed(error.to_string()))?,
         };
@@ -82,17 +82,17 @@ impl Worker<'_> {
     /// the loss is clearly on one side of `threshold`, or the rounds are used up.
     fn measure_loss(
         &mut self,
-        lower: &Contestant,
+        lower: &Candidate,
         rival: &Rival,
         threshold: f64,
     ) -> Attempt<(Estimate, f64)> {
         let holder = &rival.build;
         let planned = self.plan.lowering_rounds();
         if planned < FEWEST_ROUNDS {
-            // So few runs give no interval of their own, but a duel knows the usual noise.
-            let duel = self.bench.tolerate(lower, holder, threshold, planned)?;
-            let loss = Estimate { centre: duel.difference.total, margin: duel.margin };
-            return Ok((loss, duel.difference.excess));
+            // So few runs give no interval of their own, but a race knows the usual noise.
+            let race = self.bench.tolerate(lower, holder, threshold, planned)?;
+            let loss = Estimate { centre: race.difference.total, margin: race.margin };
+            return Ok((loss, race.difference.excess));
         }
         let batch = Rounds::exactly(FEWEST_ROUNDS);
         let mut comparison = self.bench.compare(lower, holder, Workloads::Tuning, batch)?;

@@ -6,7 +6,7 @@ use flagtune_pipeline::Aim;
 use flagtune_toolchain::{Class, Method, why_no_profiles};
 
 use crate::error::Result;
-use crate::lab::{Rig, SampledFunction};
+use crate::lab::{Lab, SampledFunction};
 use crate::menu::{CompilerMenu, Menu};
 use crate::recipe::{Kind, Step};
 use crate::record::NotTried;
@@ -19,7 +19,7 @@ const CACHE_LINE: u64 = 64;
 /// `unfit` says why each of some installed compilers is not among the space's. `functions` are those
 /// of a sampled run, and may be none.
 pub(super) fn menu(
-    rig: &Rig,
+    lab: &Lab,
     space: &TuningSpace,
     unfit: Vec<String>,
     functions: &[SampledFunction],
@@ -27,16 +27,16 @@ pub(super) fn menu(
     let Some(own) = space.branches.first() else {
         return Ok(Menu { compilers: vec![CompilerMenu::default()], ..Menu::default() });
     };
-    let config = &rig.config;
+    let config = &lab.config;
     let mut menu = Menu { concentration: concentration(functions), ..Menu::default() };
     let (mut profile_faults, mut order_faults) = (Vec::new(), Vec::new());
     for (index, branch) in space.branches.iter().enumerate() {
         let mut compiler = space.menu(index, config)?;
-        match profile_obstacle(rig, branch) {
+        match profile_obstacle(lab, branch) {
             None => compiler.big_steps.push(Step::Profile),
             Some(why) => profile_faults.push(why),
         }
-        match pass_order(rig, branch) {
+        match pass_order(lab, branch) {
             Ok(aim) => compiler.pass_order = Some(aim),
             Err(why) => order_faults.extend(why),
         }
@@ -44,7 +44,7 @@ pub(super) fn menu(
     }
     // Loops are fused for speed, so for a size there is nothing to explain.
     let wants_loops = config.tries(Kind::Loops) && !config.objective.quantity.is_static();
-    let loops_fault = crate::fuse::obstacle(rig).filter(|_| wants_loops);
+    let loops_fault = crate::fuse::obstacle(lab).filter(|_| wants_loops);
     menu.has_loops = wants_loops && loops_fault.is_none();
 
     let left_out = |kind| {
@@ -73,8 +73,8 @@ pub(super) fn menu(
 }
 
 /// Why a compiler cannot be given a profile of the workloads.
-fn profile_obstacle(rig: &Rig, branch: &Branch) -> Option<String> {
-    let (config, runs_here) = (&rig.config, rig.baseline.image().is_some_and(|it| it.runs_here));
+fn profile_obstacle(lab: &Lab, branch: &Branch) -> Option<String> {
+    let (config, runs_here) = (&lab.config, lab.baseline.image().is_some_and(|it| it.runs_here));
     let is_asked_for = config.allow.contains(&Class::Pgo);
     if !config.tries(Kind::Pgo) {
         Some(NotTried::UNWANTED.into())
@@ -83,13 +83,13 @@ fn profile_obstacle(rig: &Rig, branch: &Branch) -> Option<String> {
     } else if !is_asked_for && !runs_here {
         Some("the program is built for another processor; --allow pgo tries one anyway".into())
     } else {
-        why_no_profiles(&branch.compiler, &rig.supervisor)
+        why_no_profiles(&branch.compiler, &lab.supervisor)
     }
 }
 
 /// What a compiler's passes would be ordered for, or why they cannot be if that is worth saying.
-fn pass_order(rig: &Rig, branch: &Branch) -> Result<Aim, Option<String>> {
-    let is_replayed = rig.facts().is_some_and(|facts| facts.method == Method::Replay);
+fn pass_order(lab: &Lab, branch: &Branch) -> Result<Aim, Option<String>> {
+    let is_replayed = lab.facts().is_some_and(|facts| facts.method == Method::Replay);
     match &branch.passes {
         Some(PassChoice::Tuned { aim, .. }) if is_replayed => Ok(*aim),
         Some(PassChoice::Tuned { .. }) => Err(Some("the build's steps cannot be replayed".into())),

@@ -32,7 +32,7 @@ pub(crate) use self::protocol::{Assignment, Finalists, Reply, Request, Survey};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::evaluate::Screening;
-use crate::lab::{Attempt, Bench, Contestant, Stop};
+use crate::lab::{Attempt, Bench, Candidate, Stop};
 use crate::plan::Plan;
 use crate::record::{Measurement, Standing};
 
@@ -57,7 +57,7 @@ pub(crate) fn serve(
             }
             _ => return Ok(()),
         };
-        let builder = &Builder { rig: Arc::clone(bench.rig()), space, menu, hot_files };
+        let builder = &Builder { lab: Arc::clone(bench.lab()), space, menu, hot_files };
         let (memory, finish, waiting) = (Memory::new(&bench), Finish::default(), VecDeque::new());
         let mut worker = Worker { bench, builder, plan, memory, finish, waiting, reply };
         builder.feed(inbox, reply, |chores| worker.serve(chores))
@@ -74,7 +74,7 @@ struct Worker<'a> {
     memory: Memory,
     finish: Finish,
     /// Trials that have been built. The coordinator has been asked what the first is to run against.
-    waiting: VecDeque<(Job, Contestant)>,
+    waiting: VecDeque<(Job, Candidate)>,
     reply: &'a dyn Fn(Reply),
 }
 
@@ -82,8 +82,8 @@ impl Worker<'_> {
     fn serve(&mut self, chores: Receiver<Chore>) -> Result<()> {
         chores.iter().try_for_each(|chore| match chore {
             Chore::Queue(job, built) => match *built {
-                Ok(contestant) => {
-                    self.waiting.push_back((job, contestant));
+                Ok(candidate) => {
+                    self.waiting.push_back((job, candidate));
                     if self.waiting.len() == 1 {
                         self.ask_for_rival();
                     }
@@ -108,20 +108,20 @@ impl Worker<'_> {
 
     /// It asks only once the trial before has been reported, since that may have changed the leader.
     fn ask_for_rival(&self) {
-        if let Some((job, contestant)) = self.waiting.front() {
-            (self.reply)(Reply::Built { id: job.id, key: contestant.key });
+        if let Some((job, candidate)) = self.waiting.front() {
+            (self.reply)(Reply::Built { id: job.id, key: candidate.key });
         }
     }
 
     fn screen_next(&mut self, screening: Screening) -> Result<()> {
-        let Some((job, contestant)) = self.waiting.pop_front() else { return Ok(()) };
-        match self.judge(&job, &contestant, screening).transpose() {
+        let Some((job, candidate)) = self.waiting.pop_front() else { return Ok(()) };
+        match self.judge(&job, &candidate, screening).transpose() {
             Some(measured) => {
                 let id = job.id;
                 self.report(id, measured.map(|measurement| Reply::Measured { id, measurement }))?;
             }
             // Its rival has failed, so it needs another.
-            None => self.waiting.push_front((job, contestant)),
+            None => self.waiting.push_front((job, candidate)),
         }
         self.ask_for_rival();
         Ok(())
@@ -145,7 +145,7 @@ impl Worker<'_> {
     /// What ended because the worker is being stopped says nothing of its recipe, and is left for
     /// another worker to do.
     fn fail_if_stopped(&self) -> Result<()> {
-        if self.bench.rig().supervisor.is_cancelled() { Err(Error::Interrupted) } else { Ok(()) }
+        if self.bench.lab().supervisor.is_cancelled() { Err(Error::Interrupted) } else { Ok(()) }
     }
 
     fn announce(&self, activity: &str) {

@@ -11,7 +11,7 @@ use super::menu::menu;
 use super::{Reply, Survey};
 use crate::config::Config;
 use crate::error::{Error, Result, refuse};
-use crate::lab::{Baseline, Bench, Depth, Rig, Sampled, blame, hottest};
+use crate::lab::{Baseline, Bench, Depth, Lab, Sampled, blame, hottest};
 use crate::menu::Menu;
 use crate::objective::Quantity;
 use crate::plan::{Costs, FRONT_SIZE, TUNED_BUILD};
@@ -34,16 +34,16 @@ pub(super) fn survey(
     let note = |text| reply(Reply::Note(text));
     let started = SystemTime::now();
     reply(Reply::Activity("building the baseline".into()));
-    let rig = Rig::new(config, supervisor.clone(), home)?;
+    let lab = Lab::new(config, supervisor.clone(), home)?;
     reply(Reply::Activity("running the baseline".into()));
-    let Baseline { bench, opened, vetting } = Baseline::measure(rig, &note)?;
-    let rig = bench.rig();
-    if let Some(Facts { method: Method::WholeBuild { reason }, .. }) = rig.facts() {
+    let Baseline { bench, opened, vetting } = Baseline::measure(lab, &note)?;
+    let lab = bench.lab();
+    if let Some(Facts { method: Method::WholeBuild { reason }, .. }) = lab.facts() {
         note(format!("Every trial runs the whole build, because {reason}."));
     }
 
-    if let Some(Subject::Project { .. }) = rig.config.subject {
-        for name in export::saved_in(&rig.config.root) {
+    if let Some(Subject::Project { .. }) = lab.config.subject {
+        for name in export::saved_in(&lab.config.root) {
             note(format!(
                 "The baseline is built without {name}, which a new answer would replace."
             ));
@@ -51,10 +51,10 @@ pub(super) fn survey(
     }
 
     reply(Reply::Activity("finding what can be tuned".into()));
-    let (branches, unfit) = discover_all(rig)?;
-    let space = TuningSpace::new(branches, &rig.config)?;
-    if let Some(branch) = space.branches.first().filter(|_| rig.config.options.model.is_some()) {
-        model_for(&rig.config, branch.compiler.family)?;
+    let (branches, unfit) = discover_all(lab)?;
+    let space = TuningSpace::new(branches, &lab.config)?;
+    if let Some(branch) = space.branches.first().filter(|_| lab.config.options.model.is_some()) {
+        model_for(&lab.config, branch.compiler.family)?;
     }
     let matches_nothing = |pattern: &&String| {
         space.branches.iter().all(|branch| {
@@ -62,7 +62,7 @@ pub(super) fn survey(
                 && !(branch.passes.is_some() && PassChoice::is_named_by(pattern))
         })
     };
-    for pattern in rig.config.options.exclude.iter().filter(matches_nothing) {
+    for pattern in lab.config.options.exclude.iter().filter(matches_nothing) {
         note(format!("--exclude {pattern} matches no option; `flagtune space` lists them."));
     }
     let sampled = sample(&bench, &note)?;
@@ -70,12 +70,12 @@ pub(super) fn survey(
         Some(sampled) => find_hot_files(&bench, sampled, &note)?,
         None => Vec::new(),
     };
-    let functions = sampled.as_ref().map(|it| rig.functions(&rig.baseline, it)).transpose()?;
-    let menu = menu(rig, &space, unfit, &functions.unwrap_or_default())?;
+    let functions = sampled.as_ref().map(|it| lab.functions(&lab.baseline, it)).transpose()?;
+    let menu = menu(lab, &space, unfit, &functions.unwrap_or_default())?;
     refuse_empty(&menu, &space)?;
-    let untuned_time = sampled.map(|sampled| rig.untuned_time(&sampled)).transpose()?.flatten();
-    let notes = untuned_time.into_iter().chain(rig.untuned_sources());
-    let notes = notes.chain(rig.note_on_held_files()?).collect();
+    let untuned_time = sampled.map(|sampled| lab.untuned_time(&sampled)).transpose()?.flatten();
+    let notes = untuned_time.into_iter().chain(lab.untuned_sources());
+    let notes = notes.chain(lab.note_on_held_files()?).collect();
     let axes = space.axes.clone();
     let mut provenance = provenance(&bench, &space.branches, &opened, started);
     provenance.insert(SPACE.into(), digest(&axes));
@@ -84,16 +84,16 @@ pub(super) fn survey(
     let score = bench.scorer().score(bench.scorer().baseline());
     let costs = costs(&bench, &hot_files, vetting);
     let survey = Survey {
-        profile: Kept::in_passing(rig, &costs, &opened, started),
+        profile: Kept::in_passing(lab, &costs, &opened, started),
         provenance,
         menu,
         costs,
-        baseline: Measurement::new(Some(rig.baseline.key), Standing::Measured(score)),
+        baseline: Measurement::new(Some(lab.baseline.key), Standing::Measured(score)),
         setup: Setup {
-            subject: rig.config.subject.clone(),
-            compiler: rig.facts().and_then(|facts| facts.compiler.clone()),
-            baseline: rig.baseline.variant.clone(),
-            workloads: rig.config.workloads.clone(),
+            subject: lab.config.subject.clone(),
+            compiler: lab.facts().and_then(|facts| facts.compiler.clone()),
+            baseline: lab.baseline.variant.clone(),
+            workloads: lab.config.workloads.clone(),
             objective: objective.quantity,
             maximize: objective.maximize,
             versus: objective.versus,
@@ -124,7 +124,7 @@ fn refuse_empty(menu: &Menu, space: &TuningSpace) -> Result<()> {
 fn has_hot_files(bench: &Bench) -> bool {
     let is_divisible =
         |facts: &Facts| facts.units.len() > 1 && !matches!(facts.method, Method::WholeBuild { .. });
-    bench.rig().facts().is_some_and(is_divisible)
+    bench.lab().facts().is_some_and(is_divisible)
         && bench.scorer().objective().quantities().all(follows_time)
 }
 
@@ -134,15 +134,15 @@ fn follows_time(quantity: Quantity) -> bool {
 
 /// One sampled run of each workload, where that is possible and worth its time.
 fn sample(bench: &Bench, note: &dyn Fn(String)) -> Result<Option<Sampled>> {
-    let rig = bench.rig();
-    let budget = rig.config.options.budget.map(|budget| budget.0.as_secs_f64());
+    let lab = bench.lab();
+    let budget = lab.config.options.budget.map(|budget| budget.0.as_secs_f64());
     let is_affordable = budget.is_none_or(|it| run_time(bench, false) < SAMPLING_SHARE * it);
-    let is_wanted = rig.facts().is_some_and(|facts| facts.compiler.is_some())
+    let is_wanted = lab.facts().is_some_and(|facts| facts.compiler.is_some())
         && follows_time(bench.scorer().objective().quantity);
     if !is_wanted || !(is_affordable || has_hot_files(bench)) {
         return Ok(None);
     }
-    match rig.sample(&rig.baseline, Depth::Shares) {
+    match lab.sample(&lab.baseline, Depth::Shares) {
         Ok(sampled) => Ok(Some(sampled)),
         Err(Error::Interrupted) => Err(Error::Interrupted),
         Err(error) => {
@@ -160,15 +160,15 @@ fn find_hot_files(
     sampled: &Sampled,
     note: &dyn Fn(String),
 ) -> Result<Vec<(String, f64)>> {
-    let rig = bench.rig();
-    let Some(facts) = rig.facts() else { return Ok(Vec::new()) };
+    let lab = bench.lab();
+    let Some(facts) = lab.facts() else { return Ok(Vec::new()) };
     let mut build_times = BTreeMap::<&str, f64>::new();
     for unit in &facts.units {
         *build_times.entry(&unit.source).or_default() += unit.build_time.as_secs_f64();
     }
     let overhead = facts.link_time.as_secs_f64() + run_time(bench, false);
     let times =
-        blame(bench.file_times(&rig.baseline, &sampled.runs), "the baseline is unreadable")?;
+        blame(bench.file_times(&lab.baseline, &sampled.runs), "the baseline is unreadable")?;
     let hot_files = hottest(&times, overhead, |file| *build_times.get(file).unwrap_or(&0.0));
     if hot_files.is_empty() {
         note("Too little time could be traced to source files, so every file is tuned.".into());
@@ -188,15 +188,15 @@ fn find_hot_files(
 
 /// The baseline's seconds on the workloads that are held out, or on the others.
 fn run_time(bench: &Bench, held_out: bool) -> f64 {
-    let workloads = &bench.rig().config.workloads;
+    let workloads = &bench.lab().config.workloads;
     let runs = bench.scorer().baseline().runs.iter();
     let runs = runs.filter(|(index, _)| workloads[*index].held_out == held_out);
     runs.filter_map(|(_, reading)| reading.get(Quantity::Time)).sum()
 }
 
 fn costs(bench: &Bench, hot_files: &[(String, f64)], vetting: Duration) -> Costs {
-    let rig = bench.rig();
-    let config = &rig.config;
+    let lab = bench.lab();
+    let config = &lab.config;
     let running = Costs {
         run: run_time(bench, false),
         held_out: run_time(bench, true),
@@ -205,7 +205,7 @@ fn costs(bench: &Bench, hot_files: &[(String, f64)], vetting: Duration) -> Costs
         front: if config.objective.versus.is_some() { FRONT_SIZE } else { 0 },
         ..Costs::default()
     };
-    let Some(facts) = rig.facts() else { return running };
+    let Some(facts) = lab.facts() else { return running };
 
     let is_hot =
         |source: &String| hot_files.is_empty() || hot_files.iter().any(|(file, _)| file == source);
@@ -215,7 +215,7 @@ fn costs(bench: &Bench, hot_files: &[(String, f64)], vetting: Duration) -> Costs
     let hot: f64 = times.filter(|(is_hot, _)| *is_hot).map(|(_, time)| time).sum();
     let link = facts.link_time.as_secs_f64();
     let is_replayed = matches!(facts.method, Method::Replay);
-    let clean_build = rig.baseline_build_time.as_secs_f64();
+    let clean_build = lab.baseline_build_time.as_secs_f64();
     let full_build =
         if is_replayed { (all / config.jobs as f64).max(longest) + link } else { clean_build };
     // Sources have no build of their own, so their answer is built as a trial is, but on every file.
@@ -230,7 +230,7 @@ fn costs(bench: &Bench, hot_files: &[(String, f64)], vetting: Duration) -> Costs
             .compiler
             .as_ref()
             .is_some_and(|compiler| compiler.family != Family::Rustc),
-        probes: probed_classes(rig).len(),
+        probes: probed_classes(lab).len(),
         ..running
     }
 }

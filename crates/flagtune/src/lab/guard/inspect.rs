@@ -1,4 +1,4 @@
-//! Compares a contestant's checks and arithmetic with the baseline's.
+//! Compares a candidate's checks and arithmetic with the baseline's.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -11,9 +11,9 @@ use super::lines::{Files, Lined};
 use super::repair::{Culprit, Repair};
 use super::{Memo, NO_CONTRACTION};
 use crate::error::Error;
-use crate::lab::{Attempt, Cause, Contestant, Rejection, Rig, Stop};
+use crate::lab::{Attempt, Candidate, Cause, Lab, Rejection, Stop};
 
-/// Why a contestant cannot stand as it is.
+/// Why a candidate cannot stand as it is.
 #[derive(Clone)]
 pub(super) struct Objection {
     pub rejection: Rejection,
@@ -22,8 +22,8 @@ pub(super) struct Objection {
 }
 
 impl Objection {
-    pub fn reject(self, contestant: &Contestant) -> Stop {
-        Stop::Rejected(self.rejection, Some(contestant.key))
+    pub fn reject(self, candidate: &Candidate) -> Stop {
+        Stop::Rejected(self.rejection, Some(candidate.key))
     }
 }
 
@@ -48,7 +48,7 @@ pub(super) fn is_macro(flag: &str) -> bool {
 
 /// The baseline with some [`SourceChoices`], and what has been compared with it.
 pub(super) struct Reference {
-    pub contestant: Contestant,
+    pub candidate: Candidate,
     pub census: Census,
     /// The same with line tables in some files.
     pub lined: Memo<Files, Lined>,
@@ -56,19 +56,19 @@ pub(super) struct Reference {
     objections: Memo<(u64, Option<String>, Repair), Option<Objection>>,
 }
 
-impl Rig {
+impl Lab {
     /// Whether the baseline calls `fma`.
     pub fn calls_fma(&self) -> Attempt<bool> {
         Ok(self.baseline.built.is_some()
             && self.reference(&self.baseline.variant.recipe)?.census.calls_fma())
     }
 
-    pub(super) fn inspect(&self, contestant: &Contestant) -> Attempt<Option<Objection>> {
-        let Some(built) = &contestant.built else { return Ok(None) };
+    pub(super) fn inspect(&self, candidate: &Candidate) -> Attempt<Option<Objection>> {
+        let Some(built) = &candidate.built else { return Ok(None) };
         if !self.forbids(Fault::Check) && !self.forbids(Fault::Rounding) {
             return Ok(None);
         }
-        let (census, recipe) = (census_of(built)?, &contestant.variant.recipe);
+        let (census, recipe) = (census_of(built)?, &candidate.variant.recipe);
         let baseline = self.reference(&self.baseline.variant.recipe)?;
         if census.digest() == baseline.census.digest() {
             return Ok(None);
@@ -84,7 +84,7 @@ impl Rig {
         // GCC gives a product in an argument of `fma` the place of the call, so none would stand out.
         let fused = |built: &Built| built.image().fused_multiply_adds;
         if reference.census.calls_fma()
-            && fused(built) > fused(built_of(&reference.contestant))
+            && fused(built) > fused(built_of(&reference.candidate))
             && self.may_contract(recipe)
             && self.forbids(Fault::Rounding)
         {
@@ -93,17 +93,17 @@ impl Rig {
         }
         let compiler = recipe.compiler.as_ref().map(|it| it.identity.clone());
         let key = (census.digest(), compiler, Repair::in_force(recipe));
-        let compare = || self.compare_calls(contestant, &census, &reference);
+        let compare = || self.compare_calls(candidate, &census, &reference);
         Ok(Option::clone(&*reference.objections.get(key, compare)?))
     }
 
     /// A patch moves the lines, so its calls can only be counted.
     pub(super) fn inspect_patched(
         &self,
-        contestant: &Contestant,
-        unpatched: &Contestant,
+        candidate: &Candidate,
+        unpatched: &Candidate,
     ) -> Attempt<Option<Objection>> {
-        let Some(built) = &contestant.built else { return Ok(None) };
+        let Some(built) = &candidate.built else { return Ok(None) };
         let mut changes = census_of(built)?.changes_since(&census_of(built_of(unpatched))?);
         // The proof keeps fusion away from the products of a build that fuses them.
         if self.baseline.image().is_some_and(|image| image.fused_multiply_adds > 0) {
@@ -141,7 +141,7 @@ impl Rig {
         let choices = SourceChoices::of(recipe);
         self.guard.references.get(choices.clone(), || {
             let mut variant = self.baseline.variant.clone();
-            let contestant = if choices == SourceChoices::of(&variant.recipe) {
+            let candidate = if choices == SourceChoices::of(&variant.recipe) {
                 self.baseline.clone()
             } else {
                 variant.recipe.flags.retain(|flag| !is_macro(flag));
@@ -149,27 +149,22 @@ impl Rig {
                 variant.recipe.parameters = choices.parameters;
                 self.build_unguarded(variant)?
             };
-            let census = census_of(built_of(&contestant))?;
-            Ok(Reference {
-                contestant,
-                census,
-                lined: Memo::default(),
-                objections: Memo::default(),
-            })
+            let census = census_of(built_of(&candidate))?;
+            Ok(Reference { candidate, census, lined: Memo::default(), objections: Memo::default() })
         })
     }
 
     fn compare_calls(
         &self,
-        contestant: &Contestant,
+        candidate: &Candidate,
         census: &Census,
         reference: &Reference,
     ) -> Attempt<Option<Objection>> {
         if !self.can_trace() {
             return Ok(self.objection(census.changes_since(&reference.census)));
         }
-        let recipe = &contestant.variant.recipe;
-        let [before, after] = self.lined_pair(reference, contestant, census)?;
+        let recipe = &candidate.variant.recipe;
+        let [before, after] = self.lined_pair(reference, candidate, census)?;
         let (mut changes, mut culprits) = (Vec::new(), BTreeSet::new());
         for change in after.traced.changes_since(&before.traced, recipe.compiler.is_none()) {
             let mut blamed = Vec::new();
@@ -202,8 +197,8 @@ impl Rig {
     }
 }
 
-pub(super) fn built_of(contestant: &Contestant) -> &Built {
-    contestant.built.as_ref().expect("a program that has one image has one for every variant")
+pub(super) fn built_of(candidate: &Candidate) -> &Built {
+    candidate.built.as_ref().expect("a program that has one image has one for every variant")
 }
 
 pub(super) fn census_of(built: &Built) -> Attempt<Census> {

@@ -9,7 +9,7 @@ use flagtune_toolchain::{Built, Family, Method, Recipe, Unit};
 
 use super::inspect::{Reference, built_of, census_of, unreadable};
 use super::restrain::has_lto;
-use crate::lab::{Attempt, Contestant, Rig};
+use crate::lab::{Attempt, Candidate, Lab};
 use crate::variant::Variant;
 
 /// Some of the tuned files; `None` for all.
@@ -26,15 +26,15 @@ pub(super) fn is_slow_to_build(recipe: &Recipe) -> bool {
     recipe.pgo || has_lto(recipe)
 }
 
-impl Rig {
+impl Lab {
     /// Builds a trial. One that is slow to build gets line tables at once if they may be needed, so
     /// that the comparison finds its build in the cache.
-    pub(in crate::lab) fn build_for_inspection(&self, variant: Variant) -> Attempt<Contestant> {
+    pub(in crate::lab) fn build_for_inspection(&self, variant: Variant) -> Attempt<Candidate> {
         if !is_slow_to_build(&variant.recipe) || !self.has_calls_to_trace()? {
             return self.build_unguarded(variant);
         }
         let lined = self.build_unguarded(self.with_lines(&variant, &None))?;
-        Ok(Contestant { variant, ..lined })
+        Ok(Candidate { variant, ..lined })
     }
 
     /// rustc neither fuses nor fortifies, and line tables would cost it two whole builds.
@@ -50,21 +50,21 @@ impl Rig {
             && self.reference(&self.baseline.variant.recipe)?.census.places().next().is_some())
     }
 
-    /// The reference and the contestant, each with every line that the other's calls are matched to.
+    /// The reference and the candidate, each with every line that the other's calls are matched to.
     pub(super) fn lined_pair(
         &self,
         reference: &Reference,
-        contestant: &Contestant,
+        candidate: &Candidate,
         census: &Census,
     ) -> Attempt<[Arc<Lined>; 2]> {
-        let files = match is_slow_to_build(&contestant.variant.recipe) {
+        let files = match is_slow_to_build(&candidate.variant.recipe) {
             true => None,
             false => union(
-                self.files_in(built_of(contestant), census.places())?,
+                self.files_in(built_of(candidate), census.places())?,
                 self.files_with_calls(reference)?,
             ),
         };
-        let after = self.build_lined(&contestant.variant, &files)?;
+        let after = self.build_lined(&candidate.variant, &files)?;
         let routes = after.traced.routes_to_maths().map(|route| {
             let files = BTreeSet::from_iter(route.into_iter().flat_map(|it| self.units_named(it)));
             // A function of a header may have been compiled in any file.
@@ -84,9 +84,9 @@ impl Rig {
         let has_own = self.family() == Some(Family::Gcc) && self.units().iter().all(has_lines);
         let files = if has_own { None } else { union(self.files_with_calls(reference)?, more) };
         reference.lined.get(files.clone(), || {
-            let own = has_own.then(|| Lined::of(built_of(&reference.contestant)).ok()).flatten();
+            let own = has_own.then(|| Lined::of(built_of(&reference.candidate)).ok()).flatten();
             let own = own.filter(|own| own.traced.has_lines());
-            own.map_or_else(|| self.build_lined(&reference.contestant.variant, &files), Ok)
+            own.map_or_else(|| self.build_lined(&reference.candidate.variant, &files), Ok)
         })
     }
 
@@ -122,7 +122,7 @@ impl Rig {
     }
 
     fn files_with_calls(&self, reference: &Reference) -> Attempt<Files> {
-        self.files_in(built_of(&reference.contestant), reference.census.places())
+        self.files_in(built_of(&reference.candidate), reference.census.places())
     }
 
     /// The tuned files that hold some instructions, each given by an image and an offset. `None`

@@ -21,7 +21,7 @@ use flagtune_toolchain::{Freedoms, Replacement};
 
 use self::inspect::{Objection, Reference, SourceChoices};
 use self::repair::{Paths, Repair};
-use super::{Attempt, Cause, Contestant, Rejection, Rig, Stop};
+use super::{Attempt, Candidate, Cause, Lab, Rejection, Stop};
 use crate::variant::Variant;
 
 const NO_CONTRACTION: &str = "-ffp-contract=off";
@@ -68,13 +68,13 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Rig {
-    /// Builds as much of `wanted` as keeps every promise. The contestant's variant says what that is.
+impl Lab {
+    /// Builds as much of `wanted` as keeps every promise. The candidate's variant says what that is.
     pub(super) fn guarded<T>(
         &self,
         mut wanted: Variant,
-        build: impl Fn(Variant) -> Attempt<(Contestant, T)>,
-    ) -> Attempt<(Contestant, T)> {
+        build: impl Fn(Variant) -> Attempt<(Candidate, T)>,
+    ) -> Attempt<(Candidate, T)> {
         let patches = mem::take(&mut wanted.recipe.patches);
         if patches.is_empty() {
             return self.guarded_unpatched(wanted, build);
@@ -86,61 +86,61 @@ impl Rig {
         };
         let mut variant = unpatched.variant.clone();
         variant.recipe.patches = patches;
-        let (contestant, more) = build(variant)?;
-        self.refuse_lost_parts(&contestant)?;
-        match self.inspect_patched(&contestant, &unpatched)? {
-            Some(objection) => Err(objection.reject(&contestant)),
-            None => Ok((contestant, more)),
+        let (candidate, more) = build(variant)?;
+        self.refuse_lost_parts(&candidate)?;
+        match self.inspect_patched(&candidate, &unpatched)? {
+            Some(objection) => Err(objection.reject(&candidate)),
+            None => Ok((candidate, more)),
         }
     }
 
     fn guarded_unpatched<T>(
         &self,
         wanted: Variant,
-        build: impl Fn(Variant) -> Attempt<(Contestant, T)>,
-    ) -> Attempt<(Contestant, T)> {
+        build: impl Fn(Variant) -> Attempt<(Candidate, T)>,
+    ) -> Attempt<(Candidate, T)> {
         self.admit_compiler(&wanted)?;
         let mut variant = self.restrain(wanted.clone())?;
         let mut repair = self.expected_repair(&variant)?;
         let mut first: Option<Objection> = None;
         loop {
             repair.apply(&mut variant.recipe);
-            let (contestant, more) = build(variant.clone())?;
-            if contestant.key == self.baseline.key && !variant.recipe.held.is_empty() {
+            let (candidate, more) = build(variant.clone())?;
+            if candidate.key == self.baseline.key && !variant.recipe.held.is_empty() {
                 // Nothing is left of the variant, so there is no point in exporting it.
                 return match first {
                     Some(objection) => Err(Stop::Rejected(objection.rejection, None)),
                     None => Ok((self.baseline.clone(), more)),
                 };
             }
-            self.refuse_lost_parts(&contestant)?;
-            let Some(objection) = self.inspect(&contestant)? else {
+            self.refuse_lost_parts(&candidate)?;
+            let Some(objection) = self.inspect(&candidate)? else {
                 if first.is_some() {
                     lock(&self.guard.repairs).push((wanted, repair));
                 }
-                return Ok((contestant, more));
+                return Ok((candidate, more));
             };
             match self.repair_for(&objection, &variant.recipe)? {
                 Some(more) => repair.extend(&more),
-                None => return Err(objection.reject(&contestant)),
+                None => return Err(objection.reject(&candidate)),
             }
             first.get_or_insert(objection);
         }
     }
 
-    fn refuse_lost_parts(&self, contestant: &Contestant) -> Attempt<()> {
-        let Some((built, baseline)) = contestant.built.as_ref().zip(self.baseline.built.as_ref())
+    fn refuse_lost_parts(&self, candidate: &Candidate) -> Attempt<()> {
+        let Some((built, baseline)) = candidate.built.as_ref().zip(self.baseline.built.as_ref())
         else {
             return Ok(());
         };
         if let Some(part) = built.lacks(baseline)? {
-            return Err(contestant.reject(Cause::Dropped, format!("{part} is not in the image")));
+            return Err(candidate.reject(Cause::Dropped, format!("{part} is not in the image")));
         }
         if built.image().vector_math != baseline.image().vector_math
             && !self.config.allows_rounding()
         {
             let what = "it calls other vector maths functions; see --allow rounding";
-            return Err(contestant.reject(Cause::Rounding, what));
+            return Err(candidate.reject(Cause::Rounding, what));
         }
         Ok(())
     }

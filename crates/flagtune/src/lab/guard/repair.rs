@@ -14,7 +14,7 @@ use flagtune_toolchain::{Family, Recipe, may_call_builtin};
 use super::inspect::{Objection, built_of, census_of};
 use super::lock;
 use super::restrain::{NO_LTO, add, has_lto, hold};
-use crate::lab::{Attempt, Rig};
+use crate::lab::{Attempt, Lab};
 use crate::variant::Variant;
 
 const SEAL: &str = "-fno-builtin-";
@@ -66,7 +66,7 @@ impl Repair {
     }
 }
 
-impl Rig {
+impl Lab {
     /// What was needed by the variants that this one adds to, and what it is likely to need itself.
     pub(super) fn expected_repair(&self, variant: &Variant) -> Attempt<Repair> {
         let mut repair = self.foresee_seals(&variant.recipe)?;

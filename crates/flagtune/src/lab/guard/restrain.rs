@@ -8,12 +8,12 @@ use flagtune_toolchain::{
 
 use super::NO_CONTRACTION;
 use super::inspect::is_macro;
-use crate::lab::{Attempt, Cause, Rejection, Rig, Stop};
+use crate::lab::{Attempt, Cause, Lab, Rejection, Stop};
 use crate::variant::Variant;
 
 pub(super) const NO_LTO: &str = "-fno-lto";
 
-impl Rig {
+impl Lab {
     /// Where the baseline's compiler, or `other`, is free to choose how to round. There is no such
     /// place for a user who allows that.
     pub fn freedoms(&self, other: Option<&Compiler>) -> Result<Arc<Freedoms>, BuildError> {

@@ -39,44 +39,44 @@ fn sweep(compiler: &str, sources: &str, flags: &str) -> Held {
     );
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/numeric");
     let config = Config::new(Options::from_toml(&options).unwrap(), &folder).unwrap();
-    let held = Rig::with_temporary(&config, |rig| {
-        let space = TuningSpace::new(discover(&rig)?, &config)?;
-        let expected = output(&rig.baseline);
-        let always = rig.held_files()?.into_iter().map(|(file, _)| file).collect();
+    let held = Lab::with_temporary(&config, |lab| {
+        let space = TuningSpace::new(discover(&lab)?, &config)?;
+        let expected = output(&lab.baseline);
+        let always = lab.held_files()?.into_iter().map(|(file, _)| file).collect();
         let (mut held, mut builds) = (Held { always, ..Held::default() }, BTreeSet::new());
-        for variant in variants(&rig, &space) {
+        for variant in variants(&lab, &space) {
             let recipe = variant.recipe.clone();
-            let contestant = match rig.build(variant) {
-                Ok(contestant) => contestant,
+            let candidate = match lab.build(variant) {
+                Ok(candidate) => candidate,
                 Err(stop) => {
                     println!("{compiler} {}: {stop:?}", recipe.flags.join(" "));
                     continue;
                 }
             };
-            let printed = output(&contestant);
+            let printed = output(&candidate);
             let differing = expected.lines().zip(printed.lines()).find(|(old, new)| old != new);
             assert!(printed == expected, "{differing:?} with {compiler} {flags} and {recipe:?}");
-            builds.insert(contestant.key);
-            held.ever.extend(contestant.variant.recipe.held);
+            builds.insert(candidate.key);
+            held.ever.extend(candidate.variant.recipe.held);
         }
         println!("{compiler} {flags}: {} builds agree; held: {:?}", builds.len(), held.ever);
-        let is_all_held = rig.facts().is_some_and(|it| it.units.len() == held.always.len());
+        let is_all_held = lab.facts().is_some_and(|it| it.units.len() == held.always.len());
         assert!(builds.len() > 1 || is_all_held, "nothing was tuned");
         Ok(held)
     });
     held.unwrap()
 }
 
-fn output(contestant: &Contestant) -> String {
-    let (_, program) = contestant.built.as_ref().unwrap().files().next().unwrap();
+fn output(candidate: &Candidate) -> String {
+    let (_, program) = candidate.built.as_ref().unwrap().files().next().unwrap();
     let ran = Command::new(program).output().unwrap();
     assert!(ran.status.success() && !ran.stdout.is_empty());
     String::from_utf8(ran.stdout).unwrap()
 }
 
-fn variants(rig: &Rig, space: &TuningSpace) -> Vec<Variant> {
+fn variants(lab: &Lab, space: &TuningSpace) -> Vec<Variant> {
     let broad = std::env::var("POINTS").ok().map(|count| count.parse::<usize>().unwrap());
-    let (axes, menu) = (Axes::of(&space.axes, None).unwrap(), space.menu(0, &rig.config).unwrap());
+    let (axes, menu) = (Axes::of(&space.axes, None).unwrap(), space.menu(0, &lab.config).unwrap());
     let recipe =
         |settings| Recipe::from_iter(axes.steps(&axes.space().with(&Point::default(), settings)));
     let at = |settings: Vec<_>| space.variant(&recipe(settings));
@@ -106,10 +106,10 @@ fn variants(rig: &Rig, space: &TuningSpace) -> Vec<Variant> {
 
     let safe = repertoire().only(|_, pass| pass.experimental.is_none());
     let edits = safe.speed.gains.keys().chain(safe.size.gains.keys());
-    let (edits, baseline) = (Vec::from_iter(edits.cloned()), &rig.baseline.variant);
-    let units = rig.facts().into_iter().flat_map(|facts| &facts.units);
+    let (edits, baseline) = (Vec::from_iter(edits.cloned()), &lab.baseline.variant);
+    let units = lab.facts().into_iter().flat_map(|facts| &facts.units);
     let orderable: Vec<_> = units
-        .filter_map(|it| Some((&it.source, rig.orderable(baseline, &it.source).ok()?)))
+        .filter_map(|it| Some((&it.source, lab.orderable(baseline, &it.source).ok()?)))
         .collect();
     for edits in edits.chunks(if broad.is_some() { 1 } else { edits.len() }) {
         for (file, source) in &orderable {
@@ -176,15 +176,15 @@ fn other_languages_and_baselines_give_the_same_bits() {
     }
 }
 
-/// Lends `work` the rig of some sources that GCC builds.
-fn with_sources(files: &[(&str, &str)], flags: &str, work: impl FnOnce(&Rig)) {
+/// Lends `work` the lab of some sources that GCC builds.
+fn with_sources(files: &[(&str, &str)], flags: &str, work: impl FnOnce(&Lab)) {
     let folder = flagtune_testkit::folder(files);
     let options = format!(
         "sources = '*.c'\ncompiler = 'gcc'\nflags = '{flags}'\nobjective = 'time'\nversus = 'size'"
     );
     let config = Config::new(Options::from_toml(&options).unwrap(), folder.path()).unwrap();
-    Rig::with_temporary(&config, |rig| {
-        work(&rig);
+    Lab::with_temporary(&config, |lab| {
+        work(&lab);
         Ok(())
     })
     .unwrap();
@@ -204,21 +204,21 @@ fn a_patch_goes_with_flags_unless_it_loses_a_check() {
             if (n > 1) strcpy(line, v[1]);
             fill(n + 8), printf(\"%d\", b[5]);
         }\n";
-    with_sources(&[("a.c", source)], "-O2 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2", |rig| {
-        let [(file, fusion, what)] = crate::fuse::patches(rig).unwrap().try_into().unwrap();
+    with_sources(&[("a.c", source)], "-O2 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2", |lab| {
+        let [(file, fusion, what)] = crate::fuse::patches(lab).unwrap().try_into().unwrap();
         assert_eq!(what, "fuse the loops at a.c:5 and 6");
-        let mut variant = rig.baseline.variant.clone();
+        let mut variant = lab.baseline.variant.clone();
         variant.recipe.flags.push("-funroll-loops".into());
-        let unpatched = rig.build(variant.clone()).unwrap();
+        let unpatched = lab.build(variant.clone()).unwrap();
         variant.recipe.patches.insert(file.clone(), fusion);
-        let fused = rig.build(variant.clone()).unwrap();
+        let fused = lab.build(variant.clone()).unwrap();
         assert!(fused.variant == variant && fused.key != unpatched.key);
         assert_eq!(output(&fused), "5");
 
         let unchecked =
             "--- a/a.c\n+++ b/a.c\n@@ -1 +1,2 @@\n+#undef _FORTIFY_SOURCE\n #include <stdio.h>\n";
         variant.recipe.patches.insert(file, unchecked.into());
-        let Err(Stop::Rejected(rejection, _)) = rig.build(variant) else { panic!("not rejected") };
+        let Err(Stop::Rejected(rejection, _)) = lab.build(variant) else { panic!("not rejected") };
         assert_eq!(rejection.cause, Cause::Dropped);
     });
 }
@@ -229,8 +229,8 @@ fn the_other_family_is_found_and_is_offered_only_if_it_can_stand_in() {
         return;
     }
     for (flags, refusal) in [("", None), ("-fopenmp", Some("runtime")), ("-Ofast", Some("round"))] {
-        with_sources(&[("a.c", "int main(int n, char **v) { return n * 0.3; }")], flags, |rig| {
-            match (&crate::lab::compilers::other_compilers(rig)[0], refusal) {
+        with_sources(&[("a.c", "int main(int n, char **v) { return n * 0.3; }")], flags, |lab| {
+            match (&crate::lab::compilers::other_compilers(lab)[0], refusal) {
                 (Ok(other), None) => assert_eq!(other.family, flagtune_toolchain::Family::Clang),
                 (Err(why), Some(word)) => assert!(why.starts_with("clang") && why.contains(word)),
                 unexpected => panic!("{flags}: {unexpected:?}"),
@@ -241,7 +241,7 @@ fn the_other_family_is_found_and_is_offered_only_if_it_can_stand_in() {
 
 /// Lends `work` a program in which LTO makes the exponent 2 in one copy of `call`, and finds that
 /// the other copy never runs.
-fn with_power(call: &str, more: &str, work: impl FnOnce(&Rig)) {
+fn with_power(call: &str, more: &str, work: impl FnOnce(&Lab)) {
     let library = format!(
         "#include <math.h>\nint puts(const char *);
         static inline double power(double x, double y) {{ return {call}(x, y); }}
@@ -256,14 +256,14 @@ fn with_power(call: &str, more: &str, work: impl FnOnce(&Rig)) {
     with_sources(&[("power.c", &library), ("main.c", main)], "-O2 -lm", work);
 }
 
-fn with_lto(rig: &Rig, flags: &[&str]) -> Variant {
-    let mut variant = rig.baseline.variant.clone();
+fn with_lto(lab: &Lab, flags: &[&str]) -> Variant {
+    let mut variant = lab.baseline.variant.clone();
     variant.recipe.flags.extend(["-O3", "-flto"].iter().chain(flags).map(ToString::to_string));
     variant
 }
 
-fn lto_links(rig: &Rig) -> usize {
-    let log = fs::read_to_string(CommandLog::path(&rig.home)).unwrap();
+fn lto_links(lab: &Lab) -> usize {
+    let log = fs::read_to_string(CommandLog::path(&lab.home)).unwrap();
     log.lines()
         .filter(|it| it.contains("-O3 -flto") && it.contains("power.o "))
         .filter(|it| !it.contains(" -c "))
@@ -275,21 +275,21 @@ fn a_maths_call_with_several_copies_is_sealed_beforehand_and_the_link_is_made_on
     if clang().is_none() || !installed(&["gcc"]) {
         return;
     }
-    with_power("pow", "", |rig| {
-        let clang = crate::lab::compilers::other_compilers(rig).remove(0).unwrap();
-        let can_profile = why_no_profiles(&clang, &rig.supervisor).is_none();
+    with_power("pow", "", |lab| {
+        let clang = crate::lab::compilers::other_compilers(lab).remove(0).unwrap();
+        let can_profile = why_no_profiles(&clang, &lab.supervisor).is_none();
         let compilers = [None].into_iter().chain(can_profile.then_some(Some(clang)));
         for (index, compiler) in compilers.enumerate() {
-            let mut variant = with_lto(rig, &[]);
+            let mut variant = with_lto(lab, &[]);
             (variant.recipe.compiler, variant.recipe.pgo) = (compiler, true);
-            let contestant = rig.build(variant).unwrap();
-            let recipe = &contestant.variant.recipe;
+            let candidate = lab.build(variant).unwrap();
+            let recipe = &candidate.variant.recipe;
             assert!(recipe.held.is_empty() && recipe.files["power.c"] == ["-fno-builtin-pow"]);
             assert!(!recipe.flags.contains(&"-g1".into()));
-            let (_, program) = contestant.built.as_ref().unwrap().files().next().unwrap();
+            let (_, program) = candidate.built.as_ref().unwrap().files().next().unwrap();
             let imported = flagtune_measure::undefined_symbols(program).unwrap();
             assert!(imported.iter().any(|name| name.starts_with("pow")), "{imported:?}");
-            assert_eq!(lto_links(rig), index + 1);
+            assert_eq!(lto_links(lab), index + 1);
         }
     });
 }
@@ -301,11 +301,11 @@ fn a_file_that_cannot_be_sealed_is_held_and_later_recipes_do_not_pay_for_that_ag
     }
     let square = "double square(double x) { return pow(x, 2); }";
     for (call, more) in [("__builtin_pow", ""), ("pow", square)] {
-        with_power(call, more, |rig| {
+        with_power(call, more, |lab| {
             for (flags, links) in [(&[][..], 2), (&["-funroll-loops"], 3)] {
-                let recipe = rig.build(with_lto(rig, flags)).unwrap().variant.recipe;
+                let recipe = lab.build(with_lto(lab, flags)).unwrap().variant.recipe;
                 assert_eq!(Vec::from_iter(recipe.held), ["power.c"], "{call} {more}");
-                assert_eq!(lto_links(rig), links, "{call} {more}");
+                assert_eq!(lto_links(lab), links, "{call} {more}");
             }
         });
     }

@@ -13,7 +13,7 @@ use flagtune_pipeline::{Aim, Climb, Edit, Finding, Proposal};
 use flagtune_toolchain::{Compiled, Orderable};
 
 use crate::evaluate::Leader;
-use crate::lab::{Attempt, Contestant, Stop};
+use crate::lab::{Attempt, Candidate, Stop};
 use crate::objective::Score;
 use crate::record::Ordering;
 use crate::variant::Variant;
@@ -24,7 +24,7 @@ pub(super) type Units<'a> = BTreeMap<String, Arc<Orderable<'a>>>;
 
 /// The linked program with other edits in some files.
 struct Outcome {
-    build: Contestant,
+    build: Candidate,
     /// Its score less the holder's.
     difference: f64,
     passed: bool,
@@ -38,7 +38,7 @@ pub(super) struct Judge<'a, 'w> {
     /// The recipe that the order is for.
     base: Leader,
     /// The best program that has been linked and run.
-    holder: Contestant,
+    holder: Candidate,
     /// Its score less that of the flags alone.
     difference: f64,
     /// The files whose best edits the holder lacks, with their earlier ones and the costs of those,
@@ -55,7 +55,7 @@ impl<'a, 'w> Judge<'a, 'w> {
         climb: Climb<'a>,
         (aim, price): (Aim, f64),
         base: Leader,
-        (holder, difference): (Contestant, f64),
+        (holder, difference): (Candidate, f64),
     ) -> Self {
         let (unchecked, suspects, known) = Default::default();
         Self { worker, climb, aim, price, base, holder, difference, unchecked, suspects, known }
@@ -123,7 +123,7 @@ impl<'a, 'w> Judge<'a, 'w> {
         let (edits, best) = self.climb.best(&proposal.file);
         let must_win = proposal.edits.len() >= edits.len();
         let linked = self.link(units, [(&proposal.file, &proposal.edits[..])], must_win)?;
-        // What a duel has not settled is noise, and must neither win nor teach the climb.
+        // What a race has not settled is noise, and must neither win nor teach the climb.
         let cost = linked.as_ref().map(|outcome| match (must_win, outcome.passed) {
             (true, true) => best + outcome.difference,
             (true, false) => best + outcome.difference.max(0.0),
@@ -150,16 +150,16 @@ impl<'a, 'w> Judge<'a, 'w> {
         }
         orders.retain(|_, passes| !passes.edits.is_empty());
         let (holder, runs) = (&self.holder, self.worker.plan.race_pairs.max(1));
-        let outcome = self.worker.bench.rig().build(variant).and_then(|build| {
+        let outcome = self.worker.bench.lab().build(variant).and_then(|build| {
             if build.key == holder.key {
                 return Ok(Outcome { build, difference: 0.0, passed: true });
             }
             let (bench, challenger) = (&mut self.worker.bench, &build);
-            let duel = match must_win {
+            let race = match must_win {
                 true => bench.race(challenger, holder, runs)?,
                 false => bench.tolerate(challenger, holder, self.price, runs)?,
             };
-            Ok(Outcome { build, difference: duel.difference.total, passed: duel.passed })
+            Ok(Outcome { build, difference: race.difference.total, passed: race.passed })
         });
         match outcome {
             Err(Stop::Rejected(_, key)) if key != Some(holder.key) => Ok(None),

@@ -14,7 +14,7 @@ use self::judge::Judge;
 use self::search::{Allowance, Search};
 use super::Worker;
 use crate::evaluate::Leader;
-use crate::lab::{Attempt, Contestant, Stop};
+use crate::lab::{Attempt, Candidate, Stop};
 use crate::objective::Score;
 use crate::recipe::Kind;
 use crate::record::Ordering;
@@ -49,15 +49,15 @@ impl Worker<'_> {
         end: Option<Instant>,
         most_tries: Option<usize>,
     ) -> Attempt<Vec<String>> {
-        let (rig, space) = (Arc::clone(self.bench.rig()), &self.builder.space);
+        let (lab, space) = (Arc::clone(self.bench.lab()), &self.builder.space);
         let base = leader.recipe.without(Kind::Lto).without(Kind::Passes);
         let Some(PassChoice::Tuned { aim, repertoire }) =
             space.branch(&base).and_then(|it| it.passes.as_ref())
         else {
             return Ok(Vec::new());
         };
-        let plain = rig.build(space.variant(&base))?;
-        let size = |build: &Contestant| build.image().map_or(0.0, |it| it.flash as f64);
+        let plain = lab.build(space.variant(&base))?;
+        let size = |build: &Candidate| build.image().map_or(0.0, |it| it.flash as f64);
         if leader.recipe.has(Kind::Lto)
             && size(&self.build_of(&leader.recipe)?) < (1.0 - LIKELY_SAVING) * size(&plain)
         {
@@ -66,7 +66,7 @@ impl Worker<'_> {
         }
         let (holder, difference) = match &mut earlier {
             Some(earlier) if earlier.base == base => {
-                (rig.build(space.variant(&earlier.recipe()))?, earlier.difference)
+                (lab.build(space.variant(&earlier.recipe()))?, earlier.difference)
             }
             other => {
                 other.iter_mut().for_each(|earlier| earlier.memory.forget_costs());
@@ -80,14 +80,14 @@ impl Worker<'_> {
         let end = end.map(|end| end.checked_sub(Duration::from_secs_f64(exporting)).unwrap_or(end));
 
         let memory = earlier.map(|earlier| earlier.memory);
-        let climb = Climb::new(repertoire, *aim, price, files.clone(), memory, rig.config.seed());
+        let climb = Climb::new(repertoire, *aim, price, files.clone(), memory, lab.config.seed());
         let had = if leader.recipe.has(Kind::Passes) { difference } else { 0.0 };
         let base = Leader {
             recipe: base,
             score: Score { total: leader.score.total - had, ..leader.score },
         };
         let judge = Judge::new(self, climb, (*aim, price), base, (holder, difference));
-        Search::new(&rig, judge, files, Allowance::new(end, most_tries)).run()
+        Search::new(&lab, judge, files, Allowance::new(end, most_tries)).run()
     }
 
     /// The most promising first.
@@ -95,7 +95,7 @@ impl Worker<'_> {
         if aim == Aim::Speed && !self.builder.hot_files.is_empty() {
             return self.builder.hot_files.clone();
         }
-        let mut units: Vec<_> = self.bench.rig().facts().iter().flat_map(|it| &it.units).collect();
+        let mut units: Vec<_> = self.bench.lab().facts().iter().flat_map(|it| &it.units).collect();
         units.sort_by_key(|unit| Reverse(unit.build_time));
         units.into_iter().map(|unit| unit.source.clone()).collect()
     }

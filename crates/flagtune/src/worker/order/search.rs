@@ -10,7 +10,7 @@ use flagtune_pipeline::{Aim, Proposal, Step};
 use flagtune_toolchain::{BuildError, Compiled, Orderable};
 
 use super::judge::{Judge, Units};
-use crate::lab::{Attempt, Rig, Stop};
+use crate::lab::{Attempt, Lab, Stop};
 use crate::space::unordered;
 
 /// At most this share of the time is kept for dropping edits that do not matter.
@@ -48,7 +48,7 @@ enum Done<'a> {
 }
 
 pub(super) struct Search<'a, 'w> {
-    rig: &'a Rig,
+    lab: &'a Lab,
     judge: Judge<'a, 'w>,
     files: Vec<String>,
     allowance: Allowance,
@@ -60,13 +60,13 @@ pub(super) struct Search<'a, 'w> {
 
 impl<'a, 'w> Search<'a, 'w> {
     pub fn new(
-        rig: &'a Rig,
+        lab: &'a Lab,
         judge: Judge<'a, 'w>,
         files: Vec<String>,
         allowance: Allowance,
     ) -> Self {
         let (units, refused) = Default::default();
-        Self { rig, judge, files, allowance, units, refused, next_save: Instant::now() }
+        Self { lab, judge, files, allowance, units, refused, next_save: Instant::now() }
     }
 
     /// Gives what the user should know.
@@ -83,18 +83,18 @@ impl<'a, 'w> Search<'a, 'w> {
     }
 
     fn keep_busy(&mut self) -> Attempt<()> {
-        let (rig, variant) = (self.rig, self.judge.variant());
+        let (lab, variant) = (self.lab, self.judge.variant());
         let (sender, finished) = mpsc::channel();
         thread::scope(|scope| {
             let mut out = 0;
             loop {
-                while out < rig.config.jobs
+                while out < lab.config.jobs
                     && let Some(step) = self.next_step(out)
                 {
                     let (sender, variant) = (sender.clone(), &variant);
                     match step {
                         Step::Open(file) => scope.spawn(move || {
-                            let unit = rig.orderable(variant, &file).map(Box::new);
+                            let unit = lab.orderable(variant, &file).map(Box::new);
                             drop(sender.send(Done::Opened(file, unit)));
                         }),
                         Step::Try(proposal) => {
@@ -125,7 +125,7 @@ impl<'a, 'w> Search<'a, 'w> {
         if left == 0.0 {
             return None;
         }
-        let shortening = climb.seconds_to_shorten() / self.rig.config.jobs as f64;
+        let shortening = climb.seconds_to_shorten() / self.lab.config.jobs as f64;
         let has_tries = allowance.most_tries.is_none_or(|most| climb.memory().tries() + out < most);
         let is_searching = has_tries && left > shortening.min(allowance.shortening);
         match is_searching.then(|| climb.ask()) {

@@ -33,7 +33,7 @@ pub(super) enum Happening {
 }
 
 /// Dropping it ends the workers, and waits for them to clean up.
-pub(super) struct Crew<'a> {
+pub(super) struct Workers<'a> {
     /// A worker that is started again is a new member, so late news of the old one is harmless.
     members: Vec<Member>,
     /// What every worker must have in common, once the first have reported.
@@ -46,7 +46,7 @@ pub(super) struct Crew<'a> {
     site: Option<Site>,
 }
 
-impl<'a> Crew<'a> {
+impl<'a> Workers<'a> {
     /// Starts the workers, which may mean waiting in a queue.
     pub fn start(
         config: &'a Config,
@@ -61,14 +61,15 @@ impl<'a> Crew<'a> {
         })?;
         let launches = site.as_ref().map(|site| site.launches.clone());
         let (members, provenance, last_roll_call) = (Vec::new(), BTreeMap::new(), Instant::now());
-        let mut crew = Self { members, provenance, last_roll_call, post, config, observer, site };
+        let mut workers =
+            Self { members, provenance, last_roll_call, post, config, observer, site };
         match launches {
             Some(launches) => {
-                launches.into_iter().try_for_each(|launch| crew.launch(launch, RESTARTS))?
+                launches.into_iter().try_for_each(|launch| workers.launch(launch, RESTARTS))?
             }
-            None => crew.members.push(Member::local(config, study, crew.postman())?),
+            None => workers.members.push(Member::local(config, study, workers.postman())?),
         }
-        Ok(crew)
+        Ok(workers)
     }
 
     /// `None` for a study on this machine alone.
@@ -249,7 +250,7 @@ impl<'a> Crew<'a> {
     }
 }
 
-impl Drop for Crew<'_> {
+impl Drop for Workers<'_> {
     fn drop(&mut self) {
         let deadline = time::Instant::now() + GRACE;
         let working: Vec<bool> = self.members.iter().map(|member| !member.is_gone()).collect();

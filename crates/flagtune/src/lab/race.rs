@@ -1,11 +1,11 @@
-//! Deciding between two contestants with as few runs as the noise allows.
+//! Deciding between two candidates with as few runs as the noise allows.
 //!
 //! These decisions only steer, so they stop as soon as the answer is likely. The figure that the
 //! user sees comes from [`compare`](super::compare), on fresh runs.
 
 use flagtune_learn::estimate::median;
 
-use super::{Attempt, Bench, Contestant, Pass};
+use super::{Attempt, Bench, Candidate, Pass};
 use crate::objective::Score;
 
 /// A challenger must gain this much, or twice the noise if that is less. Shortening would drop what
@@ -16,7 +16,7 @@ const SMALLEST_GAIN: f64 = 0.007;
 const UNMISTAKABLE_GAIN: f64 = 0.15;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Duel {
+pub(crate) struct Race {
     pub passed: bool,
     /// The challenger's scores less the holder's, but with the challenger's own excess.
     pub difference: Score,
@@ -24,14 +24,14 @@ pub(crate) struct Duel {
     pub margin: f64,
 }
 
-impl Duel {
+impl Race {
     /// The challenger's score, given the holder's.
     pub fn score(&self, holder: Score) -> Score {
         let Score { total, versus, excess } = self.difference;
         Score { total: holder.total + total, versus: holder.versus + versus, excess }
     }
 
-    /// The same, with only as much of a gain as is beyond doubt. Duels that are passed are the
+    /// The same, with only as much of a gain as is beyond doubt. Races that are passed are the
     /// lucky ones, so a chain of them would drift upwards.
     pub fn cautious_score(&self, holder: Score) -> Score {
         let doubt = (-self.difference.total).clamp(0.0, self.margin);
@@ -85,12 +85,12 @@ impl Bench {
     /// Whether `challenger` is better than `holder`. They run in turn, with builds held.
     pub fn race(
         &mut self,
-        challenger: &Contestant,
-        holder: &Contestant,
+        challenger: &Candidate,
+        holder: &Candidate,
         most_pairs: usize,
-    ) -> Attempt<Duel> {
+    ) -> Attempt<Race> {
         let least_gain = self.least_gain();
-        self.duel(challenger, holder, most_pairs, |standoff| {
+        self.alternate(challenger, holder, most_pairs, |standoff| {
             standoff.is_better(least_gain, most_pairs / 3)
         })
     }
@@ -103,33 +103,33 @@ impl Bench {
     /// Whether `challenger` loses at most `loss` to `holder`.
     pub fn tolerate(
         &mut self,
-        challenger: &Contestant,
-        holder: &Contestant,
+        challenger: &Candidate,
+        holder: &Candidate,
         loss: f64,
         most_pairs: usize,
-    ) -> Attempt<Duel> {
+    ) -> Attempt<Race> {
         let most_pairs = if self.noise.is_none() { 1 } else { most_pairs };
-        self.duel(challenger, holder, most_pairs, |standoff| standoff.is_within(loss))
+        self.alternate(challenger, holder, most_pairs, |standoff| standoff.is_within(loss))
     }
 
     /// No earlier run counts, since the machine may have changed its pace. Keeping the limits comes
     /// before the objective.
-    fn duel(
+    fn alternate(
         &mut self,
-        challenger: &Contestant,
-        holder: &Contestant,
+        challenger: &Candidate,
+        holder: &Candidate,
         most_pairs: usize,
         decide: impl Fn(Standoff) -> Option<bool>,
-    ) -> Attempt<Duel> {
-        let _quiet = self.rig().supervisor.hold();
+    ) -> Attempt<Race> {
+        let _quiet = self.lab().supervisor.hold();
         let totals = |scores: &[Score]| scores.iter().map(|score| score.total).collect::<Vec<_>>();
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());
         loop {
             let first = ours.len() % 2;
             let mut turns = [(challenger, &mut ours), (holder, &mut theirs)];
             turns.rotate_left(first);
-            for (contestant, scores) in turns {
-                let sample = self.sample(contestant, Pass::default())?;
+            for (candidate, scores) in turns {
+                let sample = self.sample(candidate, Pass::default())?;
                 scores.push(self.scorer().score(&sample));
             }
 
@@ -148,14 +148,14 @@ impl Bench {
             if let Some(passed) = verdict {
                 self.noise.learn(&totals(&ours));
                 let versus = our_mean.versus - their_mean.versus;
-                // Duels are passed partly by luck, which would add up over a chain of leaders.
+                // Races are passed partly by luck, which would add up over a chain of leaders.
                 let luck = if passed {
                     standoff.error.min(-standoff.difference / 2.0).max(0.0)
                 } else {
                     0.0
                 };
                 let difference = Score { total: standoff.difference + luck, versus, ..our_mean };
-                return Ok(Duel { passed, difference, margin: 2.0 * standoff.error });
+                return Ok(Race { passed, difference, margin: 2.0 * standoff.error });
             }
         }
     }
@@ -179,13 +179,13 @@ mod tests {
 
     const DEVIATION: f64 = 0.03;
 
-    /// The share of simulated duels that pass, and the mean number of pairs that they take.
+    /// The share of simulated races that pass, and the mean number of pairs that they take.
     fn simulate(truth: f64, decide: impl Fn(Standoff) -> Option<bool>) -> (f64, f64) {
-        const DUELS: usize = 2000;
+        const RACES: usize = 2000;
         let mut random = SmallRng::seed_from_u64(1);
         let noise = Normal::new(0.0, DEVIATION).unwrap();
         let (mut passes, mut pairs) = (0, 0);
-        for _ in 0..DUELS {
+        for _ in 0..RACES {
             let (mut ours, mut theirs) = (Vec::new(), Vec::new());
             let passed = (1..).find_map(|runs| {
                 ours.push(truth + noise.sample(&mut random));
@@ -197,7 +197,7 @@ mod tests {
             passes += usize::from(passed == Some(true));
             pairs += ours.len();
         }
-        (passes as f64 / DUELS as f64, pairs as f64 / DUELS as f64)
+        (passes as f64 / RACES as f64, pairs as f64 / RACES as f64)
     }
 
     #[test]

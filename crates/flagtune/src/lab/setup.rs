@@ -28,7 +28,7 @@ const PRIVATE: u32 = 0o700;
 /// The folder that holds the private copies.
 const SCRATCH: &str = "flagtune-scratch";
 
-/// The object cache, which outlives a rig so that the next command starts quickly.
+/// The object cache, which outlives a lab so that the next command starts quickly.
 const OBJECTS: &str = "flagtune-objects";
 
 /// The object cache's share of the disk.
@@ -39,15 +39,15 @@ const LONGEST_FIRST_RUN: Duration = Duration::from_secs(3600);
 
 /// A variant that has been built.
 #[derive(Clone)]
-pub(crate) struct Contestant {
+pub(crate) struct Candidate {
     pub variant: Variant,
     /// `None` when there is nothing to build.
     pub built: Option<Built>,
-    /// Equal for contestants with the same code and the same run commands.
+    /// Equal for candidates with the same code and the same run commands.
     pub key: CodeHash,
 }
 
-impl Contestant {
+impl Candidate {
     pub fn image(&self) -> Option<&Image> {
         self.built.as_ref().map(Built::image)
     }
@@ -57,10 +57,10 @@ impl Contestant {
     }
 }
 
-pub(crate) struct Rig {
+pub(crate) struct Lab {
     pub config: Config,
     pub supervisor: Supervisor,
-    pub baseline: Contestant,
+    pub baseline: Candidate,
     /// The wall time of the baseline's build.
     pub baseline_build_time: Duration,
     /// The limits of each workload.
@@ -89,7 +89,7 @@ pub(crate) struct Rig {
     pub(super) workspace: Arc<Workspace>,
 }
 
-impl Rig {
+impl Lab {
     /// Copies the user's folder into `home`, and builds the baseline there.
     pub fn new(mut config: Config, supervisor: Supervisor, home: &Path) -> Result<Self> {
         supervisor.log_to(CommandLog::new(home, config.options.verbose));
@@ -140,7 +140,7 @@ impl Rig {
             reads_standard_input: false,
             files: Mutex::new(RunFiles::new(workspace.clone())?),
             home: home.into(),
-            baseline: contestant(variant, built, &config.workloads),
+            baseline: candidate(variant, built, &config.workloads),
             baseline_build_time,
             limits: vec![limits; config.workloads.len()],
             check_limit: None,
@@ -154,12 +154,12 @@ impl Rig {
         })
     }
 
-    /// Frees the disk that rigs in `home` have kept. Whatever is left is only a cache.
+    /// Frees the disk that labs in `home` have kept. Whatever is left is only a cache.
     pub fn forget_objects(home: &Path) {
         let _ = fs::remove_dir_all(home.join(OBJECTS));
     }
 
-    /// Lends `work` a rig that belongs to no study.
+    /// Lends `work` a lab that belongs to no study.
     pub fn with_temporary<T>(config: &Config, work: impl FnOnce(Self) -> Result<T>) -> Result<T> {
         let failed = || Error::io("cannot make a temporary folder");
         let mut folder = tempfile::Builder::new();
@@ -170,7 +170,7 @@ impl Rig {
         work(Self::new(config.clone(), config.supervisor()?, &home)?)
     }
 
-    /// A private folder that has the same path for every process, and goes when the rig does.
+    /// A private folder that has the same path for every process, and goes when the lab does.
     pub fn scratch(&self) -> Result<PathBuf> {
         Ok(self.workspace.folder("tmp")?)
     }
@@ -196,8 +196,8 @@ impl Rig {
     }
 
     /// The sizes of the images that the user named, or else of all that are built.
-    pub fn footprint(&self, contestant: &Contestant) -> Option<Footprint> {
-        let built = contestant.built.as_ref()?;
+    pub fn footprint(&self, candidate: &Candidate) -> Option<Footprint> {
+        let built = candidate.built.as_ref()?;
         let named = built.images_at(&self.config.images, &self.workspace);
         let image = named.as_ref().unwrap_or(built.image());
         Some(Footprint { flash: image.flash, ram: image.ram })
@@ -229,7 +229,7 @@ impl Rig {
         if let Some(program) = &mut self.program {
             program.narrow(used)?;
             let variant = self.baseline.variant.clone();
-            self.baseline = contestant(variant, Some(program.baseline()), &self.config.workloads);
+            self.baseline = candidate(variant, Some(program.baseline()), &self.config.workloads);
         }
         Ok(())
     }
@@ -301,13 +301,13 @@ fn context(
     })
 }
 
-pub(super) fn contestant(
+pub(super) fn candidate(
     variant: Variant,
     built: Option<Built>,
     workloads: &[Workload],
-) -> Contestant {
+) -> Candidate {
     let values = variant.substitutions();
     let commands = workloads.iter().map(|w| CodeHash::of(substitute(&w.run, &values).as_bytes()));
     let key = CodeHash::combine(built.iter().map(|built| built.image().code).chain(commands));
-    Contestant { variant, built, key }
+    Candidate { variant, built, key }
 }

@@ -9,7 +9,7 @@ use flagtune_pipeline::Edit;
 use flagtune_predict::{State, Tree};
 use flagtune_toolchain::{Catalogue, Class, Flags};
 
-use crate::lab::{Attempt, Cause, Rejection, Rig, Stop};
+use crate::lab::{Attempt, Cause, Lab, Rejection, Stop};
 use crate::space::{Branch, PassChoice};
 use crate::variant::Variant;
 
@@ -19,7 +19,7 @@ pub(crate) type Settings = BTreeMap<usize, i64>;
 /// The classes whose levers nearly always pay, and so are pulled as soon as they are allowed.
 const FREE_CLASSES: [Class; 3] = [Class::Rounding, Class::FastMath, Class::FiniteMath];
 
-pub(crate) struct Course<'a> {
+pub(crate) struct ModelStates<'a> {
     pub tree: &'a Tree,
     catalogue: &'a Catalogue,
     /// By state.
@@ -28,7 +28,7 @@ pub(crate) struct Course<'a> {
     pub open: Vec<bool>,
 }
 
-impl<'a> Course<'a> {
+impl<'a> ModelStates<'a> {
     pub fn new(tree: &'a Tree, branch: &'a Branch) -> Self {
         let catalogue = &branch.catalogue;
         let settings = tree.states().map(|state| {
@@ -103,7 +103,7 @@ impl<'a> Course<'a> {
     /// `lead` go on every file.
     pub fn variant(
         &self,
-        rig: &Rig,
+        lab: &Lab,
         lead: State,
         files: &BTreeMap<String, State>,
     ) -> Attempt<Variant> {
@@ -111,7 +111,7 @@ impl<'a> Course<'a> {
         for &state in files.values() {
             shared.retain(|knob, value| self.settings[state].get(knob) == Some(value));
         }
-        let mut variant = rig.baseline.variant.clone();
+        let mut variant = lab.baseline.variant.clone();
         variant.recipe.flags.extend(self.spell(&shared));
         for (file, &state) in files {
             let mut own = self.settings[state].clone();
@@ -121,22 +121,22 @@ impl<'a> Course<'a> {
                 .files
                 .extend((!own.is_empty()).then(|| (file.clone(), self.spell(&own))));
         }
-        self.order_passes(rig, variant, files)
+        self.order_passes(lab, variant, files)
     }
 
     /// The variant that puts `files` in one state, and leaves the others as they are where it can.
-    pub fn variant_within(&self, rig: &Rig, state: State, files: &[String]) -> Attempt<Variant> {
+    pub fn variant_within(&self, lab: &Lab, state: State, files: &[String]) -> Attempt<Variant> {
         let settings: Vec<_> = self.settings[state].clone().into_iter().collect();
         let Flags { program, unit } = self.catalogue.flags(&settings);
-        let mut variant = rig.baseline.variant.clone();
+        let mut variant = lab.baseline.variant.clone();
         variant.recipe.flags.extend(program);
         variant.recipe.files.extend(files.iter().map(|file| (file.clone(), unit.clone())));
-        self.order_passes(rig, variant, &files.iter().map(|file| (file.clone(), state)).collect())
+        self.order_passes(lab, variant, &files.iter().map(|file| (file.clone(), state)).collect())
     }
 
     fn order_passes(
         &self,
-        rig: &Rig,
+        lab: &Lab,
         mut variant: Variant,
         files: &BTreeMap<String, State>,
     ) -> Attempt<Variant> {
@@ -144,7 +144,7 @@ impl<'a> Course<'a> {
             let edits: Result<Vec<Edit>, _> = self.passes(state).map(|text| text.parse()).collect();
             let edits =
                 edits.map_err(|error| Stop::Rejected(Rejection::new(Cause::Build, error), None))?;
-            let passes = rig.orderable(&variant, file)?.passes(&edits);
+            let passes = lab.orderable(&variant, file)?.passes(&edits);
             variant.recipe.passes.insert(file.clone(), passes);
         }
         Ok(variant)
