@@ -43,6 +43,9 @@ pub(crate) struct Costs {
     pub trial_build: f64,
     /// Building an answer as the user will, and running `--check` on it.
     pub release: f64,
+    /// What link-time optimisation adds to that, where objects are compiled for an archive and again
+    /// by the link.
+    pub fat_objects: f64,
     /// Running the workloads that steer the search.
     pub run: f64,
     /// Running the held-out workloads.

@@ -202,8 +202,12 @@ fn a_weaker_check_and_a_lost_call_show_on_each_decoded_architecture() {
             Traced::of(Census::read([&*folder.path().join(name)]).unwrap()).unwrap()
         };
         let baseline = traced(16, "cbrt(n)");
-        let faults = |size, root| -> Vec<_> {
-            traced(size, root).changes_since(&baseline, true).iter().map(|it| it.fault).collect()
+        let faults = |size, root| {
+            let changes = traced(size, root).changes_since(&baseline, true);
+            // A lost call shows both by its line and by its name.
+            let mut faults = Vec::from_iter(changes.iter().map(|it| it.fault));
+            faults.dedup();
+            faults
         };
         assert_eq!(faults(8, "cbrt(n)"), [], "{target}");
         assert_eq!(faults(32, "cbrt(n)"), [Fault::Check], "{target}");

@@ -153,6 +153,8 @@ pub struct Facts {
     pub untuned_code: BTreeMap<PathBuf, String>,
     /// How long the baseline took to archive and link.
     pub link_time: Duration,
+    /// Whether the build leaves static libraries, whose objects need machine code even under LTO.
+    pub leaves_archives: bool,
     /// The user's files that the build read, by their original absolute paths.
     pub dependencies: BTreeSet<PathBuf>,
     /// How candidates are built.

@@ -72,6 +72,7 @@ impl Project {
         }
         refuse_unoptimised(command, &plan, &context)?;
         let (units, link_time) = plan.costs(plan.steps.iter().map(|step| step.took));
+        let leaves_archives = recording.leaves_archives;
 
         let store = Arc::new(image_store(&context)?);
         let images = first.images(&workspace, &store)?;
@@ -104,6 +105,7 @@ impl Project {
                 untuned: BTreeMap::new(),
                 untuned_code: BTreeMap::new(),
                 link_time,
+                leaves_archives,
                 dependencies: first.read,
                 method: Method::WholeBuild { reason: "no replay has been proved".into() },
             },

@@ -101,6 +101,7 @@ impl Sources {
             untuned: BTreeMap::new(),
             untuned_code: untuned::prebuilt(&dependencies),
             link_time,
+            leaves_archives: false,
             dependencies,
             method: Method::Replay,
         };
@@ -134,6 +135,7 @@ impl Sources {
             untuned: BTreeMap::new(),
             untuned_code: untuned::prebuilt(&first.read),
             link_time,
+            leaves_archives: false,
             dependencies: first.read,
             method: Method::WholeBuild { reason: "it has C++ modules".into() },
         };

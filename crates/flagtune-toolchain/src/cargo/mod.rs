@@ -90,6 +90,7 @@ impl Cargo {
             untuned: BTreeMap::new(),
             untuned_code: untuned::prebuilt(&dependencies),
             link_time: Duration::ZERO,
+            leaves_archives: false,
             dependencies,
             compiler: None,
             method: Method::Cargo,

@@ -42,6 +42,8 @@ pub(crate) struct Challenge {
     pub patient: bool,
     /// No other trial will make up for this one, so one stalled run must not condemn it.
     pub careful: bool,
+    /// It is no harder to keep than the leader, so a close race goes to the one that is ahead.
+    pub is_even: bool,
     /// What it must gain, if it is harder to keep than the leader.
     pub least_gain: f64,
 }
@@ -49,7 +51,7 @@ pub(crate) struct Challenge {
 impl Challenge {
     /// The test for a move that is made only once.
     pub fn careful(least_gain: f64) -> Self {
-        Self { runs: 1, features: false, patient: false, careful: true, least_gain }
+        Self { runs: 1, features: false, patient: false, careful: true, is_even: false, least_gain }
     }
 }
 

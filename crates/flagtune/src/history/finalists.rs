@@ -23,10 +23,15 @@ impl History<'_> {
         let options = |recipe: &Recipe| {
             recipe.steps().filter(|step| matches!(step, Step::Option { .. })).count()
         };
-        if best.recipe.is_baseline() {
-            // The runs are set aside anyway, and the best loser of a race may have been unlucky.
-            let loser = self.fallback(track, &[])?;
-            return Ok(if loser.score.total < -WORTH_CONFIRMING { loser } else { best });
+        if best.recipe.is_baseline() && self.leaders.are_joined() {
+            // The runs for one answer are set aside anyway, and the best loser may have been unlucky.
+            let loser = self.fallback(Track::Whole, &[])?;
+            let is_worth_it = loser.score.total < -WORTH_CONFIRMING;
+            return Ok(if is_worth_it && self.leaders.admits(track, &loser.recipe) {
+                loser
+            } else {
+                best
+            });
         }
         if options(&best.recipe) > LONG {
             let priced = |it: &Leader| {

@@ -100,6 +100,8 @@ impl Leaders {
     }
 }
 
+/// Of two that measure the same, the shorter is better.
 fn is_better(one: &Leader, other: &Leader) -> bool {
-    (one.score.excess, one.score.total) < (other.score.excess, other.score.total)
+    let rank = |it: &Leader| (it.score.excess, it.score.total, it.recipe.steps().len());
+    rank(one) < rank(other)
 }

@@ -15,6 +15,9 @@ const SMALLEST_GAIN: f64 = 0.007;
 /// A machine can be slow for two runs running, but seldom by this much.
 const UNMISTAKABLE_GAIN: f64 = 0.15;
 
+/// An even race ends once the wrong choice would be unlikely to lose more than this.
+const SMALL_REGRET: f64 = 0.015;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Race {
     pub passed: bool,
@@ -68,6 +71,12 @@ impl Standoff {
         }
     }
 
+    /// Whether the challenger is ahead, with no favour to the holder.
+    fn is_ahead(self) -> Option<bool> {
+        let is_settled = self.runs > 1 && self.difference.abs() + SMALL_REGRET > 2.0 * self.error;
+        (self.is_last || is_settled).then_some(self.difference < 0.0)
+    }
+
     /// Whether the challenger loses no more than `loss`. A false no costs only more tests, and a
     /// false yes costs speed, and one stalled run of the holder would make that.
     fn is_within(self, loss: f64) -> Option<bool> {
@@ -93,6 +102,16 @@ impl Bench {
         self.alternate(challenger, holder, most_pairs, |standoff| {
             standoff.is_better(least_gain, most_pairs / 3)
         })
+    }
+
+    /// The same where either would do as well as the other, and only the speed decides.
+    pub fn race_evenly(
+        &mut self,
+        challenger: &Candidate,
+        holder: &Candidate,
+        most_pairs: usize,
+    ) -> Attempt<Race> {
+        self.alternate(challenger, holder, most_pairs, Standoff::is_ahead)
     }
 
     /// What a challenger must gain to be worth a change of leader.
@@ -208,6 +227,13 @@ mod tests {
         assert!(passes > 0.98 && pairs < 3.0, "{passes} in {pairs} pairs");
         let (passes, pairs) = simulate(0.0, |standoff| standoff.is_better(SMALLEST_GAIN, 3));
         assert!(passes < 0.07 && pairs < 4.0, "{passes} in {pairs} pairs");
+    }
+
+    #[test]
+    fn an_even_race_finds_a_small_gain_that_an_ordinary_one_often_misses() {
+        let passes = |truth| simulate(truth, Standoff::is_ahead).0;
+        assert!(passes(-0.03) > 0.93 && passes(0.03) < 0.07, "{} {}", passes(-0.03), passes(0.03));
+        assert!(simulate(-0.03, |standoff| standoff.is_better(SMALLEST_GAIN, 3)).0 < 0.6);
     }
 
     #[test]

@@ -12,6 +12,8 @@ pub(super) struct Job {
     pub estimate: Estimate,
     /// For a trial, what it is and the leader that it sets out to replace.
     pub trial: Option<(Entry, Recipe)>,
+    /// [`Jobs::share`] when it began.
+    pub began: f64,
 }
 
 /// A cluster has thousands at once, so what the stages ask of them is counted as they come and go.
@@ -23,9 +25,20 @@ pub(super) struct Jobs {
     trials: [usize; 2],
     /// How many there have been.
     pub started: usize,
+    /// The seconds of a worker that a job would have had, had it run from the start.
+    share: f64,
+    /// The time up to which that has been counted.
+    shared_until: f64,
 }
 
 impl Jobs {
+    /// Brings the share up to date, as must be done before a job comes or goes.
+    pub fn share(&mut self, now: f64, workers: usize) -> f64 {
+        let seconds = now - std::mem::replace(&mut self.shared_until, now);
+        self.share += seconds * (workers as f64 / self.by_id.len().max(1) as f64).min(1.0);
+        self.share
+    }
+
     /// Gives its id.
     pub fn add(&mut self, job: Job) -> usize {
         self.count(&job, 1);
@@ -38,8 +51,8 @@ impl Jobs {
         self.by_id.remove(&id).inspect(|job| self.count(job, -1))
     }
 
-    pub fn trial(&mut self, id: usize) -> Option<&mut (Entry, Recipe)> {
-        self.by_id.get_mut(&id)?.trial.as_mut()
+    pub fn get(&mut self, id: usize) -> Option<&mut Job> {
+        self.by_id.get_mut(&id)
     }
 
     pub fn estimates(&self) -> impl ExactSizeIterator<Item = Estimate> + Clone {

@@ -135,14 +135,7 @@ impl<'a> Schedule<'a> {
 
     /// The seconds until the leaders must be confirmed.
     fn seconds_left(&self, evaluator: &dyn Evaluator) -> f64 {
-        let leaders = self.history.leaders();
-        let is_answer = |track: &Track| !leaders.of(*track).recipe.is_baseline();
-        let answers = if leaders.are_joined() {
-            1
-        } else {
-            Track::BOTH.into_iter().filter(is_answer).count()
-        };
-        self.end - evaluator.spent() - self.brief.plan.finish(answers)
+        self.end - evaluator.spent() - self.brief.finish(self.history.leaders())
     }
 
     /// Keeps the workers busy until no stage has a proposal for this phase. Says whether any had.
@@ -181,7 +174,8 @@ impl<'a> Schedule<'a> {
                 Proposal::Errand(errand, time) => (Task::Errand(errand), None, time),
             };
             self.activity = self.stages[stage].activity();
-            let id = self.jobs.add(Job { stage, estimate, trial });
+            let began = self.jobs.share(evaluator.spent(), evaluator.workers());
+            let id = self.jobs.add(Job { stage, estimate, trial, began });
             let time = time.unwrap_or_else(|| self.time_limit(evaluator));
             evaluator.start(id, task, Duration::try_from_secs_f64(time.max(0.0)).ok());
             return Ok(true);
@@ -223,9 +217,17 @@ impl<'a> Schedule<'a> {
     }
 
     fn handle(&mut self, event: Event, evaluator: &mut dyn Evaluator) -> Result<()> {
+        let share = self.jobs.share(evaluator.spent(), evaluator.workers());
         match event {
             Event::Built { id, key } => {
-                let Some((entry, parent)) = self.jobs.trial(id) else { return Ok(()) };
+                let Some(Job { trial: Some((entry, parent)), began, .. }) = self.jobs.get(id)
+                else {
+                    return Ok(());
+                };
+                // Code that is known may well have come from the cache.
+                if self.history.known(key).is_none() {
+                    self.brief.learn_cost(&entry.recipe, parent, share - *began);
+                }
                 let leaders = self.history.leaders();
                 let rival = match entry.test {
                     Test::Shorter { .. } => leaders.peak(entry.track).clone(),

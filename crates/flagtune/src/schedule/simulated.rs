@@ -75,26 +75,24 @@ impl Program {
             parallel_builds: 1,
             ..Costs::default()
         };
-        Brief {
-            setup: Setup {
-                subject: None,
-                compiler: None,
-                baseline: Default::default(),
-                workloads: Vec::new(),
-                objective: Quantity::Time,
-                maximize: false,
-                versus: None,
-                axes: axes.collect(),
-                hot_files: Vec::new(),
-                checks: Vec::new(),
-                cpu: String::new(),
-                notes: Vec::new(),
-            },
-            menu: Menu { compilers: compilers.into(), has_loops: true, ..Menu::default() },
-            plan: Plan::new(costs, budget.map(Duration::from_secs_f64), options.trials),
-            most_trials: options.trials,
-            options,
-        }
+        let setup = Setup {
+            subject: None,
+            compiler: None,
+            baseline: Default::default(),
+            workloads: Vec::new(),
+            objective: Quantity::Time,
+            maximize: false,
+            versus: None,
+            axes: axes.collect(),
+            hot_files: Vec::new(),
+            checks: Vec::new(),
+            cpu: String::new(),
+            notes: Vec::new(),
+        };
+        let menu = Menu { compilers: compilers.into(), has_loops: true, ..Menu::default() };
+        let trials = options.trials;
+        let plan = Plan::new(costs, budget.map(Duration::from_secs_f64), trials);
+        Brief::new(options, setup, menu, plan, trials)
     }
 }
 
@@ -113,6 +111,8 @@ pub struct Simulation {
     pub now: f64,
     /// The study is killed at this time.
     pub lifetime: f64,
+    /// How many times as long a build takes with LTO.
+    pub lto_slowdown: f64,
     running: Vec<Running>,
     screened: Option<Event>,
     /// The last recipe that was built, and the compilers that have a profile.
@@ -124,7 +124,17 @@ impl Simulation {
     pub fn new(program: Program, workers: usize) -> Self {
         let (running, screened, built, trained) = Default::default();
         let (now, lifetime) = (program.build, f64::INFINITY);
-        Self { program, workers, now, lifetime, running, screened, built, trained }
+        Self {
+            program,
+            workers,
+            now,
+            lifetime,
+            lto_slowdown: 1.0,
+            running,
+            screened,
+            built,
+            trained,
+        }
     }
 
     fn seconds(&mut self, recipe: &Recipe) -> f64 {
@@ -135,7 +145,8 @@ impl Simulation {
         self.trained.extend(trains.then_some(compiler));
         self.built = recipe.clone();
         let builds = if is_local { 0.25 } else { 1.0 } + f64::from(trains);
-        builds * TUNED_BUILD * self.program.build + 2.0 * RUN
+        let slowdown = if recipe.has(Kind::Lto) { self.lto_slowdown } else { 1.0 };
+        slowdown * builds * TUNED_BUILD * self.program.build + 2.0 * RUN
     }
 
     fn measure(&self, recipe: &Recipe, test: Test, rival: f64) -> Measurement {

@@ -10,6 +10,7 @@ use super::simulated::{Program, Simulation, key};
 use crate::config::Options;
 use crate::history::History;
 use crate::objective::Score;
+use crate::plan::TUNED_BUILD;
 use crate::recipe::{Kind, Recipe, Step};
 use crate::record::{Conclusion, Measurement, Purpose, Standing, Track, Trial};
 use crate::stages::Brief;
@@ -101,6 +102,53 @@ fn each_compilers_stack_comes_first_and_what_does_not_pay_is_taken_out() {
     assert_eq!(first, ["-march=native -O3 -flto profile", "clang -march=native -O3 -flto profile"]);
     assert_eq!(leaders, ["-O3 -flto", "clang -O3 -flto profile"]);
     assert!(trials[1].ended <= 8.0 * INTERPRETER.build, "{}", trials[1].ended);
+}
+
+#[test]
+fn flat_code_loses_its_instruction_set_first_and_its_plain_answer_needs_no_build_of_its_own() {
+    let program = Program {
+        build: 2.0,
+        gains: &[("-O3", 0.05), ("-flto", 0.1), ("profile", 0.1), ("clang", -0.1)],
+    };
+    let mut study = Study::new(program, Options::default(), 60.0);
+    study.brief.menu.concentration = Some(0.2);
+    study.run(&mut Simulation::new(program, 1), Vec::new());
+    let trials = study.trials();
+    let moves = trials[2..6].iter().map(|it| format!("{}: {}", it.technique, it.recipe));
+    let expected = [
+        "without isa: -O3 -flto profile",
+        "without lto: -O3 profile",
+        "without pgo: -O3 -flto",
+        "overlooked: -O3 -flto",
+    ];
+    assert_eq!(Vec::from_iter(moves), expected);
+}
+
+#[test]
+fn a_second_answer_is_sought_only_if_there_is_time_to_build_both_from_their_exports() {
+    let leaders = |fat_objects| {
+        let mut study = Study::new(INTERPRETER, Options::default(), 60.0);
+        study.brief.plan.costs.fat_objects = fat_objects;
+        let mut simulation = Simulation::new(INTERPRETER, 1);
+        let leaders = study.run(&mut simulation, Vec::new());
+        let with_lto = leaders.iter().filter(|it| it.has(Kind::Lto)).count();
+        assert!(simulation.now + with_lto as f64 * fat_objects < 60.0);
+        with_lto
+    };
+    assert_eq!([0.0, 25.0].map(leaders), [2, 1]);
+}
+
+#[test]
+fn a_link_that_proves_slow_is_allowed_for_in_all_that_follows() {
+    let gains =
+        &[("-march=native", 0.1), ("-march=x86-64-v3", 0.1), ("-flto", 0.1), ("profile", 0.1)];
+    let program = Program { build: 2.0, gains };
+    let study = Study::new(program, Options::default(), 75.0);
+    let mut simulation = Simulation::new(program, 1);
+    simulation.lto_slowdown = 3.0;
+    let [_, whole] = study.run(&mut simulation, Vec::new());
+    assert!(whole.to_string().starts_with("-march=x86-64-v3") && whole.has(Kind::Lto), "{whole}");
+    assert!(simulation.now + 3.0 * TUNED_BUILD * program.build < 75.0, "{}", simulation.now);
 }
 
 #[test]

@@ -25,17 +25,19 @@ impl Schedule<'_> {
         let estimates = self.jobs.estimates();
         let running = estimates.clone().map(|it| it.seconds).sum::<f64>() / workers as f64;
         let aftermath = estimates.map(|it| it.aftermath).fold(0.0, f64::max);
-        let left = self.seconds_left(evaluator) - running - aftermath;
+        let free = self.seconds_left(evaluator) - running;
+        let left = free - aftermath;
         let reserves: Vec<f64> = self.stages.iter().map(|it| it.reserve(&self.history)).collect();
         match phase {
-            Phase::Search(reserve) => self.first_move(left, &reserves, workers).or_else(|| {
+            Phase::Search(reserve) => self.first_move(free, &reserves, workers).or_else(|| {
                 self.best_gain(left - reserve.unwrap_or_else(|| reserves.iter().sum()), workers)
             }),
             Phase::Tidy | Phase::Settle => self.last_step(phase, left, &reserves, workers),
         }
     }
 
-    /// The big moves may have the time that was kept for tidying, unless that is required.
+    /// The big moves may have the time that was kept for tidying, unless that is required. They are
+    /// rivals, so each needs time only for its own aftermath.
     fn first_move(&self, left: f64, reserves: &[f64], workers: usize) -> Option<Turn> {
         let required = self.offers(left, workers).filter(|it| it.estimate.worth == Worth::Required);
         let left = left - required.map(|it| reserves[it.stage]).sum::<f64>();

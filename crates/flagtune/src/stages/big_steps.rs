@@ -1,11 +1,12 @@
 //! Link-time optimisation and the profile: taking each out of a leader that has it, and adding it to
-//! one that lacks it.
+//! one that lacks it. Flat code is first tried without its instruction set.
 
 use std::collections::HashMap;
 
 use super::{Brief, Entry, Estimate, Proposal, Situation, Stage, Worth};
 use crate::error::Result;
 use crate::evaluate::{Challenge, Leader, Test};
+use crate::history::History;
 use crate::recipe::{Kind, Recipe, Step};
 use crate::record::{Track, Trial};
 
@@ -17,15 +18,22 @@ const WORTH_PARTING: f64 = 0.015;
 
 pub(super) struct BigSteps<'a> {
     brief: &'a Brief,
-    /// For each kind, and the other big moves beside it, the score at which it was last judged.
-    judged: HashMap<(Kind, Recipe), f64>,
+    /// For each kind and the other big moves beside it, how it was last judged.
+    judged: HashMap<(Kind, Recipe), Judgement>,
     /// The score of each track's leader.
     scores: [f64; 2],
+    has_weighed_instruction_set: bool,
+}
+
+struct Judgement {
+    pays: bool,
+    /// The leader's score at the time.
+    score: f64,
 }
 
 impl<'a> BigSteps<'a> {
     pub fn new(brief: &'a Brief) -> Self {
-        Self { brief, judged: HashMap::new(), scores: [0.0; 2] }
+        Self { brief, judged: HashMap::new(), scores: [0.0; 2], has_weighed_instruction_set: false }
     }
 
     fn next(&self, now: &Situation) -> Option<(Entry, Estimate)> {
@@ -35,13 +43,33 @@ impl<'a> BigSteps<'a> {
             let steps = self.brief.compiler_of(&leaders.of(track).recipe).big_steps.iter();
             steps.filter_map(move |step| self.toggle(track, step, now))
         });
-        let estimated = toggles.map(|(entry, worth)| {
-            let estimate = self.brief.estimate(worth, &entry, history);
-            (entry, estimate)
-        });
+        let estimated = self.without_instruction_set(history).into_iter().chain(toggles.map(
+            |(entry, worth)| {
+                let estimate = self.brief.estimate(worth, &entry, history);
+                (entry, estimate)
+            },
+        ));
         // Each changes the leader that the next starts from, so they go one at a time.
         let fitting = estimated.filter(|(_, it)| now.moving == 0 && it.fits(now.seconds));
         fitting.min_by_key(|(_, estimate)| estimate.worth != Worth::First)
+    }
+
+    /// Flat code seldom gains from one. Once it has gone, the trials that follow are of recipes that
+    /// could be exported as they are, and so also serve the ladder and the plain answer.
+    fn without_instruction_set(&self, history: &History) -> Option<(Entry, Estimate)> {
+        let leaders = history.leaders();
+        let track = if leaders.are_joined() { Track::Plain } else { Track::Whole };
+        let leader = &leaders.of(track).recipe;
+        if !self.brief.menu.is_flat() || !leader.has(Kind::Isa) || self.has_weighed_instruction_set
+        {
+            return None;
+        }
+        let entry =
+            Entry::new("without isa", track, leader.without(Kind::Isa), Test::Lower { gain: None });
+        let estimate = self.brief.estimate(Worth::First, &entry, history);
+        // It takes the place of the same trial at the end, for which time is kept.
+        let estimate = Estimate { aftermath: -estimate.seconds, ..estimate };
+        (!history.has_started(track, &entry.recipe)).then_some((entry, estimate))
     }
 
     /// The track's leader without `step` if it has it, or else with it.
@@ -49,7 +77,9 @@ impl<'a> BigSteps<'a> {
         let (leaders, kind) = (now.history.leaders(), step.kind());
         let Leader { recipe, score } = leaders.of(track);
         let judged = self.judged.get(&key(kind, recipe));
-        if judged.is_some_and(|then| then - score.total < OUTDATED) || recipe.has(Kind::Passes) {
+        let stands =
+            |it: &Judgement| it.pays == recipe.has(kind) && it.score - score.total < OUTDATED;
+        if judged.is_some_and(stands) || recipe.has(Kind::Passes) {
             return None;
         }
         let (entry, worth) = if recipe.has(kind) {
@@ -104,10 +134,14 @@ impl Stage for BigSteps<'_> {
         for (own, _) in self.scores.iter_mut().zip(leads).filter(|(_, leads)| *leads) {
             *own = measurement.standing.score().map_or(*own, |score| score.total);
         }
+        self.has_weighed_instruction_set |=
+            parent.has(Kind::Isa) && *recipe == parent.without(Kind::Isa);
         for kind in [Kind::Lto, Kind::Pgo] {
             if recipe.has(kind) != parent.has(kind) && recipe.without(kind) == parent.without(kind)
             {
-                self.judged.insert(key(kind, recipe), self.scores[*track as usize]);
+                let pays = measurement.win.is_some() == recipe.has(kind);
+                let score = self.scores[*track as usize];
+                self.judged.insert(key(kind, recipe), Judgement { pays, score });
             }
         }
     }

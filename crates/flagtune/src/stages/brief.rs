@@ -1,9 +1,11 @@
 //! What every stage knows from the start, and what a trial is expected to cost.
 
+use std::cell::Cell;
+
 use super::{Entry, Estimate, Worth};
 use crate::config::Options;
 use crate::evaluate::Test;
-use crate::history::History;
+use crate::history::{History, Leaders};
 use crate::menu::{CompilerMenu, Menu};
 use crate::plan::{FEWEST_ROUNDS, Plan, TUNED_BUILD, rounded_up};
 use crate::recipe::{Kind, Recipe, Step};
@@ -19,9 +21,21 @@ pub(crate) struct Brief {
     pub plan: Plan,
     /// The limit on the search's trials, if there is one.
     pub most_trials: Option<usize>,
+    /// The seconds that builds with LTO have taken, and those that the baseline's build suggested.
+    lto_seconds: Cell<(f64, f64)>,
 }
 
 impl Brief {
+    pub fn new(
+        options: Options,
+        setup: Setup,
+        menu: Menu,
+        plan: Plan,
+        most_trials: Option<usize>,
+    ) -> Self {
+        Self { options, setup, menu, plan, most_trials, lto_seconds: Cell::default() }
+    }
+
     pub(super) fn compiler_of(&self, recipe: &Recipe) -> &CompilerMenu {
         self.menu.compiler_of(recipe).unwrap_or(&self.menu.compilers[0])
     }
@@ -32,6 +46,26 @@ impl Brief {
 
     /// The seconds to build `recipe`, once `built` has been.
     pub fn building(&self, recipe: &Recipe, built: &Recipe) -> f64 {
+        self.slowdown(recipe) * self.building_at_baselines_pace(recipe, built)
+    }
+
+    /// Takes in how long that really took.
+    pub fn learn_cost(&self, recipe: &Recipe, built: &Recipe, seconds: f64) {
+        let (taken, expected) = self.lto_seconds.get();
+        if recipe.has(Kind::Lto) {
+            self.lto_seconds
+                .set((taken + seconds, expected + self.building_at_baselines_pace(recipe, built)));
+        }
+    }
+
+    /// A link that optimises may use one core where the baseline's build used them all, so only a
+    /// measurement can say what it costs.
+    fn slowdown(&self, recipe: &Recipe) -> f64 {
+        let (taken, expected) = self.lto_seconds.get();
+        if recipe.has(Kind::Lto) && expected > 0.0 { (taken / expected).max(1.0) } else { 1.0 }
+    }
+
+    fn building_at_baselines_pace(&self, recipe: &Recipe, built: &Recipe) -> f64 {
         let (costs, compiler) = (&self.plan.costs, self.compiler_of(recipe));
         let is_everywhere = |step: &Step| {
             let is_local = compiler.is_per_file(step) && !compiler.opening.contains(step);
@@ -55,22 +89,57 @@ impl Brief {
         (1 + 2 * self.plan.race_pairs.clamp(1, FEWEST_ROUNDS)) as f64 * self.plan.costs.run
     }
 
+    /// The seconds to try a leader with one lower instruction set.
+    pub(super) fn lowering_once(&self, leader: &Recipe) -> f64 {
+        let runs = 2 * self.plan.lowering_rounds().min(2 * FEWEST_ROUNDS);
+        self.building(&leader.without(Kind::Isa), leader) + runs as f64 * self.plan.costs.run
+    }
+
+    /// The seconds to find its lowest. Flat code seldom gains from an instruction set. Loops do, and
+    /// two lower ones usually lose.
+    pub(super) fn lowering(&self, leader: &Recipe) -> f64 {
+        self.lowering_once(leader) * if self.menu.is_flat() { 1.5 } else { 3.0 }
+    }
+
     /// The estimate for a trial of anything but the search.
     pub(super) fn estimate(&self, worth: Worth, entry: &Entry, history: &History) -> Estimate {
         let leader = &history.leader(entry.track).recipe;
         let seconds = self.building(&entry.recipe, leader) + self.racing();
-        let may_part = matches!(entry.test, Test::Challenge(_));
-        let aftermath = if may_part { self.second_proof(entry.track, history) } else { 0.0 };
+        let Test::Challenge(_) = entry.test else { return Estimate::new(worth, seconds) };
+        let lowering = if !entry.recipe.has(Kind::Isa) || leader.has(Kind::Isa) {
+            0.0
+        } else if history.leader(Track::Whole).recipe.is_baseline() {
+            // Nothing has won yet, so it is enough that it could be tried without its instruction set.
+            TUNED_BUILD * self.plan.costs.full_build
+        } else {
+            self.lowering(&entry.recipe)
+        };
+        let aftermath = lowering + self.added_proof(entry.track, &entry.recipe, history.leaders());
         Estimate { worth, seconds, aftermath }
     }
 
-    /// What a win on this track would add to the finish, by making two answers of one.
-    pub(super) fn second_proof(&self, track: Track, history: &History) -> f64 {
-        let leaders = history.leaders();
-        let is_first = leaders.of(track).recipe.is_baseline() || leaders.are_joined();
-        let has_other = !leaders.of(track.other()).recipe.is_baseline();
-        let splits = is_first && has_other && (track == Track::Whole || !leaders.are_joined());
-        if splits { self.plan.finish(2) - self.plan.finish(1) } else { 0.0 }
+    /// The time to keep for proving the leaders.
+    pub fn finish(&self, leaders: &Leaders) -> f64 {
+        let distinct = Track::BOTH.into_iter().filter(|track| leaders.is_distinct(*track));
+        let recipes = distinct.map(|track| &leaders.of(track).recipe);
+        self.proving(&Vec::from_iter(recipes.filter(|it| !it.is_baseline())))
+    }
+
+    /// What a win on this track by a recipe like this one would add to that time.
+    pub(super) fn added_proof(&self, track: Track, recipe: &Recipe, leaders: &Leaders) -> f64 {
+        let other = &leaders.of(track.other()).recipe;
+        let stays = !other.is_baseline() && (track == Track::Whole || !leaders.are_joined());
+        let answers = Vec::from_iter([recipe].into_iter().chain(stays.then_some(other)));
+        (self.proving(&answers) - self.finish(leaders)).max(0.0)
+    }
+
+    fn proving(&self, answers: &[&Recipe]) -> f64 {
+        let costs = &self.plan.costs;
+        let with_lto = answers.iter().filter(|it| it.has(Kind::Lto));
+        let more = |recipe: &&Recipe| {
+            costs.fat_objects + (self.slowdown(recipe) - 1.0) * TUNED_BUILD * costs.full_build
+        };
+        self.plan.finish(answers.len().max(1)) + with_lto.map(more).sum::<f64>()
     }
 
     /// The budget that has been had, and on top of it the time for every compiler's stack and two proofs.
@@ -80,7 +149,8 @@ impl Brief {
         });
         let (plan, start) = (&self.plan, 2.0 * self.plan.costs.least());
         let had = self.options.budget.map_or(plan.horizon, |budget| budget.0.as_secs_f64());
-        rounded_up(had + start + stacks.sum::<f64>() + plan.finish(2)).as_secs_f64()
+        let proofs = self.proving(&[&self.menu.compilers[0].stack(); 2]);
+        rounded_up(had + start + stacks.sum::<f64>() + proofs).as_secs_f64()
     }
 
     /// All of `seconds` if they are within this share of the study's time or only trials are counted, or

@@ -12,7 +12,6 @@ use super::{Brief, Entry, Estimate, Proposal, Situation, Stage, Worth};
 use crate::error::Result;
 use crate::evaluate::{Errand, Finding, Leader, Substitute, Test};
 use crate::history::History;
-use crate::plan::FEWEST_ROUNDS;
 use crate::recipe::{Kind, Recipe};
 use crate::record::{Track, Trial};
 
@@ -52,13 +51,6 @@ impl<'a> Lowering<'a> {
         (!is_plains && !self.settled.contains(&own)).then_some(leader)
     }
 
-    /// The time for one lower instruction set.
-    fn each(&self, leader: &Recipe) -> f64 {
-        let plan = &self.brief.plan;
-        let runs = 2 * plan.lowering_rounds().min(2 * FEWEST_ROUNDS);
-        self.brief.building(&leader.without(Kind::Isa), leader) + runs as f64 * plan.costs.run
-    }
-
     fn entry(&self, recipe: Recipe, gain: Option<f64>) -> Proposal {
         Proposal::Trial(Entry::new(TECHNIQUE, self.track, recipe, Test::Lower { gain }))
     }
@@ -75,12 +67,12 @@ impl Stage for Lowering<'_> {
 
     fn estimate(&self, now: &Situation) -> Option<Estimate> {
         let leader = self.unsettled(now.history).filter(|_| now.busy == 0)?;
-        Some(Estimate::new(Worth::Required, self.each(&leader.recipe)))
+        Some(Estimate::new(Worth::Required, self.brief.lowering_once(&leader.recipe)))
     }
 
     fn propose(&mut self, now: &Situation) -> Result<Option<Proposal>> {
         let leader = now.history.leader(self.track);
-        let each = self.each(&leader.recipe);
+        let each = self.brief.lowering_once(&leader.recipe);
         let Some(descent) = self.descent.as_mut().filter(|it| it.leader.recipe == leader.recipe)
         else {
             self.descent =
@@ -127,9 +119,7 @@ impl Stage for Lowering<'_> {
     }
 
     fn reserve(&self, history: &History) -> f64 {
-        // Flat code seldom gains from an instruction set. Loops do, and two lower ones usually lose.
-        let builds = if self.brief.menu.is_flat() { 1.5 } else { 3.0 };
-        self.unsettled(history).map_or(0.0, |leader| builds * self.each(&leader.recipe))
+        self.unsettled(history).map_or(0.0, |leader| self.brief.lowering(&leader.recipe))
     }
 
     fn track(&self) -> Option<Track> {

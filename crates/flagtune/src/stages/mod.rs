@@ -9,6 +9,7 @@ mod instruction_set;
 mod ladder;
 mod loops;
 mod opening;
+mod overlooked;
 mod passes;
 mod shorten;
 
@@ -72,7 +73,7 @@ pub(crate) struct Estimate {
     pub worth: Worth,
     /// The time that it takes one worker.
     pub seconds: f64,
-    /// The time that it would add to the end of the study, if it won.
+    /// The time that it would add to the end of the study, if it won. Time that it would save is negative.
     pub aftermath: f64,
 }
 
@@ -130,8 +131,10 @@ impl Entry {
 /// from before the program changed.
 pub(crate) fn all<'a>(brief: &'a Brief, earlier: Vec<Recipe>) -> Vec<Box<dyn Stage + 'a>> {
     let mut stages: Vec<Box<dyn Stage>> = vec![
-        Box::new(opening::Opening::new(brief, earlier)),
+        Box::new(overlooked::Overlooked::new(brief)),
+        Box::new(opening::Opening::new(brief, Track::Whole, earlier)),
         Box::new(big_steps::BigSteps::new(brief)),
+        Box::new(opening::Opening::new(brief, Track::Plain, Vec::new())),
         Box::new(carry::Carry::new(brief)),
     ];
     for track in [Track::Whole, Track::Plain] {

@@ -3,57 +3,58 @@
 use super::{Brief, Entry, Estimate, Proposal, Situation, Stage, Worth};
 use crate::error::Result;
 use crate::evaluate::{Challenge, Test};
-use crate::history::History;
+use crate::history::{History, Leaders};
 use crate::menu::CompilerMenu;
-use crate::plan::{TUNED_BUILD, WORTH_OF_THE_WHOLE};
+use crate::plan::WORTH_OF_THE_WHOLE;
 use crate::recipe::{Kind, Recipe};
 use crate::record::{Conclusion, Track};
 use crate::rejection::Cause;
 
-/// A stored recipe that measured this much better than the leader is put forward again.
-const OVERLOOKED: f64 = 0.04;
-
 pub(super) struct Opening<'a> {
     brief: &'a Brief,
+    /// On the plain track the stacks have no profile.
+    track: Track,
     /// The answers from before the program changed.
     earlier: Vec<Recipe>,
-    /// For each track, the revision of the history at which its leader was last checked.
-    checked: [Option<usize>; 2],
 }
 
 impl<'a> Opening<'a> {
-    pub fn new(brief: &'a Brief, earlier: Vec<Recipe>) -> Self {
-        Self { brief, earlier, checked: [None; 2] }
+    pub fn new(brief: &'a Brief, track: Track, earlier: Vec<Recipe>) -> Self {
+        Self { brief, track, earlier }
     }
 
-    /// A track whose best recipe may only have lost to one that has since been rejected or left out.
-    fn unchecked(&self, history: &History) -> Option<Track> {
-        Track::BOTH.into_iter().find(|it| self.checked[*it as usize] != Some(history.revision()))
+    /// `None` if the compiler has no stack for this track, or needs none.
+    fn stack(&self, compiler: &CompilerMenu, leaders: &Leaders) -> Option<Recipe> {
+        if self.track == Track::Whole {
+            return Some(compiler.stack());
+        }
+        let [plain, whole] = Track::BOTH.map(|track| &leaders.of(track).recipe);
+        let leads = !plain.is_baseline() && plain.compiler() == compiler.command.as_deref();
+        // What the instruction set does not gain with a profile, it seldom gains without.
+        let wants_isa = whole.is_baseline() || whole.has(Kind::Isa);
+        let stack =
+            compiler.stack().without(Kind::Pgo).only(|it| wants_isa || it.kind() != Kind::Isa);
+        (!leads && leaders.admits(Track::Plain, &stack)).then_some(stack)
     }
 
     /// The first that there is time for. A smaller stack is better than none.
     fn next(&self, now: &Situation) -> Option<(Entry, Estimate)> {
-        let (history, compilers) = (now.history, &self.brief.menu.compilers);
+        let (history, leaders) = (now.history, now.history.leaders());
         let earlier = self.earlier.iter().map(|recipe| ("earlier answer", recipe.clone()));
-        let whole = compilers.iter().map(|it| (it, it.stack()));
-        let plain = whole.clone().map(|(it, stack)| (it, stack.without(Kind::Pgo)));
-        let plain = plain.filter(|(_, stack)| history.leaders().admits(Track::Plain, stack));
-        let stacks = whole.chain(plain).filter_map(|(it, stack)| untried_form(it, stack, history));
+        let compilers = self.brief.menu.compilers.iter();
+        let stacks = compilers.filter_map(|it| untried_form(it, self.stack(it, leaders)?, history));
 
         let recipes = earlier.chain(stacks.map(|recipe| ("opening", recipe)));
         let entries = recipes.map(|(technique, recipe)| {
-            let track = history.leaders().track_of(&recipe);
+            let track = leaders.track_of(&recipe);
             let least_gain = if track == Track::Whole { WORTH_OF_THE_WHOLE } else { 0.0 };
-            Entry::new(technique, track, recipe, Test::Challenge(Challenge::careful(least_gain)))
+            let challenge = Challenge { is_even: true, ..Challenge::careful(least_gain) };
+            Entry::new(technique, track, recipe, Test::Challenge(challenge))
         });
         entries
             .filter(|entry| !history.has_started(entry.track, &entry.recipe))
             .map(|entry| {
-                let mut estimate = self.brief.estimate(Worth::First, &entry, history);
-                if entry.recipe.has(Kind::Isa) {
-                    // If it wins, it must at least be tried without its instruction set.
-                    estimate.aftermath += TUNED_BUILD * self.brief.plan.costs.full_build;
-                }
+                let estimate = self.brief.estimate(Worth::First, &entry, history);
                 (entry, estimate)
             })
             .find(|(_, estimate)| estimate.fits(now.seconds))
@@ -87,23 +88,13 @@ impl Stage for Opening<'_> {
     }
 
     fn estimate(&self, now: &Situation) -> Option<Estimate> {
-        if self.unchecked(now.history).is_some() {
-            return Some(Estimate::new(Worth::First, self.brief.racing()));
-        }
-        self.next(now).map(|(_, estimate)| estimate)
+        // On one machine the plain stack can wait to see what the others show.
+        let must_wait = self.track == Track::Plain && now.workers == 1 && now.moving > 0;
+        self.next(now).filter(|_| !must_wait).map(|(_, estimate)| estimate)
     }
 
     fn propose(&mut self, now: &Situation) -> Result<Option<Proposal>> {
-        let Some(track) = self.unchecked(now.history) else {
-            return Ok(self.next(now).map(|(entry, _)| Proposal::Trial(entry)));
-        };
-        self.checked[track as usize] = Some(now.history.revision());
-        let (best, leader) = (now.history.fallback(track, &[])?, now.history.leader(track));
-        let is_own = now.history.leaders().track_of(&best.recipe) == track;
-        let entry =
-            Entry::new("overlooked", track, best.recipe, Test::Challenge(Challenge::careful(0.0)));
-        Ok((is_own && best.score.total < leader.score.total - OVERLOOKED)
-            .then_some(Proposal::Trial(entry)))
+        Ok(self.next(now).map(|(entry, _)| Proposal::Trial(entry)))
     }
 
     fn conclude(&self, history: &History, conclusion: &mut Conclusion) {
@@ -115,6 +106,8 @@ impl Stage for Opening<'_> {
             moving: 0,
             workers: 1,
         };
-        conclusion.needed_budget = self.next(&now).map(|_| self.brief.budget_for_the_big_moves());
+        if self.next(&now).is_some() {
+            conclusion.needed_budget = Some(self.brief.budget_for_the_big_moves());
+        }
     }
 }

@@ -83,7 +83,10 @@ impl Summary {
                 None if self.recipe.outcome == RecipeOutcome::Inconclusive => {
                     "Inconclusive: nothing won, but the budget left a big move untried".into()
                 }
-                None if !self.recipe.is_plain => "no confirmed gain".into(),
+                None if !self.recipe.is_plain => match self.recipe.needed_budget {
+                    Some(_) => "no gain was confirmed in this budget".into(),
+                    None => "no confirmed gain".into(),
+                },
                 None => "No measurable improvement: keep the baseline".into(),
                 Some(Inconclusive { cause, rejected, were_finalists: true, .. }) => {
                     format!(

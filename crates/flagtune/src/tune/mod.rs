@@ -113,7 +113,7 @@ fn coordinate(
     let each = most_trials.map(|most| most.saturating_sub(searched).max(1).div_ceil(ready));
     let plan = Plan::new(survey.costs, clock.left(), each);
     let (options, setup) = (config.options.clone(), campaign.setup.clone());
-    let brief = Brief { options, setup, menu: survey.menu, plan, most_trials };
+    let brief = Brief::new(options, setup, survey.menu, plan, most_trials);
     let remote = workers.site().map(|_| ready);
     account::plan(&brief, campaign.allowance.budget, remote)
         .iter()

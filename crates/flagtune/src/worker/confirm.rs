@@ -124,7 +124,11 @@ impl Worker<'_> {
                 conclusion.disproved.push(recipe.clone());
                 // The probes were measured against this recipe, and the user will keep the baseline.
                 conclusion.probes.retain(|_| !is_plain || gain.speedup >= 1.0);
-                let verdict = if gain.interval[1] < 1.0 { "is a loss" } else { "may be chance" };
+                let verdict = match gain.interval {
+                    [_, high] if high < 1.0 => "is a loss",
+                    [low, _] if low > 1.0 => "is too little to count on",
+                    _ => "may be chance",
+                };
                 let which =
                     if is_plain && builds.len() > 1 { "plain candidate" } else { "candidate" };
                 conclusion

@@ -208,7 +208,7 @@ impl Worker<'_> {
             build.key != rival.build.key && self.contends(*score, rival.score, runs, challenge)
         });
         let Some(score) = contender else { return Ok(screened) };
-        let raced = self.race(build, rival, score, challenge.least_gain)?;
+        let raced = self.race(build, rival, score, challenge)?;
         Ok(Measurement { samples: screened.samples, features: screened.features, ..raced })
     }
 
@@ -312,12 +312,17 @@ impl Worker<'_> {
         build: &Candidate,
         rival: &Rival,
         screened: Score,
-        least_gain: f64,
+        Challenge { least_gain, is_even, .. }: Challenge,
     ) -> Attempt<Measurement> {
         let (score, margin) = if self.screening_is_enough() {
             (screened, 3.0 * self.bench.noise.deviation())
         } else {
-            let race = self.bench.race(build, &rival.build, self.plan.race_pairs)?;
+            let (holder, pairs) = (&rival.build, self.plan.race_pairs);
+            // Nothing is as easy to keep as the baseline.
+            let race = match is_even && holder.key != self.bench.lab().baseline.key {
+                true => self.bench.race_evenly(build, holder, 2 * pairs)?,
+                false => self.bench.race(build, holder, pairs)?,
+            };
             let score = race.score(rival.score);
             let is_worth_it = least_gain == 0.0 || race.difference.total < -least_gain;
             if !race.passed || !is_worth_it && score.excess == rival.score.excess {

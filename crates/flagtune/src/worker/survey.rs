@@ -225,6 +225,7 @@ fn costs(bench: &Bench, hot_files: &[(String, f64)], vetting: Duration) -> Costs
         full_build,
         trial_build: if is_replayed { hot + link } else { clean_build },
         release: if is_as_built { TUNED_BUILD * full_build } else { running.release },
+        fat_objects: if facts.leaves_archives { TUNED_BUILD * full_build } else { 0.0 },
         parallel_builds: if is_replayed { config.jobs } else { 1 },
         has_levels: facts
             .compiler

@@ -40,7 +40,8 @@ fn fast_math_without_a_tolerance_keeps_the_safe_gain_and_says_what_would_admit_i
     }
     let project = sensitive_program();
     let summary = project.tune("--allow fast-math --trials 12 -- -O2");
-    assert!(has_flag(&summary, "-O3") && rejected(&summary, "output") <= 4, "{summary}");
+    // Two of them are the opening stacks, with a profile and without.
+    assert!(has_flag(&summary, "-O3") && rejected(&summary, "output") <= 6, "{summary}");
     project.shell("flagtune status").says("3.0e-10").says("--tolerance 1e-9 would admit");
     let report = fs::read_to_string(project.path(".flagtune/report.html")).unwrap();
     assert!(report.contains("would admit"));

@@ -176,8 +176,7 @@ impl Replayer {
         slim.flags.retain(|flag| flag != FAT_OBJECTS);
         let can_slim = slim != *recipe
             && match compiler.family {
-                // With a profile, GCC links other code from fat objects than from slim ones.
-                Family::Gcc => !recipe.pgo && archives.all(has_plugin),
+                Family::Gcc => archives.all(has_plugin),
                 _ => self.llvm_ar(compiler).is_some(),
             };
         if can_slim { slim } else { recipe.clone() }

@@ -155,7 +155,7 @@ impl Stage for Flags<'_> {
         let prior = if brief.menu.is_flat() { 0.05 } else { 0.2 };
         let gain = weight * (prior + self.gained) / (self.trials + now.busy + 5) as f64;
         let seconds = brief.building(origin, origin) + RUNS_A_TRIAL * brief.plan.costs.run;
-        let aftermath = brief.second_proof(track, history);
+        let aftermath = brief.added_proof(track, origin, history.leaders());
         (!is_exhausted && !must_wait).then_some(Estimate {
             worth: Worth::Gain(gain),
             seconds,

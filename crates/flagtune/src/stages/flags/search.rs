@@ -153,6 +153,7 @@ impl Search {
                 features: self.strategy.wants_features(),
                 patient: self.blend > 0.0,
                 careful: is_unique || self.axes.size() <= SMALL_SPACE,
+                is_even: false,
                 least_gain: 0.0,
             };
             return Some((technique, recipe, Test::Challenge(challenge)));
