@@ -13,7 +13,7 @@ pub(crate) struct Leaders {
     /// The kinds that the plain answer may not have.
     barred: Vec<Kind>,
     current: [Leader; 2],
-    /// Each leader as it was before options were taken out of it. Shorter recipes are run against
+    /// Each leader as it was before steps were taken out of it. Shorter recipes are run against
     /// this one and not against each other, since small losses would add up unseen.
     peaks: [Leader; 2],
 }
@@ -32,6 +32,11 @@ impl Leaders {
 
     pub fn peak(&self, track: Track) -> &Leader {
         &self.peaks[track as usize]
+    }
+
+    /// How much of its peak's score the leader has given up for being shorter.
+    pub fn lost(&self, track: Track) -> f64 {
+        (self.of(track).score.total - self.peak(track).score.total).max(0.0)
     }
 
     /// Whether one recipe leads both tracks. The plain track then does the work for both.
@@ -64,10 +69,13 @@ impl Leaders {
         let leads = Track::BOTH.map(|track| self.is_overtaken(track, trial, &new));
         for track in Track::BOTH.into_iter().filter(|track| leads[*track as usize]) {
             let peak = self.peak(track);
-            let has_fewer_options = trial.purpose == Purpose::Shorten
-                && new.recipe.without(Kind::Flags) == peak.recipe.without(Kind::Flags)
+            // What a lower instruction set loses has been weighed by other rules.
+            let is_part_of_peak = trial.purpose == Purpose::Shorten
+                && peak.recipe.includes(&new.recipe)
+                && new.recipe.step(Kind::Isa) == peak.recipe.step(Kind::Isa)
+                && new.recipe.compiler() == peak.recipe.compiler()
                 && track == trial.track;
-            if !has_fewer_options || is_better(&new, peak) {
+            if !is_part_of_peak || is_better(&new, peak) {
                 self.peaks[track as usize] = new.clone();
             }
             self.current[track as usize] = new.clone();

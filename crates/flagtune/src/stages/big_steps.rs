@@ -84,7 +84,7 @@ impl<'a> BigSteps<'a> {
         }
         let (entry, worth) = if recipe.has(kind) {
             let (technique, test) =
-                (format!("without {kind}"), Test::Shorter { steps: 1, lost: 0.0 });
+                (format!("without {kind}"), Test::Shorter { steps: 1, lost: leaders.lost(track) });
             // Every later trial is quicker without a step that does not pay.
             (Entry::new(&technique, track, recipe.without(kind), test), Worth::First)
         } else {

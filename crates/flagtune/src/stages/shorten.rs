@@ -126,8 +126,7 @@ impl Stage for Shorten<'_> {
         let Some(set) = self.sets.pop() else { return Ok(None) };
 
         let recipe = leader.recipe.only(|step| set.iter().all(|(dropped, _)| dropped != step));
-        let lost = (leader.score.total - leaders.peak(self.track).score.total).max(0.0);
-        let test = Test::Shorter { steps: set.len(), lost };
+        let test = Test::Shorter { steps: set.len(), lost: leaders.lost(self.track) };
         self.out.insert(recipe.clone(), set);
         Ok(Some(Proposal::Trial(Entry::new("shorten", self.track, recipe, test))))
     }

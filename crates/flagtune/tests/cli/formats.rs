@@ -80,3 +80,14 @@ fn a_study_of_format_2_with_two_compilers_gives_each_trial_its_own() {
     database(&project).execute("UPDATE campaign SET conclusion = NULL", []).unwrap();
     project.shell("flagtune export").succeeds().says("-DQUICK").says("for clang-19");
 }
+
+#[test]
+fn a_study_of_format_3_gives_both_of_its_answers_and_its_profile() {
+    let project = restored(include_str!("../studies/format-3.sql"));
+    let summary = project.shell("flagtune status --json").succeeds().json();
+    assert_eq!((&summary["speedup"], &summary["flags"]), (&json!(1.25), &json!(["-DQUICK"])));
+    assert_eq!(summary["recipe"]["steps"][1]["kind"], "pgo");
+    project.shell("flagtune status").says("2.500x better").says("profile (122 B)");
+    assert_eq!(project.searched(), ["'-DQUICK", "'-DQUICK profile"]);
+    project.shell("flagtune export --output flagtune && find flagtune").succeeds().says(".gcda");
+}

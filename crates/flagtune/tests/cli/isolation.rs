@@ -65,7 +65,8 @@ fn a_link_into_a_temporary_folder_does_not_make_its_target_writable() {
     project
         .shell("mkdir $OUTSIDE/x; echo mine > $OUTSIDE/x/r; ln -s $OUTSIDE/x app/results")
         .succeeds();
-    in_each_mode(&project, "", is_right);
+    // The runs that train a profile write there too.
+    in_each_mode(&project, "--only compiler,pgo", is_right);
     assert_eq!(project.outside("x/r"), "mine\n");
 }
 
@@ -105,9 +106,9 @@ fn a_build_and_its_tests_may_install_beside_the_project() {
     let project = Project::new(
         &[&files[..], &[("app/a.c", SHRINKABLE), ("app/Makefile", makefile)]].concat(),
     );
-    let arguments = "--build make --run ./app --check 'make check' --objective size --trials 2";
+    let arguments = "--build make --run ./app --check 'make check' --objective size --only flags --trials 2";
     in_each_mode(&project, arguments, |_, ran| drop(ran.succeeds().says("x smaller")));
-    let installed = "--build make --run ../bin/app --objective size --trials 2";
+    let installed = "--build make --run ../bin/app --objective size --only flags --trials 2";
     in_each_mode(&project, installed, |_, ran| drop(ran.succeeds().says("x smaller")));
 }
 
@@ -123,7 +124,7 @@ fn a_check_cannot_pass_on_a_file_that_it_failed_to_write() {
 fn a_project_that_is_directly_in_a_temporary_folder_keeps_its_neighbours() {
     let project = Project::new(&[("a.c", SHRINKABLE)]);
     let build = "cc -O3 a.c -o a && install a ../$(basename $OUTSIDE)/a";
-    let tune = format!("flagtune tune --build '{build}' --run ./a --objective size --trials 1");
+    let tune = format!("flagtune tune --build '{build}' --run ./a --objective size --only flags --trials 1");
     project.shell(&format!("echo mine > $OUTSIDE/a; {tune} && {tune} --no-mount")).succeeds();
     assert_eq!(project.outside("a"), "mine\n");
 }
@@ -134,7 +135,7 @@ fn a_build_that_names_its_own_folder_in_full_changes_nothing() {
     let version = project.path("app/version");
     let makefile = format!("app: a.c\n\tcc -O2 a.c -o app\n\t-echo 2 > {}\n", version.display());
     project.write("app/Makefile", &makefile);
-    in_each_mode(&project, "--build make --run ./app --objective size --trials 1", |mode, ran| {
+    in_each_mode(&project, "--build make --run ./app --objective size --only flags --trials 1", |mode, ran| {
         match is_mounted(mode, &project) {
             true => ran.succeeds(),
             false => ran.exits(2).says("the build would change").says("app/version"),
@@ -162,7 +163,7 @@ fn a_build_sees_the_users_tree_and_nothing_else() {
     let build = "test \"$(find . -path '*flagtune-*/*' -name '*.c')\" = '' && test ! -e .flagtune \
                  && cc -O2 $(find . -name '*.c') -o app";
     let project = Project::new(&[("app/src/a.c", SHRINKABLE), ("app/build.sh", build)]);
-    let arguments = "--build 'sh build.sh' --run ./app --objective size --trials 2";
+    let arguments = "--build 'sh build.sh' --run ./app --objective size --only flags --trials 2";
     in_each_mode(&project, arguments, |_, ran| drop(ran.succeeds().says("x smaller")));
 }
 

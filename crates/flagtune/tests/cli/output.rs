@@ -113,7 +113,7 @@ fn a_program_with_nothing_to_compare_needs_the_users_word() {
     let project =
         Project::new(&[("silent.c", "int main(void) { return 0; }"), ("random.c", random)]);
     for source in ["silent.c", "random.c"] {
-        let command = format!("flagtune tune {source} --objective size --trials 1");
+        let command = format!("flagtune tune {source} --objective size --only flags --trials 1");
         project.shell(&command).exits(2).says("--check").says("--unchecked");
         project.shell(&format!("{command} --unchecked")).succeeds().says("exit status only");
     }
@@ -138,7 +138,7 @@ fn writes_a_file(run: &str) -> Project {
             printf("done\ncost %d\n", 9 - LEVEL);
         }"#;
     let config = format!(
-        "sources = 'a.c'\nrun = {run:?}\nmetric = 'cost (.)'\ntrials = 3\nexclude = '*'\n\
+        "sources = 'a.c'\nrun = {run:?}\nmetric = 'cost (.)'\ntrials = 3\nexclude = '*'\nonly = 'flags'\n\
          [[parameter]]\nname = 'level'\nvalues = [0, 1, 2, 3]\nflag = '-DLEVEL={{}}'"
     );
     Project::new(&[("a.c", source), ("flagtune.toml", &config), ("old.txt", "sum 42\n")])

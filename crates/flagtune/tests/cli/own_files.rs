@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::support::{Project, SHRINKABLE};
 
-const TUNE: &str = "a.c --objective size --trials 2 --study results";
+const TUNE: &str = "a.c --objective size --only flags --trials 2 --study results";
 
 /// Tunes with the user's own `files` in the study's folder, and sees that they are untouched.
 #[track_caller]

@@ -79,7 +79,7 @@ fn a_changed_source_header_input_or_compiler_is_named_and_its_old_trials_are_kep
     let tune = |trials: usize| {
         project
             .shell(&format!(
-                "flagtune tune a.c --compiler $PWD/my-cc --objective size --json --trials {trials}"
+                "flagtune tune a.c --compiler $PWD/my-cc --objective size --only flags --json --trials {trials}"
             ))
             .succeeds()
     };

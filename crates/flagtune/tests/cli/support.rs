@@ -226,7 +226,7 @@ pub fn three_levels(run: &str) -> Project {
         }"#;
     let config = format!(
         "sources = 'a.c'\nrun = {run:?}\nmetric = 'cost (.)'\ntrials = 3\nexclude = '*'\n\
-         [[parameter]]\nname = 'level'\nvalues = [0, 1, 2]\nflag = '-DLEVEL={{}}'"
+         only = 'flags'\n[[parameter]]\nname = 'level'\nvalues = [0, 1, 2]\nflag = '-DLEVEL={{}}'"
     );
     Project::new(&[("app/a.c", source), ("app/flagtune.toml", &config)])
 }

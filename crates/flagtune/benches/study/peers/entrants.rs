@@ -22,6 +22,9 @@ pub struct Answer {
     pub summary: Value,
     /// The CSV export of flagtune's study.
     pub trials: String,
+    /// What `explain --json` measured each step of flagtune's answer to be worth.
+    #[serde(default)]
+    pub effects: Vec<Value>,
     /// The digest of the flagtune that gave it, and empty for a peer.
     pub version: String,
 }
@@ -127,5 +130,8 @@ fn ask_flagtune(program: &Program, budget: f64, seed: u64) -> Built {
         folder
     });
     let trials = study.shell(&format!("{flagtune} export --format csv || true"));
-    (Answer { seconds, summary, trials, version: version(FLAGTUNE) }, built)
+    let explained = study.shell(&format!("{flagtune} explain --json 2> /dev/null || true"));
+    let explained: Value = serde_json::from_str(&explained).unwrap_or_default();
+    let effects = explained["effects"].as_array().cloned().unwrap_or_default();
+    (Answer { seconds, summary, trials, effects, version: version(FLAGTUNE) }, built)
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use flagtune_learn::estimate::{Estimate, mean, median};
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::Entry;
 use super::entrants::{ENTRANTS, FLAGTUNE, SCRIPT};
@@ -80,8 +81,10 @@ fn against_script(entries: &[&Entry]) -> String {
 /// The length of flagtune's answers, and how soon it found them.
 fn print_answers(entries: &[&Entry]) {
     let improved = entries.iter().filter(|it| it.answer.summary["recipe"]["outcome"] == "improved");
-    let (mut builds, mut flags) = (Vec::new(), Vec::new());
-    println!("\n| program | clean build | builds to 90% of the gain | flags | flagtune's answer |");
+    let (mut builds, mut flags, mut effects) = (Vec::new(), Vec::new(), Vec::new());
+    println!(
+        "\n| program | clean build | builds to 90% of the gain | flags | flagtune's answer, and what each step adds to the rest |"
+    );
     println!("|{}", " --- |".repeat(5));
     for Entry { program, build_seconds, answer, .. } in improved {
         let steps = answer.summary["recipe"]["steps"].as_array().unwrap();
@@ -91,16 +94,30 @@ fn print_answers(entries: &[&Entry]) {
         let count = options.filter(|word| word.starts_with('-')).count();
         // A gain that no trial led with is charged the whole study.
         let soon = seconds_to_most_gain(&answer.trials).unwrap_or(answer.seconds) / build_seconds;
-        let text = Vec::from_iter(steps.iter().filter_map(|step| step["what"].as_str())).join("; ");
-        println!("| {} | {build_seconds:.1} s | {soon:.1} | {count} | `{text}` |", program.name);
+        let text = Vec::from_iter(answer.effects.iter().map(show_effect)).join(", ");
+        println!("| {} | {build_seconds:.1} s | {soon:.1} | {count} | {text} |", program.name);
+        effects.extend(&answer.effects);
         builds.push(soon);
         flags.push(count as f64);
     }
     if !flags.is_empty() {
         println!("| **median** | | {:.1} | {} | |", median(&builds), median(&flags));
     }
+    let paying = effects.iter().filter(|effect| pays(effect)).count();
+    println!("\nOf {} steps, {paying} lose speed beyond doubt when taken out.", effects.len());
     let versions = BTreeSet::from_iter(entries.iter().map(|it| &it.answer.version));
     println!("\nThe digests of the builds of flagtune that gave these: {versions:?}");
+}
+
+fn pays(effect: &Value) -> bool {
+    effect["interval"][0].as_f64().unwrap() > 1.0
+}
+
+/// A step that is not shown to pay is in italics.
+fn show_effect(effect: &Value) -> String {
+    let (name, speedup) = (effect["name"].as_str().unwrap(), effect["speedup"].as_f64().unwrap());
+    let mark = if pays(effect) { "" } else { "*" };
+    format!("`{name}` {mark}{speedup:.2}x{mark}")
 }
 
 /// When a leader first had 90% of the last leader's gain, by the search's own estimates.
