@@ -10,8 +10,8 @@ use std::{fs, io};
 
 use flagtune_measure::{Exec, ExecFilter, Finished, Limits, Process};
 
+use super::instructions::Instructions;
 use super::messages::Log;
-use super::plan::Plan;
 use super::project::{Project, enter};
 use crate::build::built::Placed;
 use crate::build::plain_path::PlainPath;
@@ -51,7 +51,7 @@ pub(super) struct Builder {
 /// One run of Cargo.
 #[derive(Clone, Copy)]
 struct Job<'a> {
-    plan: &'a Plan,
+    instructions: &'a Instructions,
     config: &'a str,
     profile: Option<Profiling<'a>>,
     /// Whether to keep Cargo's cache out of it.
@@ -69,7 +69,7 @@ impl Builder {
     pub fn start(
         context: &Context,
         project: &Project,
-        plan: &Plan,
+        instructions: &Instructions,
     ) -> Result<(Self, Built, Log, Vec<Exec>), BuildError> {
         let workspace = &context.workspace;
         let manifest = workspace.seen_root().join("Cargo.toml").to_string_lossy().into_owned();
@@ -106,12 +106,13 @@ impl Builder {
             uses_a_cache: project.settings.uses_a_cache(),
             traces: Some(commands::is_recorded),
         };
-        let config = &plan.config();
-        let job = Job { plan, config, profile: None, afresh: false };
+        let config = &instructions.config();
+        let job = Job { instructions, config, profile: None, afresh: false };
         let finished = builder.cargo(job)?;
         builder.traces = None;
         let log = Log::of(&finished);
-        builder.exe = builder.usual_place(log.executable(&plan.target)?.1, &plan.target);
+        builder.exe =
+            builder.usual_place(log.executable(&instructions.target)?.1, &instructions.target);
         builder.limits = tool::limits(finished.wall, context.memory_limit);
         builder.disk_limit = (context.cache_limit / 2).max(BUILDS_KEPT * builder.disk_used());
         let baseline = builder.collect(&finished, job)?;
@@ -126,29 +127,34 @@ impl Builder {
     /// `profile` is one to use, and how well it must fit.
     pub fn build(
         &self,
-        plan: &Plan,
+        instructions: &Instructions,
         profile: Option<(&Profile, Fit)>,
     ) -> Result<Built, BuildError> {
         let profile = profile.map(|(profile, fit)| Profiling::Use(profile, fit));
-        self.take_turn(Job { plan, config: &plan.config(), profile, afresh: false })
+        self.take_turn(Job { instructions, config: &instructions.config(), profile, afresh: false })
     }
 
     /// Builds the instrumented program, and gives the folder that it writes its profile to.
-    pub fn instrument(&self, plan: &Plan) -> Result<(Built, PathBuf), BuildError> {
+    pub fn instrument(&self, instructions: &Instructions) -> Result<(Built, PathBuf), BuildError> {
         let profile = Some(Profiling::Generate);
-        let built = self.take_turn(Job { plan, config: &plan.config(), profile, afresh: false })?;
+        let built = self.take_turn(Job {
+            instructions,
+            config: &instructions.config(),
+            profile,
+            afresh: false,
+        })?;
         Ok((built, self.folder.join(TRAINING)))
     }
 
     /// Builds with no cache, and readies a copy in which Cargo builds the same way.
     pub fn export(
         &self,
-        plan: &Plan,
+        instructions: &Instructions,
         config: &str,
         profile: Option<&Profile>,
     ) -> Result<Exported, BuildError> {
         let profile = profile.map(|profile| Profiling::Use(profile, Fit::Trusted));
-        let built = self.take_turn(Job { plan, config, profile, afresh: true })?;
+        let built = self.take_turn(Job { instructions, config, profile, afresh: true })?;
         let workspace = &self.context.workspace;
         let copy = workspace.twin(self.copies.fetch_add(1, Ordering::Relaxed))?;
         let exe = copy.seen_root().join(workspace.relative(&self.exe).unwrap_or(&self.exe));
@@ -161,7 +167,8 @@ impl Builder {
         fs::write(&file, config).doing("write", &file)?;
         let cargo =
             which::which("cargo").map_err(io::Error::other).doing("find", "cargo".as_ref())?;
-        let shim = plan.shim(&quote(&cargo.to_string_lossy()), &quote(&file.to_string_lossy()));
+        let shim =
+            instructions.shim(&quote(&cargo.to_string_lossy()), &quote(&file.to_string_lossy()));
         let shim = format!("#!/bin/sh\nprofile=${FOLDER_VARIABLE}\n{shim}");
         let profile_folder = copy.folder("profile")?;
         built.profile().map_or(Ok(()), |profile| profile.write(&profile_folder))?;
@@ -212,8 +219,8 @@ impl Builder {
         let script = format!(
             "profile={}\n{}\n{} {} --verbose",
             quote(&folder.unwrap_or_default().to_string_lossy()),
-            job.plan.preparation().unwrap_or_default(),
-            job.plan.command(&file.to_string_lossy(), phase),
+            job.instructions.preparation().unwrap_or_default(),
+            job.instructions.command(&file.to_string_lossy(), phase),
             quote_all(&self.args)
         );
         let mut process = Process::shell(&script)
@@ -228,11 +235,11 @@ impl Builder {
     }
 
     fn collect(&self, finished: &Finished, job: Job) -> Result<Built, BuildError> {
-        let plan = job.plan;
+        let instructions = job.instructions;
         let log = Log::of(finished);
-        let (artifact, program) = log.executable(&plan.target)?;
+        let (artifact, program) = log.executable(&instructions.target)?;
         let command = log.invocations.iter().rfind(|run| artifact.is_made_by(run));
-        if let Some(flag) = command.and_then(|run| plan.dropped_from(run.arguments())) {
+        if let Some(flag) = command.and_then(|run| instructions.dropped_from(run.arguments())) {
             return Err(BuildError::Failed {
                 what: format!("Cargo leaves out the project's own `{flag}`"),
                 message: "its configuration has changed, or a [target] table no longer matches"

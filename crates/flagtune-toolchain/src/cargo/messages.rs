@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use flagtune_measure::Finished;
 use serde::Deserialize;
 
-use super::plan::option_values;
+use super::instructions::option_values;
 use crate::options::spelling;
 use crate::{BuildError, CargoTarget};
 

@@ -1,15 +1,15 @@
 //! Tunes a target of a Cargo package.
 //!
 //! Cargo has profile overrides and a cache of its own, so nothing is replayed here. A candidate is
-//! a configuration file and a command ([`plan`]), and the export is that same file.
+//! a configuration file and a command ([`instructions`]), and the export is that same file.
 
 mod attribute;
 mod builder;
 mod c_code;
 mod compilation;
+mod instructions;
 mod messages;
 mod overrides;
-mod plan;
 mod probe;
 mod project;
 mod settings;
@@ -31,11 +31,11 @@ use crate::{
     Linked, Method, Program, Recipe, Subject, Unit, level,
 };
 use builder::Builder;
-use plan::Plan;
+use instructions::Instructions;
 use project::Project;
 use units::Units;
 
-pub(crate) use plan::{FILE_NAME, goes_beyond_rustc, render, render_wrapper};
+pub(crate) use instructions::{FILE_NAME, goes_beyond_rustc, render, render_wrapper};
 
 /// With this share of the samples in a build script's code, all packages are tuned together. That
 /// code follows the program's level, and not its package's.
@@ -75,7 +75,7 @@ impl Cargo {
         // The watch sees what build scripts read.
         let watch = Watch::start(workspace.copy()).ok();
         let (builder, baseline, log, execs) =
-            Builder::start(&context, &project, &Plan::new(&unchanged)?)?;
+            Builder::start(&context, &project, &Instructions::new(&unchanged)?)?;
         let opened = watch.and_then(|watch| watch.finish().ok()).unwrap_or_default();
 
         let mut units = Units::from_log(&log, target)?;
@@ -122,12 +122,12 @@ impl Cargo {
         })
     }
 
-    fn plan(&self, answer: &Answer) -> Result<Plan, BuildError> {
+    fn instructions(&self, answer: &Answer) -> Result<Instructions, BuildError> {
         if !answer.recipe.patches.is_empty() {
             return Err(BuildError::Refused("a Cargo project cannot be patched".into()));
         }
         let parameters = answer.recipe.parameters_over(&self.context.parameters);
-        Plan::new(&Answer {
+        Instructions::new(&Answer {
             recipe: Recipe { parameters, ..answer.recipe.clone() },
             ..answer.clone()
         })
@@ -185,22 +185,22 @@ impl Program for Cargo {
     }
 
     fn build(&self, recipe: &Recipe, train: Train) -> Result<Built, BuildError> {
-        let plan_for = |recipe: &Recipe| {
-            self.plan(&Answer { recipe: recipe.clone(), ..self.unchanged.clone() })
+        let instructions_for = |recipe: &Recipe| {
+            self.instructions(&Answer { recipe: recipe.clone(), ..self.unchanged.clone() })
         };
-        let plan = plan_for(recipe)?;
+        let instructions = instructions_for(recipe)?;
         if !recipe.pgo {
-            return self.builder.build(&plan, None);
+            return self.builder.build(&instructions, None);
         }
         let trainer = self.profiles.trainer(self, train);
         let train = |recipe: &Recipe| {
             let trainee = trainer.trainee(recipe)?;
-            let (instrumented, folder) = self.builder.instrument(&plan_for(&trainee)?)?;
+            let (instrumented, folder) = self.builder.instrument(&instructions_for(&trainee)?)?;
             trainer.run(&trainee, &instrumented, &folder, &self.context.workspace)
         };
         // LTO stays in the instrumented build, since Cargo's names for symbols depend on it.
         trainer.build(recipe, recipe, train, |profile, fit| {
-            self.builder.build(&plan, Some((profile, fit)))
+            self.builder.build(&instructions, Some((profile, fit)))
         })
     }
 
@@ -222,7 +222,7 @@ impl Program for Cargo {
             None => self.build(&answer.recipe, train)?.profile().cloned(),
             given => given.clone(),
         };
-        self.builder.export(&self.plan(answer)?, &config, profile.as_ref())
+        self.builder.export(&self.instructions(answer)?, &config, profile.as_ref())
     }
 
     fn install(&self, built: &Built, fresh: bool) -> Result<Installed<'_>, BuildError> {

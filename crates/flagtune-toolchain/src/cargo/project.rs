@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use flagtune_measure::Process;
 
-use super::plan::option_values;
+use super::instructions::option_values;
 use super::probe::Probe;
 use super::settings::Settings;
 use crate::build::tool;

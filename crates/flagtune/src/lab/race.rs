@@ -21,24 +21,24 @@ const SMALL_REGRET: f64 = 0.015;
 #[derive(Clone, Copy)]
 pub(crate) struct Race {
     pub passed: bool,
-    /// The challenger's scores less the holder's, but with the challenger's own excess.
+    /// The challenger's scores less the leader's, but with the challenger's own excess.
     pub difference: Score,
     /// Half the width of a 95% interval around `difference.total`.
     pub margin: f64,
 }
 
 impl Race {
-    /// The challenger's score, given the holder's.
-    pub fn score(&self, holder: Score) -> Score {
+    /// The challenger's score, given the leader's.
+    pub fn score(&self, leader: Score) -> Score {
         let Score { total, versus, excess } = self.difference;
-        Score { total: holder.total + total, versus: holder.versus + versus, excess }
+        Score { total: leader.total + total, versus: leader.versus + versus, excess }
     }
 
     /// The same, with only as much of a gain as is beyond doubt. Races that are passed are the
     /// lucky ones, so a chain of them would drift upwards.
-    pub fn cautious_score(&self, holder: Score) -> Score {
+    pub fn cautious_score(&self, leader: Score) -> Score {
         let doubt = (-self.difference.total).clamp(0.0, self.margin);
-        let score = self.score(holder);
+        let score = self.score(leader);
         Score { total: score.total + doubt, ..score }
     }
 }
@@ -46,7 +46,7 @@ impl Race {
 /// What the runs so far say.
 #[derive(Clone, Copy)]
 struct Standoff {
-    /// The challenger's score less the holder's.
+    /// The challenger's score less the leader's.
     difference: f64,
     /// Its standard error.
     error: f64,
@@ -62,7 +62,7 @@ impl Standoff {
         let clears = |errors: f64| self.difference + errors * self.error < -least_gain;
         match self.runs {
             _ if self.is_last => Some(clears(1.5)),
-            // However clear one pair is, the holder's run may have stalled.
+            // However clear one pair is, the leader's run may have stalled.
             1 => (!clears(-0.5)).then_some(false),
             runs if clears(2.3) => {
                 (runs >= fewest || self.difference < -UNMISTAKABLE_GAIN).then_some(true)
@@ -71,14 +71,14 @@ impl Standoff {
         }
     }
 
-    /// Whether the challenger is ahead, with no favour to the holder.
+    /// Whether the challenger is ahead, with no favour to the leader.
     fn is_ahead(self) -> Option<bool> {
         let is_settled = self.runs > 1 && self.difference.abs() + SMALL_REGRET > 2.0 * self.error;
         (self.is_last || is_settled).then_some(self.difference < 0.0)
     }
 
     /// Whether the challenger loses no more than `loss`. A false no costs only more tests, and a
-    /// false yes costs speed, and one stalled run of the holder would make that.
+    /// false yes costs speed, and one stalled run of the leader would make that.
     fn is_within(self, loss: f64) -> Option<bool> {
         let clears = |errors: f64| self.difference + errors * self.error <= loss;
         match self.runs {
@@ -91,15 +91,15 @@ impl Standoff {
 }
 
 impl Bench {
-    /// Whether `challenger` is better than `holder`. They run in turn, with builds held.
+    /// Whether `challenger` is better than `leader`. They run in turn, with builds held.
     pub fn race(
         &mut self,
         challenger: &Candidate,
-        holder: &Candidate,
+        leader: &Candidate,
         most_pairs: usize,
     ) -> Attempt<Race> {
         let least_gain = self.least_gain();
-        self.alternate(challenger, holder, most_pairs, |standoff| {
+        self.alternate(challenger, leader, most_pairs, |standoff| {
             standoff.is_better(least_gain, most_pairs / 3)
         })
     }
@@ -108,10 +108,10 @@ impl Bench {
     pub fn race_evenly(
         &mut self,
         challenger: &Candidate,
-        holder: &Candidate,
+        leader: &Candidate,
         most_pairs: usize,
     ) -> Attempt<Race> {
-        self.alternate(challenger, holder, most_pairs, Standoff::is_ahead)
+        self.alternate(challenger, leader, most_pairs, Standoff::is_ahead)
     }
 
     /// What a challenger must gain to be worth a change of leader.
@@ -119,16 +119,16 @@ impl Bench {
         SMALLEST_GAIN.min(2.0 * self.noise.deviation())
     }
 
-    /// Whether `challenger` loses at most `loss` to `holder`.
+    /// Whether `challenger` loses at most `loss` to `leader`.
     pub fn tolerate(
         &mut self,
         challenger: &Candidate,
-        holder: &Candidate,
+        leader: &Candidate,
         loss: f64,
         most_pairs: usize,
     ) -> Attempt<Race> {
         let most_pairs = if self.noise.is_none() { 1 } else { most_pairs };
-        self.alternate(challenger, holder, most_pairs, |standoff| standoff.is_within(loss))
+        self.alternate(challenger, leader, most_pairs, |standoff| standoff.is_within(loss))
     }
 
     /// No earlier run counts, since the machine may have changed its pace. Keeping the limits comes
@@ -136,7 +136,7 @@ impl Bench {
     fn alternate(
         &mut self,
         challenger: &Candidate,
-        holder: &Candidate,
+        leader: &Candidate,
         most_pairs: usize,
         decide: impl Fn(Standoff) -> Option<bool>,
     ) -> Attempt<Race> {
@@ -145,7 +145,7 @@ impl Bench {
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());
         loop {
             let first = ours.len() % 2;
-            let mut turns = [(challenger, &mut ours), (holder, &mut theirs)];
+            let mut turns = [(challenger, &mut ours), (leader, &mut theirs)];
             turns.rotate_left(first);
             for (candidate, scores) in turns {
                 let sample = self.sample(candidate, Pass::default())?;
@@ -237,7 +237,7 @@ mod tests {
     }
 
     #[test]
-    fn one_stalled_run_of_the_holder_does_not_crown_an_equal() {
+    fn one_stalled_run_of_the_leader_does_not_crown_an_equal() {
         let (ours, theirs) = ([0.0, 0.0], [0.5, 0.0]);
         let after = |runs: usize| {
             let difference = usual(&ours[..runs]) - usual(&theirs[..runs]);

@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use crate::history::History;
 use crate::recipe::Recipe;
 use crate::record::Purpose;
-use crate::stages::{Entry, Estimate, Situation};
+use crate::stages::{Estimate, ProposedTrial, Situation};
 
 pub(super) struct Job {
     pub stage: usize,
     pub estimate: Estimate,
     /// For a trial, what it is and the leader that it sets out to replace.
-    pub trial: Option<(Entry, Recipe)>,
+    pub trial: Option<(ProposedTrial, Recipe)>,
     /// [`Jobs::share`] when it began.
     pub began: f64,
 }
@@ -75,8 +75,10 @@ impl Jobs {
     }
 
     fn count(&mut self, job: &Job, change: isize) {
-        let trials =
-            job.trial.as_ref().map(|(entry, _)| usize::from(entry.purpose != Purpose::Search));
+        let trials = job
+            .trial
+            .as_ref()
+            .map(|(proposed, _)| usize::from(proposed.purpose != Purpose::Search));
         let own = self.by_stage.entry(job.stage).or_default();
         for count in trials.map(|index| &mut self.trials[index]).into_iter().chain([own]) {
             *count = count.wrapping_add_signed(change);

@@ -24,7 +24,7 @@ use crate::observer::{Observer, Progress};
 use crate::recipe::Recipe;
 use crate::record::{Conclusion, Effort, Track, Trial};
 use crate::rejection::Cause;
-use crate::stages::{self, Brief, Entry, Proposal, Stage, Worth};
+use crate::stages::{self, Brief, Proposal, ProposedTrial, Stage, Worth};
 
 /// Time left after tidying goes back to the search if half of it fits this many trials.
 const WORTH_GOING_ON: f64 = 3.0;
@@ -165,11 +165,15 @@ impl<'a> Schedule<'a> {
             // A stage that has nothing after all knows so from now on.
             let Some(proposal) = self.stages[stage].propose(&now)? else { continue };
             let (task, trial, time) = match proposal {
-                Proposal::Trial(entry) => {
+                Proposal::Trial(proposed) => {
                     self.first_trial.get_or_insert(evaluator.spent());
-                    self.history.note_started(entry.track, &entry.recipe);
-                    let parent = self.history.leader(entry.track).recipe.clone();
-                    (Task::Trial(entry.recipe.clone(), entry.test), Some((entry, parent)), None)
+                    self.history.note_started(proposed.track, &proposed.recipe);
+                    let parent = self.history.leader(proposed.track).recipe.clone();
+                    (
+                        Task::Trial(proposed.recipe.clone(), proposed.test),
+                        Some((proposed, parent)),
+                        None,
+                    )
                 }
                 Proposal::Errand(errand, time) => (Task::Errand(errand), None, time),
             };
@@ -220,27 +224,27 @@ impl<'a> Schedule<'a> {
         let share = self.jobs.share(evaluator.spent(), evaluator.workers());
         match event {
             Event::Built { id, key } => {
-                let Some(Job { trial: Some((entry, parent)), began, .. }) = self.jobs.get(id)
+                let Some(Job { trial: Some((proposed, parent)), began, .. }) = self.jobs.get(id)
                 else {
                     return Ok(());
                 };
                 // Code that is known may well have come from the cache.
                 if self.history.known(key).is_none() {
-                    self.brief.learn_cost(&entry.recipe, parent, share - *began);
+                    self.brief.learn_cost(&proposed.recipe, parent, share - *began);
                 }
                 let leaders = self.history.leaders();
-                let rival = match entry.test {
-                    Test::Shorter { .. } => leaders.peak(entry.track).clone(),
-                    _ => leaders.of(entry.track).clone(),
+                let rival = match proposed.test {
+                    Test::Shorter { .. } => leaders.peak(proposed.track).clone(),
+                    _ => leaders.of(proposed.track).clone(),
                 };
-                if matches!(entry.test, Test::Challenge(_)) {
+                if matches!(proposed.test, Test::Challenge(_)) {
                     *parent = rival.recipe.clone();
                 }
                 evaluator.screen(id, Screening { rival, known: self.history.known(key).cloned() });
             }
             Event::Measured { id, worker, measurement } => {
-                let Some((entry, parent)) = self.finish(id, evaluator) else { return Ok(()) };
-                let Entry { purpose, track, technique, recipe, .. } = entry;
+                let Some((proposed, parent)) = self.finish(id, evaluator) else { return Ok(()) };
+                let ProposedTrial { purpose, track, technique, recipe, .. } = proposed;
                 let ended = evaluator.spent();
                 self.record(Trial {
                     purpose,
@@ -274,7 +278,7 @@ impl<'a> Schedule<'a> {
     }
 
     /// Ends a job, and gives its trial if it has one.
-    fn finish(&mut self, id: usize, evaluator: &dyn Evaluator) -> Option<(Entry, Recipe)> {
+    fn finish(&mut self, id: usize, evaluator: &dyn Evaluator) -> Option<(ProposedTrial, Recipe)> {
         let job = self.jobs.remove(id)?;
         self.phases.charge(self.stages[job.stage].activity(), evaluator.spent());
         job.trial

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use super::{Brief, Entry, Estimate, Proposal, Situation, Stage, Worth};
+use super::{Brief, Estimate, Proposal, ProposedTrial, Situation, Stage, Worth};
 use crate::error::Result;
 use crate::evaluate::{Challenge, Leader, Test};
 use crate::history::History;
@@ -36,7 +36,7 @@ impl<'a> BigSteps<'a> {
         Self { brief, judged: HashMap::new(), scores: [0.0; 2], has_weighed_instruction_set: false }
     }
 
-    fn next(&self, now: &Situation) -> Option<(Entry, Estimate)> {
+    fn next(&self, now: &Situation) -> Option<(ProposedTrial, Estimate)> {
         let (history, leaders) = (now.history, now.history.leaders());
         let tracks = [Track::Whole, Track::Plain].into_iter().filter(|it| leaders.is_distinct(*it));
         let toggles = tracks.flat_map(|track| {
@@ -44,9 +44,9 @@ impl<'a> BigSteps<'a> {
             steps.filter_map(move |step| self.toggle(track, step, now))
         });
         let estimated = self.without_instruction_set(history).into_iter().chain(toggles.map(
-            |(entry, worth)| {
-                let estimate = self.brief.estimate(worth, &entry, history);
-                (entry, estimate)
+            |(proposed, worth)| {
+                let estimate = self.brief.estimate(worth, &proposed, history);
+                (proposed, estimate)
             },
         ));
         // Each changes the leader that the next starts from, so they go one at a time.
@@ -56,7 +56,7 @@ impl<'a> BigSteps<'a> {
 
     /// Flat code seldom gains from one. Once it has gone, the trials that follow are of recipes that
     /// could be exported as they are, and so also serve the ladder and the plain answer.
-    fn without_instruction_set(&self, history: &History) -> Option<(Entry, Estimate)> {
+    fn without_instruction_set(&self, history: &History) -> Option<(ProposedTrial, Estimate)> {
         let leaders = history.leaders();
         let track = if leaders.are_joined() { Track::Plain } else { Track::Whole };
         let leader = &leaders.of(track).recipe;
@@ -64,16 +64,20 @@ impl<'a> BigSteps<'a> {
         {
             return None;
         }
-        let entry =
-            Entry::new("without isa", track, leader.without(Kind::Isa), Test::Lower { gain: None });
-        let estimate = self.brief.estimate(Worth::First, &entry, history);
+        let proposed = ProposedTrial::new(
+            "without isa",
+            track,
+            leader.without(Kind::Isa),
+            Test::Lower { gain: None },
+        );
+        let estimate = self.brief.estimate(Worth::First, &proposed, history);
         // It takes the place of the same trial at the end, for which time is kept.
         let estimate = Estimate { aftermath: -estimate.seconds, ..estimate };
-        (!history.has_started(track, &entry.recipe)).then_some((entry, estimate))
+        (!history.has_started(track, &proposed.recipe)).then_some((proposed, estimate))
     }
 
     /// The track's leader without `step` if it has it, or else with it.
-    fn toggle(&self, track: Track, step: &Step, now: &Situation) -> Option<(Entry, Worth)> {
+    fn toggle(&self, track: Track, step: &Step, now: &Situation) -> Option<(ProposedTrial, Worth)> {
         let (leaders, kind) = (now.history.leaders(), step.kind());
         let Leader { recipe, score } = leaders.of(track);
         let judged = self.judged.get(&key(kind, recipe));
@@ -82,11 +86,11 @@ impl<'a> BigSteps<'a> {
         if judged.is_some_and(stands) || recipe.has(Kind::Passes) {
             return None;
         }
-        let (entry, worth) = if recipe.has(kind) {
+        let (proposed, worth) = if recipe.has(kind) {
             let (technique, test) =
                 (format!("without {kind}"), Test::Shorter { steps: 1, lost: leaders.lost(track) });
             // Every later trial is quicker without a step that does not pay.
-            (Entry::new(&technique, track, recipe.without(kind), test), Worth::First)
+            (ProposedTrial::new(&technique, track, recipe.without(kind), test), Worth::First)
         } else {
             let added = recipe.with([step]);
             let (track, least_gain) = match leaders.admits(track, &added) {
@@ -98,9 +102,9 @@ impl<'a> BigSteps<'a> {
             // Where a stack has lost as a whole, each of its big steps may still win alone.
             let is_due = judged.is_none() && (track == Track::Whole || leaders.are_joined());
             let worth = if is_due { Worth::First } else { Worth::Gain(self.likely_gain(kind)) };
-            (Entry::new(kind.name(), track, added, test), worth)
+            (ProposedTrial::new(kind.name(), track, added, test), worth)
         };
-        (!now.history.has_started(entry.track, &entry.recipe)).then_some((entry, worth))
+        (!now.history.has_started(proposed.track, &proposed.recipe)).then_some((proposed, worth))
     }
 
     fn likely_gain(&self, kind: Kind) -> f64 {
@@ -126,7 +130,7 @@ impl Stage for BigSteps<'_> {
     }
 
     fn propose(&mut self, now: &Situation) -> Result<Option<Proposal>> {
-        Ok(self.next(now).map(|(entry, _)| Proposal::Trial(entry)))
+        Ok(self.next(now).map(|(proposed, _)| Proposal::Trial(proposed)))
     }
 
     fn observe(&mut self, trial: &Trial, leads: [bool; 2]) {

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::{Entry, Estimate, Worth};
+use super::{Estimate, ProposedTrial, Worth};
 use crate::config::Options;
 use crate::evaluate::Test;
 use crate::history::{History, Leaders};
@@ -102,19 +102,25 @@ impl Brief {
     }
 
     /// The estimate for a trial of anything but the search.
-    pub(super) fn estimate(&self, worth: Worth, entry: &Entry, history: &History) -> Estimate {
-        let leader = &history.leader(entry.track).recipe;
-        let seconds = self.building(&entry.recipe, leader) + self.racing();
-        let Test::Challenge(_) = entry.test else { return Estimate::new(worth, seconds) };
-        let lowering = if !entry.recipe.has(Kind::Isa) || leader.has(Kind::Isa) {
+    pub(super) fn estimate(
+        &self,
+        worth: Worth,
+        proposed: &ProposedTrial,
+        history: &History,
+    ) -> Estimate {
+        let leader = &history.leader(proposed.track).recipe;
+        let seconds = self.building(&proposed.recipe, leader) + self.racing();
+        let Test::Challenge(_) = proposed.test else { return Estimate::new(worth, seconds) };
+        let lowering = if !proposed.recipe.has(Kind::Isa) || leader.has(Kind::Isa) {
             0.0
         } else if history.leader(Track::Whole).recipe.is_baseline() {
             // Nothing has won yet, so it is enough that it could be tried without its instruction set.
             TUNED_BUILD * self.plan.costs.full_build
         } else {
-            self.lowering(&entry.recipe)
+            self.lowering(&proposed.recipe)
         };
-        let aftermath = lowering + self.added_proof(entry.track, &entry.recipe, history.leaders());
+        let aftermath =
+            lowering + self.added_proof(proposed.track, &proposed.recipe, history.leaders());
         Estimate { worth, seconds, aftermath }
     }
 

@@ -1,6 +1,6 @@
 //! Carrying what one track has found over to the other.
 
-use super::{Brief, Entry, Estimate, Proposal, Situation, Stage, Worth};
+use super::{Brief, Estimate, Proposal, ProposedTrial, Situation, Stage, Worth};
 use crate::axes::Axes;
 use crate::error::Result;
 use crate::evaluate::{Challenge, Test};
@@ -25,7 +25,7 @@ impl<'a> Carry<'a> {
         Self { brief, scores: [0.0; 2], gains: [0.0; 2] }
     }
 
-    fn next(&self, now: &Situation) -> Option<(Entry, Estimate)> {
+    fn next(&self, now: &Situation) -> Option<(ProposedTrial, Estimate)> {
         let history = now.history;
         if history.leaders().are_joined() || now.moving > 0 {
             return None;
@@ -36,7 +36,7 @@ impl<'a> Carry<'a> {
             < (whole.score.excess, whole.score.total);
         let joining = is_close.then(|| {
             let test = Test::Shorter { steps: 3, lost: 0.0 };
-            (Entry::new("plain", Track::Whole, plain.recipe.clone(), test), Worth::First)
+            (ProposedTrial::new("plain", Track::Whole, plain.recipe.clone(), test), Worth::First)
         });
         let sources = Track::BOTH.into_iter().filter(|from| self.gains[*from as usize] > 0.0);
         let carried = sources.filter_map(|from| {
@@ -44,12 +44,13 @@ impl<'a> Carry<'a> {
             let recipe = self.merged(&history.leader(from).recipe, &history.leader(to).recipe)?;
             let test = Test::Challenge(Challenge::careful(0.0));
             let worth = Worth::Gain(HOLDS * self.gains[from as usize]);
-            Some((Entry::new("carry", to, recipe, test), worth))
+            Some((ProposedTrial::new("carry", to, recipe, test), worth))
         });
-        let mut entries = joining.into_iter().chain(carried);
-        let (entry, worth) = entries.find(|(it, _)| !history.has_started(it.track, &it.recipe))?;
-        let estimate = self.brief.estimate(worth, &entry, history);
-        Some((entry, estimate))
+        let mut proposals = joining.into_iter().chain(carried);
+        let (proposed, worth) =
+            proposals.find(|(it, _)| !history.has_started(it.track, &it.recipe))?;
+        let estimate = self.brief.estimate(worth, &proposed, history);
+        Some((proposed, estimate))
     }
 
     /// `to` with the settings of `from` that its compiler has too; `None` if that changes nothing.
@@ -73,11 +74,13 @@ impl Stage for Carry<'_> {
     }
 
     fn propose(&mut self, now: &Situation) -> Result<Option<Proposal>> {
-        let entry = self.next(now).map(|(entry, _)| entry);
-        if let Some(entry) = entry.as_ref().filter(|entry| entry.purpose == Purpose::Move) {
-            self.gains[entry.track.other() as usize] = 0.0;
+        let proposed = self.next(now).map(|(proposed, _)| proposed);
+        if let Some(proposed) =
+            proposed.as_ref().filter(|proposed| proposed.purpose == Purpose::Move)
+        {
+            self.gains[proposed.track.other() as usize] = 0.0;
         }
-        Ok(entry.map(Proposal::Trial))
+        Ok(proposed.map(Proposal::Trial))
     }
 
     fn observe(&mut self, trial: &Trial, leads: [bool; 2]) {

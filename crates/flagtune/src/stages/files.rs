@@ -3,7 +3,7 @@
 //! One sampled run of a recipe times every file at once, so the best flags for each can be picked from
 //! recipes that were not best overall.
 
-use super::{Brief, Entry, Estimate, Proposal, Situation, Stage, Worth};
+use super::{Brief, Estimate, Proposal, ProposedTrial, Situation, Stage, Worth};
 use crate::error::Result;
 use crate::evaluate::{Challenge, Errand, Finding, Test};
 use crate::history::History;
@@ -93,7 +93,12 @@ impl Stage for Files<'_> {
     fn propose(&mut self, now: &Situation) -> Result<Option<Proposal>> {
         if let State::Mixed(recipe) = std::mem::replace(&mut self.state, State::Done) {
             let test = Test::Challenge(Challenge::careful(WORTH_PER_FILE_FLAGS));
-            return Ok(Some(Proposal::Trial(Entry::new("per file", Track::Plain, recipe, test))));
+            return Ok(Some(Proposal::Trial(ProposedTrial::new(
+                "per file",
+                Track::Plain,
+                recipe,
+                test,
+            ))));
         }
         let donors = self.donors(now.history)?;
         if donors.len() < 2 {

@@ -8,7 +8,7 @@ use std::collections::{HashSet, VecDeque};
 
 use flagtune_toolchain::InstructionSet;
 
-use super::{Brief, Entry, Estimate, Proposal, Situation, Stage, Worth};
+use super::{Brief, Estimate, Proposal, ProposedTrial, Situation, Stage, Worth};
 use crate::error::Result;
 use crate::evaluate::{Errand, Finding, Leader, Substitute, Test};
 use crate::history::History;
@@ -51,8 +51,8 @@ impl<'a> Lowering<'a> {
         (!is_plains && !self.settled.contains(&own)).then_some(leader)
     }
 
-    fn entry(&self, recipe: Recipe, gain: Option<f64>) -> Proposal {
-        Proposal::Trial(Entry::new(TECHNIQUE, self.track, recipe, Test::Lower { gain }))
+    fn trial(&self, recipe: Recipe, gain: Option<f64>) -> Proposal {
+        Proposal::Trial(ProposedTrial::new(TECHNIQUE, self.track, recipe, Test::Lower { gain }))
     }
 }
 
@@ -77,7 +77,7 @@ impl Stage for Lowering<'_> {
         else {
             self.descent =
                 Some(Descent { leader: leader.clone(), gain: f64::INFINITY, substitutes: None });
-            return Ok(Some(self.entry(leader.recipe.without(Kind::Isa), None)));
+            return Ok(Some(self.trial(leader.recipe.without(Kind::Isa), None)));
         };
         let Some(left) = &mut descent.substitutes else {
             descent.substitutes = Some(VecDeque::new());
@@ -94,7 +94,7 @@ impl Stage for Lowering<'_> {
         };
         // JSON has no infinity.
         let gain = descent.gain.min(f64::MAX);
-        Ok(Some(self.entry(leader.recipe.with([&step]), Some(gain))))
+        Ok(Some(self.trial(leader.recipe.with([&step]), Some(gain))))
     }
 
     fn observe(&mut self, trial: &Trial, leads: [bool; 2]) {

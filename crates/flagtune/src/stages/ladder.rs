@@ -1,6 +1,6 @@
 //! Measuring the rungs of the answer's ladder that no trial has measured yet.
 
-use super::{Brief, Entry, Estimate, Proposal, Situation, Stage, Worth};
+use super::{Brief, Estimate, Proposal, ProposedTrial, Situation, Stage, Worth};
 use crate::error::Result;
 use crate::evaluate::Test;
 use crate::history::History;
@@ -19,16 +19,16 @@ impl<'a> Ladder<'a> {
     }
 
     /// The highest first, since it tells the last and often largest step from the rest.
-    fn missing(&self, history: &History) -> Vec<(Entry, Estimate)> {
+    fn missing(&self, history: &History) -> Vec<(ProposedTrial, Estimate)> {
         let rungs = history.leader(Track::Whole).recipe.rungs().map(|(_, rung)| rung);
         let missing = rungs
             .filter(|it| history.outcome(it).is_none() && !history.has_started(Track::Whole, it));
-        let entries = missing.map(|rung| {
-            let entry = Entry::new("ladder", Track::Whole, rung, Test::Gauge);
-            let estimate = self.brief.estimate(Worth::Last, &entry, history);
-            (entry, estimate)
+        let proposals = missing.map(|rung| {
+            let proposed = ProposedTrial::new("ladder", Track::Whole, rung, Test::Gauge);
+            let estimate = self.brief.estimate(Worth::Last, &proposed, history);
+            (proposed, estimate)
         });
-        entries.collect()
+        proposals.collect()
     }
 }
 
@@ -42,7 +42,7 @@ impl Stage for Ladder<'_> {
     }
 
     fn propose(&mut self, now: &Situation) -> Result<Option<Proposal>> {
-        Ok(self.missing(now.history).pop().map(|(entry, _)| Proposal::Trial(entry)))
+        Ok(self.missing(now.history).pop().map(|(proposed, _)| Proposal::Trial(proposed)))
     }
 
     fn reserve(&self, history: &History) -> f64 {

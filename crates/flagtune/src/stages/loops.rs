@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Brief, Entry, Estimate, Proposal, Situation, Stage, Worth};
+use super::{Brief, Estimate, Proposal, ProposedTrial, Situation, Stage, Worth};
 use crate::error::Result;
 use crate::evaluate::{Challenge, Errand, Finding, Test};
 use crate::history::History;
@@ -30,13 +30,13 @@ impl<'a> Loops<'a> {
         Self { brief, has_asked: !brief.menu.has_loops, patches: Vec::new(), tried: HashSet::new() }
     }
 
-    fn untried(&self, history: &History) -> impl Iterator<Item = (&Step, Entry, Estimate)> {
+    fn untried(&self, history: &History) -> impl Iterator<Item = (&Step, ProposedTrial, Estimate)> {
         self.patches.iter().filter(|patch| !self.tried.contains(patch)).map(move |patch| {
             let recipe = history.leader(Track::Whole).recipe.with([patch]);
             let test = Test::Challenge(Challenge::careful(WORTH_A_PATCH));
-            let entry = Entry::new("fusion", Track::Whole, recipe, test);
-            let estimate = self.brief.estimate(Worth::Last, &entry, history);
-            (patch, entry, estimate)
+            let proposed = ProposedTrial::new("fusion", Track::Whole, recipe, test);
+            let estimate = self.brief.estimate(Worth::Last, &proposed, history);
+            (patch, proposed, estimate)
         })
     }
 }
@@ -61,10 +61,11 @@ impl Stage for Loops<'_> {
         if !std::mem::replace(&mut self.has_asked, true) {
             return Ok(Some(Proposal::Errand(Errand::FindPatches, None)));
         }
-        let next = self.untried(now.history).next().map(|(patch, entry, _)| (patch.clone(), entry));
-        Ok(next.map(|(patch, entry)| {
+        let next =
+            self.untried(now.history).next().map(|(patch, proposed, _)| (patch.clone(), proposed));
+        Ok(next.map(|(patch, proposed)| {
             self.tried.insert(patch);
-            Proposal::Trial(entry)
+            Proposal::Trial(proposed)
         }))
     }
 

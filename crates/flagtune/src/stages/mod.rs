@@ -102,13 +102,13 @@ pub(crate) enum Worth {
 }
 
 pub(crate) enum Proposal {
-    Trial(Entry),
+    Trial(ProposedTrial),
     /// With the seconds that it may have, if that is less than all that are left.
     Errand(Errand, Option<f64>),
 }
 
 /// A recipe that is put forward for a trial.
-pub(crate) struct Entry {
+pub(crate) struct ProposedTrial {
     pub purpose: Purpose,
     pub track: Track,
     pub technique: String,
@@ -116,7 +116,7 @@ pub(crate) struct Entry {
     pub test: Test,
 }
 
-impl Entry {
+impl ProposedTrial {
     fn new(technique: &str, track: Track, recipe: Recipe, test: Test) -> Self {
         let purpose = match test {
             Test::Challenge(_) => Purpose::Move,

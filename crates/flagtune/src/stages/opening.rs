@@ -1,6 +1,6 @@
 //! The first trials: with each compiler, the whole stack of moves that usually wins.
 
-use super::{Brief, Entry, Estimate, Proposal, Situation, Stage, Worth};
+use super::{Brief, Estimate, Proposal, ProposedTrial, Situation, Stage, Worth};
 use crate::error::Result;
 use crate::evaluate::{Challenge, Test};
 use crate::history::{History, Leaders};
@@ -38,24 +38,24 @@ impl<'a> Opening<'a> {
     }
 
     /// The first that there is time for. A smaller stack is better than none.
-    fn next(&self, now: &Situation) -> Option<(Entry, Estimate)> {
+    fn next(&self, now: &Situation) -> Option<(ProposedTrial, Estimate)> {
         let (history, leaders) = (now.history, now.history.leaders());
         let earlier = self.earlier.iter().map(|recipe| ("earlier answer", recipe.clone()));
         let compilers = self.brief.menu.compilers.iter();
         let stacks = compilers.filter_map(|it| untried_form(it, self.stack(it, leaders)?, history));
 
         let recipes = earlier.chain(stacks.map(|recipe| ("opening", recipe)));
-        let entries = recipes.map(|(technique, recipe)| {
+        let proposals = recipes.map(|(technique, recipe)| {
             let track = leaders.track_of(&recipe);
             let least_gain = if track == Track::Whole { WORTH_OF_THE_WHOLE } else { 0.0 };
             let challenge = Challenge { is_even: true, ..Challenge::careful(least_gain) };
-            Entry::new(technique, track, recipe, Test::Challenge(challenge))
+            ProposedTrial::new(technique, track, recipe, Test::Challenge(challenge))
         });
-        entries
-            .filter(|entry| !history.has_started(entry.track, &entry.recipe))
-            .map(|entry| {
-                let estimate = self.brief.estimate(Worth::First, &entry, history);
-                (entry, estimate)
+        proposals
+            .filter(|proposed| !history.has_started(proposed.track, &proposed.recipe))
+            .map(|proposed| {
+                let estimate = self.brief.estimate(Worth::First, &proposed, history);
+                (proposed, estimate)
             })
             .find(|(_, estimate)| estimate.fits(now.seconds))
     }
@@ -94,7 +94,7 @@ impl Stage for Opening<'_> {
     }
 
     fn propose(&mut self, now: &Situation) -> Result<Option<Proposal>> {
-        Ok(self.next(now).map(|(entry, _)| Proposal::Trial(entry)))
+        Ok(self.next(now).map(|(proposed, _)| Proposal::Trial(proposed)))
     }
 
     fn conclude(&self, history: &History, conclusion: &mut Conclusion) {

@@ -3,7 +3,7 @@
 //! One may have lost to a leader that has since been rejected or left out. Another was only measured for
 //! the ladder, or lost on the whole track and would win on the plain one.
 
-use super::{Brief, Entry, Estimate, Proposal, Situation, Stage, Worth};
+use super::{Brief, Estimate, Proposal, ProposedTrial, Situation, Stage, Worth};
 use crate::error::Result;
 use crate::evaluate::{Challenge, Leader, Test};
 use crate::record::{Purpose, Track, Trial};
@@ -25,9 +25,9 @@ impl<'a> Overlooked<'a> {
         Self { brief, revision: None, losers: Vec::new() }
     }
 
-    fn next(&self, now: &Situation) -> Option<(Entry, Estimate)> {
+    fn next(&self, now: &Situation) -> Option<(ProposedTrial, Estimate)> {
         let history = now.history;
-        let entries = self.losers.iter().filter_map(|Leader { recipe, score }| {
+        let proposals = self.losers.iter().filter_map(|Leader { recipe, score }| {
             let track = history.leaders().track_of(recipe);
             let leader = history.leader(track);
             let is_ahead = score.excess <= leader.score.excess
@@ -35,15 +35,15 @@ impl<'a> Overlooked<'a> {
                 && *recipe != leader.recipe;
             (is_ahead && history.outcome(recipe)?.is_ok()).then_some(())?;
             let test = Test::Challenge(Challenge::careful(0.0));
-            let entry = Entry::new(TECHNIQUE, track, recipe.clone(), test);
+            let proposed = ProposedTrial::new(TECHNIQUE, track, recipe.clone(), test);
             // Its objects are still in the cache.
             let seconds = self.brief.racing();
             let estimate =
-                Estimate { seconds, ..self.brief.estimate(Worth::First, &entry, history) };
-            estimate.fits(now.seconds).then_some((score.total, entry, estimate))
+                Estimate { seconds, ..self.brief.estimate(Worth::First, &proposed, history) };
+            estimate.fits(now.seconds).then_some((score.total, proposed, estimate))
         });
-        let best = entries.filter(|_| now.busy == 0).min_by(|a, b| a.0.total_cmp(&b.0));
-        best.map(|(_, entry, estimate)| (entry, estimate))
+        let best = proposals.filter(|_| now.busy == 0).min_by(|a, b| a.0.total_cmp(&b.0));
+        best.map(|(_, proposed, estimate)| (proposed, estimate))
     }
 }
 
@@ -66,9 +66,9 @@ impl Stage for Overlooked<'_> {
                 self.losers.push(now.history.fallback(track, &[])?);
             }
         }
-        let Some((entry, _)) = self.next(now) else { return Ok(None) };
-        self.losers.retain(|it| it.recipe != entry.recipe);
-        Ok(Some(Proposal::Trial(entry)))
+        let Some((proposed, _)) = self.next(now) else { return Ok(None) };
+        self.losers.retain(|it| it.recipe != proposed.recipe);
+        Ok(Some(Proposal::Trial(proposed)))
     }
 
     fn observe(&mut self, trial: &Trial, leads: [bool; 2]) {

@@ -5,7 +5,7 @@
 
 use flagtune_pipeline::Aim;
 
-use super::{Brief, Entry, Estimate, Proposal, Situation, Stage, Worth};
+use super::{Brief, Estimate, Proposal, ProposedTrial, Situation, Stage, Worth};
 use crate::error::Result;
 use crate::evaluate::{Challenge, Errand, Finding, Test};
 use crate::history::History;
@@ -89,7 +89,9 @@ impl Stage for Passes<'_> {
             }));
             let recipe = earlier.map(|it| it.recipe()).filter(|it| it.has(Kind::Passes));
             let recipe = recipe.filter(|it| *it != history.leader(track).recipe);
-            return Ok(recipe.map(|it| Proposal::Trial(Entry::new("passes", track, it, test))));
+            return Ok(
+                recipe.map(|it| Proposal::Trial(ProposedTrial::new("passes", track, it, test)))
+            );
         }
         self.state = State::Searching;
         let (leader, most_tries) = (history.leader(track).clone(), self.brief.most_trials);

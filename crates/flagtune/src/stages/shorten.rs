@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use super::{Brief, Entry, Estimate, Proposal, Situation, Stage, Worth};
+use super::{Brief, Estimate, Proposal, ProposedTrial, Situation, Stage, Worth};
 use crate::axes::Axes;
 use crate::error::Result;
 use crate::evaluate::{Leader, Test};
@@ -128,7 +128,7 @@ impl Stage for Shorten<'_> {
         let recipe = leader.recipe.only(|step| set.iter().all(|(dropped, _)| dropped != step));
         let test = Test::Shorter { steps: set.len(), lost: leaders.lost(self.track) };
         self.out.insert(recipe.clone(), set);
-        Ok(Some(Proposal::Trial(Entry::new("shorten", self.track, recipe, test))))
+        Ok(Some(Proposal::Trial(ProposedTrial::new("shorten", self.track, recipe, test))))
     }
 
     fn observe(&mut self, trial: &Trial, leads: [bool; 2]) {

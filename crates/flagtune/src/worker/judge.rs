@@ -317,11 +317,11 @@ impl Worker<'_> {
         let (score, margin) = if self.screening_is_enough() {
             (screened, 3.0 * self.bench.noise.deviation())
         } else {
-            let (holder, pairs) = (&rival.build, self.plan.race_pairs);
+            let (leader, pairs) = (&rival.build, self.plan.race_pairs);
             // Nothing is as easy to keep as the baseline.
-            let race = match is_even && holder.key != self.bench.lab().baseline.key {
-                true => self.bench.race_evenly(build, holder, 2 * pairs)?,
-                false => self.bench.race(build, holder, pairs)?,
+            let race = match is_even && leader.key != self.bench.lab().baseline.key {
+                true => self.bench.race_evenly(build, leader, 2 * pairs)?,
+                false => self.bench.race(build, leader, pairs)?,
             };
             let score = race.score(rival.score);
             let is_worth_it = least_gain == 0.0 || race.difference.total < -least_gain;

@@ -86,16 +86,16 @@ impl Worker<'_> {
         rival: &Rival,
         threshold: f64,
     ) -> Attempt<(Estimate, f64)> {
-        let holder = &rival.build;
+        let leader = &rival.build;
         let planned = self.plan.lowering_rounds();
         if planned < FEWEST_ROUNDS {
             // So few runs give no interval of their own, but a race knows the usual noise.
-            let race = self.bench.tolerate(lower, holder, threshold, planned)?;
+            let race = self.bench.tolerate(lower, leader, threshold, planned)?;
             let loss = Estimate { centre: race.difference.total, margin: race.margin };
             return Ok((loss, race.difference.excess));
         }
         let batch = Rounds::exactly(FEWEST_ROUNDS);
-        let mut comparison = self.bench.compare(lower, holder, Workloads::Tuning, batch)?;
+        let mut comparison = self.bench.compare(lower, leader, Workloads::Tuning, batch)?;
         loop {
             let loss = comparison.gain(self.bench.scorer());
             let is_clear = loss.low() >= threshold || loss.high() < threshold;
@@ -108,7 +108,7 @@ impl Worker<'_> {
             if is_clear || comparison.reference.len() >= most {
                 return Ok((loss, comparison.excesses(self.bench.scorer()).0));
             }
-            comparison.extend(self.bench.compare(lower, holder, Workloads::Tuning, batch)?);
+            comparison.extend(self.bench.compare(lower, leader, Workloads::Tuning, batch)?);
         }
     }
 }

@@ -106,7 +106,8 @@ fn a_build_and_its_tests_may_install_beside_the_project() {
     let project = Project::new(
         &[&files[..], &[("app/a.c", SHRINKABLE), ("app/Makefile", makefile)]].concat(),
     );
-    let arguments = "--build make --run ./app --check 'make check' --objective size --only flags --trials 2";
+    let arguments =
+        "--build make --run ./app --check 'make check' --objective size --only flags --trials 2";
     in_each_mode(&project, arguments, |_, ran| drop(ran.succeeds().says("x smaller")));
     let installed = "--build make --run ../bin/app --objective size --only flags --trials 2";
     in_each_mode(&project, installed, |_, ran| drop(ran.succeeds().says("x smaller")));
@@ -124,7 +125,9 @@ fn a_check_cannot_pass_on_a_file_that_it_failed_to_write() {
 fn a_project_that_is_directly_in_a_temporary_folder_keeps_its_neighbours() {
     let project = Project::new(&[("a.c", SHRINKABLE)]);
     let build = "cc -O3 a.c -o a && install a ../$(basename $OUTSIDE)/a";
-    let tune = format!("flagtune tune --build '{build}' --run ./a --objective size --only flags --trials 1");
+    let tune = format!(
+        "flagtune tune --build '{build}' --run ./a --objective size --only flags --trials 1"
+    );
     project.shell(&format!("echo mine > $OUTSIDE/a; {tune} && {tune} --no-mount")).succeeds();
     assert_eq!(project.outside("a"), "mine\n");
 }
@@ -135,12 +138,16 @@ fn a_build_that_names_its_own_folder_in_full_changes_nothing() {
     let version = project.path("app/version");
     let makefile = format!("app: a.c\n\tcc -O2 a.c -o app\n\t-echo 2 > {}\n", version.display());
     project.write("app/Makefile", &makefile);
-    in_each_mode(&project, "--build make --run ./app --objective size --only flags --trials 1", |mode, ran| {
-        match is_mounted(mode, &project) {
-            true => ran.succeeds(),
-            false => ran.exits(2).says("the build would change").says("app/version"),
-        };
-    });
+    in_each_mode(
+        &project,
+        "--build make --run ./app --objective size --only flags --trials 1",
+        |mode, ran| {
+            match is_mounted(mode, &project) {
+                true => ran.succeeds(),
+                false => ran.exits(2).says("the build would change").says("app/version"),
+            };
+        },
+    );
 }
 
 #[test]

@@ -9,7 +9,7 @@ use flagtune_search::{Kind as StrategyKind, Report};
 use flagtune_toolchain::Family;
 
 use self::search::{Predictions, Search};
-use super::{Brief, Entry, Estimate, Proposal, Situation, Stage, Worth};
+use super::{Brief, Estimate, Proposal, ProposedTrial, Situation, Stage, Worth};
 use crate::error::Result;
 use crate::evaluate::{Errand, Finding, Leader};
 use crate::history::History;
@@ -187,11 +187,12 @@ impl Stage for Flags<'_> {
                 empty.insert(Search::resume(self.brief, &origin, aim, predictions, now)?)
             }
         };
-        let entry = search.next(&origin, track, history).map(|(technique, recipe, test)| Entry {
-            purpose: Purpose::Search,
-            ..Entry::new(&technique, track, recipe, test)
-        });
-        Ok(entry.map(Proposal::Trial))
+        let proposed =
+            search.next(&origin, track, history).map(|(technique, recipe, test)| ProposedTrial {
+                purpose: Purpose::Search,
+                ..ProposedTrial::new(&technique, track, recipe, test)
+            });
+        Ok(proposed.map(Proposal::Trial))
     }
 
     fn observe(&mut self, trial: &Trial, leads: [bool; 2]) {

@@ -25,7 +25,7 @@ pub(super) type Units<'a> = BTreeMap<String, Arc<Orderable<'a>>>;
 /// The linked program with other edits in some files.
 struct Outcome {
     build: Candidate,
-    /// Its score less the holder's.
+    /// Its score less the leader's.
     difference: f64,
     passed: bool,
 }
@@ -38,11 +38,11 @@ pub(super) struct Judge<'a, 'w> {
     /// The recipe that the order is for.
     base: Leader,
     /// The best program that has been linked and run.
-    holder: Candidate,
+    leader: Candidate,
     /// Its score less that of the flags alone.
     difference: f64,
-    /// The files whose best edits the holder lacks, with their earlier ones and the costs of those,
-    /// from the holder's on.
+    /// The files whose best edits the leader lacks, with their earlier ones and the costs of those,
+    /// from the leader's on.
     unchecked: BTreeMap<String, Vec<(Vec<Edit>, f64)>>,
     suspects: BTreeSet<String>,
     /// The cost of each object that has been linked and run, if it passed.
@@ -55,14 +55,14 @@ impl<'a, 'w> Judge<'a, 'w> {
         climb: Climb<'a>,
         (aim, price): (Aim, f64),
         base: Leader,
-        (holder, difference): (Candidate, f64),
+        (leader, difference): (Candidate, f64),
     ) -> Self {
         let (unchecked, suspects, known) = Default::default();
-        Self { worker, climb, aim, price, base, holder, difference, unchecked, suspects, known }
+        Self { worker, climb, aim, price, base, leader, difference, unchecked, suspects, known }
     }
 
     pub fn variant(&self) -> Variant {
-        self.holder.variant.clone()
+        self.leader.variant.clone()
     }
 
     /// Tells the climb how a proposal came out. `compiled` is `None` if it did not compile.
@@ -134,7 +134,7 @@ impl<'a, 'w> Judge<'a, 'w> {
         Ok((cost, linked))
     }
 
-    /// Runs the holder with other edits in some files. It passes if it beats the holder or, unless it
+    /// Runs the leader with other edits in some files. It passes if it beats the leader or, unless it
     /// `must_win`, loses next to nothing. `None` if it is unfit.
     fn link<'e>(
         &mut self,
@@ -144,31 +144,31 @@ impl<'a, 'w> Judge<'a, 'w> {
     ) -> Attempt<Option<Outcome>> {
         let mut variant = self.worker.builder.space.variant(&self.base.recipe);
         let orders = &mut variant.recipe.passes;
-        orders.clone_from(&self.holder.variant.recipe.passes);
+        orders.clone_from(&self.leader.variant.recipe.passes);
         for (file, edits) in changes {
             orders.insert(file.clone(), units[file].passes(edits));
         }
         orders.retain(|_, passes| !passes.edits.is_empty());
-        let (holder, runs) = (&self.holder, self.worker.plan.race_pairs.max(1));
+        let (leader, runs) = (&self.leader, self.worker.plan.race_pairs.max(1));
         let outcome = self.worker.bench.lab().build(variant).and_then(|build| {
-            if build.key == holder.key {
+            if build.key == leader.key {
                 return Ok(Outcome { build, difference: 0.0, passed: true });
             }
             let (bench, challenger) = (&mut self.worker.bench, &build);
             let race = match must_win {
-                true => bench.race(challenger, holder, runs)?,
-                false => bench.tolerate(challenger, holder, self.price, runs)?,
+                true => bench.race(challenger, leader, runs)?,
+                false => bench.tolerate(challenger, leader, self.price, runs)?,
             };
             Ok(Outcome { build, difference: race.difference.total, passed: race.passed })
         });
         match outcome {
-            Err(Stop::Rejected(_, key)) if key != Some(holder.key) => Ok(None),
+            Err(Stop::Rejected(_, key)) if key != Some(leader.key) => Ok(None),
             outcome => outcome.map(Some),
         }
     }
 
     fn adopt(&mut self, outcome: Outcome) -> Attempt<()> {
-        self.holder = outcome.build;
+        self.leader = outcome.build;
         if self.aim == Aim::Size || outcome.difference >= 0.0 {
             self.difference += outcome.difference;
             return Ok(());
@@ -176,7 +176,7 @@ impl<'a, 'w> Judge<'a, 'w> {
         let Worker { bench, plan, .. } = self.worker;
         let flags = self.base.score;
         let chained = Score { total: flags.total + self.difference + outcome.difference, ..flags };
-        let (score, _) = bench.anchor(&self.holder, chained, plan.anchor_pairs())?;
+        let (score, _) = bench.anchor(&self.leader, chained, plan.anchor_pairs())?;
         self.difference = score.total - flags.total;
         Ok(())
     }
@@ -191,7 +191,7 @@ impl<'a, 'w> Judge<'a, 'w> {
         self.unchecked.contains_key(file)
     }
 
-    /// Brings the holder up to the climb's best edits, or those back to the holder's, and reports both.
+    /// Brings the leader up to the climb's best edits, or those back to the leader's, and reports both.
     pub fn save(&mut self, units: &Units) -> Attempt<()> {
         let mut sets = vec![self.unchecked.keys().cloned().collect::<Vec<_>>()];
         while let Some(mut files) = sets.pop().filter(|files| !files.is_empty()) {

@@ -64,7 +64,7 @@ impl Worker<'_> {
             let why = "link-time optimisation saves more, and the two cannot be combined";
             return Ok(vec![unordered(why)]);
         }
-        let (holder, difference) = match &mut earlier {
+        let (reordered, difference) = match &mut earlier {
             Some(earlier) if earlier.base == base => {
                 (lab.build(space.variant(&earlier.recipe()))?, earlier.difference)
             }
@@ -86,7 +86,7 @@ impl Worker<'_> {
             recipe: base,
             score: Score { total: leader.score.total - had, ..leader.score },
         };
-        let judge = Judge::new(self, climb, (*aim, price), base, (holder, difference));
+        let judge = Judge::new(self, climb, (*aim, price), base, (reordered, difference));
         Search::new(&lab, judge, files, Allowance::new(end, most_tries)).run()
     }
 

@@ -20,7 +20,7 @@ const TRAINEE: &str = "flagtune-instrumented";
 /// Keeps code that training seldom reached from being optimised for size.
 const FOR_SPEED: &str = "-Cllvm-args=-pgso=false";
 
-pub(super) struct Plan {
+pub(super) struct Instructions {
     pub target: CargoTarget,
     pub pgo: bool,
     /// The user's arguments for Cargo, less the choice of profile.
@@ -38,7 +38,7 @@ pub(super) struct Plan {
     platform: String,
 }
 
-impl Plan {
+impl Instructions {
     pub fn new(answer: &Answer) -> Result<Self, BuildError> {
         let (Subject::Cargo { target, args }, Some(compiler)) =
             (&answer.subject, &answer.baseline_compiler)
@@ -227,12 +227,13 @@ impl CargoTarget {
 
 /// Whether giving an answer's flags to every run of rustc would build something else than it does.
 pub(crate) fn goes_beyond_rustc(answer: &Answer) -> bool {
-    Plan::new(answer).is_ok_and(|plan| plan.c_code.is_some() || plan.holds_packages)
+    Instructions::new(answer)
+        .is_ok_and(|instructions| instructions.c_code.is_some() || instructions.holds_packages)
 }
 
 /// The export: the configuration, under comments that hold the commands.
 pub(crate) fn render(answer: &Answer) -> Result<String, BuildError> {
-    let plan = Plan::new(answer)?;
+    let instructions = Instructions::new(answer)?;
     let needs = answer.instruction_set().map(|it| format!(" {}\n#", it.warning()));
     let (file, first_step) = match answer.folder {
         Some(_) => (answer.path_of(FILE_NAME), "Beside Cargo.toml,".into()),
@@ -241,14 +242,14 @@ pub(crate) fn render(answer: &Answer) -> Result<String, BuildError> {
     let mut text =
         format!("# Tuned by flagtune.{} {first_step} build with:\n", needs.unwrap_or_default());
     let steps = match answer.folder.as_ref().filter(|_| answer.profile.is_some()) {
-        _ if !plan.pgo => vec![plan.command(&file, None)],
+        _ if !instructions.pgo => vec![instructions.command(&file, None)],
         Some(folder) => vec![
             format!("profile=\"$PWD\"/{}", quote(&folder.path.to_string_lossy())),
-            plan.command(&file, Some(Phase::Use)),
+            instructions.command(&file, Some(Phase::Use)),
         ],
-        None => plan.training_steps(&file, &answer.training),
+        None => instructions.training_steps(&file, &answer.training),
     };
-    let steps: Vec<_> = plan.preparation().into_iter().chain(steps).collect();
+    let steps: Vec<_> = instructions.preparation().into_iter().chain(steps).collect();
     for line in steps.iter().flat_map(|step| step.lines()) {
         let _ = writeln!(text, "# $ {line}");
     }
@@ -256,23 +257,24 @@ pub(crate) fn render(answer: &Answer) -> Result<String, BuildError> {
         let file = quote(&file);
         let _ = writeln!(text, "# To run them all: sh -ec \"$(sed -n 's/^# \\$ //p' {file})\"");
     }
-    if plan.adds_rustflags() && !plan.own.words.is_empty() {
-        let fate = match plan.own.origin {
+    if instructions.adds_rustflags() && !instructions.own.words.is_empty() {
+        let fate = match instructions.own.origin {
             Origin::Build => "are repeated below, since a [target] table hides build.rustflags",
             Origin::Target => "still apply, since Cargo joins [target] tables",
             Origin::Environment => {
                 "came from the environment, which hides those below unless it is unset"
             }
         };
-        let _ = writeln!(text, "# The project's rustflags {:?} {fate}.", plan.own.words);
+        let _ = writeln!(text, "# The project's rustflags {:?} {fate}.", instructions.own.words);
     }
-    Ok(format!("{text}\n{}", plan.config()))
+    Ok(format!("{text}\n{}", instructions.config()))
 }
 
 /// The script of an export folder that runs any command with the configuration in force.
 pub(crate) fn render_wrapper(answer: &Answer) -> Result<String, BuildError> {
     let script = quote(&format!("./{}", answer.path_of(WRAPPER_NAME)));
-    let shim = Plan::new(answer)?.shim("\"$FLAGTUNE_CARGO\"", &format!("\"$here/{FILE_NAME}\""));
+    let shim =
+        Instructions::new(answer)?.shim("\"$FLAGTUNE_CARGO\"", &format!("\"$here/{FILE_NAME}\""));
     Ok(format!(
         r#"#!/bin/sh
 # Tuned by flagtune. This gives {FILE_NAME} to each Cargo that a command runs, as in:
