@@ -154,11 +154,22 @@ impl Instructions {
     /// Shell that stands in for `cargo`, and gives each of its commands the configuration and any
     /// `$profile`. Both arguments are words of shell.
     pub fn shim(&self, cargo: &str, file: &str) -> String {
-        let command = format!("exec {cargo} $toolchain --config {file}");
-        let command = self.with_rustflags(command, self.pgo.then_some(Phase::Use));
+        let run = |phase| {
+            self.with_rustflags(format!("exec {cargo} $toolchain --config {file}"), phase)
+                + " \"$@\""
+        };
+        let with_profile = self.pgo.then(|| {
+            format!(
+                "[ -e \"$profile/{MERGED}\" ] && {}\n\
+                 echo \"flagtune: warning: there is no profile in $profile\" >&2\n",
+                run(Some(Phase::Use))
+            )
+        });
         format!(
-            "toolchain=\ncase $1 in +*) toolchain=$1 && shift ;; esac\n{}\n{command} \"$@\"\n",
-            self.preparation().unwrap_or_default()
+            "toolchain=\ncase $1 in +*) toolchain=$1 && shift ;; esac\n{}\n{}{}\n",
+            self.preparation().unwrap_or_default(),
+            with_profile.unwrap_or_default(),
+            run(None)
         )
     }
 

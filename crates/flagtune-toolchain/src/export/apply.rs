@@ -13,7 +13,7 @@ use crate::Workspace;
 use crate::build::plain_path::PlainPath;
 use crate::build::substitute::quote;
 use crate::build::{BuildError, Doing, Subject, tool};
-use crate::workspace::{Generator, files_below};
+use crate::workspace::Generator;
 
 /// Adds the machine file to a `meson setup`, wherever in the build that is run.
 const MESON_SHIM: &str = r#"#!/bin/sh
@@ -113,7 +113,7 @@ pub(crate) fn apply(
             wrapped(is_sources.then(|| format!("wrap() {{ {wrapper} \"$@\"; }}; FLAGTUNE=wrap\n")))
         }
         Format::Make => with_makefile(&answer.path_of(make::FILE_NAME), workspace),
-        Format::Cmake => with_cmake(&seen(cmake::FILE_NAME), answer, workspace),
+        Format::Cmake => with_cmake(&seen(cmake::FILE_NAME), workspace),
         Format::Meson => with_meson(&seen(meson::FILE_NAME), workspace, supervisor),
         Format::Cargo => Err(BuildError::Refused("this is no Cargo package".into())),
     }
@@ -146,7 +146,7 @@ fn with_makefile(export: &str, copy: &Workspace) -> Result<InForce, BuildError> 
     Ok(in_force.with("MAKEFILES", root.join(export)))
 }
 
-fn with_cmake(export: &Path, answer: &Answer, copy: &Workspace) -> Result<InForce, BuildError> {
+fn with_cmake(export: &Path, copy: &Workspace) -> Result<InForce, BuildError> {
     // Whichever of them the command takes as the top is read first, and the export has a guard.
     let include = format!("include({})\n", cmake::quoted(&export.to_string_lossy()));
     for list in copy.files().filter(|file| file.ends_with("CMakeLists.txt")) {
@@ -154,20 +154,7 @@ fn with_cmake(export: &Path, answer: &Answer, copy: &Workspace) -> Result<InForc
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
         replace(&list, &[include.as_bytes(), text].concat())?;
     }
-    if answer.recipe.compiler.is_some() {
-        copy.folders_of(Generator::Cmake).try_for_each(|folder| forget_compilers(&folder))?;
-    }
     Ok(InForce::default())
-}
-
-/// Makes a CMake folder as good as new to another compiler, and keeps its options.
-pub(super) fn forget_compilers(folder: &Path) -> Result<(), BuildError> {
-    let is_detected = |file: &Path| {
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
-        name.starts_with("CMake") && name.ends_with("Compiler.cmake")
-    };
-    let mut files = files_below(&folder.join("CMakeFiles")).filter(|file| is_detected(file));
-    files.try_for_each(|file| fs::remove_file(&file).doing("remove", &file))
 }
 
 fn with_meson(

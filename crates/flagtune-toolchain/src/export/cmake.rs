@@ -16,6 +16,25 @@ function(flagtune_file source)
 endfunction()
 "#;
 
+const COMPILER_FUNCTION: &str = r#"function(flagtune_compiler language name)
+  unset(flagtune_${language} CACHE)
+  find_program(flagtune_${language} "${name}")
+  if(flagtune_${language})
+    set(name "${flagtune_${language}}")
+  endif()
+  set(CMAKE_${language}_COMPILER "${name}" CACHE FILEPATH "" FORCE)
+  # If CMake remembered another compiler, it would drop its whole cache, with the build type.
+  set(record "${CMAKE_BINARY_DIR}/CMakeFiles/${CMAKE_VERSION}/CMake${language}Compiler.cmake")
+  if(EXISTS "${record}")
+    file(READ "${record}" text)
+    string(FIND "${text}" "_COMPILER \"${name}\")" place)
+    if(place EQUAL -1)
+      file(REMOVE "${record}")
+    endif()
+  endif()
+endfunction()
+"#;
+
 /// Macros that mark the answer's flags in a command, so that a launcher can take them out again.
 const BEGIN: &str = "-DFLAGTUNE_BEGIN";
 const END: &str = "-DFLAGTUNE_END";
@@ -30,7 +49,7 @@ pub(super) fn render(answer: &Answer) -> Result<String, BuildError> {
     let is_replaced = answer.recipe.compiler.is_some();
     let (first_step, path) = (answer.first_step(FILE_NAME), answer.path_of(FILE_NAME));
     let ending = match is_replaced {
-        true => "and use a new build folder.".into(),
+        true => "where it chooses the compiler.".into(),
         false => format!("or configure with\n    -DCMAKE_PROJECT_INCLUDE=\"$PWD/{path}\""),
     };
     let usage = format!(
@@ -51,12 +70,12 @@ pub(super) fn render(answer: &Answer) -> Result<String, BuildError> {
     );
 
     let languages = [(Language::C, "C"), (Language::Cxx, "CXX"), (Language::Fortran, "Fortran")];
-    for (language, name) in languages.into_iter().filter(|_| is_replaced) {
-        if let Some(driver) = answer.driver(language) {
-            text += &format!("find_program(flagtune_{name} {})\n", quoted(&driver));
-            text += &format!(
-                "set(CMAKE_{name}_COMPILER \"${{flagtune_{name}}}\" CACHE FILEPATH \"\" FORCE)\n"
-            );
+    if is_replaced {
+        text += COMPILER_FUNCTION;
+        for (language, name) in languages {
+            let choose =
+                |driver: String| format!("flagtune_compiler({name} {})\n", quoted(&driver));
+            text.extend(answer.driver(language).map(choose));
         }
     }
     // CMake can only add options, so those of a held file are taken out as it is compiled.

@@ -19,6 +19,10 @@ if [ "$phase" ] && [ "$is_compile" ]; then
             [ "$(ls "$counts" 2>/dev/null)" ] &&
                 (cd "$root" && cksum -- "$name") | grep -qxFf - "$profile/checksums" ||
                 echo "flagtune: warning: the profile of $name is out of date: tune again" >&2;
+            header=$(cut -d " " -f 3- "$profile/headers" 2>/dev/null | (cd "$root" && xargs -rd "\n" cksum -- 2>/dev/null) |
+                grep -vxFf "$profile/headers" 2>/dev/null | head -n 1 | cut -d " " -f 3-);
+            [ -z "$header" ] ||
+                echo "flagtune: warning: $header has changed, so the profile of $name may be out of date: tune again" >&2;
         fi;
         # GCC would warn of every function whose source has moved to another folder.
         [ "${@WARN_VARIABLE@-}" ] || set -- "$@" -Wno-coverage-mismatch;

@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use flagtune_measure::Supervisor;
 use walkdir::WalkDir;
 
-use super::apply::{forget_compilers, replace, set_up_again};
+use super::apply::{replace, set_up_again};
 use super::{OPENING, RECIPE_FILE, cmake, make, meson, wrapper};
 use crate::Workspace;
-use crate::build::BuildError;
-use crate::workspace::Generator;
+use crate::build::{BuildError, Doing};
+use crate::workspace::{Generator, files_below};
 
 const FILE_NAMES: [&str; 4] =
     [make::FILE_NAME, cmake::FILE_NAME, meson::FILE_NAME, wrapper::FILE_NAME];
@@ -60,6 +60,16 @@ pub(crate) fn switch_off(copy: &Workspace, supervisor: &Supervisor) -> Result<()
         }
     }
     Ok(())
+}
+
+/// Makes a CMake folder as good as new to another compiler, and keeps its options.
+fn forget_compilers(folder: &Path) -> Result<(), BuildError> {
+    let is_detected = |file: &Path| {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        name.starts_with("CMake") && name.ends_with("Compiler.cmake")
+    };
+    let mut files = files_below(&folder.join("CMakeFiles")).filter(|file| is_detected(file));
+    files.try_for_each(|file| fs::remove_file(&file).doing("remove", &file))
 }
 
 fn read(file: &Path) -> Option<String> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use flagtune_measure::Probes;
 use flagtune_testkit::{in_environment, skip};
-use flagtune_toolchain::export::{Answer, Format, render};
+use flagtune_toolchain::export::{Answer, Folder, Format, render};
 use flagtune_toolchain::{BuildError, Built, CargoTarget, Context, Family, Recipe, Subject, level};
 
 use crate::rig::{Rig, Tuning, flags, words};
@@ -247,6 +247,17 @@ fn a_profile_changes_the_code_and_the_export_trains_the_same_one() {
     let elsewhere = project(&[]);
     let exported = tune(&elsewhere).program.build_exported(Format::Cargo, &answer, &|_| panic!());
     assert_eq!(exported.unwrap().built.image().code, tuned.image().code);
+
+    // This folder has lost its profile.
+    let folder = Folder::render(&answer, &rig.layout.root, "out".as_ref()).unwrap();
+    for (name, text) in
+        folder.files.iter().filter(|(name, _)| name.extension() != Some("profdata".as_ref()))
+    {
+        rig.write(&format!("out/{}", name.display()), str::from_utf8(text).unwrap());
+    }
+    let said =
+        rig.by_hand("chmod +x out/flagtune-cc && out/flagtune-cc cargo check --release 2>&1");
+    assert!(said.contains("warning: there is no profile"), "{said}");
 }
 
 #[test]

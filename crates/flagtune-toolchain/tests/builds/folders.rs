@@ -65,11 +65,13 @@ fn a_build_that_uses_a_folder_is_tuned_from_its_own_compiler_and_flags() {
     let compiler = Compiler::detect(&clang, &rig.supervisor).ok();
     let clone =
         clone_with(&rig, &tuning.answer(&Recipe { compiler, ..flags("-Os") }), "it's tuned");
-    // This folder's cache has the answer's compiler.
-    clone.by_hand(
-        "sed -i '1i include(\"it\\x27s tuned/flagtune.cmake\")' CMakeLists.txt && \
-         cmake -GNinja -Bc -DCMAKE_BUILD_TYPE=Release && grep -q COMPILER:.*clang c/CMakeCache.txt",
+    // A folder that was configured before takes the answer's compiler, and keeps its options.
+    let cache = clone.by_hand(
+        "cmake -GNinja -Bc -DCMAKE_BUILD_TYPE=Release >&2 && \
+         sed -i '1i include(\"it\\x27s tuned/flagtune.cmake\")' CMakeLists.txt && \
+         ninja -Cc >&2 && grep -q clang c/app && cat c/CMakeCache.txt",
     );
+    assert!(cache.contains("CMAKE_BUILD_TYPE:STRING=Release"), "{cache}");
     for build in [
         "ninja -Cc && cp c/app .".into(),
         format!("\"it's tuned\"/flagtune-cc sh -c '{BY_HAND}'"),

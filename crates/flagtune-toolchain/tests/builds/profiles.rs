@@ -139,6 +139,25 @@ fn the_profile_of_each_build_system_fits_a_clone() {
 }
 
 #[test]
+fn a_changed_header_draws_a_warning_unless_it_has_only_macros() {
+    if !installed(&["gcc", "make"]) {
+        return;
+    }
+    let step = "#include \"config.h\"\n#include \"the step.h\"";
+    let own = [("lib/step.c", step), ("lib/the step.h", STEP), ("lib/config.h", "")];
+    let files = [&[FILES[0], FILES[2], ("Makefile", MAKEFILE)], &own[..]].concat();
+    let rig = Rig::new(&files);
+    let (_, answer) = trained(&rig.project("make CC=gcc", "b/app"), &profiled("-O3"), "b/app");
+    let clone = clone_with(&files, &answer);
+    let rebuild =
+        || clone.by_hand("rm -rf b; make CC=gcc -f Makefile -f flagtune/flagtune.mk 2>&1");
+    clone.write("lib/config.h", "#define HAVE_MORE 1");
+    assert!(!rebuild().contains("warning"));
+    clone.write("lib/the step.h", &STEP.replace("#ifdef", "#ifndef"));
+    assert!(rebuild().contains("warning: lib/the step.h has changed"));
+}
+
+#[test]
 fn a_source_that_is_linked_in_two_forms_has_counts_for_each() {
     let main = MAIN.replace("unsigned step(unsigned);", "unsigned step(unsigned), leap(unsigned);");
     let rig = Rig::new(&[("main.c", &main.replace("step(x)", "leap(step(x))")), ("step.c", STEP)]);

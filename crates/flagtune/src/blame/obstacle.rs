@@ -77,7 +77,9 @@ impl Evidence {
             Cause::Build if detail.contains("-Werror") => {
                 "A warning is an error in this build: fix it, or tune without -Werror."
             }
-            Cause::Build => "Fix the error that the first of them shows, or --exclude the option.",
+            Cause::Build => {
+                "Fix the error that the first of them shows, or leave its cause out with --exclude or --without."
+            }
             Cause::Rounding => "--allow rounding admits such code.",
             Cause::Dropped => "The first of them says what was lost, which the build must keep.",
             Cause::Run => {

@@ -45,6 +45,17 @@ pub(crate) struct Claim {
     pub knows_every_change: bool,
 }
 
+/// The variant without what only keeps another compiler's warnings from being errors.
+fn without_leniency(variant: &Variant) -> Variant {
+    let mut variant = variant.clone();
+    let recipe = &mut variant.recipe;
+    for flags in recipe.files.values_mut().chain([&mut recipe.flags]) {
+        flags.retain(|flag| !flag.starts_with("-Wno-error"));
+    }
+    recipe.files.retain(|_, flags| !flags.is_empty());
+    variant
+}
+
 /// Tests a claim. `as_exported` adds to an answer what its export was made with.
 pub(crate) fn verify(
     bench: &mut Bench,
@@ -74,7 +85,7 @@ pub(crate) fn verify(
     let built = bench.lab().build_as_exported(variant.clone(), format, as_exported);
     let evidence = built.and_then(|answer| {
         // The build leaves out whatever would break a promise, but the export would not.
-        if answer.variant != variant {
+        if without_leniency(&answer.variant) != without_leniency(&variant) {
             let why = "it could round differently from the baseline or lose a buffer check; \
                            tune again";
             return Err(answer.reject(Cause::Rounding, why));

@@ -40,9 +40,8 @@ const TICK: Duration = Duration::from_secs(1);
 enum Phase {
     /// Those that may gain. The seconds to leave are these, or else what the stages ask to keep.
     Search(Option<f64>),
+    /// Those that come last.
     Tidy,
-    /// Only those that no answer may go without.
-    Settle,
 }
 
 pub(crate) struct Schedule<'a> {
@@ -97,7 +96,7 @@ impl<'a> Schedule<'a> {
         let mut reserve = None;
         loop {
             let has_searched = self.work(Phase::Search(reserve), evaluator)?;
-            self.work(Phase::Tidy, evaluator)?;
+            self.tidy(evaluator)?;
             // Half of what is left stays, in case the search finds a new leader to tidy.
             let spare = self.seconds_left(evaluator) / 2.0;
             let is_over = reserve.is_some() && !has_searched;
@@ -108,9 +107,9 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    /// Does only what is required for leaders that have been appointed.
-    pub fn settle(&mut self, evaluator: &mut dyn Evaluator) -> Result<()> {
-        self.work(Phase::Settle, evaluator).map(drop)
+    /// Takes the last steps alone, for leaders that have been appointed.
+    pub fn tidy(&mut self, evaluator: &mut dyn Evaluator) -> Result<()> {
+        self.work(Phase::Tidy, evaluator).map(drop)
     }
 
     /// Adds the stages' accounts of their work.

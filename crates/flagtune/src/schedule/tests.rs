@@ -8,6 +8,7 @@ use tempfile::TempDir;
 use super::Schedule;
 use super::simulated::{Program, Simulation, key};
 use crate::config::Options;
+use crate::evaluate::Leader;
 use crate::history::History;
 use crate::objective::Score;
 use crate::plan::TUNED_BUILD;
@@ -227,6 +228,19 @@ fn a_recipe_that_lost_to_a_leader_that_is_gone_takes_the_lead() {
     study.store.add(1, &Trial { purpose: Purpose::Search, recipe, ..lost }).unwrap();
     let [plain, _] = study.run(&mut Simulation::new(KERNEL, 1), Vec::new());
     assert_eq!(plain.to_string(), "-march=x86-64-v3 -f20");
+}
+
+#[test]
+fn a_recipe_that_the_finish_falls_back_on_loses_its_needless_steps() {
+    let program = Program { build: 0.2, gains: &[("profile", 0.2)] };
+    let study = Study::new(program, Options::default(), 60.0);
+    let history = History::read(&study.store, 1, &study.brief.options).unwrap();
+    let mut schedule = Schedule::new(&study.brief, history, Vec::new(), 60.0, &()).unwrap();
+    let recipe = study.brief.menu.compilers[0].stack();
+    let score = Score { total: program.score(&recipe), ..Score::default() };
+    schedule.history.appoint(Track::Whole, Leader { recipe, score });
+    schedule.tidy(&mut Simulation::new(program, 1)).unwrap();
+    assert_eq!(schedule.history.leader(Track::Whole).recipe.to_string(), "profile");
 }
 
 #[test]

@@ -32,7 +32,7 @@ impl Schedule<'_> {
             Phase::Search(reserve) => self.first_move(free, &reserves, workers).or_else(|| {
                 self.best_gain(left - reserve.unwrap_or_else(|| reserves.iter().sum()), workers)
             }),
-            Phase::Tidy | Phase::Settle => self.last_step(phase, left, &reserves, workers),
+            Phase::Tidy => self.last_step(left, &reserves, workers),
         }
     }
 
@@ -41,12 +41,12 @@ impl Schedule<'_> {
     fn first_move(&self, left: f64, reserves: &[f64], workers: usize) -> Option<Turn> {
         let required = self.offers(left, workers).filter(|it| it.estimate.worth == Worth::Required);
         let left = left - required.map(|it| reserves[it.stage]).sum::<f64>();
-        self.offers(left, workers).find(|it| it.estimate.worth == Worth::First && it.fits())
+        self.offers(left, workers).find(|it| it.estimate.worth.is_first() && it.fits())
     }
 
     fn best_gain(&self, spare: f64, workers: usize) -> Option<Turn> {
         // On one machine it would slow the big moves, and start from a leader that is about to go.
-        if workers == 1 && self.jobs.estimates().any(|it| it.worth == Worth::First) {
+        if workers == 1 && self.jobs.estimates().any(|it| it.worth.is_first()) {
             return None;
         }
         // However short the budget, something is tried.
@@ -60,7 +60,7 @@ impl Schedule<'_> {
 
     /// Each stage works on what the earlier ones have made of the same leader, so it waits for them,
     /// and leaves the later ones their time.
-    fn last_step(&self, phase: Phase, left: f64, reserves: &[f64], workers: usize) -> Option<Turn> {
+    fn last_step(&self, left: f64, reserves: &[f64], workers: usize) -> Option<Turn> {
         let is_shared = self.history.leaders().are_joined();
         let mut taken: Vec<Option<Track>> = Vec::new();
         (0..self.stages.len()).find_map(|stage| {
@@ -71,7 +71,7 @@ impl Schedule<'_> {
             self.offer(stage, seconds, workers).filter(|turn| match turn.estimate.worth {
                 _ if must_wait => false,
                 Worth::Required => true,
-                Worth::Last => phase == Phase::Tidy && turn.fits(),
+                Worth::Last | Worth::FirstOrLast => turn.fits(),
                 Worth::First | Worth::Gain(_) => false,
             })
         })

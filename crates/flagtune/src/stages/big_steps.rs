@@ -13,6 +13,9 @@ use crate::record::{Track, Trial};
 /// A step is judged again once the leader has gained this much without it, or with it.
 const OUTDATED: f64 = 0.1;
 
+/// What a step must gain to be added, unless sizes are compared. Taking it out would ask as much.
+const WORTH_ADDING: f64 = 0.01;
+
 /// A step that parts the answer from the plain one must gain this much.
 const WORTH_PARTING: f64 = 0.015;
 
@@ -51,7 +54,7 @@ impl<'a> BigSteps<'a> {
         ));
         // Each changes the leader that the next starts from, so they go one at a time.
         let fitting = estimated.filter(|(_, it)| now.moving == 0 && it.fits(now.seconds));
-        fitting.min_by_key(|(_, estimate)| estimate.worth != Worth::First)
+        fitting.min_by_key(|(_, estimate)| !estimate.worth.is_first())
     }
 
     /// Flat code seldom gains from one. Once it has gone, the trials that follow are of recipes that
@@ -90,11 +93,12 @@ impl<'a> BigSteps<'a> {
             let (technique, test) =
                 (format!("without {kind}"), Test::Shorter { steps: 1, lost: leaders.lost(track) });
             // Every later trial is quicker without a step that does not pay.
-            (ProposedTrial::new(&technique, track, recipe.without(kind), test), Worth::First)
+            (ProposedTrial::new(&technique, track, recipe.without(kind), test), Worth::FirstOrLast)
         } else {
             let added = recipe.with([step]);
             let (track, least_gain) = match leaders.admits(track, &added) {
-                true => (track, 0.0),
+                true if self.brief.setup.objective.is_static() => (track, 0.0),
+                true => (track, WORTH_ADDING),
                 false if leaders.are_joined() => (Track::Whole, WORTH_PARTING),
                 false => return None,
             };

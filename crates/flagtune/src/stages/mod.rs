@@ -99,6 +99,14 @@ pub(crate) enum Worth {
     Last,
     /// The same, but even if the budget is spent.
     Required,
+    /// First while the search goes on, and last once it has ended.
+    FirstOrLast,
+}
+
+impl Worth {
+    pub fn is_first(self) -> bool {
+        matches!(self, Self::First | Self::FirstOrLast)
+    }
 }
 
 pub(crate) enum Proposal {

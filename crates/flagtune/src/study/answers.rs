@@ -67,18 +67,8 @@ impl<'a> Answers<'a> {
         if only.is_empty() && without.is_empty() {
             return None;
         }
-        let disproved =
-            self.campaign.conclusion.iter().flat_map(|conclusion| &conclusion.disproved);
-        // Only the answer's profile is kept, and a size is read without a run to check the output.
-        let is_static = self.campaign.setup.objective.is_static();
-        let is_usable = |trial: &&Trial| {
-            let is_screened = matches!(trial.purpose, Purpose::Move | Purpose::Search);
-            let has_run = !is_static || !is_screened || trial.measurement.win.is_some();
-            has_run
-                && !trial.recipe.has(Kind::Pgo)
-                && !disproved.clone().any(|it| trial.recipe.includes(it))
-        };
-        let measured = self.trials.iter().filter(is_usable).filter_map(estimated);
+        // Only the answer's profile is kept.
+        let measured = self.measured().filter(|it| !it.recipe.has(Kind::Pgo));
         let proved =
             [Track::Whole, Track::Plain].into_iter().filter_map(|it| self.best(it).cloned());
         let worth =
@@ -86,6 +76,36 @@ impl<'a> Answers<'a> {
         let has_gain = self.best(Track::Whole).is_some();
         let fitting = measured.chain(proved).filter(|it| has_gain && fits(&it.recipe));
         fitting.filter(|it| it.gain.speedup > 1.0).max_by(|a, b| worth(a).total_cmp(&worth(b)))
+    }
+
+    /// A recipe of the chosen kinds that measured better than the `narrowed` one, but had a profile.
+    pub fn passed_over(
+        &self,
+        narrowed: Option<&Proof>,
+        only: &[Kind],
+        without: &[Kind],
+    ) -> Option<Proof> {
+        let to_beat = BENEFIT_OF_PROOF * narrowed.map_or(1.0, |it| it.gain.speedup);
+        let is_narrowed =
+            narrowed.map(|it| &it.recipe) != self.best(Track::Whole).map(|it| &it.recipe);
+        let fits =
+            |recipe: &Recipe| recipe.kinds().into_iter().all(|it| it.is_chosen(only, without));
+        let better = self.measured().filter(|it| it.gain.speedup > to_beat && fits(&it.recipe));
+        better.filter(|_| is_narrowed).max_by(|a, b| a.gain.speedup.total_cmp(&b.gain.speedup))
+    }
+
+    /// The trials that nothing speaks against.
+    fn measured(&self) -> impl Iterator<Item = Proof> {
+        let disproved =
+            self.campaign.conclusion.iter().flat_map(|conclusion| &conclusion.disproved);
+        // A size is read without a run to check the output.
+        let is_static = self.campaign.setup.objective.is_static();
+        let is_usable = move |trial: &&Trial| {
+            let is_screened = matches!(trial.purpose, Purpose::Move | Purpose::Search);
+            let has_run = !is_static || !is_screened || trial.measurement.win.is_some();
+            has_run && !disproved.clone().any(|it| trial.recipe.includes(it))
+        };
+        self.trials.iter().filter(is_usable).filter_map(estimated)
     }
 }
 

@@ -93,6 +93,17 @@ impl Study {
         let steps = proof.map(|proof| ladder::rungs(proof, &answers.trials)).unwrap_or_default();
         let mut written = Handover { options, setup, proof, steps }.write(project, output)?;
         written.notes.extend(self.standing_of(proof, &campaign));
+        written.notes.extend(answers.passed_over(proof, &self.only, &self.without).map(|it| {
+            format!(
+                "`{}` measured about {:.2}x, but its profile was not kept. To get it, give the same kinds to `flagtune tune`.",
+                it.recipe, it.gain.speedup
+            )
+        }));
+        if proof.is_some_and(|it| it.variant.recipe.pgo && it.profile.is_none()) {
+            let note = "This study has kept no profile, so the build needs one to be trained, as the \
+                        exports say. Run `flagtune tune` again to have one in the folder.";
+            written.notes.push(note.into());
+        }
         written.notes.extend(changed_since(&campaign, project));
         Ok(written)
     }

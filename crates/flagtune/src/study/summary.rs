@@ -266,7 +266,7 @@ impl Summary {
         let Some(mut conclusion) = campaign.conclusion.clone() else { return Ok(summary) };
 
         strike_out(&mut conclusion, store, campaign.id)?;
-        if conclusion.proof.is_none() && !conclusion.breaks_limits {
+        if conclusion.best().is_none() && !conclusion.breaks_limits {
             summary.inconclusive = Inconclusive::of(&conclusion, &summary.rejections, &blames);
         }
         let is_open = summary.inconclusive.is_some() || conclusion.needed_budget.is_some();

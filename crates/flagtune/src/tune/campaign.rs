@@ -54,7 +54,10 @@ pub(super) fn begin(
         let start = match inherited {
             0 => "Its measurements are kept, but this run starts afresh.".into(),
             _ => {
-                format!("This run goes on from the {} that still hold.", count(inherited, "trial"))
+                format!(
+                    "This run goes on from the measurements that still hold, of {}.",
+                    count(inherited, "trial")
+                )
             }
         };
         observer.note(&format!("Changed since the last run: {changed}. {start}"));

@@ -34,8 +34,8 @@ pub(super) fn conclude(
         Track::BOTH
             .into_iter()
             .for_each(|it| schedule.history.appoint(it, leaders[it as usize].clone()));
-        let unsettled = leaders.map(|leader| leader.recipe);
-        schedule.settle(pool)?;
+        let appointed = leaders.map(|leader| leader.recipe);
+        schedule.tidy(pool)?;
         leaders = Track::BOTH.map(|track| schedule.history.leader(track).clone());
         let [plain, whole] = leaders.clone().map(|leader| leader.recipe);
         let finalists = Finalists { plain, whole, front: front.clone(), time: None };
@@ -51,7 +51,7 @@ pub(super) fn conclude(
             .filter(|it| leaders[*it as usize].recipe == recipe)
             .collect::<Vec<_>>()
         {
-            for failed in [&recipe, &unsettled[track as usize]] {
+            for failed in [&recipe, &appointed[track as usize]] {
                 schedule.history.reject(failed, &rejection)?;
                 refuted.extend((!refuted.contains(failed)).then(|| failed.clone()));
             }

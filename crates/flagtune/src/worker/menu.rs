@@ -51,7 +51,7 @@ pub(super) fn menu(
         let is_of_kind = |name: &str| Kind::of_option(name) == kind;
         let is_offered = own.catalogue.knobs.iter().any(|knob| is_of_kind(&knob.name));
         let option = own.catalogue.left_out.iter().find(|it| !is_offered && is_of_kind(&it.name));
-        Vec::from_iter(option.map(|it| format!("{} {}", it.name, it.reason)))
+        Vec::from_iter(option.map(|it| format!("{}: {}", it.name, it.reason)))
     };
     let faults = [
         (Kind::Compiler, unfit),

@@ -90,4 +90,6 @@ fn a_study_of_format_3_gives_both_of_its_answers_and_its_profile() {
     project.shell("flagtune status").says("2.500x better").says("profile (122 B)");
     assert_eq!(project.searched(), ["'-DQUICK", "'-DQUICK profile"]);
     project.shell("flagtune export --output flagtune && find flagtune").succeeds().says(".gcda");
+    let narrowed = project.shell("flagtune export --output narrow --only pgo").succeeds();
+    narrowed.says("`profile` measured about 2.00x, but its profile was not kept");
 }

@@ -7,7 +7,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flagtune_measure::{Exec, Process, Supervisor};
 
@@ -18,6 +18,12 @@ use crate::workspace::files_below;
 
 /// The file that holds what `cksum` printed for the user's sources at the time of training.
 const CHECKSUMS: &str = "checksums";
+
+/// The same for their headers that hold code.
+const HEADERS: &str = "headers";
+
+const HEADER_SUFFIXES: [&str; 10] =
+    ["h", "hh", "hpp", "hxx", "H", "inc", "inl", "ipp", "tcc", "tpp"];
 
 /// Keeps a build's wildcards from taking the folder for a source.
 const FOLDER_SUFFIX: &str = ".counts";
@@ -52,9 +58,11 @@ impl Counts {
     }
 }
 
-/// Readies a new profile to be committed, with the checksums by which an export tells its age.
+/// Readies a new profile to be committed, with the checksums by which an export tells its age. The
+/// build has `read` these files of the user's.
 pub(super) fn finish(
     profile: &Path,
+    read: &BTreeSet<PathBuf>,
     copy: &Workspace,
     supervisor: &Supervisor,
 ) -> Result<(), BuildError> {
@@ -62,12 +70,22 @@ pub(super) fn finish(
     let mut sources: BTreeSet<_> = files_below(profile).filter_map(|file| source(&file)).collect();
     // A generated source may well differ in every build.
     sources.retain(|source| copy.original(&copy.resolve(&copy.seen_root().join(source))).is_some());
-    let mut checksums = Vec::new();
-    if !sources.is_empty() {
-        let process = copy.enter(Process::new("cksum").arg("--").args(sources));
-        checksums = tool::run(supervisor, &process, "`cksum`")?.stdout;
+    // So may a header from `configure`, which has only macros.
+    let has_code = |file: &&PathBuf| {
+        HEADER_SUFFIXES.iter().any(|it| file.extension() == Some(it.as_ref()))
+            && fs::read(file).is_ok_and(|text| text.contains(&b'{'))
+    };
+    let headers =
+        read.iter().filter_map(|file| Some((file, file.strip_prefix(&copy.layout().root).ok()?)));
+    let headers =
+        headers.filter(|(file, _)| has_code(file)).map(|(_, it)| it.to_string_lossy().into());
+    for (list, files) in [(CHECKSUMS, sources), (HEADERS, headers.collect())] {
+        if !files.is_empty() {
+            let process = copy.enter(Process::new("cksum").arg("--").args(files));
+            let checksums = tool::run(supervisor, &process, "`cksum`")?.stdout;
+            fs::write(profile.join(list), checksums).doing("write in", profile)?;
+        }
     }
-    fs::write(profile.join(CHECKSUMS), checksums).doing("write in", profile)?;
     // Many projects have Git ignore such files.
     fs::write(profile.join(".gitignore"), "!*.gcda\n").doing("write in", profile)
 }

@@ -171,7 +171,7 @@ impl Trainer<'_> {
         }
         let (compiler, supervisor) = (self.compiler(trainee)?, &self.profiles.context.supervisor);
         if compiler.family == Family::Gcc {
-            gcc::finish(folder, copy, supervisor)?;
+            gcc::finish(folder, &self.program.facts().dependencies, copy, supervisor)?;
             return Profile::read(folder);
         }
         tools::merge(compiler, folder, &raw, supervisor)?;

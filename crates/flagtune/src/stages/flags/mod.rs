@@ -10,13 +10,14 @@ use flagtune_toolchain::Family;
 
 use self::search::{Predictions, Search};
 use super::{Brief, Estimate, Proposal, ProposedTrial, Situation, Stage, Worth};
+use crate::axes::Axis;
 use crate::error::Result;
 use crate::evaluate::{Errand, Finding, Leader};
 use crate::history::History;
 use crate::objective::Quantity;
 use crate::plan::RUNS_A_TRIAL;
-use crate::recipe::Recipe;
-use crate::record::{Effort, Purpose, Track, Trial};
+use crate::recipe::{Kind, Recipe};
+use crate::record::{Conclusion, Effort, NotTried, Purpose, Track, Trial};
 
 /// With `--versus`, the search first aims at the second objective and then between the two, so that
 /// the front has more than one end. Each entry: that objective's weight, and the share of the search
@@ -227,6 +228,18 @@ impl Stage for Flags<'_> {
         if let Finding::Predictions { levers, prior } = finding {
             self.predictions = Some(Predictions { levers: levers.clone(), prior: prior.clone() });
             self.retire_search();
+        }
+    }
+
+    fn conclude(&self, history: &History, conclusion: &mut Conclusion) {
+        let is_flag = |axis: &Axis| Kind::of_option(&axis.dimension.name) == Kind::Flags;
+        let has_searched = self.trials + history.searched() > 0;
+        if self.line == Line::Leader(Track::Plain)
+            && !has_searched
+            && self.brief.setup.axes.iter().any(is_flag)
+        {
+            let reason = "the budget left no time to search them".into();
+            conclusion.not_tried.push(NotTried { kind: Kind::Flags, reason });
         }
     }
 
