@@ -44,8 +44,8 @@ pub(super) enum Line {
 pub(super) struct Flags<'a> {
     brief: &'a Brief,
     line: Line,
-    /// The best recipe of each compiler.
-    best: HashMap<Option<String>, Leader>,
+    /// The best recipe on top of each set of big moves.
+    best: HashMap<Recipe, Leader>,
     /// `None` until it is needed, and whenever what it has learnt no longer holds.
     search: Option<Search>,
     predictions: Option<Predictions>,
@@ -95,7 +95,10 @@ impl<'a> Flags<'a> {
                 .any(|track| leaders.of(*track).recipe.compiler() == it.recipe.compiler())
         };
         let others = self.best.values().filter(|it| !leads(it) && leaders.admits(main, &it.recipe));
-        let best = others.min_by(|a, b| a.score.total.total_cmp(&b.score.total))?;
+        let length = |it: &Leader| (it.recipe.steps().len(), it.recipe.digest());
+        let best = others.min_by(|a, b| {
+            a.score.total.total_cmp(&b.score.total).then(length(a).cmp(&length(b)))
+        })?;
         let track = leaders.track_of(&best.recipe);
         let gap = (best.score.total - leaders.of(track).score.total).max(0.0);
         Some((&best.recipe, track, SECOND_WEIGHT * (-gap / GAP).exp()))
@@ -213,7 +216,7 @@ impl Stage for Flags<'_> {
                     usize::from(is_search && trial.recipe.compiler() != trial.parent.compiler());
                 if let Some(score) = score.filter(|score| score.excess == 0.0) {
                     let new = Leader { recipe: trial.recipe.clone(), score };
-                    let best = self.best.entry(trial.recipe.compiler().map(String::from));
+                    let best = self.best.entry(trial.recipe.context());
                     let best = best.or_insert_with(|| new.clone());
                     if score.total < best.score.total {
                         *best = new;
