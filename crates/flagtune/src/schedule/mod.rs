@@ -40,8 +40,10 @@ const TICK: Duration = Duration::from_secs(1);
 enum Phase {
     /// Those that may gain. The seconds to leave are these, or else what the stages ask to keep.
     Search(Option<f64>),
-    /// Those that come last.
+    /// Those that come last, and any big move for which they turn out to leave the time.
     Tidy,
+    /// Only those that come last.
+    Finish,
 }
 
 pub(crate) struct Schedule<'a> {
@@ -96,7 +98,7 @@ impl<'a> Schedule<'a> {
         let mut reserve = None;
         loop {
             let has_searched = self.work(Phase::Search(reserve), evaluator)?;
-            self.tidy(evaluator)?;
+            self.work(Phase::Tidy, evaluator)?;
             // Half of what is left stays, in case the search finds a new leader to tidy.
             let spare = self.seconds_left(evaluator) / 2.0;
             let is_over = reserve.is_some() && !has_searched;
@@ -109,7 +111,7 @@ impl<'a> Schedule<'a> {
 
     /// Takes the last steps alone, for leaders that have been appointed.
     pub fn tidy(&mut self, evaluator: &mut dyn Evaluator) -> Result<()> {
-        self.work(Phase::Tidy, evaluator).map(drop)
+        self.work(Phase::Finish, evaluator).map(drop)
     }
 
     /// Adds the stages' accounts of their work.

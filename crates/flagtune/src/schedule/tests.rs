@@ -126,17 +126,17 @@ fn flat_code_loses_its_instruction_set_first_and_its_plain_answer_needs_no_build
 }
 
 #[test]
-fn a_second_answer_is_sought_only_if_there_is_time_to_build_both_from_their_exports() {
-    let leaders = |fat_objects| {
+fn the_plain_answer_goes_without_lto_if_there_is_no_time_to_build_two_such_exports() {
+    let plain_leader = |fat_objects| {
         let mut study = Study::new(INTERPRETER, Options::default(), 60.0);
         study.brief.plan.costs.fat_objects = fat_objects;
         let mut simulation = Simulation::new(INTERPRETER, 1);
         let leaders = study.run(&mut simulation, Vec::new());
         let with_lto = leaders.iter().filter(|it| it.has(Kind::Lto)).count();
         assert!(simulation.now + with_lto as f64 * fat_objects < 60.0);
-        with_lto
+        leaders[0].to_string()
     };
-    assert_eq!([0.0, 25.0].map(leaders), [2, 1]);
+    assert_eq!([0.0, 18.0].map(plain_leader), ["-O3 -flto", "-O3"]);
 }
 
 #[test]

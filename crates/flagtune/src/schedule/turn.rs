@@ -32,7 +32,10 @@ impl Schedule<'_> {
             Phase::Search(reserve) => self.first_move(free, &reserves, workers).or_else(|| {
                 self.best_gain(left - reserve.unwrap_or_else(|| reserves.iter().sum()), workers)
             }),
-            Phase::Tidy => self.last_step(left, &reserves, workers),
+            Phase::Tidy => self
+                .first_move(free, &reserves, workers)
+                .or_else(|| self.last_step(left, &reserves, workers)),
+            Phase::Finish => self.last_step(left, &reserves, workers),
         }
     }
 

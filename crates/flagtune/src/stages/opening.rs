@@ -43,6 +43,13 @@ impl<'a> Opening<'a> {
         let earlier = self.earlier.iter().map(|recipe| ("earlier answer", recipe.clone()));
         let compilers = self.brief.menu.compilers.iter();
         let stacks = compilers.filter_map(|it| untried_form(it, self.stack(it, leaders)?, history));
+        // LTO is most of what a second answer costs.
+        let stacks = stacks.flat_map(|stack| {
+            let may_shrink =
+                self.track == Track::Plain && !history.has_started(Track::Plain, &stack);
+            let smaller = may_shrink.then(|| stack.without(Kind::Lto));
+            [stack].into_iter().chain(smaller)
+        });
 
         let recipes = earlier.chain(stacks.map(|recipe| ("opening", recipe)));
         let proposals = recipes.map(|(technique, recipe)| {
