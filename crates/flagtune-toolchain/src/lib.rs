@@ -10,9 +10,9 @@ mod patch;
 mod workspace;
 
 pub use build::{
-    BuildError, Built, CargoTarget, Compilation, Compiled, Context, Exported, Facts, Freedom,
-    Freedoms, Installed, Linked, Method, Orderable, Profile, Program, Recipe, Replacement, Subject,
-    Train, Unit, hardened_apart, may_call_builtin, prepare, substitute, why_no_profiles,
+    BuildError, Built, CargoTarget, Compilation, Compiled, Context, Delta, Exported, Facts,
+    Freedom, Freedoms, Installed, Linked, Method, Orderable, Profile, Program, Replacement,
+    Subject, Train, Unit, hardened_apart, may_call_builtin, prepare, substitute, why_no_profiles,
 };
 pub use compiler::{Compiler, CompilerError, Family, InstructionSet, Language};
 pub use flagtune_pipeline::Edit;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use flagtune_toolchain::export::Answer;
-use flagtune_toolchain::{Compiler, Recipe, Subject, substitute};
+use flagtune_toolchain::{Compiler, Delta, Subject, substitute};
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Parameter, Value, Workload};
@@ -11,7 +11,8 @@ use crate::recipe::{Kind, Step};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Variant {
-    pub recipe: Recipe,
+    #[serde(rename = "recipe")]
+    pub delta: Delta,
     /// The value of each of the user's parameters.
     pub parameters: BTreeMap<String, Value>,
 }
@@ -33,7 +34,7 @@ impl Variant {
     }
 
     pub fn set(&mut self, parameter: &Parameter, value: Value) {
-        parameter.apply(&value, &mut self.recipe);
+        parameter.apply(&value, &mut self.delta);
         self.parameters.insert(parameter.name().into(), value);
     }
 
@@ -54,8 +55,8 @@ impl Variant {
         Answer {
             subject,
             baseline_compiler,
-            baseline_flags: baseline.recipe.flags.clone(),
-            recipe: self.recipe.clone(),
+            baseline_flags: baseline.delta.flags.clone(),
+            delta: self.delta.clone(),
             profile: None,
             plain: None,
             folder: None,
@@ -67,14 +68,14 @@ impl Variant {
 
     /// The steps that give files an order of passes of their own.
     pub fn pass_orders(&self) -> impl Iterator<Item = Step> {
-        self.recipe.passes.clone().into_iter().map(|(file, passes)| Step::Passes { file, passes })
+        self.delta.passes.clone().into_iter().map(|(file, passes)| Step::Passes { file, passes })
     }
 
     /// Its compiler, flags and parameters as one list, for showing.
     pub fn settings(&self) -> Vec<String> {
-        let compiler = self.recipe.compiler.iter().map(|compiler| compiler.command.clone());
+        let compiler = self.delta.compiler.iter().map(|compiler| compiler.command.clone());
         let parameters = self.parameters.iter().map(|(name, value)| format!("{name}={value}"));
-        compiler.chain(self.recipe.flags.clone()).chain(parameters).collect()
+        compiler.chain(self.delta.flags.clone()).chain(parameters).collect()
     }
 }
 

@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use flagtune_measure::{Finished, Process};
 
-use super::plan::{Arg, Plan, Step, joined};
+use super::graph::{Arg, Graph, Step, joined};
 use super::{BuildError, Context, Doing, tool};
 use crate::{Compiler, Family, Language};
 
@@ -114,7 +114,7 @@ impl Compilation {
     }
 }
 
-impl Plan {
+impl Graph {
     /// The steps that compile a unit. `modules` gives the folder of a step's Fortran modules.
     pub(super) fn compilations(
         &self,

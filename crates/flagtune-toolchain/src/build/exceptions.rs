@@ -1,6 +1,6 @@
-//! The parts of a project that cannot take a recipe as it stands.
+//! The parts of a project that cannot take a delta as it stands.
 //!
-//! Trials and exports both apply a recipe through these rules, so they build the same code.
+//! Trials and exports both apply a delta through these rules, so they build the same code.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::hardening::is_defence;
-use super::{Recipe, link_flags};
+use super::{Delta, link_flags};
 use crate::options::spelling;
 use crate::{Compiler, Family, InstructionSet, level};
 
@@ -102,7 +102,7 @@ impl Hold {
     }
 }
 
-/// Those of a recipe's flags that even a held source gets, given the `hold` that covers it.
+/// Those of a delta's flags that even a held source gets, given the `hold` that covers it.
 pub(crate) fn shared_flags(flags: &[String], hold: Option<&Hold>) -> Vec<String> {
     let sets_instructions = |flag: &String| picks_instructions(flag) || flag == "-ffp-contract=off";
     let is_shared = |flag: &String| {
@@ -141,28 +141,28 @@ impl Exceptions {
         *self == Self::default()
     }
 
-    /// The recipe with what keeps it from harming the project's libraries and other programs.
-    pub fn fit(&self, recipe: &Recipe, baseline: &Compiler) -> Recipe {
-        let mut recipe = recipe.clone();
+    /// The delta with what keeps it from harming the project's libraries and other programs.
+    pub fn fit(&self, delta: &Delta, baseline: &Compiler) -> Delta {
+        let mut delta = delta.clone();
         for (source, choices) in &self.choices {
-            if choices.iter().any(|choice| undoes(&recipe.flags, choice)) {
-                recipe.held.insert(source.clone());
+            if choices.iter().any(|choice| undoes(&delta.flags, choice)) {
+                delta.held.insert(source.clone());
             }
         }
-        if link_flags::lto(&recipe.flags) != Some(true) {
-            return recipe;
+        if link_flags::lto(&delta.flags) != Some(true) {
+            return delta;
         }
         if self.leaves_archives {
-            if !makes_fat_objects(recipe.compiler.as_ref().unwrap_or(baseline)) {
-                recipe.flags.retain(|flag| link_flags::lto([flag]).is_none());
-                return recipe;
+            if !makes_fat_objects(delta.compiler.as_ref().unwrap_or(baseline)) {
+                delta.flags.retain(|flag| link_flags::lto([flag]).is_none());
+                return delta;
             }
-            recipe.flags.push(FAT_OBJECTS.into());
+            delta.flags.push(FAT_OBJECTS.into());
         }
         for source in &self.without_lto {
-            recipe.files.entry(source.clone()).or_default().push("-fno-lto".into());
+            delta.files.entry(source.clone()).or_default().push("-fno-lto".into());
         }
-        recipe
+        delta
     }
 }
 

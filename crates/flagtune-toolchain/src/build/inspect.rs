@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use memchr::memmem;
 
 use super::exceptions::{Exceptions, Hold, is_choice};
-use super::plan::{Plan, Step};
+use super::graph::{Graph, Step};
 use super::record::Recording;
 use super::replay::in_parallel;
 use super::{BuildError, Built, Context};
@@ -33,7 +33,7 @@ pub(super) struct Inspector<'a> {
 
 impl Inspector<'_> {
     /// `used` has the steps that lead to what the workloads run. An export reaches the others too.
-    pub fn exceptions(&self, used: &Plan, compiler: &Compiler) -> Result<Exceptions, BuildError> {
+    pub fn exceptions(&self, used: &Graph, compiler: &Compiler) -> Result<Exceptions, BuildError> {
         let all = self.recording.steps.iter().filter(|step| step.is_compiled_like(compiler));
         let through_assembly = all.clone().filter(|step| step.writes_assembly);
         let mut without_lto = self.with_symbol_versions(compiler)?;
@@ -114,7 +114,7 @@ impl Inspector<'_> {
 
 /// Whether `-O1` is simply the level of the program's main language, as with `FFLAGS = -O` beside
 /// `CFLAGS = -O2`. Then it singles out no file.
-fn is_mostly_at_first_level(used: &Plan) -> bool {
+fn is_mostly_at_first_level(used: &Graph) -> bool {
     let (first, higher): (Vec<_>, Vec<_>) = (used.tuned_compiles().filter(|it| it.is_optimised()))
         .partition(|step| matches!(step.level().as_deref(), Some("-O" | "-O1")));
     let languages = |steps: &[&Step]| -> BTreeSet<_> {
@@ -128,7 +128,7 @@ fn is_mostly_at_first_level(used: &Plan) -> bool {
 
 /// The choices that each source among `all` makes, and that no `used` compile does.
 fn choices_beyond<'a>(
-    used: &Plan,
+    used: &Graph,
     all: impl Iterator<Item = &'a Step>,
 ) -> BTreeMap<String, BTreeSet<String>> {
     let known: BTreeSet<_> = used.tuned_compiles().flat_map(Step::flags).collect();
@@ -145,7 +145,7 @@ fn choices_beyond<'a>(
 /// variables its sources put in sections of their own. `read` has the files that the build read.
 pub(super) fn find_placed_data(
     baseline: &Built,
-    plan: &Plan,
+    graph: &Graph,
     read: &BTreeSet<PathBuf>,
     context: &Context,
 ) -> Result<(), BuildError> {
@@ -153,7 +153,7 @@ pub(super) fn find_placed_data(
     if has_objects || !read.iter().any(|file| mentions(file, &["section"])) {
         return Ok(());
     }
-    let compilations = plan.steps.iter().filter_map(|step| step.compilation(context, |_| None));
+    let compilations = graph.steps.iter().filter_map(|step| step.compilation(context, |_| None));
     let compilations = compilations.filter(|it| it.language != Language::Fortran).collect();
     let objects = in_parallel(compilations, context.supervisor.slots(), |compilation| {
         let folder = context.workspace.temporary_folder()?;

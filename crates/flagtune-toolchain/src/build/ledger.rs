@@ -41,9 +41,13 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
-    /// Opens the ledger in `cache`, which is emptied unless it is for this plan and these files.
-    pub fn open(workspace: Arc<Workspace>, cache: &Path, plan: Digest) -> Result<Self, BuildError> {
-        let path = cache.join(format!("{plan}.ledger"));
+    /// Opens the ledger in `cache`, which is emptied unless it is for this graph and these files.
+    pub fn open(
+        workspace: Arc<Workspace>,
+        cache: &Path,
+        graph: Digest,
+    ) -> Result<Self, BuildError> {
+        let path = cache.join(format!("{graph}.ledger"));
         let files = match still_true(&workspace, &path) {
             Some(files) => files,
             None => {

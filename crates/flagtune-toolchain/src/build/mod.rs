@@ -1,7 +1,7 @@
 //! Builds candidates.
 //!
-//! Sources and projects both become a [plan](plan) of compile, archive and link steps. A candidate
-//! is a [replay](replay) of that plan with the tuned flags last, in which every step whose command
+//! Sources and projects both become a [graph](graph) of compile, archive and link steps. A candidate
+//! is a [replay](replay) of that graph with the tuned flags last, in which every step whose command
 //! and inputs have been seen before is answered from a [store](store).
 
 pub(crate) mod attribute;
@@ -9,23 +9,23 @@ pub(crate) mod built;
 mod bystanders;
 pub(crate) mod commands;
 mod compilation;
+mod delta;
 pub(crate) mod depfile;
 mod error;
 pub(crate) mod exceptions;
 mod exported;
 mod fortran;
 mod freedom;
+pub(crate) mod graph;
 mod hardening;
 mod inspect;
 pub(crate) mod invocation;
 mod ledger;
 pub(crate) mod link_flags;
 pub(crate) mod plain_path;
-pub(crate) mod plan;
 pub(crate) mod profile;
 mod project;
 mod proof;
-mod recipe;
 mod record;
 mod replacement;
 mod replay;
@@ -51,14 +51,14 @@ use crate::{Compiler, Language, Workspace};
 pub use attribute::Linked;
 pub use built::{Built, Installed};
 pub use compilation::Compilation;
+pub use delta::Delta;
+pub(crate) use delta::{QUIET_CLANG, overriding};
 pub use error::BuildError;
 pub(crate) use error::Doing;
 pub use exported::Exported;
 pub use freedom::{Freedom, Freedoms, may_call_builtin};
 pub use hardening::hardened_apart;
 pub use profile::{Profile, why_no_profiles};
-pub use recipe::Recipe;
-pub(crate) use recipe::{QUIET_CLANG, overriding};
 pub use replacement::Replacement;
 pub(crate) use replay::image_store;
 pub use replay::{Compiled, Orderable};
@@ -116,7 +116,7 @@ pub struct Context {
     pub memory_limit: Option<u64>,
     /// The baseline's values for `{name}` in the build command or the flags.
     pub parameters: BTreeMap<String, String>,
-    /// The flags of the user's parameters at their defaults, placed before every recipe's.
+    /// The flags of the user's parameters at their defaults, placed before every delta's.
     pub baseline_flags: Vec<String>,
     /// Any text that changes when the training does, such as its commands. Kept profiles are void
     /// once it has changed.
@@ -198,14 +198,14 @@ pub trait Program: Send + Sync {
 
     /// Builds a candidate, in parallel and under time limits scaled from the baseline's.
     ///
-    /// It calls `train` only if the recipe needs a profile and no kept one fits.
-    fn build(&self, recipe: &Recipe, train: Train) -> Result<Built, BuildError>;
+    /// It calls `train` only if the delta needs a profile and no kept one fits.
+    fn build(&self, delta: &Delta, train: Train) -> Result<Built, BuildError>;
 
-    /// Readies a [`Unit::source`] for compiling with the recipe's flags and edited pass pipelines.
+    /// Readies a [`Unit::source`] for compiling with the delta's flags and edited pass pipelines.
     ///
     /// [Refuses](BuildError::Refused), with a phrase that says why, unless it is Clang's to compile
     /// and its unedited pipeline gives plain Clang's code.
-    fn orderable(&self, _recipe: &Recipe, _source: &str) -> Result<Orderable<'_>, BuildError> {
+    fn orderable(&self, _delta: &Delta, _source: &str) -> Result<Orderable<'_>, BuildError> {
         Err(BuildError::Refused("it is not compiled by Clang".into()))
     }
 

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::built::{Installer, Placed};
 use super::bystanders::Bystanders;
+use super::graph::{Graph, Step};
 use super::inspect::{Inspector, find_placed_data};
-use super::plan::{Plan, Step};
 use super::profile::Profiles;
 use super::proof::{Proof, Prover};
 use super::record::Recording;
@@ -19,8 +19,8 @@ use super::store::Store;
 use super::untuned;
 use super::whole::{FirstBuild, Location, Order, Rebuilder};
 use super::{
-    BuildError, Built, Compilation, Context, Exported, Facts, Installed, Method, Orderable,
-    Program, Recipe, Subject, Train, substitute,
+    BuildError, Built, Compilation, Context, Delta, Exported, Facts, Installed, Method, Orderable,
+    Program, Subject, Train, substitute,
 };
 use crate::Compiler;
 use crate::export::{Answer, Calls, Format, meson_commands, natural_format};
@@ -65,13 +65,13 @@ impl Project {
         let line = substitute(command, &context.parameters);
         let first = FirstBuild::run(&context, format, &answer, &line)?;
         let recording = Recording::new(&first.execs, &first.written, &context)?;
-        let plan = recording.whole_plan();
-        let compiler = compiler_of(&plan, &context);
+        let graph = recording.whole_graph();
+        let compiler = compiler_of(&graph, &context);
         if compiler.is_none() {
             refuse_without_compiler(command, &context)?;
         }
-        refuse_unoptimised(command, &plan, &context)?;
-        let (units, link_time) = plan.costs(plan.steps.iter().map(|step| step.took));
+        refuse_unoptimised(command, &graph, &context)?;
+        let (units, link_time) = graph.costs(graph.steps.iter().map(|step| step.took));
         let leaves_archives = recording.leaves_archives;
 
         let store = Arc::new(image_store(&context)?);
@@ -151,88 +151,90 @@ impl Project {
         }
     }
 
-    fn answer(&self, recipe: &Recipe) -> Answer {
+    fn answer(&self, delta: &Delta) -> Answer {
         let subject = Subject::Project { build: self.command.clone() };
         let baseline = Answer::new(subject, &self.context, self.facts.compiler.clone());
-        Answer { recipe: recipe.clone(), ..baseline }
+        Answer { delta: delta.clone(), ..baseline }
     }
 
-    fn command_for(&self, recipe: &Recipe) -> String {
-        substitute(&self.command, &recipe.parameters_over(&self.context.parameters))
+    fn command_for(&self, delta: &Delta) -> String {
+        substitute(&self.command, &delta.parameters_over(&self.context.parameters))
     }
 
-    /// Whether a recipe changes no more than the recorded steps can follow.
-    fn can_replay(&self, recipe: &Recipe) -> bool {
+    /// Whether a delta changes no more than the recorded steps can follow.
+    fn can_replay(&self, delta: &Delta) -> bool {
         // A replay reads the Fortran modules that the baseline's build left.
         let sets_a_macro = |flag: &String| {
             (flag.starts_with("-D") || flag.starts_with("-U"))
                 && !self.context.baseline_flags.contains(flag)
         };
-        let may_change_modules = recipe.compiler.is_some() || recipe.flags.iter().any(sets_a_macro);
+        let may_change_modules = delta.compiler.is_some() || delta.flags.iter().any(sets_a_macro);
         let has_modules = || self.written.iter().any(|it| it.extension() == Some("mod".as_ref()));
-        recipe.patches.is_empty()
-            && self.command_for(recipe) == self.command_for(&Recipe::default())
+        delta.patches.is_empty()
+            && self.command_for(delta) == self.command_for(&Delta::default())
             && !(may_change_modules && has_modules())
     }
 
     /// Settles the compiler, its exceptions and the units, from the steps that workloads depend on.
-    fn describe(&mut self, plan: &mut Plan) -> Result<(), BuildError> {
-        self.facts.compiler = compiler_of(plan, &self.context);
+    fn describe(&mut self, graph: &mut Graph) -> Result<(), BuildError> {
+        self.facts.compiler = compiler_of(graph, &self.context);
         let Some(compiler) = &mut self.facts.compiler else {
             self.facts.units.clear();
             return refuse_without_compiler(&self.command, &self.context);
         };
-        refuse_unoptimised(&self.command, plan, &self.context)?;
+        refuse_unoptimised(&self.command, graph, &self.context)?;
         let inspector = Inspector {
             context: &self.context,
             recording: &self.recording,
             read: &self.facts.dependencies,
             format: self.format,
         };
-        compiler.exceptions = inspector.exceptions(plan, compiler)?;
-        compiler.exceptions.hold.iter().for_each(|hold| plan.hold(hold));
-        (self.facts.units, self.facts.link_time) = plan.costs(plan.steps.iter().map(|it| it.took));
+        compiler.exceptions = inspector.exceptions(graph, compiler)?;
+        compiler.exceptions.hold.iter().for_each(|hold| graph.hold(hold));
+        (self.facts.units, self.facts.link_time) =
+            graph.costs(graph.steps.iter().map(|it| it.took));
         self.facts.untuned_code = untuned::prebuilt(&self.facts.dependencies);
-        self.facts.untuned_code.extend(untuned::objects(plan, &self.context.workspace));
-        self.facts.untuned = untuned::sources(plan);
+        self.facts.untuned_code.extend(untuned::objects(graph, &self.context.workspace));
+        self.facts.untuned = untuned::sources(graph);
         self.facts.units.iter().for_each(|unit| drop(self.facts.untuned.remove(&unit.source)));
         Ok(())
     }
 
     /// Keeps the `used` images as the baseline, and returns the steps that may have led to them.
-    fn set_aside_others(&mut self, used: Vec<Placed>) -> Result<Plan, BuildError> {
+    fn set_aside_others(&mut self, used: Vec<Placed>) -> Result<Graph, BuildError> {
         let mut others: Vec<_> = self.baseline.images().iter().collect();
         others.retain(|image| used.iter().all(|it| it.path != image.path));
         self.bystanders = Bystanders::new(&others, &self.context.workspace)?;
         // A stripped copy of one may be what the workloads run.
         let code = |image: &Placed| image.entry.image().ok().map(|image| image.code);
         others.retain(|image| used.iter().all(|it| code(it) != code(image)));
-        let plan = self.recording.plan_without(&others.iter().map(|it| it.path.clone()).collect());
+        let graph =
+            self.recording.graph_without(&others.iter().map(|it| it.path.clone()).collect());
         self.baseline = Built::new(used, self.baseline.work())?;
-        Ok(if plan.compiler().is_some() { plan } else { self.recording.whole_plan() })
+        Ok(if graph.compiler().is_some() { graph } else { self.recording.whole_graph() })
     }
 
-    /// Whether some of the plan's compiles may be out of the reach of an export that works by `PATH`.
-    fn may_evade_export(&self, plan: &Plan) -> bool {
+    /// Whether some of the graph's compiles may be out of the reach of an export that works by `PATH`.
+    fn may_evade_export(&self, graph: &Graph) -> bool {
         matches!(self.format, Format::Make | Format::Wrapper)
             && !has_parameters(&self.command, &self.context)
-            && plan.tuned_compiles().any(|step| step.may_bypass_path)
+            && graph.tuned_compiles().any(|step| step.may_bypass_path)
     }
 
-    /// Builds from an export, and leaves out of the plan's tuning whatever that did not reach.
+    /// Builds from an export, and leaves out of the graph's tuning whatever that did not reach.
     /// A trial could otherwise show a gain that the user cannot have.
-    fn confine_to_export(&mut self, plan: &mut Plan) -> Result<(), BuildError> {
-        let recipe = Recipe { flags: vec![HARMLESS_FLAG.into()], ..Recipe::default() };
-        let exported = self.build_exported(self.format, &self.answer(&recipe), &|_| Ok(()))?;
+    fn confine_to_export(&mut self, graph: &mut Graph) -> Result<(), BuildError> {
+        let delta = Delta { flags: vec![HARMLESS_FLAG.into()], ..Delta::default() };
+        let exported = self.build_exported(self.format, &self.answer(&delta), &|_| Ok(()))?;
         if exported.unreached.is_empty() {
             return Ok(());
         }
-        for step in &mut plan.steps {
+        for step in &mut graph.steps {
             if step.unit().is_some_and(|unit| exported.unreached.contains(Path::new(&**unit))) {
                 step.tool.compiler = None;
             }
         }
-        self.describe(plan)
+        self.describe(graph)
     }
 }
 
@@ -251,23 +253,23 @@ impl Program for Project {
 
     fn narrow(&mut self, used: Option<&BTreeSet<PathBuf>>) -> Result<(), BuildError> {
         let images = self.used_images(used)?;
-        let plan = self.prover().plan(&self.recording, self.baseline.images(), &images)?;
+        let graph = self.prover().graph(&self.recording, self.baseline.images(), &images)?;
         let mut superset = self.set_aside_others(images)?;
-        let mut verdict = match plan {
-            Ok(plan) => self.prover().prove(plan, &self.baseline)?,
+        let mut verdict = match graph {
+            Ok(graph) => self.prover().prove(graph, &self.baseline)?,
             Err(reason) => Err(reason),
         };
-        let plan = verdict.as_mut().map_or(&mut superset, |proof| &mut proof.plan);
-        self.describe(plan)?;
-        if self.facts.compiler.is_some() && self.may_evade_export(plan) {
-            self.confine_to_export(plan)?;
+        let graph = verdict.as_mut().map_or(&mut superset, |proof| &mut proof.graph);
+        self.describe(graph)?;
+        if self.facts.compiler.is_some() && self.may_evade_export(graph) {
+            self.confine_to_export(graph)?;
         }
         if self.facts.compiler.as_ref().is_some_and(|it| it.exceptions.has_custom_compiles) {
             verdict = Err("CMake compiles some of it in custom commands".into());
         }
         match verdict {
             Ok(proof) => {
-                (self.facts.units, self.facts.link_time) = proof.replayer.costs(&proof.plan);
+                (self.facts.units, self.facts.link_time) = proof.replayer.costs(&proof.graph);
                 self.facts.dependencies.extend(proof.replayer.dependencies());
                 self.facts.method = Method::Replay;
                 self.baseline = proof.baseline.clone();
@@ -275,26 +277,26 @@ impl Program for Project {
             }
             Err(reason) => self.facts.method = Method::WholeBuild { reason },
         }
-        let plan = self.proof.as_ref().map_or(&superset, |proof| &proof.plan);
-        find_placed_data(&self.baseline, plan, &self.facts.dependencies, &self.context)
+        let graph = self.proof.as_ref().map_or(&superset, |proof| &proof.graph);
+        find_placed_data(&self.baseline, graph, &self.facts.dependencies, &self.context)
     }
 
-    fn build(&self, recipe: &Recipe, train: Train) -> Result<Built, BuildError> {
-        match self.proof.as_ref().filter(|_| self.can_replay(recipe)) {
+    fn build(&self, delta: &Delta, train: Train) -> Result<Built, BuildError> {
+        match self.proof.as_ref().filter(|_| self.can_replay(delta)) {
             Some(proof) => proof.replayer.build(
-                &proof.plan,
-                &self.answer(recipe).fitted().recipe,
+                &proof.graph,
+                &self.answer(delta).fitted().delta,
                 &self.profiles.trainer(self, train),
             ),
-            None => Ok(self.build_exported(self.format, &self.answer(recipe), train)?.built),
+            None => Ok(self.build_exported(self.format, &self.answer(delta), train)?.built),
         }
     }
 
-    fn orderable(&self, recipe: &Recipe, source: &str) -> Result<Orderable<'_>, BuildError> {
-        let proof = self.proof.as_ref().filter(|_| self.can_replay(recipe));
+    fn orderable(&self, delta: &Delta, source: &str) -> Result<Orderable<'_>, BuildError> {
+        let proof = self.proof.as_ref().filter(|_| self.can_replay(delta));
         let proof = proof
             .ok_or_else(|| BuildError::Refused("only the whole build can compile it".into()))?;
-        Orderable::open(&proof.replayer, Cow::Borrowed(&proof.plan), recipe, source)
+        Orderable::open(&proof.replayer, Cow::Borrowed(&proof.graph), delta, source)
     }
 
     fn build_exported(
@@ -309,7 +311,7 @@ impl Program for Project {
                 self.format
             )));
         }
-        let (command, images) = (&self.command_for(&answer.recipe), &self.locations());
+        let (command, images) = (&self.command_for(&answer.delta), &self.locations());
         let exported = self.rebuilder.build(
             &Order { format, answer, command, images },
             &self.profiles.trainer(self, train),
@@ -355,13 +357,13 @@ impl Program for Project {
     }
 
     fn compilations(&self, unit: &str) -> Vec<Compilation> {
-        let of = |plan: &Plan| plan.compilations(unit, &self.context, |_| None);
-        self.proof.as_ref().map_or_else(|| of(&self.recording.whole_plan()), |it| of(&it.plan))
+        let of = |graph: &Graph| graph.compilations(unit, &self.context, |_| None);
+        self.proof.as_ref().map_or_else(|| of(&self.recording.whole_graph()), |it| of(&it.graph))
     }
 }
 
-fn compiler_of(plan: &Plan, context: &Context) -> Option<Compiler> {
-    Some(Compiler { meson_commands: meson_commands(&context.workspace), ..plan.compiler()? })
+fn compiler_of(graph: &Graph, context: &Context) -> Option<Compiler> {
+    Some(Compiler { meson_commands: meson_commands(&context.workspace), ..graph.compiler()? })
 }
 
 fn has_parameters(command: &str, context: &Context) -> bool {
@@ -381,9 +383,9 @@ fn refuse_without_compiler(command: &str, context: &Context) -> Result<(), Build
 }
 
 /// Some files may be unoptimised on purpose, but not all of them.
-fn refuse_unoptimised(command: &str, plan: &Plan, context: &Context) -> Result<(), BuildError> {
-    let is_optimised = plan.tuned_compiles().any(Step::is_optimised);
-    let example = plan.tuned_compiles().find_map(|step| Some((step.unit()?, step.level())));
+fn refuse_unoptimised(command: &str, graph: &Graph, context: &Context) -> Result<(), BuildError> {
+    let is_optimised = graph.tuned_compiles().any(Step::is_optimised);
+    let example = graph.tuned_compiles().find_map(|step| Some((step.unit()?, step.level())));
     let Some((source, level)) = example.filter(|_| !is_optimised) else { return Ok(()) };
     let subject = Subject::Project { build: command.into() };
     let fix = match natural_format(&subject, &context.workspace.layout().root) {

@@ -9,7 +9,7 @@ use flagtune_measure::CodeHash;
 use memchr::memmem;
 
 use super::built::Placed;
-use super::plan::{Action, Plan, Step, Target};
+use super::graph::{Action, Graph, Step, Target};
 use super::record::Recording;
 use super::replay::Replayer;
 use super::seeds::{Seed, Writes};
@@ -22,9 +22,9 @@ const SIGNATURES: [&[u8]; 2] = [b"GCC: (", b"clang version"];
 /// A result, or the reason why whole builds must do instead.
 pub(super) type Verdict<T> = Result<Result<T, String>, BuildError>;
 
-/// A plan whose replay gave the baseline's code.
+/// A graph whose replay gave the baseline's code.
 pub(super) struct Proof {
-    pub plan: Plan,
+    pub graph: Graph,
     pub replayer: Replayer,
     pub baseline: Built,
 }
@@ -39,7 +39,7 @@ pub(super) struct Prover<'a> {
 
 impl Prover<'_> {
     /// The steps that lead to the `used` ones among `all` of the build's images.
-    pub fn plan(&self, recording: &Recording, all: &[Placed], used: &[Placed]) -> Verdict<Plan> {
+    pub fn graph(&self, recording: &Recording, all: &[Placed], used: &[Placed]) -> Verdict<Graph> {
         // Each compile would read the interfaces that another candidate's is writing.
         let is_module =
             |file: &PathBuf| file.extension().is_some_and(|it| it == "gcm" || it == "pcm");
@@ -64,16 +64,16 @@ impl Prover<'_> {
             Some(link) => Ok(Target { link, path: image.path.clone() }),
             None => Err(format!("no link by GCC or Clang makes {}", self.name(&image.path))),
         };
-        let plan = used.iter().map(target).collect::<Result<_, _>>().map(|it| recording.plan(it));
-        Ok(plan.and_then(|plan| self.hidden_input(recording, &plan).map_or(Ok(plan), Err)))
+        let graph = used.iter().map(target).collect::<Result<_, _>>().map(|it| recording.graph(it));
+        Ok(graph.and_then(|graph| self.hidden_input(recording, &graph).map_or(Ok(graph), Err)))
     }
 
     /// Says what a step reads that another compile made with the baseline's flags. A replay would
     /// give the baseline's code all the same, but no candidate's flags would get there.
-    fn hidden_input(&self, recording: &Recording, plan: &Plan) -> Option<String> {
+    fn hidden_input(&self, recording: &Recording, graph: &Graph) -> Option<String> {
         let workspace = &self.context.workspace;
         let writes_assembly = recording.steps.iter().any(|step| step.writes_assembly);
-        plan.steps.iter().find_map(|step| {
+        graph.steps.iter().find_map(|step| {
             let source = step.source()?;
             let path = workspace.resolve(&step.tool.cwd.join(&source.path));
             let is_preprocessed = path.extension().is_some_and(|it| it == "i" || it == "ii")
@@ -108,21 +108,21 @@ impl Prover<'_> {
         };
         let targets: Vec<_> = links
             .map(|(link, path)| Target { link: *link, path: path.clone() })
-            .filter(|it| recording.plan(vec![it.clone()]).steps.iter().all(has_source))
+            .filter(|it| recording.graph(vec![it.clone()]).steps.iter().all(has_source))
             .collect();
-        // The cache is for one plan, and this one must not empty it.
+        // The cache is for one graph, and this one must not empty it.
         let cache = workspace.temporary_folder()?;
         let context = Context { cache: cache.path().into(), ..self.context.clone() };
-        let Ok(replay) = self.replay(recording.plan(targets.clone()), &context)? else {
+        let Ok(replay) = self.replay(recording.graph(targets.clone()), &context)? else {
             return Ok(Vec::new());
         };
         let pairs = replay.baseline.images().iter().zip(targets);
         Ok(pairs.filter_map(|(image, target)| Some((code(image)?, target.link))).collect())
     }
 
-    /// Replays a plan whose targets are the images of `recorded`, and compares the two.
-    pub fn prove(&self, plan: Plan, recorded: &Built) -> Verdict<Proof> {
-        Ok(self.replay(plan, self.context)?.and_then(|proof| {
+    /// Replays a graph whose targets are the images of `recorded`, and compares the two.
+    pub fn prove(&self, graph: Graph, recorded: &Built) -> Verdict<Proof> {
+        Ok(self.replay(graph, self.context)?.and_then(|proof| {
             let mut pairs = proof.baseline.images().iter().zip(recorded.images());
             if let Some((image, _)) = pairs.find(|(ours, theirs)| code(ours) != code(theirs)) {
                 return Err(format!("a replay gives {} other code", self.name(&image.path)));
@@ -136,13 +136,13 @@ impl Prover<'_> {
         }))
     }
 
-    fn replay(&self, plan: Plan, context: &Context) -> Verdict<Proof> {
-        let Some(compiler) = plan.compiler() else {
+    fn replay(&self, graph: Graph, context: &Context) -> Verdict<Proof> {
+        let Some(compiler) = graph.compiler() else {
             return Ok(Err("no recorded compile by GCC or Clang leads to its link".into()));
         };
-        let seeds = Seed::all(&plan, self.writes, context);
-        match Replayer::start(context, &compiler, self.store.clone(), &plan, [], seeds) {
-            Ok((replayer, baseline)) => Ok(Ok(Proof { plan, replayer, baseline })),
+        let seeds = Seed::all(&graph, self.writes, context);
+        match Replayer::start(context, &compiler, self.store.clone(), &graph, [], seeds) {
+            Ok((replayer, baseline)) => Ok(Ok(Proof { graph, replayer, baseline })),
             Err(BuildError::Failed { what, .. }) => Ok(Err(format!("in a replay, {what}"))),
             Err(error) => Err(error),
         }

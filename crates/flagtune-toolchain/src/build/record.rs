@@ -12,8 +12,8 @@ use std::sync::Arc;
 use flagtune_measure::Exec;
 
 use super::commands::{self, driver_language};
+use super::graph::{Action, Arg, Environment, Graph, Step, Target, Tool, joined, object_name};
 use super::invocation::{Invocation, Item, Mode, Source};
-use super::plan::{Action, Arg, Environment, Plan, Step, Target, Tool, joined, object_name};
 use super::store::digest_of;
 use super::{BuildError, Context};
 use crate::{Compiler, CompilerError, Language, Workspace};
@@ -89,29 +89,29 @@ impl Recording {
     }
 
     /// The steps that lead to some targets. Only those of their main compiler's kind are tuned.
-    pub fn plan(&self, targets: Vec<Target>) -> Plan {
-        let mut plan = Plan::new(&self.steps, targets);
-        if let Some(main) = plan.compiler() {
-            for step in &mut plan.steps {
+    pub fn graph(&self, targets: Vec<Target>) -> Graph {
+        let mut graph = Graph::new(&self.steps, targets);
+        if let Some(main) = graph.compiler() {
+            for step in &mut graph.steps {
                 step.tool.compiler.take_if(|compiler| !compiler.is_like(&main));
             }
         }
-        plan
+        graph
     }
 
-    /// A plan of every step, to describe a build that is not, or not yet, replayed.
-    pub fn whole_plan(&self) -> Plan {
-        self.plan_without(&BTreeSet::new())
+    /// A graph of every step, to describe a build that is not, or not yet, replayed.
+    pub fn whole_graph(&self) -> Graph {
+        self.graph_without(&BTreeSet::new())
     }
 
     /// The same, less the steps that are known to lead only to the images at the `unused` paths.
-    pub fn plan_without(&self, unused: &BTreeSet<PathBuf>) -> Plan {
+    pub fn graph_without(&self, unused: &BTreeSet<PathBuf>) -> Graph {
         let inputs: HashSet<_> = self.steps.iter().flat_map(Step::inputs).collect();
         let targets = (0..self.steps.len()).filter(|index| match &self.steps[*index] {
             Step { action: Action::Link, made: Some(path), .. } => !unused.contains(path),
             _ => !inputs.contains(index),
         });
-        self.plan(targets.map(|link| Target { link, path: PathBuf::new() }).collect())
+        self.graph(targets.map(|link| Target { link, path: PathBuf::new() }).collect())
     }
 }
 

@@ -15,9 +15,9 @@ use std::{fs, thread};
 use flagtune_measure::{Action, Instant};
 
 use super::fortran::Interface;
+use super::graph::{Graph, Step};
 use super::inspect::mentions;
 use super::invocation::Invocation;
-use super::plan::{Plan, Step};
 use super::{BuildError, Compilation, Context, Doing, depfile};
 use crate::{FileObserver, Language, Place};
 
@@ -73,12 +73,12 @@ pub(super) struct Seed<'a> {
 }
 
 impl<'a> Seed<'a> {
-    /// Those of a plan, less one of each kind of compile. That one is of middling cost, since the
+    /// Those of a graph, less one of each kind of compile. That one is of middling cost, since the
     /// quickest may have no code by which to differ.
-    pub fn all(plan: &'a Plan, writes: &'a Writes, context: &Context) -> Vec<Self> {
-        let crowding = crowding(plan);
+    pub fn all(graph: &'a Graph, writes: &'a Writes, context: &Context) -> Vec<Self> {
+        let crowding = crowding(graph);
         let mut kinds = BTreeMap::<_, Vec<Self>>::new();
-        for (index, step) in plan.steps.iter().enumerate() {
+        for (index, step) in graph.steps.iter().enumerate() {
             let language = step.source().and_then(|source| source.language);
             let (Some(language), Some(object), Some(ran), false) =
                 (language, &step.made, &step.ran, step.writes_assembly)
@@ -160,11 +160,11 @@ fn read_by_plain_fortran(compilation: &Compilation) -> Vec<PathBuf> {
 }
 
 /// How many of the recorded commands shared each core, or 1 if each had its own.
-fn crowding(plan: &Plan) -> f64 {
-    let times = plan.steps.iter().filter_map(|step| step.ran.as_ref());
+fn crowding(graph: &Graph) -> f64 {
+    let times = graph.steps.iter().filter_map(|step| step.ran.as_ref());
     let (first, last) = (times.clone().map(|it| it.start).min(), times.map(|it| it.end).max());
     let span = last.zip(first).map_or(Duration::ZERO, |(last, first)| last - first);
-    let busy: Duration = plan.steps.iter().map(|step| step.took).sum();
+    let busy: Duration = graph.steps.iter().map(|step| step.took).sum();
     let cores = thread::available_parallelism().map_or(1, NonZero::get);
     (busy.div_duration_f64(span) / cores as f64).max(1.0)
 }

@@ -9,9 +9,9 @@ use std::{env, fs, iter};
 
 use super::built::{Installer, Placed};
 use super::fortran::{Interface, compile_order};
+use super::graph::{Action, Arg, Graph, Step, Target, Tool, object_name};
 use super::inspect::find_placed_data;
 use super::invocation::{Invocation, Item, Source};
-use super::plan::{Action, Arg, Plan, Step, Target, Tool, object_name};
 use super::profile::Profiles;
 use super::replay::{Replayer, image_store};
 use super::store::Store;
@@ -19,8 +19,8 @@ use super::substitute::{quote, quote_all, substitute_word};
 use super::untuned;
 use super::whole::{FirstBuild, Order, Rebuilder};
 use super::{
-    BuildError, Built, Compilation, Context, Doing, Exported, Facts, Installed, Method, Orderable,
-    Program, Recipe, Subject, Train,
+    BuildError, Built, Compilation, Context, Delta, Doing, Exported, Facts, Installed, Method,
+    Orderable, Program, Subject, Train,
 };
 use crate::export::{Answer, Format};
 use crate::{Compiler, Family, Language, Workspace};
@@ -33,7 +33,7 @@ const BY_HAND: &str = ".flagtune-program";
 
 pub(super) struct Sources {
     line: CommandLine,
-    plan: Plan,
+    graph: Graph,
     /// `None` if candidates are whole builds.
     replayer: Option<Replayer>,
     rebuilder: Rebuilder,
@@ -43,7 +43,7 @@ pub(super) struct Sources {
     facts: Facts,
 }
 
-/// The user's command line, from which a plan is made for any values of the parameters.
+/// The user's command line, from which a graph is made for any values of the parameters.
 struct CommandLine {
     context: Context,
     sources: Vec<String>,
@@ -74,24 +74,24 @@ impl Sources {
             context: context.clone(),
         };
         line.remove_stale_modules(&invocation)?;
-        let plan = line.plan(&context.parameters)?;
+        let graph = line.graph(&context.parameters)?;
 
         let images = Arc::new(image_store(&context)?);
         if flags.iter().any(|flag| flag == "-fmodules-ts" || flag == "-fmodules")
             && compiler.family == Family::Gcc
         {
-            return Self::with_modules(line, plan, images);
+            return Self::with_modules(line, graph, images);
         }
         let (replayer, baseline) = Replayer::start(
             &context,
             &compiler,
             images.clone(),
-            &plan,
+            &graph,
             line.named_files(&invocation),
             Vec::new(),
         )?;
 
-        let (units, link_time) = replayer.costs(&plan);
+        let (units, link_time) = replayer.costs(&graph);
         let serial_time = link_time + units.iter().map(|unit| unit.build_time).sum();
         let rebuilder = Rebuilder::new(&context, images, serial_time);
         let dependencies = replayer.dependencies();
@@ -109,7 +109,7 @@ impl Sources {
         let profiles = Profiles::new(&context);
         Ok(Self {
             line,
-            plan,
+            graph,
             replayer: Some(replayer),
             rebuilder,
             profiles,
@@ -120,15 +120,19 @@ impl Sources {
     }
 
     /// Each source may import the modules of those before it, so one command compiles them all.
-    fn with_modules(line: CommandLine, plan: Plan, images: Arc<Store>) -> Result<Self, BuildError> {
+    fn with_modules(
+        line: CommandLine,
+        graph: Graph,
+        images: Arc<Store>,
+    ) -> Result<Self, BuildError> {
         let (context, workspace) = (&line.context, &line.context.workspace);
-        let script = line.script(&Recipe::default(), &line.compiler)?;
+        let script = line.script(&Delta::default(), &line.compiler)?;
         let first =
-            FirstBuild::run(context, Format::Wrapper, &line.answer(&Recipe::default()), &script)?;
+            FirstBuild::run(context, Format::Wrapper, &line.answer(&Delta::default()), &script)?;
         let entry = images.adopt(&workspace.copy().join(BY_HAND))?;
         let image = Placed { entry, path: line.exe.clone(), objects: Vec::new() };
-        let share = first.wall / plan.steps.len() as u32;
-        let (units, link_time) = plan.costs(iter::repeat(share));
+        let share = first.wall / graph.steps.len() as u32;
+        let (units, link_time) = graph.costs(iter::repeat(share));
         let facts = Facts {
             compiler: Some(Compiler::clone(&line.compiler)),
             units,
@@ -140,7 +144,7 @@ impl Sources {
             method: Method::WholeBuild { reason: "it has C++ modules".into() },
         };
         Ok(Self {
-            plan,
+            graph,
             replayer: None,
             profiles: Profiles::new(context),
             rebuilder: Rebuilder::new(context, images, first.wall),
@@ -151,12 +155,12 @@ impl Sources {
         })
     }
 
-    fn plan_for(&self, recipe: &Recipe) -> Result<Cow<'_, Plan>, BuildError> {
-        let parameters = recipe.parameters_over(&self.line.context.parameters);
+    fn graph_for(&self, delta: &Delta) -> Result<Cow<'_, Graph>, BuildError> {
+        let parameters = delta.parameters_over(&self.line.context.parameters);
         if parameters == self.line.context.parameters {
-            return Ok(Cow::Borrowed(&self.plan));
+            return Ok(Cow::Borrowed(&self.graph));
         }
-        self.line.plan(&parameters).map(Cow::Owned)
+        self.line.graph(&parameters).map(Cow::Owned)
     }
 }
 
@@ -170,27 +174,27 @@ impl Program for Sources {
     }
 
     fn narrow(&mut self, _used: Option<&BTreeSet<PathBuf>>) -> Result<(), BuildError> {
-        find_placed_data(&self.baseline, &self.plan, &self.facts.dependencies, &self.line.context)
+        find_placed_data(&self.baseline, &self.graph, &self.facts.dependencies, &self.line.context)
     }
 
-    fn build(&self, recipe: &Recipe, train: Train) -> Result<Built, BuildError> {
-        match self.replayer.as_ref().filter(|_| recipe.patches.is_empty()) {
+    fn build(&self, delta: &Delta, train: Train) -> Result<Built, BuildError> {
+        match self.replayer.as_ref().filter(|_| delta.patches.is_empty()) {
             Some(replayer) => replayer.build(
-                self.plan_for(recipe)?.as_ref(),
-                recipe,
+                self.graph_for(delta)?.as_ref(),
+                delta,
                 &self.profiles.trainer(self, train),
             ),
             None => {
-                Ok(self.build_exported(Format::Wrapper, &self.line.answer(recipe), train)?.built)
+                Ok(self.build_exported(Format::Wrapper, &self.line.answer(delta), train)?.built)
             }
         }
     }
 
-    fn orderable(&self, recipe: &Recipe, source: &str) -> Result<Orderable<'_>, BuildError> {
-        let replayer = self.replayer.as_ref().filter(|_| recipe.patches.is_empty());
+    fn orderable(&self, delta: &Delta, source: &str) -> Result<Orderable<'_>, BuildError> {
+        let replayer = self.replayer.as_ref().filter(|_| delta.patches.is_empty());
         let replayer = replayer
             .ok_or_else(|| BuildError::Refused("only the whole build can compile it".into()))?;
-        Orderable::open(replayer, self.plan_for(recipe)?, recipe, source)
+        Orderable::open(replayer, self.graph_for(delta)?, delta, source)
     }
 
     fn build_exported(
@@ -201,8 +205,8 @@ impl Program for Sources {
     ) -> Result<Exported, BuildError> {
         format.can_rebuild(&answer.subject)?;
         // The wrapper replaces the compiler itself; with bare flags that is left to the user.
-        let compiler = answer.recipe.compiler.as_ref().filter(|_| format == Format::Flags);
-        let command = &self.line.script(&answer.recipe, compiler.unwrap_or(&self.line.compiler))?;
+        let compiler = answer.delta.compiler.as_ref().filter(|_| format == Format::Flags);
+        let command = &self.line.script(&answer.delta, compiler.unwrap_or(&self.line.compiler))?;
         let images = &[(BY_HAND.into(), self.line.exe.clone())];
         let exported = self.rebuilder.build(
             &Order { format, answer, command, images },
@@ -217,20 +221,20 @@ impl Program for Sources {
     }
 
     fn compilations(&self, unit: &str) -> Vec<Compilation> {
-        self.plan
+        self.graph
             .compilations(unit, &self.line.context, |step| self.replayer.as_ref()?.modules(step))
     }
 }
 
 impl CommandLine {
-    fn answer(&self, recipe: &Recipe) -> Answer {
+    fn answer(&self, delta: &Delta) -> Answer {
         let (sources, flags) = (self.sources.clone(), self.flags.clone());
         let subject = Subject::Sources { sources, flags, compiler: None };
         let baseline = Answer::new(subject, &self.context, Some(Compiler::clone(&self.compiler)));
-        Answer { recipe: recipe.clone(), ..baseline }
+        Answer { delta: delta.clone(), ..baseline }
     }
 
-    fn plan(&self, parameters: &BTreeMap<String, String>) -> Result<Plan, BuildError> {
+    fn graph(&self, parameters: &BTreeMap<String, String>) -> Result<Graph, BuildError> {
         let invocation = parse(&self.sources, &self.flags, &self.context, parameters);
         let sources: Vec<_> = invocation.sources().collect();
         if sources.len() != self.interfaces.len() {
@@ -267,12 +271,12 @@ impl CommandLine {
         }
         let target = Target { link: steps.len(), path: self.exe.clone() };
         steps.push(link);
-        Ok(Plan::new(&steps, vec![target]))
+        Ok(Graph::new(&steps, vec![target]))
     }
 
     /// The commands that a user would type, with `$FLAGTUNE` and `"$@"` where an export goes.
-    fn script(&self, recipe: &Recipe, compiler: &Compiler) -> Result<String, BuildError> {
-        let parameters = recipe.parameters_over(&self.context.parameters);
+    fn script(&self, delta: &Delta, compiler: &Compiler) -> Result<String, BuildError> {
+        let parameters = delta.parameters_over(&self.context.parameters);
         let invocation = parse(&self.sources, &self.flags, &self.context, &parameters);
         let line = |driver, words: &[String], output: &str| {
             let (driver, words) = (quote(&compiler.driver(driver)?), quote_all(words));
@@ -286,7 +290,7 @@ impl CommandLine {
         }
         // One command would compile them in the wrong order, or all as one language.
         let object = |step| format!("{BY_HAND}-{step}.o");
-        for (index, step) in self.plan(&parameters)?.steps.iter().enumerate() {
+        for (index, step) in self.graph(&parameters)?.steps.iter().enumerate() {
             let word = |arg: &Arg| match arg {
                 Arg::Word(word) => Some(word.to_string_lossy().into_owned()),
                 Arg::Output(step) => Some(object(*step)),

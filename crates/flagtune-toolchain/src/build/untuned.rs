@@ -1,25 +1,26 @@
-//! The code in a program that no recipe reaches.
+//! The code in a program that no delta reaches.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use super::plan::Plan;
+use super::graph::Graph;
 use crate::Workspace;
 
-/// The units of a plan that are left alone, and why.
-pub(super) fn sources(plan: &Plan) -> BTreeMap<String, String> {
-    let named = |index: usize| Some((plan.steps[index].unit()?.to_string(), reason(plan, index)?));
-    (0..plan.steps.len()).filter_map(named).collect()
+/// The units of a graph that are left alone, and why.
+pub(super) fn sources(graph: &Graph) -> BTreeMap<String, String> {
+    let named =
+        |index: usize| Some((graph.steps[index].unit()?.to_string(), reason(graph, index)?));
+    (0..graph.steps.len()).filter_map(named).collect()
 }
 
 /// The objects that the build left of those units and of its assembly, and what to call each.
-pub(super) fn objects(plan: &Plan, workspace: &Workspace) -> BTreeMap<PathBuf, String> {
+pub(super) fn objects(graph: &Graph, workspace: &Workspace) -> BTreeMap<PathBuf, String> {
     let named = |index: usize| {
-        let (step, why) = (&plan.steps[index], reason(plan, index)?);
+        let (step, why) = (&graph.steps[index], reason(graph, index)?);
         let name = step.unit().map_or(step.source()?.path.to_string_lossy(), |it| (&**it).into());
         Some((workspace.locate(step.made.as_ref()?), format!("{name} ({why})")))
     };
-    (0..plan.steps.len()).filter_map(named).collect()
+    (0..graph.steps.len()).filter_map(named).collect()
 }
 
 /// The objects and archives among the user's files that a build read, and what to call each.
@@ -31,13 +32,13 @@ pub(crate) fn prebuilt(read: &BTreeSet<PathBuf>) -> BTreeMap<PathBuf, String> {
     .collect()
 }
 
-fn reason(plan: &Plan, index: usize) -> Option<String> {
-    let step = &plan.steps[index];
+fn reason(graph: &Graph, index: usize) -> Option<String> {
+    let step = &graph.steps[index];
     if step.source()?.language.is_none() {
         Some("assembly".into())
     } else if step.tool.compiler.is_none() {
         Some(format!("compiled by {}", step.tool.program.display()))
     } else {
-        plan.hold_of(index).map(|_| format!("held at {}", step.level().unwrap_or("-O0".into())))
+        graph.hold_of(index).map(|_| format!("held at {}", step.level().unwrap_or("-O0".into())))
     }
 }

@@ -17,7 +17,7 @@ use super::invocation::{Invocation, is_source};
 use super::profile::{FOLDER_VARIABLE, Fit, Phase, TRAIN_VARIABLE, Trainer, WARN_VARIABLE, gcc};
 use super::seeds::Writes;
 use super::store::Store;
-use super::{BuildError, Built, Context, Doing, Exported, Profile, Recipe, commands, tool};
+use super::{BuildError, Built, Context, Delta, Doing, Exported, Profile, commands, tool};
 use crate::Workspace;
 use crate::export::{self, Answer, Calls, Format, InForce};
 use crate::passes::NO_PASSES;
@@ -108,15 +108,15 @@ impl Rebuilder {
     }
 
     pub fn build(&self, order: &Order, trainer: &Trainer) -> Result<Exported, BuildError> {
-        if !order.answer.recipe.pgo {
+        if !order.answer.delta.pgo {
             return Ok(self.build_in(order, None)?.0);
         }
-        let train = |_: &Recipe| self.train(order, trainer);
+        let train = |_: &Delta| self.train(order, trainer);
         let build = |profile: &Profile, fit| self.build_with(order, profile, fit);
-        let recipe = &order.answer.fitted().recipe;
+        let delta = &order.answer.fitted().delta;
         let (exported, was_found) = match &order.answer.profile {
             Some(profile) => build(profile, Fit::Trusted)?,
-            None => trainer.build(recipe, recipe, train, build)?,
+            None => trainer.build(delta, delta, train, build)?,
         };
         // An exported folder is judged as it stands.
         if was_found || order.answer.folder.is_some() {
@@ -124,7 +124,7 @@ impl Rebuilder {
         }
         // This build has other names for its sources than the one that trained the profile.
         drop(exported);
-        Ok(build(&train(recipe)?, Fit::Trusted)?.0)
+        Ok(build(&train(delta)?, Fit::Trusted)?.0)
     }
 
     /// Copies the workspace in which `built` was made, and builds nothing.
@@ -137,11 +137,11 @@ impl Rebuilder {
 
     fn train(&self, order: &Order, trainer: &Trainer) -> Result<Profile, BuildError> {
         let answer =
-            &Answer { recipe: trainer.trainee(&order.answer.recipe)?, ..order.answer.clone() };
+            &Answer { delta: trainer.trainee(&order.answer.delta)?, ..order.answer.clone() };
         let folder = self.context.workspace.temporary_folder()?;
         let profile = Some((Phase::Generate, folder.path()));
         let (instrumented, _) = self.build_in(&Order { answer, ..*order }, profile)?;
-        trainer.run(&answer.recipe, &instrumented.built, folder.path(), &instrumented.copy)
+        trainer.run(&answer.delta, &instrumented.built, folder.path(), &instrumented.copy)
     }
 
     /// Also says whether the build found all of the profile.
@@ -166,7 +166,7 @@ impl Rebuilder {
         profile: Option<(Phase, &Path)>,
     ) -> Result<(Exported, Finished), BuildError> {
         let copy = self.context.workspace.twin(self.copies.fetch_add(1, Ordering::Relaxed))?;
-        order.answer.recipe.patches.iter().try_for_each(|(path, diff)| copy.patch(path, diff))?;
+        order.answer.delta.patches.iter().try_for_each(|(path, diff)| copy.patch(path, diff))?;
         let mut in_force = set_up(&copy, &self.context, order.format, order.answer)?;
         let set_in = |wanted| profile.filter(|(phase, _)| *phase == wanted).map(|_| "1".into());
         in_force.env.push((FOLDER_VARIABLE.into(), profile.map(|(_, folder)| folder.into())));
@@ -260,9 +260,9 @@ fn run(
 
 /// A flag by which to know the compiles that an answer has reached, if it gives some of them one.
 fn telltale(answer: &Answer) -> Option<String> {
-    let ordered = (!answer.recipe.passes.is_empty()).then(|| NO_PASSES[1].into());
-    // The recipe may hold every source.
-    let last = || answer.fitted().flags().pop().filter(|_| answer.recipe.held.is_empty());
+    let ordered = (!answer.delta.passes.is_empty()).then(|| NO_PASSES[1].into());
+    // The delta may hold every source.
+    let last = || answer.fitted().flags().pop().filter(|_| answer.delta.held.is_empty());
     // The files of a folder are the user's to edit, so only a measurement can judge them.
     ordered.or_else(last).filter(|_| answer.folder.is_none())
 }

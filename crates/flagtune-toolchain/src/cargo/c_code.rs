@@ -1,6 +1,6 @@
 //! C and C++ that build scripts compile into the program.
 //!
-//! It follows the two settings of a recipe that mean the same to every compiler: the level and the
+//! It follows the two settings of a delta that mean the same to every compiler: the level and the
 //! instruction set.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,8 +12,8 @@ use flagtune_measure::Exec;
 
 use crate::build::commands;
 use crate::build::exceptions::Hold;
+use crate::build::graph::object_name;
 use crate::build::invocation::{Invocation, Mode};
-use crate::build::plan::object_name;
 use crate::build::substitute::{quote, quote_all};
 use crate::compiler::{CRoute, CTuning};
 use crate::options::spelling;

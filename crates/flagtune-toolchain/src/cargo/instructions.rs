@@ -29,7 +29,7 @@ pub(super) struct Instructions {
     settings: Table,
     own: Rustflags,
     added: Vec<String>,
-    /// Whether some of the recipe's settings are kept from some packages.
+    /// Whether some of the delta's settings are kept from some packages.
     holds_packages: bool,
     /// The flags for the C and C++ of build scripts, and how they get there.
     c_code: Option<(CRoute, Vec<String>)>,
@@ -48,20 +48,19 @@ impl Instructions {
                     .into(),
             ));
         };
-        let recipe = &answer.recipe;
-        if recipe.compiler.as_ref().is_some_and(|other| other.identity != compiler.identity) {
+        let delta = &answer.delta;
+        if delta.compiler.as_ref().is_some_and(|other| other.identity != compiler.identity) {
             return Err(BuildError::Refused(
                 "a Cargo project is built by its own toolchain: leave out --compiler".into(),
             ));
         }
-        let args: Vec<_> =
-            args.iter().map(|arg| substitute_word(arg, &recipe.parameters)).collect();
+        let args: Vec<_> = args.iter().map(|arg| substitute_word(arg, &delta.parameters)).collect();
         let (profile, args) = take_profile(args, target);
-        let flags = [&*answer.baseline_flags, &recipe.flags].concat();
+        let flags = [&*answer.baseline_flags, &delta.flags].concat();
         let (mut settings, mut added) = overrides::of_program(&flags);
-        added.extend(recipe.pgo.then(|| FOR_SPEED.into()));
+        added.extend(delta.pgo.then(|| FOR_SPEED.into()));
         let mut packages = Table::new();
-        for (package, flags) in recipe.files.iter().filter(|(_, flags)| !flags.is_empty()) {
+        for (package, flags) in delta.files.iter().filter(|(_, flags)| !flags.is_empty()) {
             packages.insert(package.clone(), overrides::of_package(package, flags)?.into());
         }
         let held = &compiler.packages.held;
@@ -93,7 +92,7 @@ impl Instructions {
         };
         Ok(Self {
             target: target.clone(),
-            pgo: recipe.pgo,
+            pgo: delta.pgo,
             args,
             profile,
             settings,

@@ -27,8 +27,8 @@ use crate::build::{self, Train, untuned};
 use crate::compiler::{CTuning, Packages};
 use crate::export::{self, Answer, Format};
 use crate::{
-    BuildError, Built, CargoTarget, Compilation, Compiler, Context, Exported, Facts, Installed,
-    Linked, Method, Program, Recipe, Subject, Unit, level,
+    BuildError, Built, CargoTarget, Compilation, Compiler, Context, Delta, Exported, Facts,
+    Installed, Linked, Method, Program, Subject, Unit, level,
 };
 use builder::Builder;
 use instructions::Instructions;
@@ -66,7 +66,7 @@ impl Cargo {
             subject: Subject::Cargo { target: target.clone(), args: args.into() },
             baseline_compiler: Some(project.compiler.clone()),
             baseline_flags: context.baseline_flags.clone(),
-            recipe: Recipe { parameters: context.parameters.clone(), ..Recipe::default() },
+            delta: Delta { parameters: context.parameters.clone(), ..Delta::default() },
             training: Vec::new(),
             profile: None,
             plain: None,
@@ -123,12 +123,12 @@ impl Cargo {
     }
 
     fn instructions(&self, answer: &Answer) -> Result<Instructions, BuildError> {
-        if !answer.recipe.patches.is_empty() {
+        if !answer.delta.patches.is_empty() {
             return Err(BuildError::Refused("a Cargo project cannot be patched".into()));
         }
-        let parameters = answer.recipe.parameters_over(&self.context.parameters);
+        let parameters = answer.delta.parameters_over(&self.context.parameters);
         Instructions::new(&Answer {
-            recipe: Recipe { parameters, ..answer.recipe.clone() },
+            delta: Delta { parameters, ..answer.delta.clone() },
             ..answer.clone()
         })
     }
@@ -184,22 +184,22 @@ impl Program for Cargo {
         ))
     }
 
-    fn build(&self, recipe: &Recipe, train: Train) -> Result<Built, BuildError> {
-        let instructions_for = |recipe: &Recipe| {
-            self.instructions(&Answer { recipe: recipe.clone(), ..self.unchanged.clone() })
+    fn build(&self, delta: &Delta, train: Train) -> Result<Built, BuildError> {
+        let instructions_for = |delta: &Delta| {
+            self.instructions(&Answer { delta: delta.clone(), ..self.unchanged.clone() })
         };
-        let instructions = instructions_for(recipe)?;
-        if !recipe.pgo {
+        let instructions = instructions_for(delta)?;
+        if !delta.pgo {
             return self.builder.build(&instructions, None);
         }
         let trainer = self.profiles.trainer(self, train);
-        let train = |recipe: &Recipe| {
-            let trainee = trainer.trainee(recipe)?;
+        let train = |delta: &Delta| {
+            let trainee = trainer.trainee(delta)?;
             let (instrumented, folder) = self.builder.instrument(&instructions_for(&trainee)?)?;
             trainer.run(&trainee, &instrumented, &folder, &self.context.workspace)
         };
         // LTO stays in the instrumented build, since Cargo's names for symbols depend on it.
-        trainer.build(recipe, recipe, train, |profile, fit| {
+        trainer.build(delta, delta, train, |profile, fit| {
             self.builder.build(&instructions, Some((profile, fit)))
         })
     }
@@ -218,8 +218,8 @@ impl Program for Cargo {
             None => export::render(format, answer)?,
         };
         let profile = match &answer.profile {
-            _ if !answer.recipe.pgo => None,
-            None => self.build(&answer.recipe, train)?.profile().cloned(),
+            _ if !answer.delta.pgo => None,
+            None => self.build(&answer.delta, train)?.profile().cloned(),
             given => given.clone(),
         };
         self.builder.export(&self.instructions(answer)?, &config, profile.as_ref())

@@ -70,13 +70,13 @@ pub struct Compiler {
     /// What a Cargo project adds to each use of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) rustflags: Option<Rustflags>,
-    /// The packages of a Cargo project that cannot take a recipe as it stands.
+    /// The packages of a Cargo project that cannot take a delta as it stands.
     #[serde(default, skip_serializing_if = "Packages::is_empty")]
     pub(crate) packages: Packages,
     /// The command by which a Meson project calls it, by Meson's name for each language.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) meson_commands: BTreeMap<String, Vec<String>>,
-    /// The uses of it in a project that cannot take a recipe as it stands.
+    /// The uses of it in a project that cannot take a delta as it stands.
     #[serde(default, skip_serializing_if = "Exceptions::is_empty")]
     pub(crate) exceptions: Exceptions,
 }

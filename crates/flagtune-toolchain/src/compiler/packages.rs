@@ -1,4 +1,4 @@
-//! The parts of a Cargo project that cannot take a recipe as it stands.
+//! The parts of a Cargo project that cannot take a delta as it stands.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +11,7 @@ use crate::build::exceptions::Hold;
 pub(crate) struct Packages {
     /// Those that a profile holds at a lower level than the rest, with the flags that keep them so.
     pub held: BTreeMap<String, Vec<String>>,
-    /// Present if build scripts compile C or C++ that a recipe can reach.
+    /// Present if build scripts compile C or C++ that a delta can reach.
     pub c_code: Option<CTuning>,
 }
 
@@ -25,7 +25,7 @@ impl Packages {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct CTuning {
     pub route: CRoute,
-    /// Whether the processor that a recipe may name has AVX2. A C compiler may not know its name.
+    /// Whether the processor that a delta may name has AVX2. A C compiler may not know its name.
     pub native_has_avx2: bool,
 }
 

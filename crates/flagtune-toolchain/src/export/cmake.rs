@@ -39,14 +39,14 @@ endfunction()
 const BEGIN: &str = "-DFLAGTUNE_BEGIN";
 const END: &str = "-DFLAGTUNE_END";
 
-/// A macro that marks a source as one that the recipe leaves alone.
+/// A macro that marks a source as one that the delta leaves alone.
 const HELD: &str = "-DFLAGTUNE_HELD";
 
 /// What CMake's lists and generators would give a meaning of their own.
 const UNSAYABLE: [&str; 6] = [";", "[", "]", "\\", "$<", "$("];
 
 pub(super) fn render(answer: &Answer) -> Result<String, BuildError> {
-    let is_replaced = answer.recipe.compiler.is_some();
+    let is_replaced = answer.delta.compiler.is_some();
     let (first_step, path) = (answer.first_step(FILE_NAME), answer.path_of(FILE_NAME));
     let ending = match is_replaced {
         true => "where it chooses the compiler.".into(),
@@ -103,7 +103,7 @@ pub(super) fn render(answer: &Answer) -> Result<String, BuildError> {
         text += &set_flags("APPEND ", END);
     }
     if answer.holds_anything()
-        || !answer.recipe.passes.is_empty()
+        || !answer.delta.passes.is_empty()
         || profile::find_counts(answer).is_some()
     {
         text += &launcher(answer);

@@ -110,10 +110,10 @@ fn relative_to(root: &Path, answer: &Answer) -> Answer {
     let prefix = format!("{}/", root.display());
     let relative = |source: String| source.strip_prefix(&prefix).unwrap_or(&source).to_owned();
     let mut answer = answer.clone();
-    let recipe = answer.recipe.clone();
-    answer.recipe.files = recipe.files.into_iter().map(|(it, own)| (relative(it), own)).collect();
-    answer.recipe.passes = recipe.passes.into_iter().map(|(it, own)| (relative(it), own)).collect();
-    answer.recipe.held = recipe.held.into_iter().map(relative).collect();
+    let delta = answer.delta.clone();
+    answer.delta.files = delta.files.into_iter().map(|(it, own)| (relative(it), own)).collect();
+    answer.delta.passes = delta.passes.into_iter().map(|(it, own)| (relative(it), own)).collect();
+    answer.delta.held = delta.held.into_iter().map(relative).collect();
     answer.training.iter_mut().for_each(|command| *command = command.replace(&prefix, "./"));
     answer
 }

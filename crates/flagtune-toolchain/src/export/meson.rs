@@ -14,7 +14,7 @@ use super::{Answer, Format, header, held, profile};
 use crate::build::BuildError;
 use crate::build::commands::is_compiler;
 use crate::workspace::Generator;
-use crate::{Language, Recipe, Workspace};
+use crate::{Delta, Language, Workspace};
 
 pub(super) const FILE_NAME: &str = "flagtune.ini";
 
@@ -46,7 +46,7 @@ after your other machine files"
         return Ok(format!("{}\n{}", header(&usage, "", answer), plain.body(answer)));
     }
     let mut lines = vec![PASS_TRIALS.to_owned()];
-    if answer.recipe.pgo || answer.files().next().is_some() || answer.holds_anything() {
+    if answer.delta.pgo || answer.files().next().is_some() || answer.holds_anything() {
         lines.push(FIND_ROOT.replace("@PATH@", &path));
         lines.push(format!(r#"here=$root/{}"#, words(&[answer.path_of(".")])));
     }
@@ -66,7 +66,7 @@ after your other machine files"
 
     let mut text = header(&(usage + ", whose options are kept."), "FLAGTUNE_TRAIN=1", answer);
     text += &format!("\n[constants]\nflagtune = '{}'\n\n[binaries]\n", lines.join("; "));
-    let baseline = Answer { recipe: Recipe::default(), ..answer.clone() };
+    let baseline = Answer { delta: Delta::default(), ..answer.clone() };
     for language in [Language::C, Language::Cxx, Language::Fortran] {
         let name = name_of(language);
         let Some(tuned) = command(answer, language)? else { continue };
@@ -97,7 +97,7 @@ fn command(answer: &Answer, language: Language) -> Result<Option<Vec<String>>, B
     let refuse = |why: &str| {
         Err(BuildError::Refused(format!("a machine file cannot {why}: use --format wrapper")))
     };
-    if answer.recipe.compiler.is_some() {
+    if answer.delta.compiler.is_some() {
         match command.iter_mut().find(|word| is_compiler(word.as_ref())) {
             Some(word) => *word = driver,
             None if own.is_none() => {}

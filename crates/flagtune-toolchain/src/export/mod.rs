@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::build::exceptions::{Exceptions, Hold, shared_flags};
 use crate::build::substitute::quote_all;
-use crate::build::{BuildError, Context, QUIET_CLANG, Recipe, Subject, overriding};
+use crate::build::{BuildError, Context, Delta, QUIET_CLANG, Subject, overriding};
 use crate::workspace::Generator;
 use crate::{Compiler, Family, InstructionSet, Language, Profile};
 
@@ -129,10 +129,11 @@ pub struct Answer {
     /// [`Context::baseline_flags`](crate::Context::baseline_flags).
     pub baseline_flags: Vec<String>,
     /// What won.
-    pub recipe: Recipe,
+    #[serde(rename = "recipe")]
+    pub delta: Delta,
     /// The commands that train a profile.
     pub training: Vec<String>,
-    /// The profile to build with, if the recipe needs one. Without it a build trains its own.
+    /// The profile to build with, if the delta needs one. Without it a build trains its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<Profile>,
     /// The plain export that is [known to build it](crate::Built::plain), if one is.
@@ -148,7 +149,7 @@ impl Answer {
     pub fn format(&self, root: &Path) -> Format {
         match natural_format(&self.subject, root) {
             Format::Flags if self.beyond_flags().is_some() => Format::Wrapper,
-            Format::Meson if !self.recipe.passes.is_empty() => Format::Wrapper,
+            Format::Meson if !self.delta.passes.is_empty() => Format::Wrapper,
             format => format,
         }
     }
@@ -167,8 +168,8 @@ impl Answer {
 
     /// What a processor must have for the flags that the answer adds to the user's own.
     pub fn instruction_set(&self) -> Option<InstructionSet> {
-        let own = self.recipe.files.values().flatten();
-        InstructionSet::needed_by(&Vec::from_iter(self.recipe.flags.iter().chain(own).cloned()))
+        let own = self.delta.files.values().flatten();
+        InstructionSet::needed_by(&Vec::from_iter(self.delta.flags.iter().chain(own).cloned()))
     }
 
     /// The answer that changes nothing.
@@ -177,7 +178,7 @@ impl Answer {
             subject,
             baseline_compiler: compiler,
             baseline_flags: context.baseline_flags.clone(),
-            recipe: Recipe::default(),
+            delta: Delta::default(),
             training: Vec::new(),
             profile: None,
             plain: None,
@@ -209,7 +210,7 @@ impl Answer {
     }
 
     pub(crate) fn compiler(&self) -> Option<&Compiler> {
-        self.recipe.compiler.as_ref().or(self.baseline_compiler.as_ref())
+        self.delta.compiler.as_ref().or(self.baseline_compiler.as_ref())
     }
 
     fn driver(&self, language: Language) -> Option<String> {
@@ -226,16 +227,16 @@ impl Answer {
         {
             let is_undone = |flag: &&String| flag.starts_with("-f") && flag.ends_with("vectorize");
             let switches = flags[level + 1..].iter().filter(is_undone);
-            answer.recipe.flags.splice(..0, [&flags[level]].into_iter().chain(switches).cloned());
+            answer.delta.flags.splice(..0, [&flags[level]].into_iter().chain(switches).cloned());
         }
         answer
     }
 
     /// The answer as it is built: with what keeps the rest of the project from harm.
     pub fn fitted(&self) -> Self {
-        let fit = |compiler: &Compiler| compiler.exceptions.fit(&self.recipe, compiler);
-        let recipe = self.baseline_compiler.as_ref().map_or_else(|| self.recipe.clone(), fit);
-        Self { recipe, ..self.clone() }
+        let fit = |compiler: &Compiler| compiler.exceptions.fit(&self.delta, compiler);
+        let delta = self.baseline_compiler.as_ref().map_or_else(|| self.delta.clone(), fit);
+        Self { delta, ..self.clone() }
     }
 
     fn exceptions(&self) -> Option<&Exceptions> {
@@ -247,33 +248,32 @@ impl Answer {
     }
 
     fn holds_anything(&self) -> bool {
-        self.hold().is_some() || !self.recipe.held.is_empty()
+        self.hold().is_some() || !self.delta.held.is_empty()
     }
 
     /// As [`flags_for_any_step`](Self::flags_for_any_step), for a source that is left alone.
     fn shared_flags(&self, hold: Option<&Hold>) -> Vec<String> {
-        let recipe =
-            Recipe { flags: shared_flags(&self.recipe.flags, hold), ..self.recipe.clone() };
-        Self { recipe, ..self.clone() }.flags_for_any_step()
+        let delta = Delta { flags: shared_flags(&self.delta.flags, hold), ..self.delta.clone() };
+        Self { delta, ..self.clone() }.flags_for_any_step()
     }
 
-    /// The files that the recipe leaves alone, with all the flags that each gets.
+    /// The files that the delta leaves alone, with all the flags that each gets.
     fn held_files(&self) -> impl Iterator<Item = (&str, Vec<String>)> {
         let shared = self.shared_flags(None);
-        self.recipe.held.iter().map(move |source| {
-            let own = overriding(self.recipe.files.get(source).into_iter().flatten());
+        self.delta.held.iter().map(move |source| {
+            let own = overriding(self.delta.files.get(source).into_iter().flatten());
             (source.as_str(), [shared.clone(), own].concat())
         })
     }
 
     /// Whether there is anything for an export to say.
     pub(crate) fn changes_the_compilers(&self) -> bool {
-        !self.flags().is_empty() || self.recipe.compiler.is_some() || self.beyond_flags().is_some()
+        !self.flags().is_empty() || self.delta.compiler.is_some() || self.beyond_flags().is_some()
     }
 
-    /// The flags for every compile and link, without the defaults that the recipe sets again.
+    /// The flags for every compile and link, without the defaults that the delta sets again.
     pub(crate) fn flags(&self) -> Vec<String> {
-        let tuned = overriding(&self.recipe.flags);
+        let tuned = overriding(&self.delta.flags);
         let defaults = self
             .baseline_flags
             .iter()
@@ -292,25 +292,25 @@ impl Answer {
 
     /// The files that have flags of their own, after those for all.
     fn files(&self) -> impl Iterator<Item = (&str, Vec<String>)> {
-        let files = self.recipe.files.iter().filter(|(_, flags)| !flags.is_empty());
-        let files = files.filter(|(source, _)| !self.recipe.held.contains(*source));
+        let files = self.delta.files.iter().filter(|(_, flags)| !flags.is_empty());
+        let files = files.filter(|(source, _)| !self.delta.held.contains(*source));
         files.map(|(source, flags)| (source.as_str(), overriding(flags)))
     }
 
     /// What one list of flags cannot say, if anything.
     fn beyond_flags(&self) -> Option<&'static str> {
-        let holds = !self.recipe.held.is_empty() || self.hold().is_some_and(|it| it.is_in_use);
-        let has_own_flags = self.recipe.files.values().any(|flags| !flags.is_empty());
-        if !self.recipe.passes.is_empty() {
+        let holds = !self.delta.held.is_empty() || self.hold().is_some_and(|it| it.is_in_use);
+        let has_own_flags = self.delta.files.values().any(|flags| !flags.is_empty());
+        if !self.delta.passes.is_empty() {
             Some("changes the order of LLVM's passes")
         } else if has_own_flags {
             Some("gives some files flags of their own")
-        } else if holds && shared_flags(&self.recipe.flags, None) != self.recipe.flags {
+        } else if holds && shared_flags(&self.delta.flags, None) != self.delta.flags {
             Some("leaves some files alone")
         } else if crate::cargo::goes_beyond_rustc(self) {
             Some("leaves a package alone, or gives flags to a build script")
         } else {
-            self.recipe.pgo.then_some("needs a profile")
+            self.delta.pgo.then_some("needs a profile")
         }
     }
 }
@@ -324,7 +324,7 @@ pub fn render(format: Format, answer: &Answer) -> Result<String, BuildError> {
         .files()
         .chain(answer.held_files())
         .flat_map(|(source, flags)| flags.into_iter().chain([source.into()]));
-    let mut texts = own.chain(answer.flags()).chain(answer.recipe.passes.keys().cloned());
+    let mut texts = own.chain(answer.flags()).chain(answer.delta.passes.keys().cloned());
     if let Some(text) = texts.find(|text| text.contains(char::is_control)) {
         return refuse(format!("{text:?} has a control character, which no build file can hold"));
     }
@@ -338,7 +338,7 @@ pub fn render(format: Format, answer: &Answer) -> Result<String, BuildError> {
         _ if is_cargo => refuse(format!(
             "--format {format} cannot say this for a Cargo project: use --format cargo"
         )),
-        (Format::Flags | Format::Meson, Some(reason)) if !answer.recipe.passes.is_empty() => {
+        (Format::Flags | Format::Meson, Some(reason)) if !answer.delta.passes.is_empty() => {
             refuse(format!(
                 "the answer {reason}, which --format {format} cannot say: use --format wrapper, make \
                  or cmake, or tune with --exclude passes"
@@ -386,13 +386,13 @@ fn header(usage: &str, training: &str, answer: &Answer) -> String {
     let compiler = answer.compiler().map(|it| format!(" for {it}")).unwrap_or_default();
     let needs = answer.instruction_set().map(|it| it.warning() + "\n").unwrap_or_default();
     let mut text = format!("{OPENING}{compiler}.\n{needs}\n{usage}\n");
-    if !answer.recipe.parameters.is_empty() {
+    if !answer.delta.parameters.is_empty() {
         text += "\nGive the build these parameters too:\n";
         text.extend(
-            answer.recipe.parameters.iter().map(|(name, it)| format!("    {name} = {it}\n")),
+            answer.delta.parameters.iter().map(|(name, it)| format!("    {name} = {it}\n")),
         );
     }
-    if !answer.recipe.passes.is_empty() {
+    if !answer.delta.passes.is_empty() {
         text += "\nThe build needs the `opt` that goes with this Clang.\n";
     }
     text += &profile::instructions(training, answer).unwrap_or_default();

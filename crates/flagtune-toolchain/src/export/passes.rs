@@ -16,11 +16,11 @@ pub(super) fn functions(answer: &Answer) -> String {
              compile() {{\nsource=$1 && shift\n{find_counts}exec \"$@\"\n}}\n"
         );
     }
-    if answer.recipe.passes.is_empty() {
+    if answer.delta.passes.is_empty() {
         return WITHOUT_PASSES.into();
     }
     let mut text = String::from("own_passes() {\n    passes=\n");
-    for (source, passes) in &answer.recipe.passes {
+    for (source, passes) in &answer.delta.passes {
         // Quoted twice, since the script keeps lists as text for `eval`.
         let arguments = quote(&quote_all(&passes.arguments()));
         text += &format!("    # {passes}\n    {} && passes={arguments}\n", is_file("$1", source));

@@ -36,14 +36,14 @@ impl Plain {
         let flags = answer.flags();
         let has_plain_form = match format {
             // The rule for an unoptimised generator may well take no variables.
-            Format::Make => answer.recipe.held.is_empty(),
+            Format::Make => answer.delta.held.is_empty(),
             Format::Cmake | Format::Meson => !answer.holds_anything(),
             Format::Flags | Format::Cargo | Format::Wrapper => false,
         };
         has_plain_form
             && !flags.is_empty()
             && flags.iter().all(is_sayable)
-            && answer.recipe.compiler.is_none()
+            && answer.delta.compiler.is_none()
             && answer.beyond_flags().is_none()
     }
 

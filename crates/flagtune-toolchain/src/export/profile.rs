@@ -17,7 +17,7 @@ const GCC_FOLDER: &str = "gcda";
 /// The files of an answer's profile, by their paths below an exported folder.
 pub fn profile_files(answer: &Answer) -> Vec<(PathBuf, Vec<u8>)> {
     let folder = Path::new(subfolder(answer));
-    let files = answer.profile.iter().filter(|_| answer.recipe.pgo).flat_map(Profile::files);
+    let files = answer.profile.iter().filter(|_| answer.delta.pgo).flat_map(Profile::files);
     files.map(|(name, contents)| (folder.join(name), contents.into())).collect()
 }
 
@@ -43,7 +43,7 @@ pub fn profile_in(folder: &Path) -> Result<Option<Profile>, BuildError> {
 
 /// The family of the compiler, if the answer needs a profile.
 fn family(answer: &Answer) -> Option<Family> {
-    answer.compiler().filter(|_| answer.recipe.pgo).map(|compiler| compiler.family)
+    answer.compiler().filter(|_| answer.delta.pgo).map(|compiler| compiler.family)
 }
 
 /// What must exist below a profile's folder for the compiler to be told of it.
@@ -76,7 +76,7 @@ pub(super) fn instructions(training: &str, answer: &Answer) -> Option<String> {
 pub(super) fn shell(answer: &Answer) -> Option<String> {
     let family = family(answer)?;
     let add = |phase: Phase| {
-        let companions = phase.companions(family, &answer.recipe).join(" ");
+        let companions = phase.companions(family, &answer.delta).join(" ");
         let flags = double_quote(&format!("{}\"$profile\" {companions}", phase.option()));
         format!("flags=\"$flags \"{flags}")
     };
@@ -117,7 +117,7 @@ pub(super) fn cmake(answer: &Answer) -> Option<String> {
     let family = family(answer)?;
     let add = |phase: Phase| {
         let (option, companions) =
-            (phase.option(), phase.companions(family, &answer.recipe).join(" "));
+            (phase.option(), phase.companions(family, &answer.delta).join(" "));
         format!(
             "set_property(GLOBAL APPEND PROPERTY flagtune_flags \"{option}${{flagtune_profile}}\"\n    {companions})"
         )

@@ -25,9 +25,8 @@ pub fn saved_in(root: &Path) -> Vec<String> {
     let entries = WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(|entry| {
         entry.depth() == 0 || PASSED_OVER.iter().all(|name| entry.file_name() != *name)
     });
-    let recipes = entries.flatten().filter(|it| it.depth() > 1 && it.file_name() == RECIPE_FILE);
-    let folders =
-        recipes.filter_map(|it| Some(it.path().parent()?.strip_prefix(root).ok()?.into()));
+    let deltas = entries.flatten().filter(|it| it.depth() > 1 && it.file_name() == RECIPE_FILE);
+    let folders = deltas.filter_map(|it| Some(it.path().parent()?.strip_prefix(root).ok()?.into()));
     let folders = [PathBuf::new()].into_iter().chain(folders);
     let files = folders.flat_map(|folder| FILE_NAMES.map(|name| folder.join(name)));
     let exports = files.filter(|file| read(&root.join(file)).is_some());

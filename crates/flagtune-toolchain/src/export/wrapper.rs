@@ -9,7 +9,7 @@ use super::{Answer, header, held, passes, profile};
 use crate::build::commands::{driver_language, is_compiler};
 use crate::build::invocation::TAKES_VALUE;
 use crate::build::substitute::{quote, quote_all};
-use crate::{Family, Language, Recipe};
+use crate::{Delta, Family, Language};
 
 pub(crate) const FILE_NAME: &str = "flagtune-cc";
 
@@ -66,14 +66,14 @@ fn choose_drivers(answer: &Answer) -> String {
             .map(|language| quote(&answer.driver(language).unwrap_or_default()));
         format!("c={c} cxx={cxx} fortran={fortran} linker={}", quote(&linker(answer)))
     };
-    if answer.recipe.compiler.is_none() {
+    if answer.delta.compiler.is_none() {
         return format!("{} replace=''", drivers(answer));
     }
     // A script that is switched off must not build the baseline with the answer's compiler.
     format!(
         "{} replace=yes\n[ \"${{FLAGTUNE_APPLIED-}}\" ] && {} replace=''",
         drivers(answer),
-        drivers(&Answer { recipe: Recipe::default(), ..answer.clone() })
+        drivers(&Answer { delta: Delta::default(), ..answer.clone() })
     )
 }
 
@@ -118,7 +118,7 @@ pub(super) fn names(answer: &Answer) -> BTreeSet<String> {
         Family::Clang | Family::Rustc => &["clang", "clang++"],
     };
     // A user who is told of another compiler may well switch the build to it.
-    let commands = [compiler].into_iter().chain(&answer.recipe.compiler).flat_map(|compiler| {
+    let commands = [compiler].into_iter().chain(&answer.delta.compiler).flat_map(|compiler| {
         let drivers = [Language::C, Language::Cxx, Language::Fortran].map(|it| compiler.driver(it));
         drivers.into_iter().flatten().chain([compiler.command.clone()])
     });

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use flagtune_measure::Probes;
 use flagtune_testkit::{in_environment, skip};
 use flagtune_toolchain::export::{Answer, Folder, Format, render};
-use flagtune_toolchain::{BuildError, Built, CargoTarget, Context, Family, Recipe, Subject, level};
+use flagtune_toolchain::{BuildError, Built, CargoTarget, Context, Delta, Family, Subject, level};
 
 use crate::rig::{Rig, Tuning, flags, words};
 
@@ -67,12 +67,12 @@ pub fn tune(rig: &Rig) -> Tuning {
     Tuning::new(&bin(""), rig.context()).unwrap()
 }
 
-pub fn answer(tuning: &Tuning, recipe: &Recipe) -> Answer {
+pub fn answer(tuning: &Tuning, delta: &Delta) -> Answer {
     Answer {
         subject: bin(""),
         baseline_compiler: tuning.program.facts().compiler.clone(),
         baseline_flags: Vec::new(),
-        recipe: recipe.clone(),
+        delta: delta.clone(),
         training: vec!["cd src && {exe} 1000".into()],
         profile: None,
         plain: None,
@@ -142,9 +142,9 @@ fn the_units_are_the_packages_in_the_program() {
 fn the_export_builds_the_tuned_code_with_one_packages_own_settings() {
     let rig = project(&[]);
     let tuning = tune(&rig);
-    let recipe =
-        Recipe { files: [("hot-loop".into(), words("-Copt-level=z"))].into(), ..flags(TUNED) };
-    let (tuned, answer) = (tuning.build(&recipe), answer(&tuning, &recipe));
+    let delta =
+        Delta { files: [("hot-loop".into(), words("-Copt-level=z"))].into(), ..flags(TUNED) };
+    let (tuned, answer) = (tuning.build(&delta), answer(&tuning, &delta));
     assert_ne!(tuned.image().code, tuning.build(&flags(TUNED)).image().code);
     let exported = tuning.program.build_exported(Format::Cargo, &answer, &|_| Ok(())).unwrap();
     assert_eq!(exported.built.image().code, tuned.image().code);
@@ -226,12 +226,12 @@ fn samples_are_credited_to_the_hot_package() {
 fn a_profile_changes_the_code_and_the_export_trains_the_same_one() {
     let rig = project(&[(".cargo/config.toml", "build.rustflags = ['--cfg', 'needed']")]);
     let tuning = tune(&rig);
-    let recipe = Recipe { pgo: true, ..Recipe::default() };
+    let delta = Delta { pgo: true, ..Delta::default() };
     let train = |built: &Built| {
         tuning.run(built, r#""$EXE" 1000"#);
         Ok(())
     };
-    let tuned = match tuning.program.build(&recipe, &train) {
+    let tuned = match tuning.program.build(&delta, &train) {
         Err(BuildError::Failed { message, .. }) if message.contains("llvm-profdata") => {
             return skip(&message);
         }
@@ -239,11 +239,11 @@ fn a_profile_changes_the_code_and_the_export_trains_the_same_one() {
     };
     assert_ne!(tuned.image().code, tuning.program.baseline().image().code);
     assert_eq!(tuning.output(&tuned), "29762 true\n");
-    assert_export_reproduces(&rig, &answer(&tuning, &recipe), &tuned);
+    assert_export_reproduces(&rig, &answer(&tuning, &delta), &tuned);
 
-    let aligned = Recipe { pgo: true, ..flags("-Cllvm-args=-align-all-functions=6") };
+    let aligned = Delta { pgo: true, ..flags("-Cllvm-args=-align-all-functions=6") };
     assert_eq!(tuning.build(&aligned).profile(), tuned.profile());
-    let answer = Answer { profile: tuned.profile().cloned(), ..answer(&tuning, &recipe) };
+    let answer = Answer { profile: tuned.profile().cloned(), ..answer(&tuning, &delta) };
     let elsewhere = project(&[]);
     let exported = tune(&elsewhere).program.build_exported(Format::Cargo, &answer, &|_| panic!());
     assert_eq!(exported.unwrap().built.image().code, tuned.image().code);

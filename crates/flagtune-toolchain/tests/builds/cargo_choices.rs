@@ -50,9 +50,9 @@ fn a_package_that_is_held_at_a_lower_level_stays_out_of_lto() {
     let tuning = tune(&rig);
     assert_eq!(tuning.units(), ["my-app"]);
     assert!(tuning.program.facts().untuned["hot-loop"].starts_with("held at opt-level=0"));
-    let recipe = flags("-Copt-level=z -Ccodegen-units=1 -Clto=fat");
-    assert_export_reproduces(&rig, &answer(&tuning, &recipe), &tuning.build(&recipe));
-    assert!(render(Format::Flags, &answer(&tuning, &recipe)).is_err());
+    let delta = flags("-Copt-level=z -Ccodegen-units=1 -Clto=fat");
+    assert_export_reproduces(&rig, &answer(&tuning, &delta), &tuning.build(&delta));
+    assert!(render(Format::Flags, &answer(&tuning, &delta)).is_err());
     let log = rig.by_hand(
         "unset CARGO_TARGET_DIR; rm -r target; cargo build -rv --config flagtune-cargo.toml 2>&1",
     );
@@ -104,8 +104,8 @@ fn the_c_of_a_build_script_follows_the_level() {
         assert_eq!(tuning.units(), ["hot-loop", "my-app", "my-app's C code"]);
         assert_eq!(facts.untuned.contains_key("my-app's other.c"), other != "size");
 
-        let recipe = flags("-Copt-level=s");
-        let (built, answer) = (tuning.build(&recipe), answer(&tuning, &recipe));
+        let delta = flags("-Copt-level=s");
+        let (built, answer) = (tuning.build(&delta), answer(&tuning, &delta));
         assert_eq!(tuning.output(&built), format!("\"size\" \"{other}\""));
         assert_eq!(render(Format::Cargo, &answer).unwrap().contains("[env]"), other == "size");
         assert!(render(Format::Flags, &answer).unwrap_err().to_string().contains("--format cargo"));

@@ -1,6 +1,6 @@
 use flagtune_testkit::installed;
 use flagtune_toolchain::export::{Format, render};
-use flagtune_toolchain::{Compiler, Recipe};
+use flagtune_toolchain::{Compiler, Delta};
 
 use crate::rig::{LEVEL, Rig, Tuning, flags, per_file, words};
 
@@ -25,15 +25,15 @@ fn project(name: &str, text: &str) -> Rig {
 
 /// Checks an export with flags for all files, for one file and for the link, then with Clang.
 fn assert_exports(tuning: &Tuning, run: &str) {
-    let mut recipe = per_file("-Os -Wl,-z,now", HOT, "-O0");
-    recipe.flags.push(format!("-DTEXT=\"{TEXT}\""));
-    assert_eq!(tuning.run(&tuning.build_both_ways(&recipe), run), format!("none size {TEXT}"));
+    let mut delta = per_file("-Os -Wl,-z,now", HOT, "-O0");
+    delta.flags.push(format!("-DTEXT=\"{TEXT}\""));
+    assert_eq!(tuning.run(&tuning.build_both_ways(&delta), run), format!("none size {TEXT}"));
 
     if let Some(clang) = flagtune_testkit::clang() {
         let compiler = Compiler::detect(&clang, &tuning.context.supervisor).ok();
         let own = "-mllvm -unroll-count=2 -mllvm -inline-threshold=9 -Os";
-        let recipe = Recipe { compiler, ..per_file("-mllvm -unroll-threshold=9", "level.c", own) };
-        assert_eq!(tuning.run(&tuning.build_both_ways(&recipe), run), "speed size ");
+        let delta = Delta { compiler, ..per_file("-mllvm -unroll-threshold=9", "level.c", own) };
+        assert_eq!(tuning.run(&tuning.build_both_ways(&delta), run), "speed size ");
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use flagtune_testkit::installed;
 use flagtune_toolchain::export::{Answer, Folder, RECIPE_FILE};
-use flagtune_toolchain::{Compiler, Recipe};
+use flagtune_toolchain::{Compiler, Delta};
 
 use crate::rig::{LEVEL, Rig, SHOW, flags, per_file};
 
@@ -63,8 +63,7 @@ fn a_build_that_uses_a_folder_is_tuned_from_its_own_compiler_and_flags() {
     let rig = Rig::new(&FILES);
     let tuning = rig.project(BY_HAND, "./app");
     let compiler = Compiler::detect(&clang, &rig.supervisor).ok();
-    let clone =
-        clone_with(&rig, &tuning.answer(&Recipe { compiler, ..flags("-Os") }), "it's tuned");
+    let clone = clone_with(&rig, &tuning.answer(&Delta { compiler, ..flags("-Os") }), "it's tuned");
     // A folder that was configured before takes the answer's compiler, and keeps its options.
     let cache = clone.by_hand(
         "cmake -GNinja -Bc -DCMAKE_BUILD_TYPE=Release >&2 && \

@@ -1,10 +1,10 @@
-//! Files that are left alone, because the build holds them at a lower level or a recipe says so.
+//! Files that are left alone, because the build holds them at a lower level or a delta says so.
 
 use std::path::Path;
 
 use flagtune_testkit::installed;
 use flagtune_toolchain::export::{Format, render};
-use flagtune_toolchain::{Method, Recipe, Subject};
+use flagtune_toolchain::{Delta, Method, Subject};
 
 use crate::rig::{LEVEL, MAIN, Rig, SUM, Tuning, flags, words};
 
@@ -31,14 +31,14 @@ fn assert_left_alone(rig: &Rig, build: &str, run: &str, slow: &str) -> Tuning {
     tuning
 }
 
-/// The recipe holds a file that the build does not.
-fn assert_recipe_holds(tuning: &Tuning, run: &str, slow: &str) {
-    let recipe = Recipe {
+/// The delta holds a file that the build does not.
+fn assert_delta_holds(tuning: &Tuning, run: &str, slow: &str) {
+    let delta = Delta {
         held: ["tuned.c".into()].into(),
         files: [("tuned.c".into(), words("-g1"))].into(),
         ..flags("-Os -DTILE=4")
     };
-    assert_eq!(tuning.run(&tuning.build_both_ways(&recipe), run), format!("speed {slow} 4"));
+    assert_eq!(tuning.run(&tuning.build_both_ways(&delta), run), format!("speed {slow} 4"));
 }
 
 #[test]
@@ -60,13 +60,13 @@ fn every_way_to_hold_a_file_at_a_lower_level_is_respected() {
 }
 
 #[test]
-fn a_recipe_may_hold_every_source() {
+fn a_delta_may_hold_every_source() {
     let rig = Rig::new(&[("show.c", crate::rig::SHOW), ("level.c", LEVEL)]);
     let tuning = rig.sources(&["show.c", "level.c"], "-O2", None);
-    let recipe = Recipe { held: ["show.c".into(), "level.c".into()].into(), ..flags("-Os") };
-    let answer = tuning.answer(&recipe);
+    let delta = Delta { held: ["show.c".into(), "level.c".into()].into(), ..flags("-Os") };
+    let answer = tuning.answer(&delta);
     let exported = tuning.program.build_exported(Format::Wrapper, &answer, &|_| Ok(())).unwrap();
-    for built in [exported.built, tuning.build(&recipe)] {
+    for built in [exported.built, tuning.build(&delta)] {
         assert_eq!(built.image().code, tuning.program.baseline().image().code);
     }
 }
@@ -78,7 +78,7 @@ fn make_leaves_a_target_variable_alone() {
             slow.o: CFLAGS += -O0\nslow.o:\n\t$(CC) $(CFLAGS) -c *slow.c -o $@";
         let rig = project("Makefile", makefile);
         let tuning = assert_left_alone(&rig, "make", "./app", "none");
-        assert_recipe_holds(&tuning, "./app", "none");
+        assert_delta_holds(&tuning, "./app", "none");
     }
 }
 
@@ -92,7 +92,7 @@ fn cmake_leaves_a_source_property_alone() {
         let build = "cmake -GNinja -Bb -DCMAKE_BUILD_TYPE=Release && ninja -Cb";
         let rig = project("CMakeLists.txt", lists);
         let tuning = assert_left_alone(&rig, build, "b/app", "none");
-        assert_recipe_holds(&tuning, "b/app", "none");
+        assert_delta_holds(&tuning, "b/app", "none");
     }
 }
 
@@ -106,7 +106,7 @@ executable('app', 'show.c', 'tuned.c', link_with: slow)
         let build = "meson setup b && ninja -Cb";
         let rig = project("meson.build", meson);
         let tuning = assert_left_alone(&rig, build, "b/app", "none");
-        assert_recipe_holds(&tuning, "b/app", "none");
+        assert_delta_holds(&tuning, "b/app", "none");
     }
 }
 
@@ -190,7 +190,7 @@ fn a_source_that_no_workload_uses_keeps_its_own_choices() {
         let rig = Rig::new(&[("main.c", MAIN), ("sum.c", SUM), ("level.c", LEVEL)]);
         let library = format!("cc -O2 {choice} -fPIC -shared level.c -o plugin.so");
         let tuning = rig.project(&format!("{library} && cc -O2 main.c sum.c -o app"), "./app");
-        assert!(tuning.answer(&flags(harmless)).fitted().recipe.held.is_empty(), "{choice}");
+        assert!(tuning.answer(&flags(harmless)).fitted().delta.held.is_empty(), "{choice}");
         let answer = tuning.answer(&flags(undoing));
         let exported =
             tuning.program.build_exported(Format::Wrapper, &answer, &|_| Ok(())).unwrap();

@@ -2,7 +2,7 @@
 
 use flagtune_pipeline::Aim;
 use flagtune_toolchain::export::{Format, render};
-use flagtune_toolchain::{BuildError, Edit, Recipe, repertoire};
+use flagtune_toolchain::{BuildError, Delta, Edit, repertoire};
 
 use crate::rig::{MAIN, Rig, SUM, Tuning, flags};
 
@@ -25,15 +25,15 @@ fn edits(texts: &[&str]) -> Vec<Edit> {
     texts.iter().map(|text| text.parse().unwrap()).collect()
 }
 
-/// A recipe in which the loop of `source` is not unrolled.
-fn rolled(tuning: &Tuning, source: &str) -> Recipe {
-    let unit = tuning.program.orderable(&Recipe::default(), source).unwrap();
+/// A delta in which the loop of `source` is not unrolled.
+fn rolled(tuning: &Tuning, source: &str) -> Delta {
+    let unit = tuning.program.orderable(&Delta::default(), source).unwrap();
     let passes = unit.passes(&edits(&["drop loop-unroll", "insert sink after gvn"]));
-    Recipe { passes: [(source.into(), passes)].into(), ..Recipe::default() }
+    Delta { passes: [(source.into(), passes)].into(), ..Delta::default() }
 }
 
-fn refusal(tuning: &Tuning, recipe: &Recipe) -> String {
-    match tuning.program.orderable(recipe, "sum.c").err() {
+fn refusal(tuning: &Tuning, delta: &Delta) -> String {
+    match tuning.program.orderable(delta, "sum.c").err() {
         Some(BuildError::Refused(why)) => why,
         other => panic!("not refused: {other:?}"),
     }
@@ -47,7 +47,7 @@ fn the_unedited_pipeline_links_to_plain_clangs_program_at_each_level() {
     for line in ["-O3 -g", "-Oz", "-Os -fno-pic -no-pie", "-mllvm -unroll-count=3"] {
         let plain = flags(line);
         let passes = tuning.program.orderable(&plain, "sum.c").unwrap().passes(&[]);
-        let ordered = Recipe { passes: [("sum.c".into(), passes)].into(), ..plain.clone() };
+        let ordered = Delta { passes: [("sum.c".into(), passes)].into(), ..plain.clone() };
         assert_eq!(
             tuning.build(&ordered).image().code,
             tuning.build(&plain).image().code,
@@ -61,7 +61,7 @@ fn opt_takes_every_pass_and_option_of_the_repertoire() {
     let Some(clang) = clang() else { return };
     let rig = Rig::new(&[("sum.c", SUM), ("main.c", MAIN)]);
     let tuning = rig.sources(&["sum.c", "main.c"], "-O2", Some(&clang));
-    let unit = tuning.program.orderable(&Recipe::default(), "sum.c").unwrap();
+    let unit = tuning.program.orderable(&Delta::default(), "sum.c").unwrap();
     let passes = repertoire().passes.iter();
     let inserts = passes.clone().map(|(name, _)| format!("insert {name} after indvars"));
     let options = passes.flat_map(|(name, pass)| pass.options.iter().map(move |it| (name, it)));
@@ -69,8 +69,8 @@ fn opt_takes_every_pass_and_option_of_the_repertoire() {
         options.map(|(name, it)| format!("set {name} {it}")).partition(|it| it.contains(" no-"));
     for texts in [inserts.collect(), on, off] {
         let passes = unit.passes(&edits(&texts.iter().map(String::as_str).collect::<Vec<_>>()));
-        let recipe = Recipe { passes: [("sum.c".into(), passes)].into(), ..Recipe::default() };
-        assert_eq!(tuning.output(&tuning.build(&recipe)), "1026\n");
+        let delta = Delta { passes: [("sum.c".into(), passes)].into(), ..Delta::default() };
+        assert_eq!(tuning.output(&tuning.build(&delta)), "1026\n");
     }
     for seeds in [Aim::Speed, Aim::Size].map(|aim| repertoire().seeds(aim)) {
         for edit in seeds.opening.iter().chain(seeds.gains.keys()) {
@@ -98,7 +98,7 @@ fn an_edit_that_changes_nothing_shares_the_object_and_a_build_only_links() {
     .logging("cc.log");
     rig.by_hand("chmod +x ../cc");
     let tuning = rig.sources(&["sum.c", "main.c"], "-O2", rig.path("../cc").to_str());
-    let unit = tuning.program.orderable(&Recipe::default(), "sum.c").unwrap();
+    let unit = tuning.program.orderable(&Delta::default(), "sum.c").unwrap();
     let idle = unit.compile(&edits(&["drop dse"])).unwrap();
     assert_eq!(idle.code, unit.compile(&[]).unwrap().code);
     assert_eq!(rig.by_hand("cat ../cc.log"), "front\nback\n");
@@ -118,7 +118,7 @@ fn a_file_that_needs_clangs_own_passes_is_refused_with_the_reason() {
     assert!(refusal(&tuning, &flags("-flto")).contains("link-time"));
     // The compiler proper takes this, and `opt` is never told.
     assert!(refusal(&tuning, &flags("-Xclang -fsanitize=address")).contains("-fsanitize"));
-    let both = Recipe { flags: vec!["-flto".into()], ..rolled(&tuning, "sum.c") };
+    let both = Delta { flags: vec!["-flto".into()], ..rolled(&tuning, "sum.c") };
     assert!(tuning.try_build(&both).is_err());
 }
 
@@ -127,14 +127,14 @@ fn the_wrapper_builds_the_same_code_from_one_command_and_meson_and_flags_refuse(
     let Some(clang) = clang() else { return };
     let rig = Rig::named("it's a project", &[("the sum.c", SUM), ("main.c", MAIN)]);
     let tuning = rig.sources(&["the sum.c", "main.c"], "-O2 -g -Wall -Werror", Some(&clang));
-    let recipe = rolled(&tuning, "the sum.c");
-    tuning.build_both_ways(&recipe);
+    let delta = rolled(&tuning, "the sum.c");
+    tuning.build_both_ways(&delta);
     for format in [Format::Flags, Format::Meson] {
-        let error = render(format, &tuning.answer(&recipe)).unwrap_err().to_string();
+        let error = render(format, &tuning.answer(&delta)).unwrap_err().to_string();
         assert!(error.contains("order of LLVM's passes") && error.contains("wrapper"), "{error}");
     }
 
-    rig.write("flagtune-cc", &render(Format::Wrapper, &tuning.answer(&recipe)).unwrap());
+    rig.write("flagtune-cc", &render(Format::Wrapper, &tuning.answer(&delta)).unwrap());
     let compile = format!("sh ./flagtune-cc {clang} -O2 -c 'the sum.c'");
     let rule = rig.by_hand(&format!("{compile} -MMD && cat 'the sum.d'"));
     assert_eq!(rule, "the\\ sum.o: the\\ sum.c\n");

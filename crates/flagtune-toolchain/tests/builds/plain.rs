@@ -19,12 +19,12 @@ fn project(name: &str, text: &str) -> Rig {
 }
 
 /// The export that a finalist is proved from, which must build the code of its trial.
-fn proved_export(rig: &Rig, build: &str, recipe: &str) -> String {
-    let (tuning, recipe) = (rig.project(build, "./app"), flags(recipe));
-    let answer = tuning.answer(&recipe);
+fn proved_export(rig: &Rig, build: &str, delta: &str) -> String {
+    let (tuning, delta) = (rig.project(build, "./app"), flags(delta));
+    let answer = tuning.answer(&delta);
     let format = answer.format(&rig.layout.root);
     let built = tuning.program.build_plainest(format, &answer, &|_| Ok(())).unwrap().built;
-    assert_eq!(built.image().code, tuning.build(&recipe).image().code, "{build}");
+    assert_eq!(built.image().code, tuning.build(&delta).image().code, "{build}");
     assert_eq!(tuning.run(&built, "./app"), "size");
     render(format, &Answer { plain: built.plain().cloned(), ..answer }).unwrap()
 }
@@ -61,7 +61,7 @@ fn a_makefile_that_would_lose_or_undo_the_flags_gets_the_wrapper() {
     if !installed(&["make"]) {
         return;
     }
-    for (more, recipe) in [
+    for (more, delta) in [
         ("level.o:\n\t$(CC) -O2 -c level.c", "-Os"),
         ("level.o: CFLAGS += -O2", "-Os"),
         ("show.o:\n\t$(CC) -DFLAGS='\"$(CFLAGS)\"' $(CFLAGS) -c show.c", "-Os"),
@@ -69,7 +69,7 @@ fn a_makefile_that_would_lose_or_undo_the_flags_gets_the_wrapper() {
         // Its link takes no flags.
         ("", "-Os -flto"),
     ] {
-        let export = proved_export(&project("Makefile", &format!("{MAKE}{more}")), "make", recipe);
+        let export = proved_export(&project("Makefile", &format!("{MAKE}{more}")), "make", delta);
         assert!(!is_plain(&export), "{more}");
     }
 }

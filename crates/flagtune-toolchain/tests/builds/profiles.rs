@@ -3,7 +3,7 @@ use std::{fs, thread};
 
 use flagtune_testkit::installed;
 use flagtune_toolchain::export::{Answer, Folder, Format, profile_files, profile_in, render};
-use flagtune_toolchain::{BuildError, Built, Context, Recipe, why_no_profiles};
+use flagtune_toolchain::{BuildError, Built, Context, Delta, why_no_profiles};
 
 use crate::rig::{Rig, Tuning, compilers, flags, per_file, sources_subject};
 
@@ -46,23 +46,23 @@ const LISTS: &str = "cmake_minimum_required(VERSION 3.13)\n\
 const MESON: &str = "project('app', 'c')\n\
     executable('app', 'main.c', link_with: static_library('l', 'lib/step.c', 'lib/spare.c'))";
 
-fn profiled(line: &str) -> Recipe {
-    Recipe { pgo: true, ..flags(line) }
+fn profiled(line: &str) -> Delta {
+    Delta { pgo: true, ..flags(line) }
 }
 
-/// Builds a recipe, and adds any trainings that it takes to the count.
-fn build(tuning: &Tuning, recipe: &Recipe, run: &str, trainings: &AtomicUsize) -> Built {
+/// Builds a delta, and adds any trainings that it takes to the count.
+fn build(tuning: &Tuning, delta: &Delta, run: &str, trainings: &AtomicUsize) -> Built {
     let train = |built: &Built| {
         trainings.fetch_add(1, Ordering::Relaxed);
         assert_eq!(tuning.run(built, run), "1");
         Ok(())
     };
-    tuning.program.build(recipe, &train).unwrap()
+    tuning.program.build(delta, &train).unwrap()
 }
 
-fn trained(tuning: &Tuning, recipe: &Recipe, run: &str) -> (Built, Answer) {
-    let built = build(tuning, recipe, run, &AtomicUsize::new(0));
-    (built.clone(), Answer { profile: built.profile().cloned(), ..tuning.answer(recipe) })
+fn trained(tuning: &Tuning, delta: &Delta, run: &str) -> (Built, Answer) {
+    let built = build(tuning, delta, run, &AtomicUsize::new(0));
+    (built.clone(), Answer { profile: built.profile().cloned(), ..tuning.answer(delta) })
 }
 
 /// A copy of the project at another path, with the exported folder.
@@ -192,8 +192,7 @@ fn a_profile_is_reused_while_it_fits() {
         let rig = Rig::new(&FILES);
         let tuning = rig.sources(&SOURCES, "-O2 -w", Some(&compiler));
         let count = AtomicUsize::new(0);
-        let build =
-            |recipe: Recipe| build(&tuning, &Recipe { pgo: true, ..recipe }, RUN_EXE, &count);
+        let build = |delta: Delta| build(&tuning, &Delta { pgo: true, ..delta }, RUN_EXE, &count);
         let [first, second] = thread::scope(|scope| {
             let spawn = |line| scope.spawn(move || build(flags(line)));
             ["-O3 -flto", "-O3"].map(spawn).map(|thread| thread.join().unwrap())
@@ -221,7 +220,7 @@ fn whole_builds_reuse_a_profile_too() {
         let trainings = ["-flto", "", "-msse4.2"].map(|line| {
             // Only the whole build can take another value for a parameter in its command.
             let parameters = [("level".into(), "3".into())].into();
-            build(&tuning, &Recipe { parameters, ..profiled(line) }, "./app", &count);
+            build(&tuning, &Delta { parameters, ..profiled(line) }, "./app", &count);
             count.load(Ordering::Relaxed)
         });
         assert_eq!(trainings, [1, 1, 2], "{compiler}");

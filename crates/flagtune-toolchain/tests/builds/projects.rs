@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use flagtune_testkit::installed;
-use flagtune_toolchain::{Built, Method, Recipe, Subject};
+use flagtune_toolchain::{Built, Delta, Method, Subject};
 
 use crate::rig::{LEVEL, MAIN, Rig, SHOW, SUM, Tuning, flags, per_file, words};
 
@@ -194,7 +194,7 @@ fn parameters_in_the_command_are_tuned_with_or_without_a_known_compiler() {
         let tuning = rig.try_project(build, "cat app", context).unwrap();
         assert_eq!(tuning.program.facts().compiler.is_some(), known);
         let parameters = BTreeMap::from([("level".into(), "Os".into())]);
-        let built = tuning.build(&Recipe { parameters, ..Recipe::default() });
+        let built = tuning.build(&Delta { parameters, ..Delta::default() });
         let says =
             |built: &Built, text| tuning.run(built, &format!("grep -c {text} app || :")) != "0\n";
         assert!(says(&tuning.program.baseline(), "speed") && !says(&built, "speed"));
@@ -263,7 +263,7 @@ fn a_patch_is_built_together_with_flags_and_the_users_file_stays_as_it_is() {
     let before = rig.snapshot();
     let diff = "--- a/level.c\n+++ b/level.c\n@@ -4 +4 @@\n-        return \"size\";\n+return \"small\";\n";
     let patched =
-        |file: &str| Recipe { patches: [(file.into(), diff.into())].into(), ..flags("-Os") };
+        |file: &str| Delta { patches: [(file.into(), diff.into())].into(), ..flags("-Os") };
 
     let project = rig.project("cc -O2 show.c level.c -o app", "./app");
     assert_eq!(project.run(&project.build_both_ways(&patched("level.c")), "./app"), "small");

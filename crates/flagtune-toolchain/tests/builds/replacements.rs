@@ -1,7 +1,7 @@
 //! Another compiler in place of the baseline's.
 
 use flagtune_testkit::{clang, installed};
-use flagtune_toolchain::{Class, Compiler, Freedoms, Recipe, Replacement};
+use flagtune_toolchain::{Class, Compiler, Delta, Freedoms, Replacement};
 
 use crate::rig::{LEVEL, Rig, SHOW, Tuning};
 
@@ -24,11 +24,11 @@ fn gcc_with(rig: &Rig, flags: &str) -> String {
     rig.path("site").display().to_string()
 }
 
-fn recipe(tuning: &Tuning, other: &str, allow: &[Class]) -> Result<Recipe, String> {
+fn delta(tuning: &Tuning, other: &str, allow: &[Class]) -> Result<Delta, String> {
     let other = Compiler::detect(other, &tuning.context.supervisor).unwrap();
     let replacement = Replacement::of(&*tuning.program, &other, &allow.iter().copied().collect());
     let Replacement { flags, files } = replacement.map_err(|error| error.to_string())?;
-    Ok(Recipe { compiler: Some(other), flags, files, ..Recipe::default() })
+    Ok(Delta { compiler: Some(other), flags, files, ..Delta::default() })
 }
 
 #[test]
@@ -47,13 +47,13 @@ fn the_defences_in_a_compilers_specs_reach_every_file_that_had_them() {
         let cc = "gcc -specs=ubuntu -Wstack-protector";
         let build = format!("{cc} {own} -c other.c && {cc} -O2 main.c usual.c other.o -o app");
         let tuning = rig.project(&build, "./app");
-        let built = tuning.build_both_ways(&recipe(&tuning, &clang, &[]).unwrap());
+        let built = tuning.build_both_ways(&delta(&tuning, &clang, &[]).unwrap());
         let code = |name| tuning.run(&built, &format!("objdump --disassemble={name} app"));
         assert!(code("usual").contains("__stack_chk_fail") && code("usual").contains("cpy_chk"));
         assert!(cet.is_empty() || code("usual").contains("endbr64"));
         assert_eq!(code("other").contains("__stack_chk_fail"), is_protected, "{own}");
         assert!(tuning.run(&built, "readelf -d app").contains("BIND_NOW"));
-        assert!(recipe(&tuning, &clang, &[Class::Unharden]).unwrap().flags.is_empty());
+        assert!(delta(&tuning, &clang, &[Class::Unharden]).unwrap().flags.is_empty());
     }
 }
 
@@ -76,9 +76,9 @@ fn a_compiler_that_would_change_a_library_or_cannot_take_the_flags_is_refused() 
     ] {
         let tuning =
             rig.sources(&[source], &format!("-O2 {flags}"), Some(&gcc_with(&rig, built_in)));
-        let refusal = recipe(&tuning, &clang, &[]).unwrap_err();
+        let refusal = delta(&tuning, &clang, &[]).unwrap_err();
         assert!(refusal.starts_with(&format!("{clang} {why}")), "{refusal}");
-        assert_eq!(recipe(&tuning, &clang, &[Class::Abi]).is_ok(), refusal.ends_with("abi"));
+        assert_eq!(delta(&tuning, &clang, &[Class::Abi]).is_ok(), refusal.ends_with("abi"));
     }
 }
 
@@ -88,8 +88,8 @@ fn warnings_do_not_stop_another_compiler_but_a_source_that_it_cannot_read_does()
     let rig = Rig::new(&[("show.c", SHOW), ("level.c", LEVEL)]);
     let build = "gcc -O2 -Werror -Wlogical-op -fopenmp-simd show.c level.c -o app";
     let tuning = rig.project(build, "./app");
-    let recipe = recipe(&tuning, &clang, &[]).unwrap();
-    assert_eq!(tuning.run(&tuning.build_both_ways(&recipe), "./app"), "speed");
+    let delta = delta(&tuning, &clang, &[]).unwrap();
+    assert_eq!(tuning.run(&tuning.build_both_ways(&delta), "./app"), "speed");
     drop(tuning);
 
     rig.write(
@@ -97,6 +97,6 @@ fn warnings_do_not_stop_another_compiler_but_a_source_that_it_cannot_read_does()
         &format!("{LEVEL}\nvoid outer(void) {{ void inner(void) {{}} inner(); }}"),
     );
     let tuning = rig.project(build, "./app");
-    let probed = Freedoms::of(&*tuning.program, recipe.compiler.as_ref(), &rig.supervisor);
+    let probed = Freedoms::of(&*tuning.program, delta.compiler.as_ref(), &rig.supervisor);
     assert!(probed.unwrap_err().to_string().contains("compiling level.c"));
 }

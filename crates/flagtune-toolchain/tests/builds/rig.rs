@@ -9,7 +9,7 @@ use std::sync::Arc;
 use flagtune_measure::{CodeHash, Image, Supervisor, Watch};
 use flagtune_toolchain::export::Answer;
 use flagtune_toolchain::{
-    BuildError, Built, Context, Layout, Program, Recipe, Subject, Workspace, prepare,
+    BuildError, Built, Context, Delta, Layout, Program, Subject, Workspace, prepare,
 };
 use tempfile::TempDir;
 
@@ -191,20 +191,20 @@ impl Tuning {
         Ok(Self { subject: subject.clone(), program: prepare(subject, context.clone())?, context })
     }
 
-    pub fn build(&self, recipe: &Recipe) -> Built {
-        self.try_build(recipe).unwrap()
+    pub fn build(&self, delta: &Delta) -> Built {
+        self.try_build(delta).unwrap()
     }
 
-    pub fn try_build(&self, recipe: &Recipe) -> Result<Built, BuildError> {
-        self.program.build(recipe, &|_| panic!("only a profile needs training"))
+    pub fn try_build(&self, delta: &Delta) -> Result<Built, BuildError> {
+        self.program.build(delta, &|_| panic!("only a profile needs training"))
     }
 
-    pub fn answer(&self, recipe: &Recipe) -> Answer {
+    pub fn answer(&self, delta: &Delta) -> Answer {
         Answer {
             subject: self.subject.clone(),
             baseline_compiler: self.program.facts().compiler.clone(),
             baseline_flags: self.context.baseline_flags.clone(),
-            recipe: recipe.clone(),
+            delta: delta.clone(),
             training: vec!["./app".into()],
             profile: None,
             plain: None,
@@ -212,10 +212,10 @@ impl Tuning {
         }
     }
 
-    /// Builds a recipe, and checks that its export builds the same code and not the baseline's.
-    pub fn build_both_ways(&self, recipe: &Recipe) -> Built {
+    /// Builds a delta, and checks that its export builds the same code and not the baseline's.
+    pub fn build_both_ways(&self, delta: &Delta) -> Built {
         let root = &self.context.workspace.private_folders()[0].0;
-        let (built, answer) = (self.build(recipe), self.answer(recipe));
+        let (built, answer) = (self.build(delta), self.answer(delta));
         let exported = self.program.build_exported(answer.format(root), &answer, &|_| Ok(()));
         assert_eq!(exported.unwrap().built.image().code, built.image().code, "{:?}", self.subject);
         assert_ne!(built.image().code, self.program.baseline().image().code);
@@ -250,13 +250,13 @@ pub fn words(line: &str) -> Vec<String> {
     line.split_whitespace().map(String::from).collect()
 }
 
-pub fn flags(line: &str) -> Recipe {
-    Recipe { flags: words(line), ..Recipe::default() }
+pub fn flags(line: &str) -> Delta {
+    Delta { flags: words(line), ..Delta::default() }
 }
 
-/// A recipe with flags for all files, and more for one.
-pub fn per_file(all: &str, source: &str, own: &str) -> Recipe {
-    Recipe { files: BTreeMap::from([(source.into(), words(own))]), ..flags(all) }
+/// A delta with flags for all files, and more for one.
+pub fn per_file(all: &str, source: &str, own: &str) -> Delta {
+    Delta { files: BTreeMap::from([(source.into(), words(own))]), ..flags(all) }
 }
 
 /// The system's compiler, and Clang if it is installed.

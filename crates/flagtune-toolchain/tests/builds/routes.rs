@@ -9,9 +9,9 @@ use crate::rig::{LEVEL, Rig, SHOW, compilers, flags};
 const TWO: [(&str, &str); 2] = [("show.c", SHOW), ("level.c", LEVEL)];
 
 /// Checks that flags get to `level`, in a trial and in the export, and says how trials are built.
-fn assert_reached(rig: &Rig, build: &str, recipe: &str) -> Method {
+fn assert_reached(rig: &Rig, build: &str, delta: &str) -> Method {
     let tuning = rig.project(build, "./app");
-    assert_eq!(tuning.run(&tuning.build_both_ways(&flags(recipe)), "./app"), "size", "{build}");
+    assert_eq!(tuning.run(&tuning.build_both_ways(&flags(delta)), "./app"), "size", "{build}");
     tuning.program.facts().method.clone()
 }
 
@@ -45,8 +45,8 @@ fn code_that_passes_through_other_tools_or_pipes_is_built_whole() {
 fn a_source_with_any_name_is_tuned_where_its_language_is_given() {
     let rig = Rig::new(&[TWO[0], ("level.txt", LEVEL)]);
     let tuning = rig.project("cc -O2 show.c -x c level.txt -o app", "./app");
-    let recipe = crate::rig::per_file("-O3", "level.txt", "-Os");
-    assert_eq!(tuning.run(&tuning.build_both_ways(&recipe), "./app"), "size");
+    let delta = crate::rig::per_file("-O3", "level.txt", "-Os");
+    assert_eq!(tuning.run(&tuning.build_both_ways(&delta), "./app"), "size");
 }
 
 #[test]
@@ -156,8 +156,8 @@ fn cmake_and_meson_are_tuned_in_an_odd_folder() {
         for setup in ["cmake -GNinja -Bb -DCMAKE_BUILD_TYPE=Release", "meson setup b"] {
             let rig = Rig::named("12:30 it's #1 $x", &files).mounting(mount);
             let tuning = rig.project(&format!("{setup} && ninja -Cb"), "b/app");
-            let recipe = crate::rig::per_file("-O2", "level.c", "-Os");
-            assert_eq!(tuning.run(&tuning.build_both_ways(&recipe), "b/app"), "size", "{setup}");
+            let delta = crate::rig::per_file("-O2", "level.c", "-Os");
+            assert_eq!(tuning.run(&tuning.build_both_ways(&delta), "b/app"), "size", "{setup}");
         }
     }
 }

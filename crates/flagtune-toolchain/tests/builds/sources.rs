@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use flagtune_testkit::installed;
-use flagtune_toolchain::{BuildError, Compiler, Recipe};
+use flagtune_toolchain::{BuildError, Compiler, Delta};
 
 use crate::rig::{MAIN, Rig, SUM, Tuning, compilers, flags, sources_subject, words};
 
@@ -50,7 +50,7 @@ fn only_changed_units_compile_and_only_changed_objects_link() {
     assert_eq!(steps(), "main.o program sum.o");
 
     let files = BTreeMap::from([("sum.c".into(), words("-O0"))]);
-    let one_file = Recipe { files, ..Recipe::default() };
+    let one_file = Delta { files, ..Delta::default() };
     tuning.build(&one_file);
     assert_eq!(steps(), "program sum.o");
     assert_eq!(tuning.build(&one_file).work(), Duration::ZERO);
@@ -123,7 +123,7 @@ fn parameters_replace_their_defaults_without_a_warning() {
         let tuning = Tuning::new(&subject, context).unwrap();
         assert_eq!(tuning.output(&tuning.program.baseline()), "8 a");
         let parameters = BTreeMap::from([("name".into(), "b c".into())]);
-        let built = tuning.build(&Recipe { parameters, ..flags("-DTILE=16") });
+        let built = tuning.build(&Delta { parameters, ..flags("-DTILE=16") });
         assert_eq!(tuning.output(&built), "16 b c");
     }
 }
@@ -146,7 +146,7 @@ fn another_compiler_builds_what_it_would_by_hand() {
     let rig = Rig::new(&TWO);
     let tuning = rig.sources(&["main.c", "sum.c"], "-O2 -Werror", None);
     let compiler = Some(Compiler::detect(&clang, &rig.supervisor).unwrap());
-    let built = tuning.build(&Recipe { compiler, ..flags("-mllvm -unroll-count=3") });
+    let built = tuning.build(&Delta { compiler, ..flags("-mllvm -unroll-count=3") });
     rig.by_hand(&format!("{clang} main.c sum.c -O2 -mllvm -unroll-count=3"));
     assert_eq!(built.image().code, rig.code("a.out"));
 }
@@ -188,5 +188,5 @@ fn a_very_long_command_keeps_its_quotes_and_spaces() {
     let tuning = rig.sources(&["main.c"], r#"-O2 -DTEXT="a""#, None);
     let mut flags: Vec<_> = (0..400).map(|n| format!("-I{}{n}", "long/".repeat(52))).collect();
     flags.push(r#"-DTEXT="it's a \\""#.into());
-    assert_eq!(tuning.output(&tuning.build(&Recipe { flags, ..Recipe::default() })), r"it's a \");
+    assert_eq!(tuning.output(&tuning.build(&Delta { flags, ..Delta::default() })), r"it's a \");
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use flagtune_search::{Dimension, Domain};
-use flagtune_toolchain::Recipe;
+use flagtune_toolchain::Delta;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -154,19 +154,19 @@ impl Parameter {
     }
 
     /// Gives `value` to the build, if it takes this parameter.
-    pub fn apply(&self, value: &Value, recipe: &mut Recipe) {
+    pub fn apply(&self, value: &Value, delta: &mut Delta) {
         let flags = self.flags(value);
         // The default's flags are part of the baseline, so those that nothing overrides are undone.
         let stale = self.flags(&self.value(self.dimension.default));
         let is_overridden =
             |word: &&String| flags.iter().any(|new| setting_of(new) == setting_of(word));
-        recipe
+        delta
             .flags
             .extend(stale.iter().filter(|word| !is_overridden(word)).filter_map(|w| opposite(w)));
-        recipe.flags.extend(flags);
+        delta.flags.extend(flags);
 
         if self.in_build {
-            recipe.parameters.insert(self.name().into(), value.to_string());
+            delta.parameters.insert(self.name().into(), value.to_string());
         }
     }
 
@@ -288,9 +288,9 @@ mod tests {
     #[test]
     fn leaving_the_default_undoes_its_flag() {
         let flags_of_second = |table| {
-            let (parameter, mut recipe) = (parameter(table).unwrap(), Recipe::default());
-            parameter.apply(&parameter.value(1.0), &mut recipe);
-            recipe.flags
+            let (parameter, mut delta) = (parameter(table).unwrap(), Delta::default());
+            parameter.apply(&parameter.value(1.0), &mut delta);
+            delta.flags
         };
         assert_eq!(
             flags_of_second("values = [true, false]\nflag = '-DF -fgcse'"),

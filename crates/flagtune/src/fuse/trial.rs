@@ -128,7 +128,7 @@ fn measure(
     };
     let baseline = bench.lab().baseline.clone();
     let mut variant = baseline.variant.clone();
-    variant.recipe.patches = patches;
+    variant.delta.patches = patches;
     let candidate = bench.lab().build_for_release(variant, None)?;
     if candidate.key == baseline.key {
         return Ok(Timing::untimed("it compiles to the same code"));

@@ -71,7 +71,7 @@ impl ExportFolder {
         let format = config.subject.as_ref().map(|it| folder.format(format, it, &self.root));
         let (format, profile) = (format.transpose()?, profile_in(&self.path)?);
         let variant = self.variant(&config)?;
-        let config = Config { reversed_patches: variant.recipe.patches.clone(), ..config };
+        let config = Config { reversed_patches: variant.delta.patches.clone(), ..config };
 
         observer.progress(&Progress::at("building the baseline"));
         Lab::with_temporary(&config, |lab| {
@@ -110,18 +110,18 @@ impl ExportFolder {
     }
 
     fn variant(&self, config: &Config) -> Result<Variant> {
-        let (mut recipe, compiler) = self.file.recipe()?;
+        let (mut delta, compiler) = self.file.delta()?;
         if let Some(command) = compiler {
             let compiler = Compiler::detect(&command, &config.supervisor()?);
-            recipe.compiler = Some(compiler.map_err(BuildError::from)?);
+            delta.compiler = Some(compiler.map_err(BuildError::from)?);
         }
         for (source, name) in &self.file.patches {
             let Ok(diff) = String::from_utf8(self.read(name)?) else {
                 refuse!("{} must be saved as UTF-8", self.path.join(name).display());
             };
-            recipe.patches.insert(source.clone(), diff);
+            delta.patches.insert(source.clone(), diff);
         }
-        Ok(Variant { recipe, parameters: self.file.parameters.clone() })
+        Ok(Variant { delta, parameters: self.file.parameters.clone() })
     }
 
     /// How this machine differs from the one that the recipe was measured on.

@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
 use flagtune_measure::CodeHash;
-use flagtune_toolchain::Recipe;
+use flagtune_toolchain::Delta;
 use flagtune_toolchain::export::RECIPE_FILE;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -49,9 +49,9 @@ pub(super) struct RecipeFile {
     pub measured_on: Machine,
     /// With the keys of `flagtune.toml`.
     options: Map<String, Value>,
-    /// The toolchain's [`Recipe`], with its compiler's command and without its patches.
-    #[serde(default)]
-    recipe: Map<String, Value>,
+    /// The toolchain's [`Delta`], with its compiler's command and without its patches.
+    #[serde(default, rename = "recipe")]
+    delta: Map<String, Value>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub parameters: BTreeMap<String, config::Value>,
     /// The file here that holds the patch of each source.
@@ -98,11 +98,11 @@ impl RecipeFile {
         let mut options: Map<_, _> = serde_json::from_str(&conceal(options)).expect("a table");
         options.retain(|key, _| !LEFT_OUT.contains(&key.as_str()));
         let variant = proof.map_or(&setup.baseline, |proof| &proof.variant);
-        let mut recipe = table(&Recipe { patches: BTreeMap::new(), ..variant.recipe.clone() });
-        recipe["compiler"] = variant.recipe.compiler.as_ref().map(|it| it.command.clone()).into();
-        let defaults = table(&Recipe::default());
-        recipe.retain(|key, value| defaults.get(key) != Some(value));
-        [&mut options, &mut recipe].into_iter().flat_map(Map::values_mut).for_each(remove_nulls);
+        let mut delta = table(&Delta { patches: BTreeMap::new(), ..variant.delta.clone() });
+        delta["compiler"] = variant.delta.compiler.as_ref().map(|it| it.command.clone()).into();
+        let defaults = table(&Delta::default());
+        delta.retain(|key, value| defaults.get(key) != Some(value));
+        [&mut options, &mut delta].into_iter().flat_map(Map::values_mut).for_each(remove_nulls);
 
         let step = |step: &Rung| Rung {
             what: hide(&step.what).into(),
@@ -132,7 +132,7 @@ impl RecipeFile {
                 flagtune: env!("CARGO_PKG_VERSION").into(),
             },
             options,
-            recipe,
+            delta,
             parameters: variant.parameters.clone(),
             patches: BTreeMap::new(),
             files: BTreeMap::new(),
@@ -191,13 +191,13 @@ impl RecipeFile {
             .map_err(|error| Error::Usage(format!("{RECIPE_FILE}: in [options], {error}")))
     }
 
-    /// The recipe without its compiler and its patches, and the command of that compiler.
-    pub fn recipe(&self) -> Result<(Recipe, Option<String>)> {
+    /// The delta without its compiler and its patches, and the command of that compiler.
+    pub fn delta(&self) -> Result<(Delta, Option<String>)> {
         let invalid = |error| Error::Usage(format!("{RECIPE_FILE}: in [recipe], {error}"));
-        let mut recipe = table(&Recipe::default());
-        recipe.extend(self.recipe.clone());
-        let compiler = serde_json::from_value(recipe["compiler"].take()).map_err(invalid)?;
-        Ok((serde_json::from_value(recipe.into()).map_err(invalid)?, compiler))
+        let mut delta = table(&Delta::default());
+        delta.extend(self.delta.clone());
+        let compiler = serde_json::from_value(delta["compiler"].take()).map_err(invalid)?;
+        Ok((serde_json::from_value(delta.into()).map_err(invalid)?, compiler))
     }
 }
 
@@ -212,8 +212,8 @@ pub(super) fn digest(contents: &[u8]) -> String {
     blake3::hash(contents).to_hex()[..16].into()
 }
 
-fn table(recipe: &Recipe) -> Map<String, Value> {
-    serde_json::from_value(serde_json::json!(recipe)).expect("a recipe is a table")
+fn table(delta: &Delta) -> Map<String, Value> {
+    serde_json::from_value(serde_json::json!(delta)).expect("a delta is a table")
 }
 
 /// TOML has no null, and reads a missing key as one.

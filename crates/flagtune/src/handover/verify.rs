@@ -48,11 +48,11 @@ pub(crate) struct Claim {
 /// The variant without what only keeps another compiler's warnings from being errors.
 fn without_leniency(variant: &Variant) -> Variant {
     let mut variant = variant.clone();
-    let recipe = &mut variant.recipe;
-    for flags in recipe.files.values_mut().chain([&mut recipe.flags]) {
+    let delta = &mut variant.delta;
+    for flags in delta.files.values_mut().chain([&mut delta.flags]) {
         flags.retain(|flag| !flag.starts_with("-Wno-error"));
     }
-    recipe.files.retain(|_, flags| !flags.is_empty());
+    delta.files.retain(|_, flags| !flags.is_empty());
     variant
 }
 
@@ -70,7 +70,7 @@ pub(crate) fn verify(
         changed.push("the baseline's code".into());
     }
     // A profile, and so the code, can differ from one training to the next.
-    let must_repeat = claim.knows_every_change && changed.is_empty() && !variant.recipe.pgo;
+    let must_repeat = claim.knows_every_change && changed.is_empty() && !variant.delta.pgo;
     let mut verification = Verification {
         verified: false,
         failure: None,

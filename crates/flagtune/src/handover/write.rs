@@ -47,7 +47,7 @@ impl Handover<'_> {
         let mut files = BTreeMap::new();
         if let Some(answer) = self.answer() {
             files = Folder::render(&answer, &root, &place)?.files;
-            for (source, diff) in answer.recipe.patches {
+            for (source, diff) in answer.delta.patches {
                 let name = patch_name(&source, &files);
                 files.insert(name.clone(), diff.into());
                 notes.push(format!("Apply {} with `patch -p1`.", output.join(&name).display()));

@@ -26,7 +26,7 @@ impl Lab {
     /// For measuring what the user has not allowed.
     pub fn build_unguarded(&self, variant: Variant) -> Attempt<Candidate> {
         let train = |built: &Built| self.train(&variant, built);
-        let built = self.program.as_ref().map(|program| program.build(&variant.recipe, &train));
+        let built = self.program.as_ref().map(|program| program.build(&variant.delta, &train));
         Ok(candidate(variant.clone(), built.transpose()?, &self.config.workloads))
     }
 
@@ -34,11 +34,11 @@ impl Lab {
     pub fn orderable(&self, variant: &Variant, source: &str) -> Result<Orderable<'_>, BuildError> {
         let program =
             self.program.as_ref().ok_or(BuildError::Refused("nothing is built".into()))?;
-        let recipe = self.restrain_tuned(variant.clone())?.recipe;
-        if recipe.held.contains(source) {
+        let delta = self.restrain_tuned(variant.clone())?.delta;
+        if delta.held.contains(source) {
             return Err(BuildError::Refused("another order could round it differently".into()));
         }
-        program.orderable(&recipe, source)
+        program.orderable(&delta, source)
     }
 
     /// Builds several at once.

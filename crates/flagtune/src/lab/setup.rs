@@ -291,8 +291,8 @@ fn context(
         cache,
         cache_limit: CACHE_LIMIT,
         memory_limit: Some(total_memory() / 4 * 3),
-        parameters: baseline.recipe.parameters.clone(),
-        baseline_flags: baseline.recipe.flags.clone(),
+        parameters: baseline.delta.parameters.clone(),
+        baseline_flags: baseline.delta.flags.clone(),
         training: config
             .tuning_workloads()
             .map(|it| config.workloads[it].run.clone() + "\n")

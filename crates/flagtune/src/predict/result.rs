@@ -167,10 +167,10 @@ impl Prediction {
 
     /// Makes one of `variants` the answer, and the others its alternatives.
     pub(super) fn adopt(&mut self, lab: &Lab, variants: &[Variant], chosen: usize) {
-        let (config, recipe) = (&lab.config, &variants[chosen].recipe);
-        (self.flags, self.files) = (recipe.flags.clone(), recipe.files.clone());
-        self.held.clone_from(&recipe.held);
-        let passes = recipe.passes.iter();
+        let (config, delta) = (&lab.config, &variants[chosen].delta);
+        (self.flags, self.files) = (delta.flags.clone(), delta.files.clone());
+        self.held.clone_from(&delta.held);
+        let passes = delta.passes.iter();
         self.passes = passes.map(|(file, own)| (file.clone(), own.pipeline.clone())).collect();
         let others = variants.iter().enumerate().filter(|(index, _)| *index != chosen);
         self.alternatives = others.map(|(_, other)| summary(other)).collect();
@@ -213,10 +213,10 @@ fn named_features(function: &Hot, walk: &Walk) -> Vec<(String, Vec<f64>)> {
 }
 
 /// The flags of every file, and the edits of any pipeline, in one list.
-fn summary(Variant { recipe, .. }: &Variant) -> Vec<String> {
-    let own = recipe.files.iter().map(|(file, flags)| format!("{file}: {}", flags.join(" ")));
-    let edits = recipe.passes.values().take(1).flat_map(|passes| &passes.edits);
-    recipe.flags.iter().cloned().chain(own).chain(edits.map(ToString::to_string)).collect()
+fn summary(Variant { delta, .. }: &Variant) -> Vec<String> {
+    let own = delta.files.iter().map(|(file, flags)| format!("{file}: {}", flags.join(" ")));
+    let edits = delta.passes.values().take(1).flat_map(|passes| &passes.edits);
+    delta.flags.iter().cloned().chain(own).chain(edits.map(ToString::to_string)).collect()
 }
 
 fn route(steps: &[String]) -> String {

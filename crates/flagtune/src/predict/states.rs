@@ -112,14 +112,11 @@ impl<'a> ModelStates<'a> {
             shared.retain(|knob, value| self.settings[state].get(knob) == Some(value));
         }
         let mut variant = lab.baseline.variant.clone();
-        variant.recipe.flags.extend(self.spell(&shared));
+        variant.delta.flags.extend(self.spell(&shared));
         for (file, &state) in files {
             let mut own = self.settings[state].clone();
             own.retain(|knob, _| !shared.contains_key(knob));
-            variant
-                .recipe
-                .files
-                .extend((!own.is_empty()).then(|| (file.clone(), self.spell(&own))));
+            variant.delta.files.extend((!own.is_empty()).then(|| (file.clone(), self.spell(&own))));
         }
         self.order_passes(lab, variant, files)
     }
@@ -129,8 +126,8 @@ impl<'a> ModelStates<'a> {
         let settings: Vec<_> = self.settings[state].clone().into_iter().collect();
         let Flags { program, unit } = self.catalogue.flags(&settings);
         let mut variant = lab.baseline.variant.clone();
-        variant.recipe.flags.extend(program);
-        variant.recipe.files.extend(files.iter().map(|file| (file.clone(), unit.clone())));
+        variant.delta.flags.extend(program);
+        variant.delta.files.extend(files.iter().map(|file| (file.clone(), unit.clone())));
         self.order_passes(lab, variant, &files.iter().map(|file| (file.clone(), state)).collect())
     }
 
@@ -145,7 +142,7 @@ impl<'a> ModelStates<'a> {
             let edits =
                 edits.map_err(|error| Stop::Rejected(Rejection::new(Cause::Build, error), None))?;
             let passes = lab.orderable(&variant, file)?.passes(&edits);
-            variant.recipe.passes.insert(file.clone(), passes);
+            variant.delta.passes.insert(file.clone(), passes);
         }
         Ok(variant)
     }

@@ -45,10 +45,10 @@ pub(super) fn build_with_lines(
     let units = own.iter().filter(|it| !it.symbol.is_empty()).map(|it| it.unit.clone());
     match units.collect::<Option<Vec<_>>>().filter(|_| facts.method == Method::Replay) {
         Some(units) => variant
-            .recipe
+            .delta
             .files
             .extend(units.into_iter().chain(calling).map(|it| (it, flags.to_vec()))),
-        None => variant.recipe.flags.extend(flags),
+        None => variant.delta.flags.extend(flags),
     }
     blame(lab.build_unguarded(variant), "the program cannot be built with line tables").map(Some)
 }

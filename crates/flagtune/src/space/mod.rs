@@ -77,7 +77,7 @@ impl TuningSpace {
                 let settings = own.filter_map(|step| axes.setting(step));
                 catalogue.flags(&Vec::from_iter(settings.map(|(knob, it)| (knob, it as i64))))
             };
-            let build = &mut variant.recipe;
+            let build = &mut variant.delta;
             build.compiler = recipe.compiler().map(|_| compiler.clone());
             for step in recipe.steps() {
                 match step {

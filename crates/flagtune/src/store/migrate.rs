@@ -130,7 +130,7 @@ fn conclude_with_recipes(conclusion: &mut Value) {
 
 /// The steps of a variant as far as they can be told, with all the flags of a kind as one.
 fn recipe_of(variant: &Variant) -> Recipe {
-    let build = &variant.recipe;
+    let build = &variant.delta;
     let flags = [Kind::Isa, Kind::Flags, Kind::Lto].into_iter().filter_map(|kind| {
         let own = build.flags.iter().filter(|flag| Kind::of_option(flag) == kind);
         let own: Vec<&str> = own.map(String::as_str).collect();

@@ -54,8 +54,8 @@ impl Study {
         if format == Format::Flags {
             // The other formats can hold a comment, and open with these.
             caveats
-                .extend(InstructionSet::needed_by(&variant.recipe.flags).map(|set| set.warning()));
-            let compiler = variant.recipe.compiler.as_ref();
+                .extend(InstructionSet::needed_by(&variant.delta.flags).map(|set| set.warning()));
+            let compiler = variant.delta.compiler.as_ref();
             caveats.extend(compiler.map(|it| format!("These flags are for {}.", it.command)));
         }
         let in_runs = |name: &String| {
@@ -99,7 +99,7 @@ impl Study {
                 it.recipe, it.gain.speedup
             )
         }));
-        if proof.is_some_and(|it| it.variant.recipe.pgo && it.profile.is_none()) {
+        if proof.is_some_and(|it| it.variant.delta.pgo && it.profile.is_none()) {
             let note = "This study has kept no profile, so the build needs one to be trained, as the \
                         exports say. Run `flagtune tune` again to have one in the folder.";
             written.notes.push(note.into());

@@ -82,11 +82,10 @@ impl Study {
             return Ok(None);
         };
         let answer = Answers::read(&self.store, &campaign)?.best(Track::Plain).cloned();
-        let mut recipe = answer.map_or(campaign.setup.baseline.clone(), |it| it.variant).recipe;
+        let mut delta = answer.map_or(campaign.setup.baseline.clone(), |it| it.variant).delta;
         let hottest = campaign.setup.hot_files.first();
-        let own = hottest.and_then(|(file, _)| recipe.files.remove(file)).unwrap_or_default();
-        let flags =
-            if recipe.compiler.is_none() { [recipe.flags, own].concat() } else { Vec::new() };
+        let own = hottest.and_then(|(file, _)| delta.files.remove(file)).unwrap_or_default();
+        let flags = if delta.compiler.is_none() { [delta.flags, own].concat() } else { Vec::new() };
         Ok(Some((campaign.options, flags)))
     }
 

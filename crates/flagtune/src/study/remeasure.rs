@@ -71,7 +71,7 @@ impl Study {
     ) -> Result<Revisit> {
         let mut config = Config::new(campaign.options.clone(), folder)?;
         if let Some(proof) = campaign.conclusion.as_ref().and_then(|it| it.best()) {
-            config.reversed_patches = proof.variant.recipe.patches.clone();
+            config.reversed_patches = proof.variant.delta.patches.clone();
         }
         let options = &config.options;
         let ran_elsewhere =

@@ -198,23 +198,23 @@ impl Summary {
         let plain = answers.best(Track::Plain);
         let mut variant = plain.map_or(setup.baseline, |proof| proof.variant.clone());
         if let Some(answer) = printed(campaign, plain) {
-            variant.recipe = answer.fitted().recipe;
+            variant.delta = answer.fitted().delta;
         }
         let workers = store.trials_by_worker(campaign.id)?;
         let rejections = store.rejections(campaign.id)?;
         let blames = if rejections.is_empty() { Vec::new() } else { blames(store, campaign)? };
-        let passes = variant.recipe.passes.iter();
+        let passes = variant.delta.passes.iter();
         let edits = |passes: &Passes| passes.edits.iter().map(ToString::to_string).collect();
         let mut summary = Self {
             passes: passes.clone().map(|(file, it)| (file.clone(), it.pipeline.clone())).collect(),
             pass_edits: passes.map(|(file, it)| (file.clone(), edits(it))).collect(),
             pass_trials: store.ordering(campaign.id)?.map_or(0, |it| it.memory.tries()),
             baseline_compiler: setup.compiler.as_ref().map(|compiler| compiler.command.clone()),
-            compiler: variant.recipe.compiler.or(setup.compiler).map(|compiler| compiler.command),
-            flags: variant.recipe.flags,
-            files: variant.recipe.files,
-            held: variant.recipe.held,
-            pgo: variant.recipe.pgo,
+            compiler: variant.delta.compiler.or(setup.compiler).map(|compiler| compiler.command),
+            flags: variant.delta.flags,
+            files: variant.delta.files,
+            held: variant.delta.held,
+            pgo: variant.delta.pgo,
             parameters: variant.parameters,
             trials: workers.iter().map(|(_, trials)| trials).sum(),
             workers: workers

@@ -75,7 +75,7 @@ impl Worker<'_> {
         let baseline = self.bench.lab().baseline.clone();
         let variants = LEVELS.map(|level| {
             let mut variant = baseline.variant.clone();
-            variant.recipe.flags.push(level.into());
+            variant.delta.flags.push(level.into());
             (level.to_string(), variant)
         });
         let measured = self
@@ -158,25 +158,25 @@ impl Worker<'_> {
     fn with_class(&self, answer: &Variant, class: Class) -> Option<Variant> {
         let mut variant = answer.clone();
         let compiler = answer
-            .recipe
+            .delta
             .compiler
             .as_ref()
             .or(Some(&self.builder.space.branches.first()?.compiler))?;
         let catalogue = catalogue(compiler, self.bench.lab(), Some(class)).ok()?;
         let lever = catalogue.levers.iter().find(|lever| lever.name == class.to_string())?;
         // Neither held files nor a ban on fusing would be needed if the class were allowed.
-        let had_held_files = !std::mem::take(&mut variant.recipe.held).is_empty();
-        variant.recipe.flags.retain(|flag| flag != "-mno-fma");
+        let had_held_files = !std::mem::take(&mut variant.delta.held).is_empty();
+        variant.delta.flags.retain(|flag| flag != "-mno-fma");
         // The search has judged the instruction set, and the class must not get the credit for it.
         let keeps_to_the_answer = |&(knob, _): &(usize, i64)| {
             let name = &catalogue.knobs[knob].name;
             had_held_files
                 || !names_a_processor(name)
-                || answer.recipe.flags.iter().any(|it| names_a_processor(it))
+                || answer.delta.flags.iter().any(|it| names_a_processor(it))
         };
         let settings: Vec<_> = lever.settings.iter().copied().filter(keeps_to_the_answer).collect();
         let Flags { program, unit } = catalogue.flags(&settings);
-        variant.recipe.flags.extend(program.into_iter().chain(unit));
+        variant.delta.flags.extend(program.into_iter().chain(unit));
         Some(variant)
     }
 

@@ -196,12 +196,12 @@ impl Worker<'_> {
     /// The recipe without each of its steps in turn, named by the step. Orders of passes go together.
     fn ablations(&self, recipe: &Recipe) -> Vec<(String, Variant)> {
         let space = &self.builder.space;
-        let flags = space.variant(recipe).recipe.flags;
+        let flags = space.variant(recipe).delta.flags;
         let steps = recipe.steps().filter(|step| step.kind() != Kind::Passes).map(|step| {
             let (name, shorter) = (step.to_string(), space.variant(&recipe.only(|it| it != step)));
             // What an option needs goes with it, unless another needs that too.
             let is_gone =
-                |flag: &&String| !shorter.recipe.flags.contains(flag) && !name.contains(*flag);
+                |flag: &&String| !shorter.delta.flags.contains(flag) && !name.contains(*flag);
             let needs = flags.iter().filter(|_| step.kind() != Kind::Compiler).filter(is_gone);
             (needs.map(|flag| format!("{flag} ")).collect::<String>() + &name, shorter)
         });

@@ -25,7 +25,7 @@ impl Worker<'_> {
         // The flag changes no code, but keeps the object cache from answering.
         let mut variant = lab.baseline.variant.clone();
         variant
-            .recipe
+            .delta
             .files
             .insert(unit.source.clone(), vec![format!("-frandom-seed={}", rand::random::<u32>())]);
         match lab.build_unguarded(variant) {

@@ -169,7 +169,7 @@ impl Builder {
     /// The recipe on every file, with the guard's restraints on its trial's `build`.
     pub fn variant_in_full(&self, recipe: &Recipe, build: &Candidate) -> Attempt<Variant> {
         let mut variant = self.lab.restrain(self.space.variant(recipe))?;
-        variant.recipe.held.extend(build.variant.recipe.held.iter().cloned());
+        variant.delta.held.extend(build.variant.delta.held.iter().cloned());
         Ok(variant)
     }
 }

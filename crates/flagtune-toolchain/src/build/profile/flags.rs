@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::build::link_flags::lto;
-use crate::{Family, Recipe};
+use crate::{Delta, Family};
 
 /// GCC otherwise knows a static function by its source's path, which differs in a clone. Some of its
 /// warnings about a profile have no name, so only `-Wno-error` keeps them from failing a build.
@@ -44,21 +44,21 @@ impl Phase {
     }
 
     /// The flags that go with [`option`](Self::option).
-    pub fn companions(self, family: Family, recipe: &Recipe) -> Vec<&'static str> {
+    pub fn companions(self, family: Family, delta: &Delta) -> Vec<&'static str> {
         match (self, family) {
             (Self::Generate, Family::Gcc) => GCC.into(),
             (Self::Use, Family::Gcc) => [&GCC[..], &GCC_USE].concat(),
             (Self::Generate, _) => CLANG.into(),
             (Self::Use, _) => {
-                let for_link = (lto(&recipe.flags) == Some(true)).then_some(CLANG_USE_WITH_LTO);
+                let for_link = (lto(&delta.flags) == Some(true)).then_some(CLANG_USE_WITH_LTO);
                 CLANG.into_iter().chain(CLANG_USE).chain(for_link).collect()
             }
         }
     }
 
     /// The flags for every compile and link.
-    pub fn flags(self, family: Family, recipe: &Recipe, folder: &Path) -> Vec<String> {
-        let companions = self.companions(family, recipe).into_iter().map(String::from);
+    pub fn flags(self, family: Family, delta: &Delta, folder: &Path) -> Vec<String> {
+        let companions = self.companions(family, delta).into_iter().map(String::from);
         [format!("{}{}", self.option(), folder.display())].into_iter().chain(companions).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! The profiles in the cache folder, and which recipe was built with which.
+//! The profiles in the cache folder, and which delta was built with which.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -13,7 +13,7 @@ use super::Profile;
 use crate::build::exceptions::shared_flags;
 use crate::build::link_flags::is_baggage;
 use crate::build::store::{Key, Store, digest_of};
-use crate::build::{BuildError, Context, Doing, Program, Recipe};
+use crate::build::{BuildError, Context, Delta, Doing, Program};
 use crate::options::spelling;
 use crate::{Compiler, Family, level};
 
@@ -26,10 +26,10 @@ const FILE_NAME: &str = "profile.json";
 /// Prefixes of the flags of rustc that Cargo leaves out of the hash in every symbol's name.
 const KEEP_RUST_NAMES: [&str; 3] = ["-Ctarget-", "-Cllvm-args", "-Cno-vectorize"];
 
-/// What of a recipe bears on the choice of its profile.
+/// What of a delta bears on the choice of its profile.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Need {
-    /// A digest of all that must be the same for two recipes to share a profile.
+    /// A digest of all that must be the same for two deltas to share a profile.
     kind: String,
     /// Its flags, each with the source that it is for, if it is not for all.
     flags: Vec<(String, String)>,
@@ -38,9 +38,9 @@ pub(super) struct Need {
 }
 
 impl Need {
-    pub fn of(recipe: &Recipe, compiler: &Compiler) -> Self {
-        let all = [("", &recipe.flags)].into_iter();
-        let lists = all.chain(recipe.files.iter().map(|(source, flags)| (&**source, flags)));
+    pub fn of(delta: &Delta, compiler: &Compiler) -> Self {
+        let all = [("", &delta.flags)].into_iter();
+        let lists = all.chain(delta.files.iter().map(|(source, flags)| (&**source, flags)));
         let flags: Vec<_> = lists
             .flat_map(|(source, flags)| {
                 spelling::flags(flags).into_iter().map(move |flag| (source.to_owned(), flag))
@@ -48,10 +48,10 @@ impl Need {
             .filter(|(_, flag)| !is_baggage(flag))
             .collect();
         // A macro may change the counts and leave the control flow, which is all that is checked.
-        let mut decisive = shared_flags(&recipe.flags, None);
+        let mut decisive = shared_flags(&delta.flags, None);
         match compiler.family {
             // GCC inlines by the level before it counts, so no try with another is worth a build.
-            Family::Gcc => decisive.extend(level(&recipe.flags).map(String::from)),
+            Family::Gcc => decisive.extend(level(&delta.flags).map(String::from)),
             Family::Clang => {}
             Family::Rustc => {
                 let renames = |flag: &str| !KEEP_RUST_NAMES.iter().any(|it| flag.starts_with(it));
@@ -60,10 +60,10 @@ impl Need {
             }
         }
         let (files, held) = (BTreeMap::new(), BTreeSet::new());
-        let rest = Recipe { compiler: None, flags: decisive, files, held, ..recipe.clone() };
-        let rest = serde_json::to_string(&rest).expect("a recipe is plain data");
+        let rest = Delta { compiler: None, flags: decisive, files, held, ..delta.clone() };
+        let rest = serde_json::to_string(&rest).expect("a delta is plain data");
         let kind = Key::default().text(&compiler.identity).text(rest).finish().to_string();
-        Self { kind, flags, held: recipe.held.clone() }
+        Self { kind, flags, held: delta.held.clone() }
     }
 
     /// The number of flags that only one of the two has, if the `other`'s profile might serve.
@@ -114,12 +114,12 @@ impl Kept {
         Ok(Self { store, scope, journal, choices: Mutex::new(choices) })
     }
 
-    /// The profile that this very recipe was built with.
+    /// The profile that this very delta was built with.
     pub fn chosen(&self, need: &Need) -> Option<Profile> {
         self.find(&self.lock(), need)
     }
 
-    /// The profile of the recipe that is most like this one.
+    /// The profile of the delta that is most like this one.
     pub fn nearest(&self, need: &Need) -> Option<Profile> {
         let choices = self.lock();
         let ranked = choices.iter().filter_map(|it| Some((need.distance(&it.need)?, it)));
@@ -128,7 +128,7 @@ impl Kept {
         ranked.into_iter().find_map(|(_, choice)| self.load(choice))
     }
 
-    /// Makes this the recipe's profile, unless it has one by now. Returns the one that it has.
+    /// Makes this the delta's profile, unless it has one by now. Returns the one that it has.
     pub fn choose(&self, need: &Need, profile: Profile) -> Result<Profile, BuildError> {
         let mut choices = self.lock();
         if let Some(earlier) = self.find(&choices, need) {

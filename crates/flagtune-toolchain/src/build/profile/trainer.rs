@@ -1,4 +1,4 @@
-//! Finds a recipe its profile: a kept one that fits, or else a new one.
+//! Finds a delta its profile: a kept one that fits, or else a new one.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use memchr::memmem;
 
 use super::kept::{Kept, Need};
 use super::{MERGED, Profile, gcc, tools, why_no_profiles};
-use crate::build::{BuildError, Built, Context, Doing, Program, Recipe, Train};
+use crate::build::{BuildError, Built, Context, Delta, Doing, Program, Train};
 use crate::workspace::{files_below, wipe};
 use crate::{Compiler, Family, Workspace};
 
@@ -88,20 +88,20 @@ pub(crate) struct Trainer<'a> {
 }
 
 impl Trainer<'_> {
-    /// Builds a recipe with the first profile that fits: that of the most similar recipe, one that
-    /// is trained on `cheaper`, or its own. From then on the recipe keeps that profile.
+    /// Builds a delta with the first profile that fits: that of the most similar delta, one that
+    /// is trained on `cheaper`, or its own. From then on the delta keeps that profile.
     ///
     /// No two calls of `train` overlap.
     pub fn build<T>(
         &self,
-        recipe: &Recipe,
-        cheaper: &Recipe,
-        train: impl Fn(&Recipe) -> Result<Profile, BuildError>,
+        delta: &Delta,
+        cheaper: &Delta,
+        train: impl Fn(&Delta) -> Result<Profile, BuildError>,
         build: impl Fn(&Profile, Fit) -> Result<T, BuildError>,
     ) -> Result<T, BuildError> {
-        let (kept, compiler) = (self.kept()?, self.compiler(recipe)?);
-        let (need, cheaper_need) = (Need::of(recipe, compiler), Need::of(cheaper, compiler));
-        let find_or_train = |find: &dyn Fn() -> Option<Profile>, trainee: &Recipe| {
+        let (kept, compiler) = (self.kept()?, self.compiler(delta)?);
+        let (need, cheaper_need) = (Need::of(delta, compiler), Need::of(cheaper, compiler));
+        let find_or_train = |find: &dyn Fn() -> Option<Profile>, trainee: &Delta| {
             if let Some(profile) = find() {
                 return Ok(profile);
             }
@@ -121,18 +121,18 @@ impl Trainer<'_> {
             }
             match build(&profile, Fit::Checked) {
                 Ok(built) if kept.choose(&need, profile.clone())? == profile => return Ok(built),
-                // Another thread has built the same recipe meanwhile, and its choice stands.
+                // Another thread has built the same delta meanwhile, and its choice stands.
                 Ok(_) => break,
                 Err(BuildError::Failed { what, .. }) if what == MISFIT => misfit = Some(profile),
                 Err(error) => return Err(error),
             }
         }
-        build(&find_or_train(&|| kept.chosen(&need), recipe)?, Fit::Trusted)
+        build(&find_or_train(&|| kept.chosen(&need), delta)?, Fit::Trusted)
     }
 
-    /// The recipe to instrument for this one's profile. Fails if its compiler cannot use one.
-    pub fn trainee(&self, recipe: &Recipe) -> Result<Recipe, BuildError> {
-        let compiler = self.compiler(recipe)?;
+    /// The delta to instrument for this one's profile. Fails if its compiler cannot use one.
+    pub fn trainee(&self, delta: &Delta) -> Result<Delta, BuildError> {
+        let compiler = self.compiler(delta)?;
         if let Some(message) = why_no_profiles(compiler, &self.profiles.context.supervisor) {
             return Err(BuildError::Failed { what: "no profile can be used".into(), message });
         }
@@ -144,7 +144,7 @@ impl Trainer<'_> {
             (Family::Rustc, true) => Some("-Cllvm-args=-instrprof-atomic-counter-update-all"),
             (_, false) => None,
         };
-        let mut trainee = recipe.clone();
+        let mut trainee = delta.clone();
         trainee.flags.extend(counters.map(String::from));
         Ok(trainee)
     }
@@ -152,7 +152,7 @@ impl Trainer<'_> {
     /// Runs the workloads on a trainee that was built in `copy`, and writes its counts to `folder`.
     pub fn run(
         &self,
-        trainee: &Recipe,
+        trainee: &Delta,
         instrumented: &Built,
         folder: &Path,
         copy: &Workspace,
@@ -179,8 +179,8 @@ impl Trainer<'_> {
         Ok(Profile::new([(MERGED.into(), fs::read(&merged).doing("read", &merged)?)]))
     }
 
-    fn compiler<'a>(&'a self, recipe: &'a Recipe) -> Result<&'a Compiler, BuildError> {
-        let compiler = recipe.compiler.as_ref().or(self.program.facts().compiler.as_ref());
+    fn compiler<'a>(&'a self, delta: &'a Delta) -> Result<&'a Compiler, BuildError> {
+        let compiler = delta.compiler.as_ref().or(self.program.facts().compiler.as_ref());
         compiler.ok_or_else(|| BuildError::Refused("a profile needs GCC, Clang or rustc".into()))
     }
 

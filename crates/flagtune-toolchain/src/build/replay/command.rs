@@ -1,4 +1,4 @@
-//! What a recipe makes of each step: its key in the store, and its command.
+//! What a delta makes of each step: its key in the store, and its command.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -10,13 +10,13 @@ use flagtune_measure::Process;
 
 use super::{Results, made_by};
 use crate::build::exceptions::shared_flags;
+use crate::build::graph::{Action, Arg, Graph, Step, joined};
 use crate::build::invocation::Source;
 use crate::build::plain_path::PlainPath;
-use crate::build::plan::{Action, Arg, Plan, Step, joined};
 use crate::build::profile::gcc::Counts;
 use crate::build::profile::{Fit, Phase};
 use crate::build::store::{Digest, Key, MODULES};
-use crate::build::{BuildError, Doing, QUIET_CLANG, Recipe, depfile, link_flags, overriding, tool};
+use crate::build::{BuildError, Delta, Doing, QUIET_CLANG, depfile, link_flags, overriding, tool};
 use crate::passes::{NO_PASSES, PRINT_PIPELINE, TO_BITCODE};
 use crate::{Compiler, Family, Language, Passes, Workspace};
 
@@ -48,16 +48,16 @@ pub(super) enum Part<'a> {
     Pipeline,
 }
 
-/// A plan with a recipe applied.
+/// A graph with a delta applied.
 pub(super) struct Variation<'a> {
-    pub plan: &'a Plan,
+    pub graph: &'a Graph,
     /// Whether any object may be left for the link to compile.
     pub lto: bool,
-    recipe: &'a Recipe,
+    delta: &'a Delta,
     pub compiler: &'a Compiler,
-    /// The programs that replace the plan's, if the recipe has its own compiler.
+    /// The programs that replace the graph's, if the delta has its own compiler.
     drivers: BTreeMap<Language, String>,
-    /// The program that replaces the plan's archivers, if one does.
+    /// The program that replaces the graph's archivers, if one does.
     pub archiver: Option<PathBuf>,
     /// The flags for every compile and link.
     flags: Vec<String>,
@@ -77,15 +77,15 @@ pub(super) struct Command {
 
 impl<'a> Variation<'a> {
     pub fn new(
-        plan: &'a Plan,
+        graph: &'a Graph,
         baseline: &'a Compiler,
-        recipe: &'a Recipe,
+        delta: &'a Delta,
         profile: Option<Profiling<'a>>,
     ) -> Result<Self, BuildError> {
-        let compiler = recipe.compiler.as_ref().unwrap_or(baseline);
+        let compiler = delta.compiler.as_ref().unwrap_or(baseline);
         let mut drivers = BTreeMap::new();
-        for step in plan.steps.iter().filter(|step| step.tool.compiler.is_some()) {
-            if recipe.compiler.is_some() && !drivers.contains_key(&step.tool.driver) {
+        for step in graph.steps.iter().filter(|step| step.tool.compiler.is_some()) {
+            if delta.compiler.is_some() && !drivers.contains_key(&step.tool.driver) {
                 let driver = compiler.driver(step.tool.driver).map_err(|error| {
                     BuildError::Failed { what: step.describe(), message: error.to_string() }
                 })?;
@@ -93,13 +93,13 @@ impl<'a> Variation<'a> {
             }
         }
         let flags_with = |folder: fn(Profiling<'a>) -> &'a Path| {
-            let added = profile.map(|it| it.phase.flags(compiler.family, recipe, folder(it)));
-            [overriding(&recipe.flags), added.unwrap_or_default()].concat()
+            let added = profile.map(|it| it.phase.flags(compiler.family, delta, folder(it)));
+            [overriding(&delta.flags), added.unwrap_or_default()].concat()
         };
         let (flags, keyed) = (flags_with(|it| it.folder), flags_with(|it| it.label));
         let asks_for_lto = |flags| link_flags::lto(flags) == Some(true);
-        let lto = plan.lto || asks_for_lto(&flags) || recipe.files.values().any(asks_for_lto);
-        if !recipe.passes.is_empty() && (lto || recipe.pgo) {
+        let lto = graph.lto || asks_for_lto(&flags) || delta.files.values().any(asks_for_lto);
+        if !delta.passes.is_empty() && (lto || delta.pgo) {
             return Err(BuildError::Refused(
                 "a pass order cannot be combined with link-time or profile-guided optimisation"
                     .into(),
@@ -114,9 +114,9 @@ impl<'a> Variation<'a> {
         let link_key = if lto { compile_key } else { key(link_flags::heeded(&keyed, compiler)) };
         let counts = BTreeMap::new();
         Ok(Self {
-            plan,
+            graph,
             lto,
-            recipe,
+            delta,
             compiler,
             drivers,
             archiver: None,
@@ -133,7 +133,7 @@ impl<'a> Variation<'a> {
         if self.profile.is_none() || self.compiler.family != Family::Gcc {
             return self;
         }
-        for (index, step) in self.plan.steps.iter().enumerate() {
+        for (index, step) in self.graph.steps.iter().enumerate() {
             let is_tuned = step.tool.compiler.is_some() && !self.is_held(index);
             let Some(source) = step.source().filter(|_| is_tuned) else { continue };
             let source = step.tool.cwd.join(&source.path);
@@ -144,17 +144,17 @@ impl<'a> Variation<'a> {
     }
 
     fn own_flags(&self, step: &Step) -> &[String] {
-        step.unit().and_then(|unit| self.recipe.files.get(&**unit)).map_or(&[], Vec::as_slice)
+        step.unit().and_then(|unit| self.delta.files.get(&**unit)).map_or(&[], Vec::as_slice)
     }
 
-    /// All the flags that a step gets, if the recipe or the build holds it.
+    /// All the flags that a step gets, if the delta or the build holds it.
     fn held_flags(&self, index: usize) -> Option<Vec<String>> {
-        let step = &self.plan.steps[index];
-        if self.recipe.held.contains(&**step.unit()?) {
-            let shared = shared_flags(&self.recipe.flags, None);
+        let step = &self.graph.steps[index];
+        if self.delta.held.contains(&**step.unit()?) {
+            let shared = shared_flags(&self.delta.flags, None);
             return Some(overriding(shared.iter().chain(self.own_flags(step))));
         }
-        Some(overriding(&shared_flags(&self.recipe.flags, Some(self.plan.hold_of(index)?))))
+        Some(overriding(&shared_flags(&self.delta.flags, Some(self.graph.hold_of(index)?))))
     }
 
     pub fn is_held(&self, index: usize) -> bool {
@@ -163,14 +163,14 @@ impl<'a> Variation<'a> {
 
     /// The step's own pass order, if it has one.
     pub fn passes(&self, index: usize) -> Option<&'a Passes> {
-        self.recipe.passes.get(&**self.plan.steps[index].unit()?).filter(|_| !self.is_held(index))
+        self.delta.passes.get(&**self.graph.steps[index].unit()?).filter(|_| !self.is_held(index))
     }
 
     /// Covers a step's command and the contents of the results that it reads.
     pub fn key(&self, index: usize, results: &Results) -> Digest {
-        let step = &self.plan.steps[index];
+        let step = &self.graph.steps[index];
         let mut key = Key::default();
-        key.bytes(self.plan.digests[index].as_bytes());
+        key.bytes(self.graph.digests[index].as_bytes());
         if let Some(flags) = self.held_flags(index) {
             flags.iter().fold(key.text(&self.compiler.identity), Key::text);
         } else if step.tool.compiler.is_some() {
@@ -198,7 +198,7 @@ impl<'a> Variation<'a> {
         folder: &Path,
         workspace: &Workspace,
     ) -> Result<Command, BuildError> {
-        let step = &self.plan.steps[index];
+        let step = &self.graph.steps[index];
         let is_lto_link = self.lto && matches!(step.action, Action::Link);
         let plain = is_lto_link.then(|| PlainPath::to(folder)).transpose()?;
         let folder = plain.as_ref().map_or(folder, |plain| &plain.path);
@@ -236,7 +236,7 @@ impl<'a> Variation<'a> {
     }
 
     pub fn tuned_flags(&self, index: usize) -> Vec<String> {
-        let step = &self.plan.steps[index];
+        let step = &self.graph.steps[index];
         if step.tool.compiler.is_none() {
             return Vec::new();
         }
@@ -249,7 +249,7 @@ impl<'a> Variation<'a> {
             flags.push(QUIET_CLANG.into());
         } else if step.flags().any(|flag| flag.starts_with("-g")) {
             // GCC's code is the same without debug information, and compiles a quarter faster. It
-            // goes first, so that a recipe can still ask for it.
+            // goes first, so that a delta can still ask for it.
             if !flags.is_empty() && matches!(step.action, Action::Compile { .. }) {
                 flags.insert(0, "-g0".into());
             }

@@ -1,4 +1,4 @@
-//! Runs a plan with a recipe's flags, skipping the steps whose results are known.
+//! Runs a graph with a delta's flags, skipping the steps whose results are known.
 
 mod command;
 mod orderable;
@@ -16,12 +16,12 @@ use self::command::{Part, Profiling, Variation};
 pub use self::orderable::{Compiled, Orderable};
 use super::built::{Object, Placed};
 use super::exceptions::FAT_OBJECTS;
+use super::graph::{Action, Arg, Graph, Step};
 use super::ledger::Ledger;
-use super::plan::{Action, Arg, Plan, Step};
 use super::profile::{Fit, PROFILE_SHARE, Phase, Trainer};
 use super::seeds::Seed;
 use super::store::{Digest, Entry, MODULES, Store};
-use super::{BuildError, Built, Context, Profile, Recipe, Unit, link_flags, tool};
+use super::{BuildError, Built, Context, Delta, Profile, Unit, link_flags, tool};
 use crate::{Compiler, Family};
 
 /// Where GNU `ar` finds the plugin that reads GCC's LTO objects, below the prefix that it is in.
@@ -35,10 +35,10 @@ pub(crate) fn image_store(context: &Context) -> Result<Store, BuildError> {
     Store::open(context.workspace.folder("images")?, context.cache_limit / IMAGE_SHARE)
 }
 
-/// What each step of a plan made.
+/// What each step of a graph made.
 type Results = Vec<Option<Arc<Entry>>>;
 
-/// Builds candidates from plans.
+/// Builds candidates from graphs.
 pub(super) struct Replayer {
     context: Context,
     compiler: Compiler,
@@ -59,11 +59,11 @@ impl Replayer {
         context: &Context,
         compiler: &Compiler,
         images: Arc<Store>,
-        plan: &Plan,
+        graph: &Graph,
         read: impl IntoIterator<Item = PathBuf>,
         seeds: Vec<Seed>,
     ) -> Result<(Self, Built), BuildError> {
-        let ledger = Ledger::open(context.workspace.clone(), &context.cache, plan.digest())?;
+        let ledger = Ledger::open(context.workspace.clone(), &context.cache, graph.digest())?;
         ledger.note(read, true)?;
         let limit = context.cache_limit
             - context.cache_limit / IMAGE_SHARE
@@ -77,10 +77,10 @@ impl Replayer {
             baseline: Vec::new(),
             optimisers: Mutex::default(),
         };
-        let _in_use = replayer.take_in(seeds, plan)?;
+        let _in_use = replayer.take_in(seeds, graph)?;
         // The watch sees what `-MD` does not: `.incbin`, linker scripts, response files.
         let (outcome, opened) =
-            context.workspace.watching(|| replayer.run(plan, &Recipe::default(), None));
+            context.workspace.watching(|| replayer.run(graph, &Delta::default(), None));
         let (built, results) = outcome?;
         replayer.ledger.note(opened, true)?;
         replayer.ledger.seal()?;
@@ -89,12 +89,12 @@ impl Replayer {
     }
 
     /// Stores the seeds as the results of the baseline's steps. One that is unfit is left to compile.
-    fn take_in(&self, seeds: Vec<Seed>, plan: &Plan) -> Result<Results, BuildError> {
-        let recipe = Recipe::default();
-        let variation = Variation::new(plan, &self.compiler, &recipe, None)?;
+    fn take_in(&self, seeds: Vec<Seed>, graph: &Graph) -> Result<Results, BuildError> {
+        let delta = Delta::default();
+        let variation = Variation::new(graph, &self.compiler, &delta, None)?;
         in_parallel(seeds, self.context.supervisor.slots(), |seed| {
             let key = variation.key(seed.index, &Results::new());
-            let stored = self.objects.get(key, &plan.steps[seed.index].name, |folder| {
+            let stored = self.objects.get(key, &graph.steps[seed.index].name, |folder| {
                 self.ledger.note(seed.copy_to(folder, &self.context)?, true)?;
                 Ok(seed.took)
             });
@@ -115,9 +115,9 @@ impl Replayer {
         self.files_read().iter().filter_map(|file| self.context.workspace.original(file)).collect()
     }
 
-    /// The units of the baseline's plan, and the time of its other steps.
-    pub fn costs(&self, plan: &Plan) -> (Vec<Unit>, Duration) {
-        plan.costs(self.baseline.iter().map(|entry| entry.took))
+    /// The units of the baseline's graph, and the time of its other steps.
+    pub fn costs(&self, graph: &Graph) -> (Vec<Unit>, Duration) {
+        graph.costs(self.baseline.iter().map(|entry| entry.took))
     }
 
     /// The folder of the Fortran modules that a step of the baseline made.
@@ -125,39 +125,39 @@ impl Replayer {
         Some(self.baseline.get(step)?.folder().join(MODULES))
     }
 
-    /// Builds a candidate. The plan has the baseline's steps, though their words may differ.
+    /// Builds a candidate. The graph has the baseline's steps, though their words may differ.
     pub fn build(
         &self,
-        plan: &Plan,
-        recipe: &Recipe,
+        graph: &Graph,
+        delta: &Delta,
         trainer: &Trainer,
     ) -> Result<Built, BuildError> {
-        let recipe = &self.without_fat_objects(plan, recipe);
-        if !recipe.pgo {
-            return Ok(self.run(plan, recipe, None)?.0);
+        let delta = &self.without_fat_objects(graph, delta);
+        if !delta.pgo {
+            return Ok(self.run(graph, delta, None)?.0);
         }
         let workspace = &self.context.workspace;
-        let train = |recipe: &Recipe| {
+        let train = |delta: &Delta| {
             // Objects name this folder, so only with one path can a later training reuse them.
             let folder = &workspace.folder("tmp")?.join("training");
             let profiling =
                 Profiling { phase: Phase::Generate, folder, label: folder, fit: Fit::Trusted };
-            let trainee = trainer.trainee(recipe)?;
-            trainer.run(&trainee, &self.run(plan, &trainee, Some(profiling))?.0, folder, workspace)
+            let trainee = trainer.trainee(delta)?;
+            trainer.run(&trainee, &self.run(graph, &trainee, Some(profiling))?.0, folder, workspace)
         };
         let build = |profile: &Profile, fit| {
             let (folder, digest) = (workspace.temporary_folder()?, profile.digest().to_string());
             profile.write(folder.path())?;
             let profiling =
                 Profiling { phase: Phase::Use, folder: folder.path(), label: digest.as_ref(), fit };
-            Ok(self.run(plan, recipe, Some(profiling))?.0.with_profile(Some(profile)))
+            Ok(self.run(graph, delta, Some(profiling))?.0.with_profile(Some(profile)))
         };
         // Counting comes before anything that LTO changes, and its link is slow.
         let is_idle = |flag: &str| link_flags::is_part_of_lto(flag) || link_flags::is_baggage(flag);
-        let flags = recipe.flags.iter().filter(|flag| !is_idle(flag));
+        let flags = delta.flags.iter().filter(|flag| !is_idle(flag));
         trainer.build(
-            recipe,
-            &Recipe { flags: flags.cloned().collect(), ..recipe.clone() },
+            delta,
+            &Delta { flags: flags.cloned().collect(), ..delta.clone() },
             train,
             build,
         )
@@ -165,21 +165,21 @@ impl Replayer {
 
     /// A replay links all that it compiles, so the machine code in a fat object goes unread. Only
     /// `ar` may need it, to list the object's symbols, unless that can read the compiler's own form.
-    fn without_fat_objects(&self, plan: &Plan, recipe: &Recipe) -> Recipe {
+    fn without_fat_objects(&self, graph: &Graph, delta: &Delta) -> Delta {
         let has_plugin = |step: &Step| {
             let archiver = Path::new(&step.tool.program).canonicalize().unwrap_or_default();
             archiver.ancestors().nth(2).is_some_and(|prefix| prefix.join(GCC_PLUGIN).exists())
         };
-        let mut archives = plan.steps.iter().filter(|it| matches!(it.action, Action::Archive));
-        let compiler = recipe.compiler.as_ref().unwrap_or(&self.compiler);
-        let mut slim = recipe.clone();
+        let mut archives = graph.steps.iter().filter(|it| matches!(it.action, Action::Archive));
+        let compiler = delta.compiler.as_ref().unwrap_or(&self.compiler);
+        let mut slim = delta.clone();
         slim.flags.retain(|flag| flag != FAT_OBJECTS);
-        let can_slim = slim != *recipe
+        let can_slim = slim != *delta
             && match compiler.family {
                 Family::Gcc => archives.all(has_plugin),
                 _ => self.llvm_ar(compiler).is_some(),
             };
-        if can_slim { slim } else { recipe.clone() }
+        if can_slim { slim } else { delta.clone() }
     }
 
     /// The archiver of a Clang's own version. GNU `ar` may ask an older LLVM to read its bitcode.
@@ -190,16 +190,16 @@ impl Replayer {
 
     fn run(
         &self,
-        plan: &Plan,
-        recipe: &Recipe,
+        graph: &Graph,
+        delta: &Delta,
         profile: Option<Profiling>,
     ) -> Result<(Built, Results), BuildError> {
-        let mut variation = Variation::new(plan, &self.compiler, recipe, profile)?
+        let mut variation = Variation::new(graph, &self.compiler, delta, profile)?
             .naming_counts(&self.context.workspace);
         variation.archiver = variation.lto.then(|| self.llvm_ar(variation.compiler)).flatten();
-        let mut results: Results = vec![None; plan.steps.len()];
+        let mut results: Results = vec![None; graph.steps.len()];
         let work = Mutex::new(Duration::ZERO);
-        for wave in &plan.waves {
+        for wave in &graph.waves {
             let mut missing = Vec::new();
             for &step in wave {
                 let key = variation.key(step, &results);
@@ -219,10 +219,10 @@ impl Replayer {
             })?;
             made.into_iter().for_each(|(step, entry)| results[step] = Some(entry));
         }
-        let placed = plan.targets.iter().map(|target| Placed {
+        let placed = graph.targets.iter().map(|target| Placed {
             entry: made_by(&results, target.link).clone(),
             path: target.path.clone(),
-            objects: if variation.lto { Vec::new() } else { objects(plan, target.link, &results) },
+            objects: if variation.lto { Vec::new() } else { objects(graph, target.link, &results) },
         });
         let work = work.into_inner().unwrap_or_else(PoisonError::into_inner);
         Ok((Built::new(placed.collect(), work)?, results))
@@ -236,7 +236,7 @@ impl Replayer {
         results: &Results,
         work: &Mutex<Duration>,
     ) -> Result<Arc<Entry>, BuildError> {
-        let step = &variation.plan.steps[index];
+        let step = &variation.graph.steps[index];
         self.store(variation, index).get(key, &step.name, |folder| {
             let command =
                 variation.command((index, part), results, folder, &self.context.workspace)?;
@@ -251,7 +251,7 @@ impl Replayer {
     }
 
     fn store(&self, variation: &Variation, step: usize) -> &Store {
-        let is_compile = matches!(variation.plan.steps[step].action, Action::Compile { .. });
+        let is_compile = matches!(variation.graph.steps[step].action, Action::Compile { .. });
         if is_compile { &self.objects } else { &self.images }
     }
 
@@ -259,7 +259,7 @@ impl Replayer {
     fn limits(&self, variation: &Variation, step: usize) -> Limits {
         let Some(entry) = self.baseline.get(step) else { return Limits::default() };
         // Link-time optimisation moves all of the compiling into the link.
-        let took = match variation.plan.steps[step].action {
+        let took = match variation.graph.steps[step].action {
             Action::Link if variation.lto => self.baseline.iter().map(|entry| entry.took).sum(),
             _ => entry.took,
         };
@@ -267,7 +267,7 @@ impl Replayer {
     }
 }
 
-impl Plan {
+impl Graph {
     /// The units that are tuned and the total time of the other steps, given each step's time.
     pub(super) fn costs(&self, times: impl Iterator<Item = Duration>) -> (Vec<Unit>, Duration) {
         let (mut units, mut link_time) = (BTreeMap::<&str, Unit>::new(), Duration::ZERO);
@@ -302,18 +302,18 @@ fn made_by(results: &Results, step: usize) -> &Arc<Entry> {
 }
 
 /// The objects that a link is given, directly or in archives.
-fn objects(plan: &Plan, link: usize, results: &Results) -> Vec<Object> {
+fn objects(graph: &Graph, link: usize, results: &Results) -> Vec<Object> {
     let mut objects = Vec::new();
-    for (place, arg) in plan.steps[link].args.iter().enumerate() {
+    for (place, arg) in graph.steps[link].args.iter().enumerate() {
         let Arg::Output(input) = *arg else { continue };
-        let (members, archive) = match plan.steps[input].action {
+        let (members, archive) = match graph.steps[input].action {
             Action::Compile { .. } => (vec![input], None),
-            Action::Archive => (plan.steps[input].inputs().collect(), Some(place)),
+            Action::Archive => (graph.steps[input].inputs().collect(), Some(place)),
             Action::Link => continue,
         };
         objects.extend(members.into_iter().map(|member| Object {
             entry: made_by(results, member).clone(),
-            unit: plan.steps[member].unit().cloned(),
+            unit: graph.steps[member].unit().cloned(),
             archive,
         }));
     }

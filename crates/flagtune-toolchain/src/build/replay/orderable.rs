@@ -9,17 +9,17 @@ use flagtune_pipeline::{Edit, Pipeline};
 
 use super::Replayer;
 use super::command::{Part, Variation};
-use crate::build::plan::Plan;
+use crate::build::graph::Graph;
 use crate::build::store::Entry;
-use crate::build::{BuildError, Doing, Recipe, tool};
+use crate::build::{BuildError, Delta, Doing, tool};
 use crate::passes::{opt_options, readings};
 use crate::{Passes, repertoire, rules_out_ordering};
 
 /// A source whose unedited pipeline is known to give the code that plain Clang gives.
 pub struct Orderable<'a> {
     replayer: &'a Replayer,
-    plan: Cow<'a, Plan>,
-    recipe: Recipe,
+    graph: Cow<'a, Graph>,
+    delta: Delta,
     /// Those that compile it: there are two if it goes into both kinds of library.
     steps: Vec<usize>,
     start: Pipeline,
@@ -70,27 +70,27 @@ impl Compiled {
 impl<'a> Orderable<'a> {
     pub(in crate::build) fn open(
         replayer: &'a Replayer,
-        plan: Cow<'a, Plan>,
-        recipe: &Recipe,
+        graph: Cow<'a, Graph>,
+        delta: &Delta,
         source: &str,
     ) -> Result<Self, BuildError> {
         let refuse = |why: &str| Err(BuildError::Refused(why.into()));
-        let recipe = Recipe { passes: Default::default(), ..recipe.clone() };
-        let variation = Variation::new(&plan, &replayer.compiler, &recipe, None)?;
-        if recipe.held.contains(source) {
+        let delta = Delta { passes: Default::default(), ..delta.clone() };
+        let variation = Variation::new(&graph, &replayer.compiler, &delta, None)?;
+        if delta.held.contains(source) {
             return refuse("it is left alone");
         }
         let compiles = |step: &usize| {
-            plan.steps[*step].unit().is_some_and(|it| **it == *source) && !variation.is_held(*step)
+            graph.steps[*step].unit().is_some_and(|it| **it == *source) && !variation.is_held(*step)
         };
-        let steps: Vec<_> = (0..plan.steps.len()).filter(compiles).collect();
+        let steps: Vec<_> = (0..graph.steps.len()).filter(compiles).collect();
         let Some(&first) = steps.first() else { return refuse("the build does not compile it") };
-        if variation.lto || recipe.pgo {
+        if variation.lto || delta.pgo {
             return refuse("it is built with link-time or profile-guided optimisation");
         }
         replayer.opt(variation.compiler)?;
         for &index in &steps {
-            let step = &plan.steps[index];
+            let step = &graph.steps[index];
             let family = step.tool.compiler.as_ref().map(|compiler| compiler.family);
             if family != Some(replayer.compiler.family) || step.inputs().next().is_some() {
                 return refuse("it is not compiled by Clang");
@@ -122,7 +122,7 @@ impl<'a> Orderable<'a> {
             let unedited =
                 Passes { edits: Vec::new(), pipeline: start.to_string(), options: options.clone() };
             if compile(replayer, &variation, &steps, &unedited)?.loaded == plain.loaded {
-                return Ok(Self { replayer, plan, recipe, steps, start, options, plain });
+                return Ok(Self { replayer, graph, delta, steps, start, options, plain });
             }
         }
         refuse("`opt` does not reproduce plain Clang's code")
@@ -138,7 +138,7 @@ impl<'a> Orderable<'a> {
         &self.plain
     }
 
-    /// What a [`Recipe`] needs to build the source with these edits.
+    /// What a [`Delta`] needs to build the source with these edits.
     pub fn passes(&self, edits: &[Edit]) -> Passes {
         let pipeline = self.start.edited(edits, repertoire()).to_string();
         Passes { edits: edits.into(), pipeline, options: self.options.clone() }
@@ -146,7 +146,7 @@ impl<'a> Orderable<'a> {
 
     /// Compiles the source with these edits. A later build with them only has to link.
     pub fn compile(&self, edits: &[Edit]) -> Result<Compiled, BuildError> {
-        let variation = Variation::new(&self.plan, &self.replayer.compiler, &self.recipe, None)?;
+        let variation = Variation::new(&self.graph, &self.replayer.compiler, &self.delta, None)?;
         let compiled = compile(self.replayer, &variation, &self.steps, &self.passes(edits))?;
         // A buffer's size is known only where inlining and the like have brought it to the call.
         if compiled.checked_calls < self.plain.checked_calls {

@@ -49,7 +49,7 @@ impl Replayer {
                 // A crash would otherwise take seconds to print its stack.
                 .env("LLVM_DISABLE_SYMBOLIZATION", "1")
                 .limits(self.limits(variation, index));
-            let what = format!("opt, {},", variation.plan.steps[index].describe());
+            let what = format!("opt, {},", variation.graph.steps[index].describe());
             let took = tool::run(&self.context.supervisor, &process, &what)?.wall;
             *work.lock().unwrap_or_else(PoisonError::into_inner) += took;
             Ok(took)

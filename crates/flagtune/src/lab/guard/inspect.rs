@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use flagtune_measure::{Census, Change, Fault};
-use flagtune_toolchain::{Built, Class, Language, Recipe};
+use flagtune_toolchain::{Built, Class, Delta, Language};
 
 use super::lines::{Files, Lined};
 use super::repair::{Culprit, Repair};
@@ -27,7 +27,7 @@ impl Objection {
     }
 }
 
-/// The part of a recipe that changes the source rather than how it is compiled: its macros and the
+/// The part of a delta that changes the source rather than how it is compiled: its macros and the
 /// values in its commands. Those are the user's own choices, so each has a reference of its own.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct SourceChoices {
@@ -36,9 +36,9 @@ pub(super) struct SourceChoices {
 }
 
 impl SourceChoices {
-    fn of(recipe: &Recipe) -> Self {
-        let macros = recipe.flags.iter().filter(|flag| is_macro(flag)).cloned().collect();
-        Self { macros, parameters: recipe.parameters.clone() }
+    fn of(delta: &Delta) -> Self {
+        let macros = delta.flags.iter().filter(|flag| is_macro(flag)).cloned().collect();
+        Self { macros, parameters: delta.parameters.clone() }
     }
 }
 
@@ -60,7 +60,7 @@ impl Lab {
     /// Whether the baseline calls `fma`.
     pub fn calls_fma(&self) -> Attempt<bool> {
         Ok(self.baseline.built.is_some()
-            && self.reference(&self.baseline.variant.recipe)?.census.calls_fma())
+            && self.reference(&self.baseline.variant.delta)?.census.calls_fma())
     }
 
     pub(super) fn inspect(&self, candidate: &Candidate) -> Attempt<Option<Objection>> {
@@ -68,12 +68,12 @@ impl Lab {
         if !self.forbids(Fault::Check) && !self.forbids(Fault::Rounding) {
             return Ok(None);
         }
-        let (census, recipe) = (census_of(built)?, &candidate.variant.recipe);
-        let baseline = self.reference(&self.baseline.variant.recipe)?;
+        let (census, delta) = (census_of(built)?, &candidate.variant.delta);
+        let baseline = self.reference(&self.baseline.variant.delta)?;
         if census.digest() == baseline.census.digest() {
             return Ok(None);
         }
-        let reference = self.reference(recipe)?;
+        let reference = self.reference(delta)?;
         if reference.census.fuses_more_than(&baseline.census) && self.forbids(Fault::Rounding) {
             let what = "its parameters bring in fused multiply-add instructions".into();
             return Ok(self.objection(vec![Change { fault: Fault::Rounding, what, spot: None }]));
@@ -85,14 +85,14 @@ impl Lab {
         let fused = |built: &Built| built.image().fused_multiply_adds;
         if reference.census.calls_fma()
             && fused(built) > fused(built_of(&reference.candidate))
-            && self.may_contract(recipe)
+            && self.may_contract(delta)
             && self.forbids(Fault::Rounding)
         {
             let what = "it has fused multiply-adds, and no -ffp-contract=off".into();
             return Ok(self.objection(vec![Change { fault: Fault::Rounding, what, spot: None }]));
         }
-        let compiler = recipe.compiler.as_ref().map(|it| it.identity.clone());
-        let key = (census.digest(), compiler, Repair::in_force(recipe));
+        let compiler = delta.compiler.as_ref().map(|it| it.identity.clone());
+        let key = (census.digest(), compiler, Repair::in_force(delta));
         let compare = || self.compare_calls(candidate, &census, &reference);
         Ok(Option::clone(&*reference.objections.get(key, compare)?))
     }
@@ -113,21 +113,21 @@ impl Lab {
     }
 
     /// Whether the compiler has leave to fuse a product and a sum in some file that is tuned.
-    fn may_contract(&self, recipe: &Recipe) -> bool {
+    fn may_contract(&self, delta: &Delta) -> bool {
         let units = self.facts().into_iter().flat_map(|facts| &facts.units);
         let mut tuned =
-            units.filter(|it| it.language != Language::Rust && !recipe.held.contains(&it.source));
+            units.filter(|it| it.language != Language::Rust && !delta.held.contains(&it.source));
         tuned.any(|unit| {
-            let own = recipe.files.get(&unit.source).into_iter().flatten();
-            let mut flags = unit.flags.iter().chain(&recipe.flags).chain(own);
+            let own = delta.files.get(&unit.source).into_iter().flatten();
+            let mut flags = unit.flags.iter().chain(&delta.flags).chain(own);
             flags
                 .rfind(|flag| flag.starts_with("-ffp-contract="))
                 .is_none_or(|it| it != NO_CONTRACTION)
         })
     }
 
-    pub(super) fn has_baselines_source(&self, recipe: &Recipe) -> bool {
-        SourceChoices::of(recipe) == SourceChoices::of(&self.baseline.variant.recipe)
+    pub(super) fn has_baselines_source(&self, delta: &Delta) -> bool {
+        SourceChoices::of(delta) == SourceChoices::of(&self.baseline.variant.delta)
     }
 
     pub(super) fn forbids(&self, fault: Fault) -> bool {
@@ -137,16 +137,16 @@ impl Lab {
         }
     }
 
-    pub(super) fn reference(&self, recipe: &Recipe) -> Attempt<Arc<Reference>> {
-        let choices = SourceChoices::of(recipe);
+    pub(super) fn reference(&self, delta: &Delta) -> Attempt<Arc<Reference>> {
+        let choices = SourceChoices::of(delta);
         self.guard.references.get(choices.clone(), || {
             let mut variant = self.baseline.variant.clone();
-            let candidate = if choices == SourceChoices::of(&variant.recipe) {
+            let candidate = if choices == SourceChoices::of(&variant.delta) {
                 self.baseline.clone()
             } else {
-                variant.recipe.flags.retain(|flag| !is_macro(flag));
-                variant.recipe.flags.extend(choices.macros);
-                variant.recipe.parameters = choices.parameters;
+                variant.delta.flags.retain(|flag| !is_macro(flag));
+                variant.delta.flags.extend(choices.macros);
+                variant.delta.parameters = choices.parameters;
                 self.build_unguarded(variant)?
             };
             let census = census_of(built_of(&candidate))?;
@@ -163,17 +163,17 @@ impl Lab {
         if !self.can_trace() {
             return Ok(self.objection(census.changes_since(&reference.census)));
         }
-        let recipe = &candidate.variant.recipe;
+        let delta = &candidate.variant.delta;
         let [before, after] = self.lined_pair(reference, candidate, census)?;
         let (mut changes, mut culprits) = (Vec::new(), BTreeSet::new());
-        for change in after.traced.changes_since(&before.traced, recipe.compiler.is_none()) {
+        for change in after.traced.changes_since(&before.traced, delta.compiler.is_none()) {
             let mut blamed = Vec::new();
             if let Some(spot) = &change.spot {
                 let build = if spot.in_baseline { &before } else { &after };
                 let function = (change.fault == Fault::Rounding).then(|| spot.callee.clone());
                 let files = self.files_of(build, spot)?.into_iter();
                 blamed.extend(files.map(|file| Culprit { file, function: function.clone() }));
-                if self.is_only_dead_code(&blamed, spot.in_baseline, recipe)? {
+                if self.is_only_dead_code(&blamed, spot.in_baseline, delta)? {
                     continue;
                 }
             }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use flagtune_measure::{Census, Fault, Spot, Traced, function_at};
-use flagtune_toolchain::{Built, Family, Method, Recipe, Unit};
+use flagtune_toolchain::{Built, Delta, Family, Method, Unit};
 
 use super::inspect::{Reference, built_of, census_of, unreadable};
 use super::restrain::has_lto;
@@ -21,16 +21,16 @@ pub(super) struct Lined {
     pub traced: Traced,
 }
 
-/// Whether a second build of the recipe would take far longer than the baseline's.
-pub(super) fn is_slow_to_build(recipe: &Recipe) -> bool {
-    recipe.pgo || has_lto(recipe)
+/// Whether a second build of the delta would take far longer than the baseline's.
+pub(super) fn is_slow_to_build(delta: &Delta) -> bool {
+    delta.pgo || has_lto(delta)
 }
 
 impl Lab {
     /// Builds a trial. One that is slow to build gets line tables at once if they may be needed, so
     /// that the comparison finds its build in the cache.
     pub(in crate::lab) fn build_for_inspection(&self, variant: Variant) -> Attempt<Candidate> {
-        if !is_slow_to_build(&variant.recipe) || !self.has_calls_to_trace()? {
+        if !is_slow_to_build(&variant.delta) || !self.has_calls_to_trace()? {
             return self.build_unguarded(variant);
         }
         let lined = self.build_unguarded(self.with_lines(&variant, &None))?;
@@ -47,7 +47,7 @@ impl Lab {
         Ok(self.can_trace()
             && self.is_replayed()
             && (self.forbids(Fault::Check) || self.forbids(Fault::Rounding))
-            && self.reference(&self.baseline.variant.recipe)?.census.places().next().is_some())
+            && self.reference(&self.baseline.variant.delta)?.census.places().next().is_some())
     }
 
     /// The reference and the candidate, each with every line that the other's calls are matched to.
@@ -57,7 +57,7 @@ impl Lab {
         candidate: &Candidate,
         census: &Census,
     ) -> Attempt<[Arc<Lined>; 2]> {
-        let files = match is_slow_to_build(&candidate.variant.recipe) {
+        let files = match is_slow_to_build(&candidate.variant.delta) {
             true => None,
             false => union(
                 self.files_in(built_of(candidate), census.places())?,
@@ -105,18 +105,18 @@ impl Lab {
 
     fn with_lines(&self, variant: &Variant, files: &Files) -> Variant {
         let mut variant = variant.clone();
-        let recipe = &mut variant.recipe;
+        let delta = &mut variant.delta;
         let mut flags = vec!["-g1", "-gno-split-dwarf", "-gz=none"];
         // Clang otherwise names only the functions that it inlined something into. Names are
         // compared only between builds of one compiler.
-        let needs_names = recipe.compiler.is_none() && self.family() == Some(Family::Clang);
+        let needs_names = delta.compiler.is_none() && self.family() == Some(Family::Clang);
         flags.extend(needs_names.then_some("-fdebug-info-for-profiling"));
         let flags = || flags.iter().map(ToString::to_string);
         if files.is_none() {
-            recipe.flags.extend(flags());
+            delta.flags.extend(flags());
         }
-        for file in files.as_ref().unwrap_or(&recipe.held) {
-            recipe.files.entry(file.clone()).or_default().extend(flags());
+        for file in files.as_ref().unwrap_or(&delta.held) {
+            delta.files.entry(file.clone()).or_default().extend(flags());
         }
         variant
     }

@@ -75,7 +75,7 @@ impl Lab {
         mut wanted: Variant,
         build: impl Fn(Variant) -> Attempt<(Candidate, T)>,
     ) -> Attempt<(Candidate, T)> {
-        let patches = mem::take(&mut wanted.recipe.patches);
+        let patches = mem::take(&mut wanted.delta.patches);
         if patches.is_empty() {
             return self.guarded_unpatched(wanted, build);
         }
@@ -85,7 +85,7 @@ impl Lab {
             false => self.build(wanted)?,
         };
         let mut variant = unpatched.variant.clone();
-        variant.recipe.patches = patches;
+        variant.delta.patches = patches;
         let (candidate, more) = build(variant)?;
         self.refuse_lost_parts(&candidate)?;
         match self.inspect_patched(&candidate, &unpatched)? {
@@ -104,9 +104,9 @@ impl Lab {
         let mut repair = self.expected_repair(&variant)?;
         let mut first: Option<Objection> = None;
         loop {
-            repair.apply(&mut variant.recipe);
+            repair.apply(&mut variant.delta);
             let (candidate, more) = build(variant.clone())?;
-            if candidate.key == self.baseline.key && !variant.recipe.held.is_empty() {
+            if candidate.key == self.baseline.key && !variant.delta.held.is_empty() {
                 // Nothing is left of the variant, so there is no point in exporting it.
                 return match first {
                     Some(objection) => Err(Stop::Rejected(objection.rejection, None)),
@@ -120,7 +120,7 @@ impl Lab {
                 }
                 return Ok((candidate, more));
             };
-            match self.repair_for(&objection, &variant.recipe)? {
+            match self.repair_for(&objection, &variant.delta)? {
                 Some(more) => repair.extend(&more),
                 None => return Err(objection.reject(&candidate)),
             }

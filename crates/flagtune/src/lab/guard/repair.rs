@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::thread;
 
 use flagtune_measure::{Fault, is_inexact_maths};
-use flagtune_toolchain::{Family, Recipe, may_call_builtin};
+use flagtune_toolchain::{Delta, Family, may_call_builtin};
 
 use super::inspect::{Objection, built_of, census_of};
 use super::lock;
@@ -44,13 +44,13 @@ pub(super) struct Repair {
 }
 
 impl Repair {
-    /// The seals and holds that a recipe has.
-    pub fn in_force(recipe: &Recipe) -> Self {
-        let flags = recipe.files.iter().flat_map(|(file, flags)| {
+    /// The seals and holds that a delta has.
+    pub fn in_force(delta: &Delta) -> Self {
+        let flags = delta.files.iter().flat_map(|(file, flags)| {
             let seals = flags.iter().filter(|flag| flag.starts_with(SEAL));
             seals.map(|flag| (file.clone(), flag.clone()))
         });
-        Self { flags: flags.collect(), held: recipe.held.clone() }
+        Self { flags: flags.collect(), held: delta.held.clone() }
     }
 
     pub fn extend(&mut self, other: &Self) {
@@ -58,18 +58,18 @@ impl Repair {
         self.held.extend(other.held.iter().cloned());
     }
 
-    pub fn apply(&self, recipe: &mut Recipe) {
-        for (file, flag) in self.flags.iter().filter(|(file, _)| !recipe.held.contains(file)) {
-            add(recipe.files.entry(file.clone()).or_default(), flag);
+    pub fn apply(&self, delta: &mut Delta) {
+        for (file, flag) in self.flags.iter().filter(|(file, _)| !delta.held.contains(file)) {
+            add(delta.files.entry(file.clone()).or_default(), flag);
         }
-        hold(recipe, self.held.iter());
+        hold(delta, self.held.iter());
     }
 }
 
 impl Lab {
     /// What was needed by the variants that this one adds to, and what it is likely to need itself.
     pub(super) fn expected_repair(&self, variant: &Variant) -> Attempt<Repair> {
-        let mut repair = self.foresee_seals(&variant.recipe)?;
+        let mut repair = self.foresee_seals(&variant.delta)?;
         let known = lock(&self.guard.repairs);
         let inherited = known.iter().filter(|(earlier, _)| adds_to(variant, earlier));
         inherited.for_each(|(_, earlier)| repair.extend(earlier));
@@ -78,22 +78,22 @@ impl Lab {
 
     /// Where several paths lead to calls of one function, a stronger optimiser often merges them, or
     /// finds that one never runs. Sines and cosines are left open, since sealed ones are not paired.
-    /// So is everything in a recipe with no profile, which may yet be one list of flags.
-    fn foresee_seals(&self, recipe: &Recipe) -> Attempt<Repair> {
+    /// So is everything in a delta with no profile, which may yet be one list of flags.
+    fn foresee_seals(&self, delta: &Delta) -> Attempt<Repair> {
         let mut repair = Repair::default();
-        if !recipe.pgo || !self.forbids(Fault::Rounding) || !self.has_calls_to_trace()? {
+        if !delta.pgo || !self.forbids(Fault::Rounding) || !self.has_calls_to_trace()? {
             return Ok(repair);
         }
         let paths = self.paths_to_maths()?;
         let is_paired =
             |function: &str| ["sin", "sinf", "sinl", "cos", "cosf", "cosl"].contains(&function);
         let calls = paths.iter().filter(|(_, paths)| **paths > 1).map(|(call, _)| call);
-        let calls = calls.filter(|(file, it)| !is_paired(it) && !recipe.held.contains(file));
+        let calls = calls.filter(|(file, it)| !is_paired(it) && !delta.held.contains(file));
         for batch in Vec::from_iter(calls).chunks(2 * self.config.jobs) {
             thread::scope(|scope| {
                 let proofs: Vec<_> = batch
                     .iter()
-                    .map(|(file, it)| scope.spawn(|| self.can_seal(file, it, recipe)))
+                    .map(|(file, it)| scope.spawn(|| self.can_seal(file, it, delta)))
                     .collect();
                 for ((file, function), proof) in batch.iter().zip(proofs) {
                     if proof.join().expect("a build does not panic")? {
@@ -109,7 +109,7 @@ impl Lab {
     /// For each of the baseline's files and maths functions, its calls and the calls that lead to them.
     fn paths_to_maths(&self) -> Attempt<Arc<Paths>> {
         self.guard.paths_to_maths.get((), || {
-            let reference = self.reference(&self.baseline.variant.recipe)?;
+            let reference = self.reference(&self.baseline.variant.delta)?;
             let lined = self.lined_reference(&reference, Some(BTreeSet::new()))?;
             let mut paths = Paths::new();
             for (spot, callers) in lined.traced.maths_calls() {
@@ -121,27 +121,27 @@ impl Lab {
         })
     }
 
-    /// What to add to the recipe. `None` if something at fault cannot be restrained any further.
+    /// What to add to the delta. `None` if something at fault cannot be restrained any further.
     pub(super) fn repair_for(
         &self,
         objection: &Objection,
-        recipe: &Recipe,
+        delta: &Delta,
     ) -> Attempt<Option<Repair>> {
         let mut repair = Repair::default();
         for Culprit { file, function } in &objection.culprits {
             // A bad order is for its own search to undo.
-            if recipe.held.contains(file) || recipe.passes.contains_key(file) {
+            if delta.held.contains(file) || delta.passes.contains_key(file) {
                 return Ok(None);
             }
-            let is_new = |flag: &String| !has_flag(recipe, file, flag);
+            let is_new = |flag: &String| !has_flag(delta, file, flag);
             if let Some(function) = function
                 && is_new(&seal(function))
-                && self.can_seal(file, function, recipe)?
+                && self.can_seal(file, function, delta)?
             {
                 repair.flags.insert((file.clone(), seal(function)));
-            } else if recipe.compiler.is_none() {
+            } else if delta.compiler.is_none() {
                 repair.held.insert(file.clone());
-            } else if has_lto(recipe) && is_new(&NO_LTO.into()) {
+            } else if has_lto(delta) && is_new(&NO_LTO.into()) {
                 // Another compiler builds held files too, so a hold would prove no more than this.
                 repair.flags.insert((file.clone(), NO_LTO.into()));
             } else {
@@ -157,25 +157,25 @@ impl Lab {
         &self,
         culprits: &[Culprit],
         in_baseline: bool,
-        recipe: &Recipe,
+        delta: &Delta,
     ) -> Attempt<bool> {
         let [Culprit { file, function }] = culprits else { return Ok(false) };
-        if in_baseline && recipe.held.contains(file) && recipe.compiler.is_none() {
+        if in_baseline && delta.held.contains(file) && delta.compiler.is_none() {
             return Ok(true);
         }
         let Some(function) = function else { return Ok(false) };
-        Ok(has_flag(recipe, file, &seal(function)) && self.can_seal(file, function, recipe)?)
+        Ok(has_flag(delta, file, &seal(function)) && self.can_seal(file, function, delta)?)
     }
 
     /// Whether a seal would reach every call of the function in the file, and the baseline works out
     /// none of them.
-    fn can_seal(&self, file: &str, function: &str, recipe: &Recipe) -> Attempt<bool> {
-        let (other, call) = (recipe.compiler.as_ref(), (file.to_owned(), function.to_owned()));
+    fn can_seal(&self, file: &str, function: &str, delta: &Delta) -> Attempt<bool> {
+        let (other, call) = (delta.compiler.as_ref(), (file.to_owned(), function.to_owned()));
         let Some(program) = self.program.as_deref() else { return Ok(false) };
         if !is_inexact_maths(function)
             || DERIVED.iter().any(|it| function.starts_with(it))
             || !self.has_calls_to_trace()?
-            || !self.has_baselines_source(recipe)
+            || !self.has_baselines_source(delta)
             || !self.paths_to_maths()?.contains_key(&call)
         {
             return Ok(false);
@@ -197,7 +197,7 @@ impl Lab {
         let build = |flags: &[&str]| {
             let mut variant = self.baseline.variant.clone();
             variant
-                .recipe
+                .delta
                 .files
                 .insert(file.into(), flags.iter().map(ToString::to_string).collect());
             self.build_unguarded(variant)
@@ -214,19 +214,19 @@ fn seal(function: &str) -> String {
     format!("{SEAL}{function}")
 }
 
-fn has_flag(recipe: &Recipe, file: &str, flag: &str) -> bool {
-    recipe.files.get(file).is_some_and(|flags| flags.iter().any(|it| it == flag))
+fn has_flag(delta: &Delta, file: &str, flag: &str) -> bool {
+    delta.files.get(file).is_some_and(|flags| flags.iter().any(|it| it == flag))
 }
 
 /// Whether a variant has all that an earlier one had.
 fn adds_to(variant: &Variant, earlier: &Variant) -> bool {
-    fn flags(recipe: &Recipe) -> BTreeSet<&String> {
-        recipe.flags.iter().chain(recipe.files.values().flatten()).collect()
+    fn flags(delta: &Delta) -> BTreeSet<&String> {
+        delta.flags.iter().chain(delta.files.values().flatten()).collect()
     }
-    let (recipe, before) = (&variant.recipe, &earlier.recipe);
-    recipe.compiler == before.compiler
-        && recipe.passes == before.passes
+    let (delta, before) = (&variant.delta, &earlier.delta);
+    delta.compiler == before.compiler
+        && delta.passes == before.passes
         && variant.parameters == earlier.parameters
-        && (recipe.pgo || !before.pgo)
-        && flags(recipe).is_superset(&flags(before))
+        && (delta.pgo || !before.pgo)
+        && flags(delta).is_superset(&flags(before))
 }

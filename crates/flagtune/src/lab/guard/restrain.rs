@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flagtune_toolchain::{
-    BuildError, Class, Compiler, Freedoms, Recipe, Replacement, hardened_apart,
+    BuildError, Class, Compiler, Delta, Freedoms, Replacement, hardened_apart,
 };
 
 use super::NO_CONTRACTION;
@@ -49,7 +49,7 @@ impl Lab {
 
     /// Rejects a variant whose compiler cannot stand in for the baseline's.
     pub(super) fn admit_compiler(&self, variant: &Variant) -> Attempt<()> {
-        let Some(other) = &variant.recipe.compiler else { return Ok(()) };
+        let Some(other) = &variant.delta.compiler else { return Ok(()) };
         let refusal = self.guard.refusals.get(other.identity.clone(), || {
             match self.screen_compiler(other).and_then(|()| self.refuse_freedom(Some(other))) {
                 Err(Stop::Rejected(rejection, _)) => Ok(Some(rejection)),
@@ -82,12 +82,12 @@ impl Lab {
 
     /// The variant as it may be built.
     pub fn restrain(&self, variant: Variant) -> Result<Variant, BuildError> {
-        let (recipe, own) = (&variant.recipe, &self.baseline.variant.recipe);
-        let is_tuned = recipe.compiler.is_some()
-            || recipe.pgo
-            || !recipe.passes.is_empty()
-            || !recipe.files.is_empty()
-            || recipe.flags.iter().any(|flag| !is_macro(flag) && !own.flags.contains(flag));
+        let (delta, own) = (&variant.delta, &self.baseline.variant.delta);
+        let is_tuned = delta.compiler.is_some()
+            || delta.pgo
+            || !delta.passes.is_empty()
+            || !delta.files.is_empty()
+            || delta.flags.iter().any(|flag| !is_macro(flag) && !own.flags.contains(flag));
         if is_tuned { self.restrain_tuned(variant) } else { Ok(variant) }
     }
 
@@ -96,41 +96,41 @@ impl Lab {
         &self,
         mut variant: Variant,
     ) -> Result<Variant, BuildError> {
-        let recipe = &mut variant.recipe;
-        let freedoms = self.freedoms(recipe.compiler.as_ref())?;
-        hold(recipe, freedoms.files.keys());
+        let delta = &mut variant.delta;
+        let freedoms = self.freedoms(delta.compiler.as_ref())?;
+        hold(delta, freedoms.files.keys());
         if freedoms.may_fold_products {
-            add(&mut recipe.flags, NO_CONTRACTION);
+            add(&mut delta.flags, NO_CONTRACTION);
         }
-        if let Some(other) = &recipe.compiler {
+        if let Some(other) = &delta.compiler {
             let replacement = self.replacement(other)?;
-            replacement.flags.iter().for_each(|flag| add(&mut recipe.flags, flag));
+            replacement.flags.iter().for_each(|flag| add(&mut delta.flags, flag));
             for (file, flags) in &replacement.files {
-                flags.iter().for_each(|it| add(recipe.files.entry(file.clone()).or_default(), it));
+                flags.iter().for_each(|it| add(delta.files.entry(file.clone()).or_default(), it));
             }
         }
         if let Some(facts) = self.facts()
             && !self.config.allow.contains(&Class::Unharden)
-            && has_lto(recipe)
+            && has_lto(delta)
         {
             for file in hardened_apart(&facts.units) {
-                add(recipe.files.entry(file.into()).or_default(), NO_LTO);
+                add(delta.files.entry(file.into()).or_default(), NO_LTO);
             }
         }
         Ok(variant)
     }
 }
 
-pub(super) fn has_lto(recipe: &Recipe) -> bool {
-    recipe.flags.iter().any(|flag| flag.starts_with("-flto"))
+pub(super) fn has_lto(delta: &Delta) -> bool {
+    delta.flags.iter().any(|flag| flag.starts_with("-flto"))
 }
 
 /// Leaves these files as the baseline builds them.
-pub(super) fn hold<'a>(recipe: &mut Recipe, files: impl Iterator<Item = &'a String>) {
+pub(super) fn hold<'a>(delta: &mut Delta, files: impl Iterator<Item = &'a String>) {
     for file in files {
-        recipe.files.remove(file);
-        recipe.passes.remove(file);
-        recipe.held.insert(file.clone());
+        delta.files.remove(file);
+        delta.passes.remove(file);
+        delta.held.insert(file.clone());
     }
 }
 

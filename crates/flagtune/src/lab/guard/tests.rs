@@ -45,19 +45,19 @@ fn sweep(compiler: &str, sources: &str, flags: &str) -> Held {
         let always = lab.held_files()?.into_iter().map(|(file, _)| file).collect();
         let (mut held, mut builds) = (Held { always, ..Held::default() }, BTreeSet::new());
         for variant in variants(&lab, &space) {
-            let recipe = variant.recipe.clone();
+            let delta = variant.delta.clone();
             let candidate = match lab.build(variant) {
                 Ok(candidate) => candidate,
                 Err(stop) => {
-                    println!("{compiler} {}: {stop:?}", recipe.flags.join(" "));
+                    println!("{compiler} {}: {stop:?}", delta.flags.join(" "));
                     continue;
                 }
             };
             let printed = output(&candidate);
             let differing = expected.lines().zip(printed.lines()).find(|(old, new)| old != new);
-            assert!(printed == expected, "{differing:?} with {compiler} {flags} and {recipe:?}");
+            assert!(printed == expected, "{differing:?} with {compiler} {flags} and {delta:?}");
             builds.insert(candidate.key);
-            held.ever.extend(candidate.variant.recipe.held);
+            held.ever.extend(candidate.variant.delta.held);
         }
         println!("{compiler} {flags}: {} builds agree; held: {:?}", builds.len(), held.ever);
         let is_all_held = lab.facts().is_some_and(|it| it.units.len() == held.always.len());
@@ -77,16 +77,16 @@ fn output(candidate: &Candidate) -> String {
 fn variants(lab: &Lab, space: &TuningSpace) -> Vec<Variant> {
     let broad = std::env::var("POINTS").ok().map(|count| count.parse::<usize>().unwrap());
     let (axes, menu) = (Axes::of(&space.axes, None).unwrap(), space.menu(0, &lab.config).unwrap());
-    let recipe =
+    let delta =
         |settings| Recipe::from_iter(axes.steps(&axes.space().with(&Point::default(), settings)));
-    let at = |settings: Vec<_>| space.variant(&recipe(settings));
+    let at = |settings: Vec<_>| space.variant(&delta(settings));
     let first = &menu.levers[0].settings;
     let is_quick =
         |name: &str| ["level", "more inlining", "peeling"].iter().any(|it| name.contains(it));
     let levers = menu.levers[1..].iter().filter(|lever| broad.is_some() || is_quick(&lever.name));
     let levers = levers.take(broad.map_or(4, |_| usize::MAX));
     let mut variants =
-        vec![at(first.clone()), space.variant(&recipe(first.clone()).with(&menu.big_steps))];
+        vec![at(first.clone()), space.variant(&delta(first.clone()).with(&menu.big_steps))];
     variants.extend(levers.map(|lever| at([first.clone(), lever.settings.clone()].concat())));
 
     let mut random = SmallRng::seed_from_u64(1);
@@ -114,7 +114,7 @@ fn variants(lab: &Lab, space: &TuningSpace) -> Vec<Variant> {
     for edits in edits.chunks(if broad.is_some() { 1 } else { edits.len() }) {
         for (file, source) in &orderable {
             let mut variant = baseline.clone();
-            variant.recipe.passes.insert(file.to_string(), source.passes(edits));
+            variant.delta.passes.insert(file.to_string(), source.passes(edits));
             variants.push(variant);
         }
     }
@@ -208,16 +208,16 @@ fn a_patch_goes_with_flags_unless_it_loses_a_check() {
         let [(file, fusion, what)] = crate::fuse::patches(lab).unwrap().try_into().unwrap();
         assert_eq!(what, "fuse the loops at a.c:5 and 6");
         let mut variant = lab.baseline.variant.clone();
-        variant.recipe.flags.push("-funroll-loops".into());
+        variant.delta.flags.push("-funroll-loops".into());
         let unpatched = lab.build(variant.clone()).unwrap();
-        variant.recipe.patches.insert(file.clone(), fusion);
+        variant.delta.patches.insert(file.clone(), fusion);
         let fused = lab.build(variant.clone()).unwrap();
         assert!(fused.variant == variant && fused.key != unpatched.key);
         assert_eq!(output(&fused), "5");
 
         let unchecked =
             "--- a/a.c\n+++ b/a.c\n@@ -1 +1,2 @@\n+#undef _FORTIFY_SOURCE\n #include <stdio.h>\n";
-        variant.recipe.patches.insert(file, unchecked.into());
+        variant.delta.patches.insert(file, unchecked.into());
         let Err(Stop::Rejected(rejection, _)) = lab.build(variant) else { panic!("not rejected") };
         assert_eq!(rejection.cause, Cause::Dropped);
     });
@@ -258,7 +258,7 @@ fn with_power(call: &str, more: &str, work: impl FnOnce(&Lab)) {
 
 fn with_lto(lab: &Lab, flags: &[&str]) -> Variant {
     let mut variant = lab.baseline.variant.clone();
-    variant.recipe.flags.extend(["-O3", "-flto"].iter().chain(flags).map(ToString::to_string));
+    variant.delta.flags.extend(["-O3", "-flto"].iter().chain(flags).map(ToString::to_string));
     variant
 }
 
@@ -281,11 +281,11 @@ fn a_maths_call_with_several_copies_is_sealed_beforehand_and_the_link_is_made_on
         let compilers = [None].into_iter().chain(can_profile.then_some(Some(clang)));
         for (index, compiler) in compilers.enumerate() {
             let mut variant = with_lto(lab, &[]);
-            (variant.recipe.compiler, variant.recipe.pgo) = (compiler, true);
+            (variant.delta.compiler, variant.delta.pgo) = (compiler, true);
             let candidate = lab.build(variant).unwrap();
-            let recipe = &candidate.variant.recipe;
-            assert!(recipe.held.is_empty() && recipe.files["power.c"] == ["-fno-builtin-pow"]);
-            assert!(!recipe.flags.contains(&"-g1".into()));
+            let delta = &candidate.variant.delta;
+            assert!(delta.held.is_empty() && delta.files["power.c"] == ["-fno-builtin-pow"]);
+            assert!(!delta.flags.contains(&"-g1".into()));
             let (_, program) = candidate.built.as_ref().unwrap().files().next().unwrap();
             let imported = flagtune_measure::undefined_symbols(program).unwrap();
             assert!(imported.iter().any(|name| name.starts_with("pow")), "{imported:?}");
@@ -295,7 +295,7 @@ fn a_maths_call_with_several_copies_is_sealed_beforehand_and_the_link_is_made_on
 }
 
 #[test]
-fn a_file_that_cannot_be_sealed_is_held_and_later_recipes_do_not_pay_for_that_again() {
+fn a_file_that_cannot_be_sealed_is_held_and_later_deltas_do_not_pay_for_that_again() {
     if !installed(&["gcc"]) {
         return;
     }
@@ -303,8 +303,8 @@ fn a_file_that_cannot_be_sealed_is_held_and_later_recipes_do_not_pay_for_that_ag
     for (call, more) in [("__builtin_pow", ""), ("pow", square)] {
         with_power(call, more, |lab| {
             for (flags, links) in [(&[][..], 2), (&["-funroll-loops"], 3)] {
-                let recipe = lab.build(with_lto(lab, flags)).unwrap().variant.recipe;
-                assert_eq!(Vec::from_iter(recipe.held), ["power.c"], "{call} {more}");
+                let delta = lab.build(with_lto(lab, flags)).unwrap().variant.delta;
+                assert_eq!(Vec::from_iter(delta.held), ["power.c"], "{call} {more}");
                 assert_eq!(lto_links(lab), links, "{call} {more}");
             }
         });

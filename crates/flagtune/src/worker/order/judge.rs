@@ -30,7 +30,7 @@ struct Outcome {
     passed: bool,
 }
 
-pub(super) struct Judge<'a, 'w> {
+pub(super) struct OrderJudge<'a, 'w> {
     worker: &'a mut Worker<'w>,
     pub climb: Climb<'a>,
     pub aim: Aim,
@@ -49,7 +49,7 @@ pub(super) struct Judge<'a, 'w> {
     known: HashMap<CodeHash, Option<f64>>,
 }
 
-impl<'a, 'w> Judge<'a, 'w> {
+impl<'a, 'w> OrderJudge<'a, 'w> {
     pub fn new(
         worker: &'a mut Worker<'w>,
         climb: Climb<'a>,
@@ -143,8 +143,8 @@ impl<'a, 'w> Judge<'a, 'w> {
         must_win: bool,
     ) -> Attempt<Option<Outcome>> {
         let mut variant = self.worker.builder.space.variant(&self.base.recipe);
-        let orders = &mut variant.recipe.passes;
-        orders.clone_from(&self.leader.variant.recipe.passes);
+        let orders = &mut variant.delta.passes;
+        orders.clone_from(&self.leader.variant.delta.passes);
         for (file, edits) in changes {
             orders.insert(file.clone(), units[file].passes(edits));
         }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use flagtune_measure::Instant;
 use flagtune_pipeline::{Aim, Climb};
 
-use self::judge::Judge;
+use self::judge::OrderJudge;
 use self::search::{Allowance, Search};
 use super::Worker;
 use crate::evaluate::Leader;
@@ -86,7 +86,7 @@ impl Worker<'_> {
             recipe: base,
             score: Score { total: leader.score.total - had, ..leader.score },
         };
-        let judge = Judge::new(self, climb, (*aim, price), base, (reordered, difference));
+        let judge = OrderJudge::new(self, climb, (*aim, price), base, (reordered, difference));
         Search::new(&lab, judge, files, Allowance::new(end, most_tries)).run()
     }
 

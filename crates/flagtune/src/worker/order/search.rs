@@ -9,7 +9,7 @@ use flagtune_measure::Instant;
 use flagtune_pipeline::{Aim, Proposal, Step};
 use flagtune_toolchain::{BuildError, Compiled, Orderable};
 
-use super::judge::{Judge, Units};
+use super::judge::{OrderJudge, Units};
 use crate::lab::{Attempt, Lab, Stop};
 use crate::space::unordered;
 
@@ -49,7 +49,7 @@ enum Done<'a> {
 
 pub(super) struct Search<'a, 'w> {
     lab: &'a Lab,
-    judge: Judge<'a, 'w>,
+    judge: OrderJudge<'a, 'w>,
     files: Vec<String>,
     allowance: Allowance,
     units: Units<'a>,
@@ -61,7 +61,7 @@ pub(super) struct Search<'a, 'w> {
 impl<'a, 'w> Search<'a, 'w> {
     pub fn new(
         lab: &'a Lab,
-        judge: Judge<'a, 'w>,
+        judge: OrderJudge<'a, 'w>,
         files: Vec<String>,
         allowance: Allowance,
     ) -> Self {

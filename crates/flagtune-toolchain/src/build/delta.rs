@@ -11,7 +11,7 @@ pub(crate) const QUIET_CLANG: &str = "-Qunused-arguments";
 
 /// How a candidate differs from the baseline, which is the default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Recipe {
+pub struct Delta {
     /// A compiler to use instead of the baseline's.
     pub compiler: Option<Compiler>,
     /// Flags after the baseline's, on every compile and link.
@@ -34,8 +34,8 @@ pub struct Recipe {
     pub parameters: BTreeMap<String, String>,
 }
 
-impl Recipe {
-    /// The `baseline`'s parameters with this recipe's values.
+impl Delta {
+    /// The `baseline`'s parameters with this delta's values.
     pub(crate) fn parameters_over(
         &self,
         baseline: &BTreeMap<String, String>,

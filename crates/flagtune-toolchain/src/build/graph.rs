@@ -273,7 +273,7 @@ pub(super) struct Target {
 
 /// The steps that lead to some targets, each after its inputs.
 #[derive(Clone)]
-pub(super) struct Plan {
+pub(super) struct Graph {
     pub steps: Vec<Step>,
     pub digests: Vec<Digest>,
     pub targets: Vec<Target>,
@@ -285,7 +285,7 @@ pub(super) struct Plan {
     hold: Option<(Hold, BTreeSet<usize>)>,
 }
 
-impl Plan {
+impl Graph {
     /// Keeps those of `steps` that lead to the targets.
     pub fn new(steps: &[Step], mut targets: Vec<Target>) -> Self {
         let mut needed = vec![false; steps.len()];
@@ -322,7 +322,7 @@ impl Plan {
         }
     }
 
-    /// Keeps recipes from the compiles that `hold` covers.
+    /// Keeps deltas from the compiles that `hold` covers.
     pub fn hold(&mut self, hold: &Hold) {
         let is_held = |step: &Step| step.unit().is_some() && hold.covers(step.flags());
         let steps = (0..self.steps.len()).filter(|index| is_held(&self.steps[*index]));
