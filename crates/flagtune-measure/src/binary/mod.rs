@@ -13,6 +13,7 @@ mod landmarks;
 mod lines;
 mod members;
 mod names;
+mod records;
 mod unwind;
 
 pub use census::{Census, Change, Fault, Spot, Traced, is_inexact_maths};
@@ -25,4 +26,5 @@ pub use landmarks::Landmarks;
 pub use lines::{Frame, frames};
 pub use members::{defined_functions, undefined_symbols};
 pub use names::{demangle, original_symbol};
+pub use records::Records;
 pub use unwind::callers;

@@ -22,6 +22,9 @@ pub struct Delta {
     /// must agree, such as macros. They still get their own.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub held: BTreeSet<String>,
+    /// The held sources that the baseline's compiler builds, although the delta has another.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unreplaced: BTreeSet<String>,
     /// The order of LLVM's passes, where it is not Clang's own, by source.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub passes: BTreeMap<String, Passes>,
@@ -35,6 +38,16 @@ pub struct Delta {
 }
 
 impl Delta {
+    /// Leaves these sources as the baseline builds them.
+    pub fn hold<'a>(&mut self, sources: impl IntoIterator<Item = &'a String>) {
+        for source in sources {
+            self.files.remove(source);
+            self.passes.remove(source);
+            self.held.insert(source.clone());
+            self.unreplaced.extend(self.compiler.is_some().then(|| source.clone()));
+        }
+    }
+
     /// The `baseline`'s parameters with this delta's values.
     pub(crate) fn parameters_over(
         &self,

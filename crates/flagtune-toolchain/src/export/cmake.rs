@@ -95,7 +95,9 @@ pub(super) fn render(answer: &Answer) -> Result<String, BuildError> {
         let flags = format!("{begin} {} {end}", arguments(&flags)?);
         text += &format!("flagtune_file({} {})\n", quoted(source), flags.trim());
     }
-    for (source, flags) in answer.held_files() {
+    // The launcher knows the others by their paths, since it must change their compiler too.
+    for (source, flags) in answer.held_files().filter(|it| !answer.delta.unreplaced.contains(it.0))
+    {
         text += &format!("flagtune_file({} {HELD} {})\n", quoted(source), arguments(&flags)?);
     }
     text += &profile::cmake(answer).unwrap_or_default();

@@ -114,6 +114,7 @@ fn relative_to(root: &Path, answer: &Answer) -> Answer {
     answer.delta.files = delta.files.into_iter().map(|(it, own)| (relative(it), own)).collect();
     answer.delta.passes = delta.passes.into_iter().map(|(it, own)| (relative(it), own)).collect();
     answer.delta.held = delta.held.into_iter().map(relative).collect();
+    answer.delta.unreplaced = delta.unreplaced.into_iter().map(relative).collect();
     answer.training.iter_mut().for_each(|command| *command = command.replace(&prefix, "./"));
     answer
 }

@@ -14,7 +14,7 @@ use super::{Answer, Format, header, held, profile};
 use crate::build::BuildError;
 use crate::build::commands::is_compiler;
 use crate::workspace::Generator;
-use crate::{Delta, Language, Workspace};
+use crate::{Language, Workspace};
 
 pub(super) const FILE_NAME: &str = "flagtune.ini";
 
@@ -66,7 +66,7 @@ after your other machine files"
 
     let mut text = header(&(usage + ", whose options are kept."), "FLAGTUNE_TRAIN=1", answer);
     text += &format!("\n[constants]\nflagtune = '{}'\n\n[binaries]\n", lines.join("; "));
-    let baseline = Answer { delta: Delta::default(), ..answer.clone() };
+    let baseline = answer.with_own_compiler();
     for language in [Language::C, Language::Cxx, Language::Fortran] {
         let name = name_of(language);
         let Some(tuned) = command(answer, language)? else { continue };

@@ -217,6 +217,11 @@ impl Answer {
         self.compiler()?.driver(language).ok()
     }
 
+    /// The same with the baseline's compiler.
+    fn with_own_compiler(&self) -> Self {
+        Self { delta: Delta { compiler: None, ..self.delta.clone() }, ..self.clone() }
+    }
+
     /// For sources, the build that takes the export is not the baseline's, and may have another
     /// level. The switches after the level come too, as Clang's `-O` would undo them.
     fn with_its_level(&self) -> Self {
@@ -259,8 +264,9 @@ impl Answer {
 
     /// The files that the delta leaves alone, with all the flags that each gets.
     fn held_files(&self) -> impl Iterator<Item = (&str, Vec<String>)> {
-        let shared = self.shared_flags(None);
+        let [usual, unreplaced] = [self, &self.with_own_compiler()].map(|it| it.shared_flags(None));
         self.delta.held.iter().map(move |source| {
+            let shared = if self.delta.unreplaced.contains(source) { &unreplaced } else { &usual };
             let own = overriding(self.delta.files.get(source).into_iter().flatten());
             (source.as_str(), [shared.clone(), own].concat())
         })
@@ -303,6 +309,8 @@ impl Answer {
         let has_own_flags = self.delta.files.values().any(|flags| !flags.is_empty());
         if !self.delta.passes.is_empty() {
             Some("changes the order of LLVM's passes")
+        } else if !self.delta.unreplaced.is_empty() {
+            Some("leaves some files to your own compiler")
         } else if has_own_flags {
             Some("gives some files flags of their own")
         } else if holds && shared_flags(&self.delta.flags, None) != self.delta.flags {

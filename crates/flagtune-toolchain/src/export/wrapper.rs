@@ -9,7 +9,7 @@ use super::{Answer, header, held, passes, profile};
 use crate::build::commands::{driver_language, is_compiler};
 use crate::build::invocation::TAKES_VALUE;
 use crate::build::substitute::{quote, quote_all};
-use crate::{Delta, Family, Language};
+use crate::{Family, Language};
 
 pub(crate) const FILE_NAME: &str = "flagtune-cc";
 
@@ -73,7 +73,7 @@ fn choose_drivers(answer: &Answer) -> String {
     format!(
         "{} replace=yes\n[ \"${{FLAGTUNE_APPLIED-}}\" ] && {} replace=''",
         drivers(answer),
-        drivers(&Answer { delta: Delta::default(), ..answer.clone() })
+        drivers(&answer.with_own_compiler())
     )
 }
 

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use flagtune_testkit::installed;
+use flagtune_testkit::{clang, installed};
 use flagtune_toolchain::export::{Format, render};
-use flagtune_toolchain::{Delta, Method, Subject};
+use flagtune_toolchain::{Compiler, Delta, Method, Subject};
 
 use crate::rig::{LEVEL, MAIN, Rig, SUM, Tuning, flags, words};
 
@@ -107,6 +107,47 @@ executable('app', 'show.c', 'tuned.c', link_with: slow)
         let rig = project("meson.build", meson);
         let tuning = assert_left_alone(&rig, build, "b/app", "none");
         assert_delta_holds(&tuning, "b/app", "none");
+    }
+}
+
+#[test]
+fn every_export_leaves_an_unreplaced_file_to_the_baselines_compiler() {
+    let Some(clang) = clang().filter(|_| installed(&["gcc", "make", "cmake", "meson", "ninja"]))
+    else {
+        return;
+    };
+    let says_compiler = |function: &str| {
+        format!(
+            "const char *{function}(void) {{\n#ifdef __clang__\nreturn \"clang\";\n#endif\nreturn \"gcc\"; }}"
+        )
+    };
+    let lists = "cmake_minimum_required(VERSION 3.13)\nproject(app C)\n\
+                 add_executable(app show.c tuned.c slow.c)";
+    let meson = "project('app', 'c')\nexecutable('app', 'show.c', 'tuned.c', 'slow.c')";
+    for (name, text, build, run) in [
+        ("none", "", "gcc -O2 *.c -o app", "./app"),
+        ("Makefile", "CFLAGS = -O2\nshow: show.o tuned.o slow.o", "make", "./show"),
+        (
+            "CMakeLists.txt",
+            lists,
+            "cmake -GNinja -Bb -DCMAKE_BUILD_TYPE=Release && ninja -Cb",
+            "b/app",
+        ),
+        ("meson.build", meson, "meson setup b --buildtype=release && ninja -Cb", "b/app"),
+    ] {
+        let (tuned, slow) = (says_compiler("tuned") + "int tile;", says_compiler("slow"));
+        let rig =
+            Rig::new(&[("show.c", SHOW), ("tuned.c", &tuned), ("slow.c", &slow), (name, text)]);
+        let tuning = rig.project(build, run);
+        let compiler = Some(Compiler::detect(&clang, &tuning.context.supervisor).unwrap());
+        let mut delta = Delta { compiler, ..flags("-Os") };
+        delta.hold([&"slow.c".into()]);
+        let answer = tuning.answer(&delta);
+        let format = answer.format(&tuning.context.workspace.private_folders()[0].0);
+        let exported = tuning.program.build_exported(format, &answer, &|_| Ok(())).unwrap();
+        for built in [exported.built, tuning.build(&delta)] {
+            assert_eq!(tuning.run(&built, run), "clang gcc 0", "{build}");
+        }
     }
 }
 

@@ -165,6 +165,7 @@ impl Worker<'_> {
         let catalogue = catalogue(compiler, self.bench.lab(), Some(class)).ok()?;
         let lever = catalogue.levers.iter().find(|lever| lever.name == class.to_string())?;
         // Neither held files nor a ban on fusing would be needed if the class were allowed.
+        variant.delta.unreplaced.clear();
         let had_held_files = !std::mem::take(&mut variant.delta.held).is_empty();
         variant.delta.flags.retain(|flag| flag != "-mno-fma");
         // The search has judged the instruction set, and the class must not get the credit for it.

@@ -169,7 +169,7 @@ impl Builder {
     /// The recipe on every file, with the guard's restraints on its trial's `build`.
     pub fn variant_in_full(&self, recipe: &Recipe, build: &Candidate) -> Attempt<Variant> {
         let mut variant = self.lab.restrain(self.space.variant(recipe))?;
-        variant.delta.held.extend(build.variant.delta.held.iter().cloned());
+        variant.delta.hold(&build.variant.delta.held);
         Ok(variant)
     }
 }

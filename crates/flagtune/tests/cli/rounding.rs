@@ -132,15 +132,40 @@ fn rusts_mul_add_does_not_rule_out_the_instruction_set() {
 }
 
 #[test]
-fn another_compiler_is_not_tried_where_it_would_reorder_a_sum() {
-    let Some(clang) = clang().filter(|_| installed(&["gcc"])) else { return };
-    let hinted =
-        SUM.replace("omp parallel for simd reduction(+:s)", "clang loop vectorize_width(4)");
-    let project = Project::new(&[("main.c", SHRINKABLE), ("sum.c", &hinted)]);
-    let line = format!("*.c --compiler gcc --compiler {clang} --objective size --trials 2");
-    let summary = project.tune(&format!("{line} --exclude passes"));
-    let reason = summary["recipe"]["not_tried"][0]["reason"].as_str().unwrap();
-    assert!(reason.starts_with(&format!("{clang} would round differently")), "{summary}");
+fn a_sum_that_another_compiler_would_reorder_stays_with_the_baselines_if_their_types_agree() {
+    if clang().is_none() || !installed(&["gcc"]) {
+        return;
+    }
+    let header = r#"#ifdef __clang__
+        enum { COST = 1 };
+        #else
+        enum { COST = 2 };
+        #endif
+        typedef struct { char padding[1 + DIFFER * COST]; float *v; char more[8 * DIFFER * COST]; } List;
+        float sum(List *list, int *cost);"#;
+    let sum = "#include \"list.h\"\nfloat sum(List *list, int *cost) { float s = 0; *cost *= COST;
+        #pragma clang loop vectorize_width(4)
+        for (int i = 0; i < 64; i++) s += list->v[i]; return s; }";
+    let main = r#"#include <stdio.h>
+        #include "list.h"
+        int main(void) {
+            float v[64] = {1e8f};
+            for (int i = 1; i < 64; i++) v[i] = 3;
+            int cost = COST;
+            printf("%a\n", sum(&(List){.v = v}, &cost));
+            return printf("cost %d\n", cost) < 0;
+        }"#;
+    let project = Project::new(&[("list.h", header), ("sum.c", sum), ("main.c", main)]);
+    let tune = "*.c --metric 'cost (.)' --only compiler --trials 1 -- -DDIFFER=";
+    assert_eq!(project.tune(&format!("{tune}0"))["recipe"]["speedup"], 2.0);
+    project.shell("flagtune export --output flagtune && flagtune verify flagtune").succeeds();
+
+    let summary = project.tune(&format!("{tune}1"));
+    assert_eq!(summary["recipe"]["speedup"], 1.0);
+    assert!(
+        summary["recipe"]["not_tried"].to_string().contains("lays out its `List`"),
+        "{summary}"
+    );
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The profiles in the cache folder, and which delta was built with which.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
@@ -59,8 +59,9 @@ impl Need {
                 decisive.extend(renaming.map(|(package, flag)| format!("{package} {flag}")));
             }
         }
-        let (files, held) = (BTreeMap::new(), BTreeSet::new());
-        let rest = Delta { compiler: None, flags: decisive, files, held, ..delta.clone() };
+        let (files, held, unreplaced) = Default::default();
+        let rest =
+            Delta { compiler: None, flags: decisive, files, held, unreplaced, ..delta.clone() };
         let rest = serde_json::to_string(&rest).expect("a delta is plain data");
         let kind = Key::default().text(&compiler.identity).text(rest).finish().to_string();
         Self { kind, flags, held: delta.held.clone() }

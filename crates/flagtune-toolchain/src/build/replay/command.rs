@@ -54,6 +54,7 @@ pub(super) struct Variation<'a> {
     /// Whether any object may be left for the link to compile.
     pub lto: bool,
     delta: &'a Delta,
+    baseline: &'a Compiler,
     pub compiler: &'a Compiler,
     /// The programs that replace the graph's, if the delta has its own compiler.
     drivers: BTreeMap<Language, String>,
@@ -117,6 +118,7 @@ impl<'a> Variation<'a> {
             graph,
             lto,
             delta,
+            baseline,
             compiler,
             drivers,
             archiver: None,
@@ -161,6 +163,14 @@ impl<'a> Variation<'a> {
         self.held_flags(index).is_some()
     }
 
+    fn is_unreplaced(&self, step: &Step) -> bool {
+        step.unit().is_some_and(|unit| self.delta.unreplaced.contains(&**unit))
+    }
+
+    fn compiler_of(&self, step: &Step) -> &Compiler {
+        if self.is_unreplaced(step) { self.baseline } else { self.compiler }
+    }
+
     /// The step's own pass order, if it has one.
     pub fn passes(&self, index: usize) -> Option<&'a Passes> {
         self.delta.passes.get(&**self.graph.steps[index].unit()?).filter(|_| !self.is_held(index))
@@ -172,7 +182,7 @@ impl<'a> Variation<'a> {
         let mut key = Key::default();
         key.bytes(self.graph.digests[index].as_bytes());
         if let Some(flags) = self.held_flags(index) {
-            flags.iter().fold(key.text(&self.compiler.identity), Key::text);
+            flags.iter().fold(key.text(&self.compiler_of(step).identity), Key::text);
         } else if step.tool.compiler.is_some() {
             let is_link = matches!(step.action, Action::Link);
             key.bytes(if is_link { &self.link_key } else { &self.compile_key }.as_bytes());
@@ -221,6 +231,7 @@ impl<'a> Variation<'a> {
         let args = shortened(args, folder).doing("write in", folder)?;
 
         let replacement = step.tool.compiler.as_ref().and(self.drivers.get(&step.tool.driver));
+        let replacement = replacement.filter(|_| !self.is_unreplaced(step));
         let archiver = self.archiver.as_ref().filter(|_| matches!(step.action, Action::Archive));
         let program = replacement.map(OsString::from).or(archiver.map(OsString::from));
         let process = step.tool.process(program.unwrap_or_else(|| step.tool.program.clone()));
@@ -245,7 +256,7 @@ impl<'a> Variation<'a> {
         if let Some((counts, profile)) = self.counts.get(&index).zip(self.profile) {
             flags.extend(counts.flags(profile.folder, &step.tool.cwd));
         }
-        if self.compiler.family == Family::Clang {
+        if self.compiler_of(step).family == Family::Clang {
             flags.push(QUIET_CLANG.into());
         } else if step.flags().any(|flag| flag.starts_with("-g")) {
             // GCC's code is the same without debug information, and compiles a quarter faster. It

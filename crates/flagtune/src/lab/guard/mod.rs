@@ -35,6 +35,8 @@ pub(super) struct Guard {
     replacements: Memo<String, Replacement>,
     /// Why it cannot, if it cannot.
     refusals: Memo<String, Option<Rejection>>,
+    /// Why each file cannot stay with the baseline's compiler beside the one with this identity.
+    unmixable: Memo<(String, String), Option<String>>,
     references: Memo<SourceChoices, Reference>,
     /// What each of these variants turned out to need.
     repairs: Mutex<Vec<(Variant, Repair)>>,

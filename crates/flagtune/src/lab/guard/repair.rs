@@ -13,7 +13,7 @@ use flagtune_toolchain::{Delta, Family, may_call_builtin};
 
 use super::inspect::{Objection, built_of, census_of};
 use super::lock;
-use super::restrain::{NO_LTO, add, has_lto, hold};
+use super::restrain::{NO_LTO, add, has_lto};
 use crate::lab::{Attempt, Lab};
 use crate::variant::Variant;
 
@@ -62,7 +62,7 @@ impl Repair {
         for (file, flag) in self.flags.iter().filter(|(file, _)| !delta.held.contains(file)) {
             add(delta.files.entry(file.clone()).or_default(), flag);
         }
-        hold(delta, self.held.iter());
+        delta.hold(&self.held);
     }
 }
 
@@ -139,16 +139,20 @@ impl Lab {
                 && self.can_seal(file, function, delta)?
             {
                 repair.flags.insert((file.clone(), seal(function)));
-            } else if delta.compiler.is_none() {
+            } else if self.can_hold(file, delta)? {
                 repair.held.insert(file.clone());
             } else if has_lto(delta) && is_new(&NO_LTO.into()) {
-                // Another compiler builds held files too, so a hold would prove no more than this.
                 repair.flags.insert((file.clone(), NO_LTO.into()));
             } else {
                 return Ok(None);
             }
         }
         Ok(Some(repair).filter(|_| !objection.culprits.is_empty()))
+    }
+
+    fn can_hold(&self, file: &str, delta: &Delta) -> Attempt<bool> {
+        let Some(other) = &delta.compiler else { return Ok(true) };
+        Ok(self.why_unmixable(file, other)?.is_none())
     }
 
     /// Whether one build can lack a call that the other has in these files only because it never
@@ -160,7 +164,7 @@ impl Lab {
         delta: &Delta,
     ) -> Attempt<bool> {
         let [Culprit { file, function }] = culprits else { return Ok(false) };
-        if in_baseline && delta.held.contains(file) && delta.compiler.is_none() {
+        if in_baseline && delta.held.contains(file) {
             return Ok(true);
         }
         let Some(function) = function else { return Ok(false) };

@@ -1,9 +1,10 @@
 //! What is taken from a variant, or added to it, before it is built.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use flagtune_toolchain::{
-    BuildError, Class, Compiler, Delta, Freedoms, Replacement, hardened_apart,
+    BuildError, Class, Compiler, Delta, Freedoms, Replacement, hardened_apart, why_unmixable,
 };
 
 use super::NO_CONTRACTION;
@@ -50,11 +51,14 @@ impl Lab {
     /// Rejects a variant whose compiler cannot stand in for the baseline's.
     pub(super) fn admit_compiler(&self, variant: &Variant) -> Attempt<()> {
         let Some(other) = &variant.delta.compiler else { return Ok(()) };
-        let refusal = self.guard.refusals.get(other.identity.clone(), || {
-            match self.screen_compiler(other).and_then(|()| self.refuse_freedom(Some(other))) {
-                Err(Stop::Rejected(rejection, _)) => Ok(Some(rejection)),
-                outcome => outcome.map(|()| None),
-            }
+        let admit = || {
+            self.screen_compiler(other)?;
+            self.refuse_mostly_held(Some(other))?;
+            [None, Some(other)].into_iter().try_for_each(|it| self.refuse_unmixable(it, other))
+        };
+        let refusal = self.guard.refusals.get(other.identity.clone(), || match admit() {
+            Err(Stop::Rejected(rejection, _)) => Ok(Some(rejection)),
+            outcome => outcome.map(|()| None),
         })?;
         Option::clone(&refusal).map_or(Ok(()), |rejection| Err(Stop::Rejected(rejection, None)))
     }
@@ -62,15 +66,39 @@ impl Lab {
     /// The part of that which does not have the other compiler read the sources.
     pub(in crate::lab) fn screen_compiler(&self, other: &Compiler) -> Attempt<()> {
         self.replacement(other)?;
-        self.refuse_freedom(None)
+        self.refuse_mostly_held(None)
     }
 
-    /// No file can be held back from another compiler, so neither compiler may have freedom in any.
-    fn refuse_freedom(&self, compiler: Option<&Compiler>) -> Attempt<()> {
-        let freedoms = self.freedoms(compiler)?;
-        let Some((file, freedom)) = freedoms.files.first_key_value() else { return Ok(()) };
-        let detail = format!("in {file}, {freedom}; see --allow rounding");
-        Err(Stop::Rejected(Rejection::new(Cause::Rounding, detail), None))
+    /// Another compiler is not worth its builds if the baseline's, or else the one that is `asked`,
+    /// has freedom in most files. Those stay with the baseline's.
+    fn refuse_mostly_held(&self, asked: Option<&Compiler>) -> Attempt<()> {
+        let (freedoms, units) = (self.freedoms(asked)?, self.units());
+        let held = units.iter().filter(|unit| freedoms.files.contains_key(&unit.source)).count();
+        match freedoms.files.first_key_value().filter(|_| 2 * held > units.len()) {
+            Some((file, freedom)) => Err(free_to_round(file, freedom)),
+            None => Ok(()),
+        }
+    }
+
+    fn refuse_unmixable(&self, asked: Option<&Compiler>, other: &Compiler) -> Attempt<()> {
+        for (file, freedom) in &self.freedoms(asked)?.files {
+            if let Some(why) = self.why_unmixable(file, other)? {
+                return Err(free_to_round(file, format!("{freedom}, and {why}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Why a file cannot stay with the baseline's compiler while `other` builds the rest.
+    pub(super) fn why_unmixable(
+        &self,
+        file: &str,
+        other: &Compiler,
+    ) -> Result<Option<String>, BuildError> {
+        let Some(program) = self.program.as_deref() else { return Ok(None) };
+        let key = (file.to_owned(), other.identity.clone());
+        let found = self.guard.unmixable.get(key, || why_unmixable(program, other, file))?;
+        Ok(Option::clone(&found))
     }
 
     fn replacement(&self, other: &Compiler) -> Result<Arc<Replacement>, BuildError> {
@@ -98,7 +126,7 @@ impl Lab {
     ) -> Result<Variant, BuildError> {
         let delta = &mut variant.delta;
         let freedoms = self.freedoms(delta.compiler.as_ref())?;
-        hold(delta, freedoms.files.keys());
+        delta.hold(freedoms.files.keys().chain(self.freedoms(None)?.files.keys()));
         if freedoms.may_fold_products {
             add(&mut delta.flags, NO_CONTRACTION);
         }
@@ -121,17 +149,13 @@ impl Lab {
     }
 }
 
-pub(super) fn has_lto(delta: &Delta) -> bool {
-    delta.flags.iter().any(|flag| flag.starts_with("-flto"))
+fn free_to_round(file: &str, why: impl Display) -> Stop {
+    let detail = format!("in {file}, {why}; see --allow rounding");
+    Stop::Rejected(Rejection::new(Cause::Rounding, detail), None)
 }
 
-/// Leaves these files as the baseline builds them.
-pub(super) fn hold<'a>(delta: &mut Delta, files: impl Iterator<Item = &'a String>) {
-    for file in files {
-        delta.files.remove(file);
-        delta.passes.remove(file);
-        delta.held.insert(file.clone());
-    }
+pub(super) fn has_lto(delta: &Delta) -> bool {
+    delta.flags.iter().any(|flag| flag.starts_with("-flto"))
 }
 
 pub(super) fn add(flags: &mut Vec<String>, flag: &str) {
