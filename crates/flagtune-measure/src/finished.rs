@@ -51,6 +51,10 @@ pub struct Finished {
     pub wall: Duration,
     /// User and system time of the process and of the descendants that it waited for.
     pub cpu: Duration,
+    /// The part of that which was spent in the kernel.
+    pub system: Duration,
+    /// How often the same processes touched a page that was not mapped yet.
+    pub page_faults: u64,
     /// Standard output, up to the limit.
     pub stdout: Vec<u8>,
     /// Standard error, up to the limit.
@@ -74,6 +78,8 @@ impl Finished {
             ending,
             wall: Duration::ZERO,
             cpu: Duration::ZERO,
+            system: Duration::ZERO,
+            page_faults: 0,
             stdout: Vec::new(),
             stderr: Vec::new(),
             peak_memory: None,

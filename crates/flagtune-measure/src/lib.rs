@@ -44,7 +44,9 @@ pub use binary::{
 pub use energy::EnergyMeter;
 pub use fence::Fence;
 pub use finished::{Ending, Finished, last_words};
-pub use machine::{cpu_model, own_usage, total_memory};
+pub use machine::{
+    cpu_model, glibc_version, huge_page_mode, own_usage, page_fault_time, total_memory,
+};
 pub use pause::{Instant, Pausable, Pause, handle_pauses, ignores_signal, without_pause};
 pub use probe::{
     Access, Action, Counter, Exec, ExecFilter, Inspector, Place, Samples, Stack, UnknownCounter,

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 use std::{env, fs};
 
+use memmap2::{Advice, MmapMut};
 use rustix::time::{ClockId, clock_gettime};
 
 /// The CPU's name. On Arm, where the kernel gives none, its implementer and part numbers.
@@ -22,6 +23,36 @@ pub fn total_memory() -> u64 {
 pub fn own_usage() -> (Duration, u64) {
     let cpu = clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default();
     (cpu, kibibytes(&read("/proc/self/status"), "VmHWM").unwrap_or(0))
+}
+
+/// The major and minor version of the C library, if that is glibc.
+pub fn glibc_version() -> Option<(u32, u32)> {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it returns a string that lasts as long as the process.
+    let version =
+        unsafe { std::ffi::CStr::from_ptr(libc::gnu_get_libc_version()) }.to_str().ok()?;
+    #[cfg(not(target_env = "gnu"))]
+    let version = "";
+    let mut numbers = version.split('.').map(|number| number.parse().ok());
+    numbers.next()?.zip(numbers.next()?)
+}
+
+/// When the kernel gives transparent huge pages: `always`, `madvise` or `never`.
+pub fn huge_page_mode() -> Option<String> {
+    let modes = read("/sys/kernel/mm/transparent_hugepage/enabled");
+    Some(modes.split_once('[')?.1.split_once(']')?.0.into())
+}
+
+/// What it costs to touch a new page and to give it back. That is several times more in a virtual machine.
+pub fn page_fault_time() -> Duration {
+    const PAGES: u32 = 1000;
+    let (page, started) = (rustix::param::page_size(), thread_time());
+    let Ok(mut memory) = MmapMut::map_anon(PAGES as usize * page) else { return Duration::ZERO };
+    // A kernel without huge pages refuses this, and needs no telling.
+    let _ = memory.advise(Advice::NoHugePage);
+    memory.iter_mut().step_by(page).for_each(|byte| *byte = 1);
+    drop(std::hint::black_box(memory));
+    (thread_time() - started) / PAGES
 }
 
 /// The CPU time of the calling thread.

@@ -92,9 +92,11 @@ pub use crate::listing::{LeftOut, Listing, Tried};
 pub use crate::objective::{Limit, Quantity};
 pub use crate::observer::{Observer, Progress};
 pub use crate::predict::{PredictOptions, PredictedFunction, Prediction, PredictionOutcome};
-pub use crate::profile::{Advice, Bound, Caller, HotFunction, HotLoop, Profile};
+pub use crate::profile::{Advice, Bound, Caller, HotFunction, HotLoop, Profile, TimeShare};
 pub use crate::recipe::{Kind as StepKind, Rung, UnknownKind};
-pub use crate::record::{Aside, Effort, Footprint, Gain, NotTried, TradeOff, WorkloadGain};
+pub use crate::record::{
+    Aside, Effort, Footprint, Gain, NotTried, Prospect, TradeOff, WorkloadGain,
+};
 pub use crate::rejection::{Cause, Rejection};
 pub use crate::study::{
     Explanation, Inconclusive, Outcome, REPORT_NAME, RecipeOutcome, RecipeSummary, Rejections,

@@ -2,6 +2,7 @@
 
 use flagtune_pipeline::Aim;
 use flagtune_search::Lever;
+use flagtune_toolchain::Class;
 use serde::{Deserialize, Serialize};
 
 use crate::axes::{Axes, Axis};
@@ -20,6 +21,25 @@ pub(crate) struct Menu {
     pub concentration: Option<f64>,
     /// The kinds that cannot be tried at all.
     pub unavailable: Vec<NotTried>,
+    /// What is likely to gain, but is not allowed.
+    pub withheld: Option<Withheld>,
+}
+
+/// Steps of one kind that are tried together, on top of a leader.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Extra {
+    pub steps: Recipe,
+    /// The share of the time that they might save.
+    pub likely_gain: f64,
+}
+
+/// Memory settings that are measured on top of the answer, but kept out of it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Withheld {
+    pub class: Class,
+    pub steps: Recipe,
+    /// What the user would give up.
+    pub price: String,
 }
 
 /// What one compiler offers.
@@ -39,6 +59,8 @@ pub(crate) struct CompilerMenu {
     pub whole_program: Vec<String>,
     /// What the order of its passes would be searched for, if it can be.
     pub pass_order: Option<Aim>,
+    /// Link options and environments, in the order in which they are tried.
+    pub extras: Vec<Extra>,
 }
 
 impl Menu {
@@ -68,7 +90,10 @@ impl Menu {
             Kind::Compiler => true,
             // A lower level is not among the option's own values.
             Kind::Isa => axes.index_of(step).is_some(),
-            Kind::Flags => axes.setting(step).is_some(),
+            Kind::Memory | Kind::Runtime => {
+                compiler.extras.iter().any(|it| it.steps.contains(step))
+            }
+            Kind::Flags | Kind::Link => axes.setting(step).is_some(),
             Kind::Passes => compiler.pass_order.is_some(),
             Kind::Loops => self.has_loops,
             _ => compiler.big_steps.contains(step),
@@ -89,7 +114,7 @@ impl CompilerMenu {
 
     /// Whether files may differ in this step.
     pub fn is_per_file(&self, step: &Step) -> bool {
-        let is_local = |name| step.kind() == Kind::Flags && !self.whole_program.contains(name);
+        let is_local = |name| step.is_flag() && !self.whole_program.contains(name);
         matches!(step, Step::Option { name, .. } if is_local(name))
     }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{env, io};
 
-use flagtune_measure::cpu_model;
+use flagtune_measure::{cpu_model, glibc_version, huge_page_mode};
 use flagtune_toolchain::Compiler;
 use serde::Serialize;
 
@@ -47,8 +47,12 @@ const SEARCH_KEYS: &[&str] = &[
 /// The name under which the space of options is kept.
 pub(crate) const SPACE: &str = "the options that can be tried";
 
-/// Not every run has this, so it counts only where both do.
 const RESULTS: &str = "what the baseline prints";
+pub(crate) const GLIBC: &str = "glibc";
+pub(crate) const HUGE_PAGES: &str = "the huge-page mode";
+
+/// Not every study has these, so they count only where both do.
+const OPTIONAL: [&str; 3] = [RESULTS, GLIBC, HUGE_PAGES];
 
 const THREADS: &str = "OMP_NUM_THREADS";
 
@@ -59,6 +63,11 @@ const COMPILER: &str = "the compiler ";
 /// Options that say what may be tried, and so leave the earlier measurements true.
 const SPACE_KEYS: [&str; 7] =
     ["allow", "compiler", "only", "without", "portable", "include", "exclude"];
+
+/// The version of this machine's C library, if that is glibc.
+pub(crate) fn glibc() -> Option<String> {
+    glibc_version().map(|(major, minor)| format!("{major}.{minor}"))
+}
 
 /// `opened` holds what the workloads read, and `started` is from before anything was run.
 pub(crate) fn provenance(
@@ -77,6 +86,8 @@ pub(crate) fn provenance(
 
     facts.extend(bench.results_digest().map(|digest| (RESULTS.into(), digest)));
     facts.extend(branches.iter().map(|branch| identify(&branch.compiler)));
+    facts.extend(glibc().map(|version| (GLIBC.into(), version)));
+    facts.extend(huge_page_mode().map(|mode| (HUGE_PAGES.into(), mode)));
     facts.extend(program_provenance(lab, opened, started));
     facts
 }
@@ -155,8 +166,9 @@ pub(crate) fn changes(
     let changed = before.iter().filter(|(name, digest)| now.get(*name) != Some(digest));
     let added =
         now.iter().filter(|(name, _)| !before.contains_key(*name) && !name.starts_with(FILE));
-    let is_comparable =
-        |name: &&String| *name != RESULTS || before.contains_key(*name) && now.contains_key(*name);
+    let is_comparable = |name: &&String| {
+        !OPTIONAL.contains(&name.as_str()) || before.contains_key(*name) && now.contains_key(*name)
+    };
     changed.chain(added).map(|(name, _)| name).filter(is_comparable).cloned().collect()
 }
 

@@ -8,7 +8,7 @@ use flagtune_measure::CodeHash;
 use flagtune_pipeline::Memory;
 use flagtune_search::Report;
 use flagtune_toolchain::export::{Answer, Plain};
-use flagtune_toolchain::{Compiler, Profile, Subject};
+use flagtune_toolchain::{Class, Compiler, Profile, Subject};
 use serde::{Deserialize, Serialize};
 
 use crate::axes::Axis;
@@ -34,6 +34,11 @@ pub(crate) struct Setup {
     /// What is checked on every run, a line each.
     pub checks: Vec<String>,
     pub cpu: String,
+    /// What memory settings rely on: glibc's version, and when the kernel gives huge pages.
+    #[serde(default)]
+    pub glibc: Option<String>,
+    #[serde(default)]
+    pub huge_pages: Option<String>,
     /// What the search leaves alone or cannot reach, a sentence each.
     #[serde(default)]
     pub notes: Vec<String>,
@@ -101,6 +106,16 @@ pub(crate) struct Measurement {
 impl Measurement {
     pub fn new(key: Option<CodeHash>, standing: Standing) -> Self {
         Self { key, standing, samples: Vec::new(), features: Vec::new(), win: None, variant: None }
+    }
+
+    /// What it implies for the program with this `key`, whose scores are all higher by `change`.
+    pub fn shifted(mut self, key: CodeHash, change: f64) -> Self {
+        let total = match &mut self.standing {
+            Standing::Measured(Score { total, .. }) | Standing::CutShort(total) => Some(total),
+            Standing::Rejected(_) => None,
+        };
+        total.into_iter().chain(&mut self.samples).for_each(|score| *score += change);
+        Self { key: Some(key), ..self }
     }
 }
 
@@ -263,6 +278,18 @@ pub struct Aside {
     pub(crate) key: Option<CodeHash>,
 }
 
+/// A step that the user has not allowed, measured on top of the whole recipe.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Prospect {
+    /// The class that `--allow` must name.
+    pub allow: Class,
+    /// Its speedup over the whole recipe.
+    #[serde(flatten)]
+    pub gain: Gain,
+    /// What it gives up.
+    pub price: String,
+}
+
 /// The note for a standard level that was rejected.
 pub(crate) fn why_unlisted(level: &str, cause: Cause) -> String {
     format!("{level} is not listed: it {cause}.")
@@ -332,6 +359,9 @@ pub(crate) struct Proof {
     pub workloads: Vec<WorkloadGain>,
     /// The baseline's, then the answer's.
     pub footprints: Option<[Footprint; 2]>,
+    /// The share that it adds to the baseline's peak memory, if it has memory settings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extra_memory: Option<f64>,
     /// The answer without each of its settings in turn, for `explain` to measure.
     pub ablations: Vec<(String, Variant)>,
 }
@@ -360,6 +390,8 @@ pub(crate) struct Conclusion {
     pub breaks_limits: bool,
     pub levels: Vec<Aside>,
     pub probes: Vec<Aside>,
+    /// What a class would add to the best recipe of all.
+    pub prospect: Option<Prospect>,
     pub front: Vec<TradeOff>,
     /// The measured worth of each of the answer's settings, once `explain` has run.
     pub effects: Vec<Aside>,

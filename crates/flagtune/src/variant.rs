@@ -15,6 +15,9 @@ pub(crate) struct Variant {
     pub delta: Delta,
     /// The value of each of the user's parameters.
     pub parameters: BTreeMap<String, Value>,
+    /// The text of the script that starts the program, if it has an environment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub launcher: Option<String>,
 }
 
 impl Variant {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::tree::Tree;
 use crate::error::{failed, retry_interrupted};
-use crate::finished::Ending;
+use crate::finished::{Ending, Finished};
 use crate::vfork::discard;
 
 /// A child that has not been reaped. Dropping it kills its whole tree.
@@ -18,8 +18,8 @@ pub(super) struct Child {
 }
 
 impl Child {
-    /// Waits for the leader of a tree that has been killed, and gives its ending and CPU time.
-    pub fn reap(self) -> io::Result<(Ending, Duration)> {
+    /// Waits for the leader of a tree that has been killed, and records its ending and what it used.
+    pub fn reap(self, finished: &mut Finished) -> io::Result<()> {
         let pid = self.tree.leader.as_raw_pid();
         mem::forget(self);
         let mut status = 0;
@@ -30,11 +30,14 @@ impl Child {
         // SAFETY: a `wait4` that succeeds fills it in.
         let usage = unsafe { usage.assume_init() };
         let status = ExitStatus::from_raw(status);
-        let ending = match status.signal() {
+        finished.ending = match status.signal() {
             Some(signal) => Ending::Signalled(signal),
             None => Ending::Exited(status.code().expect("a reaped child exited or was killed")),
         };
-        Ok((ending, duration(usage.ru_utime) + duration(usage.ru_stime)))
+        finished.system = duration(usage.ru_stime);
+        finished.cpu = duration(usage.ru_utime) + finished.system;
+        finished.page_faults = (usage.ru_minflt + usage.ru_majflt) as u64;
+        Ok(())
     }
 }
 

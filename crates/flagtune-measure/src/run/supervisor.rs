@@ -98,7 +98,7 @@ impl Supervisor {
         drop(slot);
         let mut finished = Finished::empty(Ending::Cancelled, counters);
         instruments.collect(&mut finished)?;
-        let (own_ending, cpu) = child.reap()?;
+        child.reap(&mut finished)?;
         for capture in &mut captures {
             while capture.read()? {}
         }
@@ -106,9 +106,8 @@ impl Supervisor {
         let flooded = captures.iter().any(Capture::is_flooded).then_some(Ending::Flooded);
         let [stdout, stderr] = captures.map(Capture::into_bytes);
         Ok(Finished {
-            ending: observed.cut_short.or(flooded).unwrap_or(own_ending),
+            ending: observed.cut_short.or(flooded).unwrap_or(finished.ending),
             wall: observed.wall,
-            cpu,
             stdout,
             stderr,
             peak_memory: finished.peak_memory.map(|largest| largest.max(observed.resident_bytes)),

@@ -264,6 +264,7 @@ pub trait Program: Send + Sync {
 
 /// Builds the baseline.
 pub fn prepare(subject: &Subject, context: Context) -> Result<Box<dyn Program>, BuildError> {
+    crate::export::switch_off_launchers(&context.workspace)?;
     match subject {
         Subject::Sources { sources, flags, compiler } => {
             Ok(Box::new(sources::Sources::prepare(sources, flags, compiler.as_deref(), context)?))

@@ -28,14 +28,14 @@ fn restore_compiler(answer: &Answer) -> Option<String> {
     let case = |language| {
         let (other, own) = (answer.driver(language)?, answer.with_own_compiler().driver(language)?);
         let name = other.rsplit('/').next()?.to_owned();
-        Some(format!("{}) given={} ;; ", words(&[name]), words(&[own])))
+        Some(format!(":{}) given={} is_back=yes ;; ", words(&[name]), words(&[own])))
     };
     let cases = String::from_iter([Language::C, Language::Cxx].into_iter().filter_map(case));
     // Meson and CMake give this to a Clang that they have found, and GCC does not know it.
-    let cases = cases + "-fcolor-diagnostics) continue ;; ";
+    let cases = cases + "*:-fcolor-diagnostics) continue ;; ";
     (!tests.is_empty()).then(|| {
         format!(
-            r#"if {}; then for given; do shift; case ${{given##*/}} in {cases}esac; set -- "$@" "$given"; done; fi"#,
+            r#"if {}; then is_back=; for given; do shift; case $is_back:${{given##*/}} in {cases}esac; set -- "$@" "$given"; done; fi"#,
             tests.join(" || ")
         )
     })

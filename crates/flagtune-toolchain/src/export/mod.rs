@@ -4,6 +4,7 @@ mod apply;
 mod cmake;
 mod folder;
 mod held;
+mod launcher;
 mod make;
 mod meson;
 mod passes;
@@ -28,12 +29,13 @@ use crate::{Compiler, Family, InstructionSet, Language, Profile};
 
 pub(crate) use apply::{InForce, apply};
 pub use folder::{Folder, RECIPE_FILE, is_script};
+pub use launcher::{LAUNCHER_FILE, launcher};
 pub(crate) use meson::commands as meson_commands;
 pub use plain::Plain;
 pub use profile::{profile_files, profile_in};
 pub(crate) use reach::Calls;
 pub use saved::saved_in;
-pub(crate) use saved::switch_off;
+pub(crate) use saved::{switch_off, switch_off_launchers};
 pub(crate) use wrapper::FILE_NAME as WRAPPER_NAME;
 
 /// The first words of every exported file.

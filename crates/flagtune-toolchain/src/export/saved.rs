@@ -9,7 +9,7 @@ use flagtune_measure::Supervisor;
 use walkdir::WalkDir;
 
 use super::apply::{replace, set_up_again};
-use super::{OPENING, RECIPE_FILE, cmake, make, meson, wrapper};
+use super::{OPENING, RECIPE_FILE, cmake, launcher, make, meson, wrapper};
 use crate::Workspace;
 use crate::build::{BuildError, Doing};
 use crate::workspace::{Generator, files_below};
@@ -22,15 +22,28 @@ const PASSED_OVER: [&str; 3] = [".git", ".flagtune", "flagtune-scratch"];
 
 /// The paths below `root` of the exports that are saved there.
 pub fn saved_in(root: &Path) -> Vec<String> {
-    let entries = WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(|entry| {
-        entry.depth() == 0 || PASSED_OVER.iter().all(|name| entry.file_name() != *name)
-    });
-    let deltas = entries.flatten().filter(|it| it.depth() > 1 && it.file_name() == RECIPE_FILE);
-    let folders = deltas.filter_map(|it| Some(it.path().parent()?.strip_prefix(root).ok()?.into()));
-    let folders = [PathBuf::new()].into_iter().chain(folders);
+    let folders = [PathBuf::new()].into_iter().chain(export_folders(root));
     let files = folders.flat_map(|folder| FILE_NAMES.map(|name| folder.join(name)));
     let exports = files.filter(|file| read(&root.join(file)).is_some());
     exports.map(|file| file.to_string_lossy().into()).collect()
+}
+
+/// Their paths below `root`.
+fn export_folders(root: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(|entry| {
+        entry.depth() == 0 || PASSED_OVER.iter().all(|name| entry.file_name() != *name)
+    });
+    let recipes = entries.flatten().filter(|it| it.depth() > 1 && it.file_name() == RECIPE_FILE);
+    recipes.filter_map(move |it| Some(it.path().parent()?.strip_prefix(root).ok()?.into()))
+}
+
+/// Makes the launchers in the copy set nothing, while the workloads can still call them.
+pub(crate) fn switch_off_launchers(copy: &Workspace) -> Result<(), BuildError> {
+    let files =
+        export_folders(copy.copy()).map(|it| copy.copy().join(it).join(launcher::LAUNCHER_FILE));
+    let is_ours =
+        |file: &PathBuf| fs::read_to_string(file).is_ok_and(|it| it.contains(launcher::OPENING));
+    files.filter(is_ours).try_for_each(|file| replace(&file, launcher::launcher(&[]).as_bytes()))
 }
 
 /// Makes the exports in the copy do nothing, while the build can still use them.

@@ -25,17 +25,21 @@ pub enum Class {
     Pgo,
     /// Layouts and conventions shared with other code.
     Abi,
-    /// Guarantees of the language.
+    /// Guarantees of the language. Includes [`Interposition`](Self::Interposition).
     Semantics,
     /// Defences against attacks on bugs.
     Unharden,
+    /// Calls inside a shared library that another library can no longer replace.
+    Interposition,
+    /// Another allocator than the C library's, without that one's checks of the heap.
+    Allocator,
     /// Passes that their compiler ships turned off, and that are known to produce wrong code.
     Experimental,
 }
 
 impl Class {
     /// The classes that `--allow` can add.
-    pub const OPTIONAL: [Self; 8] = [
+    pub const OPTIONAL: [Self; 10] = [
         Self::Rounding,
         Self::FastMath,
         Self::FiniteMath,
@@ -43,6 +47,8 @@ impl Class {
         Self::Abi,
         Self::Semantics,
         Self::Unharden,
+        Self::Interposition,
+        Self::Allocator,
         Self::Experimental,
     ];
 
@@ -51,6 +57,7 @@ impl Class {
         self == Self::Safe
             || allowed.contains(&self)
             || (self == Self::Rounding && allowed.contains(&Self::FastMath))
+            || (self == Self::Interposition && allowed.contains(&Self::Semantics))
     }
 
     fn choices() -> String {
@@ -68,6 +75,8 @@ impl Class {
             Self::Abi => "abi",
             Self::Semantics => "semantics",
             Self::Unharden => "unharden",
+            Self::Interposition => "interposition",
+            Self::Allocator => "allocator",
             Self::Experimental => "experimental",
         }
     }

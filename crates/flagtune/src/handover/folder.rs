@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use flagtune_measure::cpu_model;
-use flagtune_toolchain::export::{Answer, Folder, Format, RECIPE_FILE, profile_in};
+use flagtune_measure::{cpu_model, huge_page_mode};
+use flagtune_toolchain::export::{
+    self, Answer, Folder, Format, LAUNCHER_FILE, RECIPE_FILE, profile_in,
+};
 use flagtune_toolchain::{BuildError, Compiler};
 
 use super::recipe_file::RecipeFile;
@@ -14,6 +16,7 @@ use crate::config::{Config, FILE_NAME};
 use crate::error::{Error, Result, refuse};
 use crate::lab::{Baseline, Lab};
 use crate::observer::{Observer, Progress};
+use crate::provenance::{GLIBC, HUGE_PAGES, glibc};
 use crate::recipe::Rung;
 use crate::record::Gain;
 use crate::variant::Variant;
@@ -121,7 +124,13 @@ impl ExportFolder {
             };
             delta.patches.insert(source.clone(), diff);
         }
-        Ok(Variant { delta, parameters: self.file.parameters.clone() })
+        let launcher = Path::new(LAUNCHER_FILE);
+        let launcher =
+            self.file.files.contains_key(launcher).then(|| self.read(launcher)).transpose()?;
+        let launcher = launcher.map(|script| String::from_utf8_lossy(&script).into());
+        // One that sets nothing is there only for the user's own scripts.
+        let launcher = launcher.filter(|script| *script != export::launcher(&[]));
+        Ok(Variant { delta, parameters: self.file.parameters.clone(), launcher })
     }
 
     /// How this machine differs from the one that the recipe was measured on.
@@ -130,6 +139,8 @@ impl ExportFolder {
         let compiler = lab.facts().and_then(|facts| facts.compiler.as_ref());
         let differences = [
             ("the CPU", then.cpu != cpu_model()),
+            (GLIBC, then.glibc.is_some() && then.glibc != glibc()),
+            (HUGE_PAGES, then.huge_pages.is_some() && then.huge_pages != huge_page_mode()),
             ("the compiler", then.compiler != compiler.map(ToString::to_string)),
         ];
         differences.into_iter().filter(|(_, differs)| *differs).map(|(it, _)| it.into()).collect()

@@ -18,7 +18,7 @@ use super::paths::Folders;
 use crate::config::conceal;
 use crate::config::{self, Options};
 use crate::error::{Error, Result, refuse};
-use crate::recipe::Rung;
+use crate::recipe::{Kind, Rung};
 use crate::record::{Gain, WorkloadGain};
 use crate::secrets::hide;
 
@@ -88,6 +88,9 @@ pub(super) struct Machine {
     pub cpu: String,
     /// The baseline's, with its version.
     pub compiler: Option<String>,
+    /// These two are there if the recipe has memory settings.
+    pub glibc: Option<String>,
+    pub huge_pages: Option<String>,
     flagtune: String,
 }
 
@@ -104,6 +107,7 @@ impl RecipeFile {
         delta.retain(|key, value| defaults.get(key) != Some(value));
         [&mut options, &mut delta].into_iter().flat_map(Map::values_mut).for_each(remove_nulls);
 
+        let has_memory = steps.iter().any(|step| step.kind == Kind::Memory);
         let step = |step: &Rung| Rung {
             what: hide(&step.what).into(),
             speedup: rounded(step.speedup),
@@ -129,6 +133,8 @@ impl RecipeFile {
             measured_on: Machine {
                 cpu: setup.cpu.clone(),
                 compiler: setup.compiler.as_ref().map(ToString::to_string),
+                glibc: setup.glibc.clone().filter(|_| has_memory),
+                huge_pages: setup.huge_pages.clone().filter(|_| has_memory),
                 flagtune: env!("CARGO_PKG_VERSION").into(),
             },
             options,

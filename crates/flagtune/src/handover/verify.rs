@@ -45,14 +45,15 @@ pub(crate) struct Claim {
     pub knows_every_change: bool,
 }
 
-/// The variant without what only keeps another compiler's warnings from being errors.
+/// The variant without the flags that cannot loosen anything: those that keep another compiler's
+/// warnings from being errors, and those that the guard gives a held file.
 fn without_leniency(variant: &Variant) -> Variant {
     let mut variant = variant.clone();
     let delta = &mut variant.delta;
     for flags in delta.files.values_mut().chain([&mut delta.flags]) {
         flags.retain(|flag| !flag.starts_with("-Wno-error"));
     }
-    delta.files.retain(|_, flags| !flags.is_empty());
+    delta.files.retain(|file, flags| !flags.is_empty() && !delta.held.contains(file));
     variant
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
-use flagtune_toolchain::export::{Folder, RECIPE_FILE, is_script};
+use flagtune_toolchain::export::{Folder, LAUNCHER_FILE, RECIPE_FILE, is_script, launcher};
 use serde::Serialize;
 
 use super::Handover;
@@ -54,10 +54,18 @@ impl Handover<'_> {
                 recipe_file.patches.insert(source, name);
             }
         }
+        let earlier = earlier_files(output, &root)?;
+        let script = self.proof.and_then(|proof| proof.variant.launcher.clone());
+        if script.is_some() {
+            let path = output.join(LAUNCHER_FILE);
+            notes.push(format!("Start the program with `{} PROGRAM...`.", path.display()));
+        }
+        // The user's own scripts may call the launcher of an earlier export.
+        let idle = || earlier.contains_key(Path::new(LAUNCHER_FILE)).then(|| launcher(&[]));
+        files.extend(script.or_else(idle).map(|script| (LAUNCHER_FILE.into(), script.into())));
         recipe_file.files = files.iter().map(|(name, it)| (name.clone(), digest(it))).collect();
         let text = recipe_file.text(&root)?;
 
-        let earlier = earlier_files(output, &root)?;
         refuse_users_files(output, &earlier, &recipe_file.files)?;
         for (name, contents) in &files {
             save(&output.join(name), contents)?;

@@ -54,6 +54,7 @@ impl Baseline {
         let (first, opened) = lab.explore(probes, note)?;
         adopt_metric(&mut lab, &first, note);
         scale_limits(&mut lab, &first);
+        lab.memory_uses = first.iter().map(|run| (&run.finished).into()).collect();
 
         let share = lab.config.options.budget.map(|budget| budget.0.mul_f64(SAMPLING_SHARE));
         let sampling_time = share.map_or(SAMPLING_TIME, |share| share.min(SAMPLING_TIME));

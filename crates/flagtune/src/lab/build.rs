@@ -166,7 +166,11 @@ impl Lab {
             let journal = self.files().new_journal();
             let values = candidate.variant.substitutions();
             let (_installed, mut process, workspace) = match exported {
-                Some(exported) => (None, exported.shell(command, values), exported.workspace()),
+                Some(exported) => {
+                    let process =
+                        self.launched(candidate, command, |it| exported.shell(it, values));
+                    (None, process, exported.workspace())
+                }
                 None => {
                     let (installed, process) = self.prepare(candidate, command, false)?;
                     (installed, process, &*self.workspace)

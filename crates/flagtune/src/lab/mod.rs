@@ -3,6 +3,7 @@
 //! A [`Lab`] builds and runs, from any thread. A [`Bench`] adds what was learnt from the baseline,
 //! so that a run is checked and scored; it belongs to one thread, because runs never overlap.
 
+mod accounts;
 mod anchor;
 mod baseline;
 mod bench;
@@ -18,7 +19,9 @@ mod files;
 mod guard;
 mod hot_files;
 mod hot_functions;
+mod launch;
 mod noise;
+mod peak_memory;
 mod pipe;
 mod prove;
 mod race;
@@ -29,6 +32,7 @@ mod setup;
 mod stop;
 mod untuned;
 
+pub(crate) use self::accounts::{Account, Accounts, is_library};
 pub(crate) use self::baseline::{Baseline, blame};
 pub(crate) use self::bench::{Bench, Pass, Workloads};
 pub(crate) use self::by_function::FunctionTimes;

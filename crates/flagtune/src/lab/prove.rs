@@ -55,6 +55,7 @@ impl Bench {
                 .zip(self.lab().footprint(answer))
                 .map(Into::into),
             ablations: Vec::new(),
+            extra_memory: None,
         };
         let holds =
             excess == 0.0 && (baseline_excess > 0.0 || comparison.shows_improvement(&scorer));

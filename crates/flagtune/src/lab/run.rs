@@ -170,8 +170,9 @@ impl Lab {
             }
             None => {}
         }
-        let command = confined(command, &self.workspace);
-        let mut process = self.workspace.shell(&substitute(&command, &values));
+        let mut process = self.launched(candidate, command, |command| {
+            self.workspace.shell(&substitute(&confined(command, &self.workspace), &values))
+        });
         // For our stand-in for srun, whose ranks would not see the mount.
         process
             .env

@@ -41,6 +41,9 @@ pub(crate) struct Run {
     /// The workload's share of the weights.
     pub weight: f64,
     pub cpu: Duration,
+    /// The part of that in the kernel.
+    pub system: Duration,
+    pub page_faults: u64,
     pub wall: Duration,
 }
 
@@ -144,6 +147,7 @@ impl Lab {
         let weight_of = |workload: usize| self.config.workloads[workload].weight;
         let weight =
             weight_of(workload) / self.config.tuning_workloads().map(weight_of).sum::<f64>();
-        Run { workload, samples: finished.samples, weight, cpu: finished.cpu, wall: finished.wall }
+        let Finished { samples, cpu, system, page_faults, wall, .. } = finished;
+        Run { workload, samples, weight, cpu, system, page_faults, wall }
     }
 }

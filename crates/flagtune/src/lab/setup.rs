@@ -16,6 +16,7 @@ use super::command_log::CommandLog;
 use super::confine::refuse_escape;
 use super::files::{Inputs, RunFiles};
 use super::guard::Guard;
+use super::peak_memory::MemoryUse;
 use super::{Cause, Rejection, Stop};
 use crate::config::{Config, KEPT_STDIN, Reach, Workload};
 use crate::error::{Error, Result, refuse};
@@ -43,7 +44,7 @@ pub(crate) struct Candidate {
     pub variant: Variant,
     /// `None` when there is nothing to build.
     pub built: Option<Built>,
-    /// Equal for candidates with the same code and the same run commands.
+    /// Equal for candidates with the same code that are run in the same way.
     pub key: CodeHash,
 }
 
@@ -65,6 +66,8 @@ pub(crate) struct Lab {
     pub baseline_build_time: Duration,
     /// The limits of each workload.
     pub(super) limits: Vec<Limits>,
+    /// How each workload uses memory, once the baseline has been measured.
+    pub memory_uses: Vec<MemoryUse>,
     /// The status with which each workload exits.
     pub(super) exit_statuses: Vec<i32>,
     /// The user's files that the workloads read.
@@ -83,7 +86,7 @@ pub(crate) struct Lab {
     /// Whether the `--check` command works while it is inspected.
     pub(super) inspects_check: bool,
     /// The workloads use several cores, so a build beside them would change their time.
-    pub(super) runs_alone: bool,
+    pub runs_alone: bool,
     pub(super) guard: Guard,
     pub(super) program: Option<Box<dyn Program>>,
     pub(super) workspace: Arc<Workspace>,
@@ -134,6 +137,7 @@ impl Lab {
         }
         Ok(Self {
             exit_statuses: vec![0; config.workloads.len()],
+            memory_uses: Vec::new(),
             inputs: Inputs::default(),
             training_inputs,
             standard_input,
@@ -308,6 +312,8 @@ pub(super) fn candidate(
 ) -> Candidate {
     let values = variant.substitutions();
     let commands = workloads.iter().map(|w| CodeHash::of(substitute(&w.run, &values).as_bytes()));
-    let key = CodeHash::combine(built.iter().map(|built| built.image().code).chain(commands));
+    let launcher = variant.launcher.iter().map(|script| CodeHash::of(script.as_bytes()));
+    let code = built.iter().map(|built| built.image().code);
+    let key = CodeHash::combine(code.chain(commands).chain(launcher));
     Candidate { variant, built, key }
 }

@@ -31,6 +31,11 @@ impl Quantity {
         matches!(self, Self::Size | Self::Ram)
     }
 
+    /// Whether it is likely to fall when the program gets faster.
+    pub(crate) fn follows_time(self) -> bool {
+        matches!(self, Self::Time | Self::Metric | Self::Counter(_))
+    }
+
     /// `value` with its unit.
     pub fn show(self, value: f64) -> String {
         match self {

@@ -1,6 +1,6 @@
 //! From samples to a profile.
 
-use super::{Caller, HotFunction, Profile, lines, loops, machine};
+use super::{Caller, HotFunction, Profile, TimeShare, lines, loops, machine};
 use crate::error::Result;
 use crate::lab::{Depth, Lab, Sampled, SampledFunction, hot};
 
@@ -18,9 +18,7 @@ pub(super) fn in_full(lab: &Lab, sampled: &Sampled, stage: &dyn Fn(&str)) -> Res
     let has_other_code = program.key != lab.baseline.key;
     let again = has_other_code.then(|| lab.sample(program, Depth::Callers)).transpose()?;
     let sampled = again.as_ref().unwrap_or(sampled);
-    let functions = hot(lab.functions(program, sampled)?, threshold);
-
-    let mut profile = outline(lab, sampled, &functions);
+    let (mut profile, functions) = outline(lab, sampled, lab.functions(program, sampled)?);
     profile.roofline = machine::roofline(&lab.config.options, stage, &mut profile.notes);
     if let Some(peaks) = profile.peaks().cloned() {
         stage("examining the loops");
@@ -32,12 +30,19 @@ pub(super) fn in_full(lab: &Lab, sampled: &Sampled, stage: &dyn Fn(&str)) -> Res
 
 /// The hot functions alone, which needs no compiler.
 pub(super) fn shares(lab: &Lab, sampled: &Sampled) -> Result<Profile> {
-    let functions = hot(lab.functions(&lab.baseline, sampled)?, lab.config.threshold());
-    Ok(outline(lab, sampled, &functions))
+    Ok(outline(lab, sampled, lab.functions(&lab.baseline, sampled)?).0)
 }
 
-fn outline(lab: &Lab, sampled: &Sampled, functions: &[SampledFunction]) -> Profile {
-    let threshold = lab.config.threshold();
+/// The profile without its loops, and those of `all` the sampled functions that are in it.
+fn outline(
+    lab: &Lab,
+    sampled: &Sampled,
+    all: Vec<SampledFunction>,
+) -> (Profile, Vec<SampledFunction>) {
+    let (threshold, accounts) = (lab.config.threshold(), lab.accounts(sampled, &all));
+    let accounts = accounts.largest_first().into_iter();
+    let accounts = accounts.map(|(account, share)| TimeShare { name: account.to_string(), share });
+    let functions = hot(all, threshold);
     let mut notes = Vec::new();
     match sampled.samples() {
         0 => notes.push("No sample was taken: give the program more work.".into()),
@@ -55,7 +60,8 @@ fn outline(lab: &Lab, sampled: &Sampled, functions: &[SampledFunction]) -> Profi
     if functions.first().is_some_and(|hottest| hottest.share < threshold) {
         notes.push("No function reaches the threshold; lower --threshold to see more.".into());
     }
-    Profile {
+    let profile = Profile {
+        accounts: accounts.collect(),
         functions: functions.iter().map(|function| without_loops(lab, function)).collect(),
         threshold,
         samples: sampled.samples(),
@@ -63,7 +69,8 @@ fn outline(lab: &Lab, sampled: &Sampled, functions: &[SampledFunction]) -> Profi
         cores: ((sampled.seconds() / sampled.wall_seconds()).round() as usize).max(1),
         roofline: None,
         notes,
-    }
+    };
+    (profile, functions)
 }
 
 fn without_loops(lab: &Lab, function: &SampledFunction) -> HotFunction {

@@ -26,6 +26,9 @@ use crate::store::Lock;
 pub struct Profile {
     /// Those at or above the threshold, hottest first; or else the hottest alone.
     pub functions: Vec<HotFunction>,
+    /// Where all of the time goes, largest first.
+    #[serde(default)]
+    pub accounts: Vec<TimeShare>,
     /// The share at which a function is hot.
     pub threshold: f64,
     /// How many samples the shares come from.
@@ -38,6 +41,16 @@ pub struct Profile {
     pub roofline: Option<Roofline>,
     /// What the reader should know of how far to trust it.
     pub notes: Vec<String>,
+}
+
+/// The time of a program, a library, the allocator, page faults, system calls or waiting.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TimeShare {
+    /// A file's name, or a few words.
+    pub name: String,
+    /// Of the CPU time and the waiting together, from 0 to 1.
+    pub share: f64,
 }
 
 /// A function as it was linked: with what was inlined into it, and with its clones.

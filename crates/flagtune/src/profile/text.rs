@@ -10,8 +10,14 @@ use crate::units::{count, seconds, significant};
 /// The callers that are named; the JSON has the others.
 const MOST_CALLERS: usize = 4;
 
+/// A smaller share would print as 0%.
+const SMALLEST_SHOWN: f64 = 0.005;
+
 impl Display for Profile {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let accounts = self.accounts.iter().filter(|account| account.share >= SMALLEST_SHOWN);
+        let accounts = accounts.map(|it| format!("{} {:.0}%", it.name, 100.0 * it.share));
+        writeln!(out, "Where the time goes: {}.\n", Vec::from_iter(accounts).join(", "))?;
         writeln!(
             out,
             "{} of CPU time on {}, {}. Functions with {} of it or more:",

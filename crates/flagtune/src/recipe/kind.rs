@@ -56,6 +56,10 @@ impl Kind {
             Self::Isa
         } else if ["-flto", "-Clto"].contains(&option.split('=').next().unwrap_or(option)) {
             Self::Lto
+        } else if is_any(&["-fplt", "-fno-plt", "-Wl,-Bsymbolic"])
+            || option.ends_with("semantic-interposition")
+        {
+            Self::Link
         } else {
             Self::Flags
         }

@@ -1,5 +1,6 @@
 //! The one type of an answer, from a stage's proposal to the store and the ladder.
 
+mod environment;
 mod kind;
 mod ladder;
 mod step;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::environment::Environment;
 pub use self::kind::{Kind, UnknownKind};
 pub use self::ladder::Rung;
 pub(crate) use self::step::{Pick, Step};
@@ -18,7 +20,7 @@ pub(crate) use self::step::{Pick, Step};
 ///
 /// Steps are kept in one order, so recipes with the same steps are equal. Clones share their steps.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(transparent)]
+#[serde(from = "Vec<Step>")]
 pub(crate) struct Recipe(Vec<Arc<Step>>);
 
 impl Recipe {
@@ -84,7 +86,12 @@ impl Recipe {
 
     /// The big moves that its options are tuned on top of.
     pub fn context(&self) -> Self {
-        self.only(|step| !matches!(step.kind(), Kind::Isa | Kind::Flags | Kind::Passes))
+        self.only(|step| !step.is_flag() && !matches!(step.kind(), Kind::Isa | Kind::Passes))
+    }
+
+    /// Its compiler, its link-time optimisation and its profile.
+    pub fn big_moves(&self) -> Self {
+        self.only(|step| matches!(step.kind(), Kind::Compiler | Kind::Lto | Kind::Pgo))
     }
 
     /// For each of its kinds, the steps of that kind and of all that come before it.
@@ -110,6 +117,13 @@ impl<S: Into<Arc<Step>>> FromIterator<S> for Recipe {
             steps.dedup_by(|a, b| a.slot() == b.slot());
         }
         Self(steps)
+    }
+}
+
+impl From<Vec<Step>> for Recipe {
+    /// An earlier release may have stored the steps in another order.
+    fn from(steps: Vec<Step>) -> Self {
+        Self::from_iter(steps)
     }
 }
 

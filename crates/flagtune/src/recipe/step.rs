@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 use flagtune_toolchain::Passes;
 use serde::{Deserialize, Serialize};
 
-use super::Kind;
+use super::{Environment, Kind};
 use crate::units::significant;
 
 /// A part of a recipe that can be taken out by itself. Steps name what they set, so a stored one
@@ -31,6 +31,8 @@ pub(crate) enum Step {
     Profile,
     /// A unified diff for one file, with a phrase that says what it does.
     Patch { file: String, diff: String, what: String },
+    /// Variables for the program's runs.
+    Environment(Environment),
 }
 
 /// The value of an option or a parameter.
@@ -56,13 +58,15 @@ impl Step {
             Self::Passes { .. } => Kind::Passes,
             Self::Profile => Kind::Pgo,
             Self::Patch { .. } => Kind::Loops,
+            Self::Environment(environment) => environment.kind,
         }
     }
 
-    /// The name of the option or the parameter that it sets.
+    /// The name of the option, the parameter or the part of the environment that it sets.
     pub fn name(&self) -> Option<&str> {
         match self {
             Self::Option { name, .. } | Self::Parameter { name, .. } => Some(name),
+            Self::Environment(environment) => Some(&environment.name),
             _ => None,
         }
     }
@@ -72,7 +76,9 @@ impl Step {
         match self {
             Self::Option { file, .. } => file.as_deref(),
             Self::Passes { file, .. } | Self::Patch { file, .. } => Some(file),
-            Self::Compiler(_) | Self::Parameter { .. } | Self::Profile => None,
+            Self::Compiler(_) | Self::Parameter { .. } | Self::Profile | Self::Environment(_) => {
+                None
+            }
         }
     }
 
@@ -86,9 +92,14 @@ impl Step {
         }
     }
 
+    /// Whether it is a parameter, or any option but those for the instruction set and LTO.
+    pub fn is_flag(&self) -> bool {
+        matches!(self.kind(), Kind::Flags | Kind::Link)
+    }
+
     /// Whether the search for flags sets it: an option or a parameter, for the whole program.
     pub fn is_setting(&self) -> bool {
-        matches!(self.kind(), Kind::Flags | Kind::Isa) && self.file().is_none()
+        (self.is_flag() || self.kind() == Kind::Isa) && self.file().is_none()
     }
 
     /// What it sets. A recipe has one step for each, in this order.
@@ -111,6 +122,7 @@ impl Hash for Step {
             Self::Compiler(text)
             | Self::Patch { diff: text, .. }
             | Self::Passes { passes: Passes { pipeline: text, .. }, .. } => text.hash(state),
+            Self::Environment(environment) => environment.hash(state),
             Self::Profile => {}
         }
     }
@@ -126,7 +138,9 @@ impl fmt::Display for Step {
             }
             Self::Passes { .. } => write!(out, "pass order")?,
             Self::Profile => write!(out, "profile")?,
-            Self::Patch { what, .. } => return write!(out, "{what}"),
+            Self::Patch { what, .. } | Self::Environment(Environment { what, .. }) => {
+                return write!(out, "{what}");
+            }
         }
         self.file().map_or(Ok(()), |file| write!(out, " on {file}"))
     }

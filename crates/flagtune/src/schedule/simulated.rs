@@ -87,6 +87,8 @@ impl Program {
             hot_files: Vec::new(),
             checks: Vec::new(),
             cpu: String::new(),
+            glibc: None,
+            huge_pages: None,
             notes: Vec::new(),
         };
         let menu = Menu { compilers: compilers.into(), has_loops: true, ..Menu::default() };
@@ -138,6 +140,9 @@ impl Simulation {
     }
 
     fn seconds(&mut self, recipe: &Recipe) -> f64 {
+        if recipe.for_the_build() == self.built.for_the_build() {
+            return 2.0 * RUN;
+        }
         let shared = |it: &Recipe| it.only(|step| !step.to_string().starts_with("-f"));
         let is_local = shared(recipe) == shared(&self.built) && !recipe.has(Kind::Lto);
         let compiler = recipe.compiler().map(String::from);

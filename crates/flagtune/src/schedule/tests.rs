@@ -10,9 +10,10 @@ use super::simulated::{Program, Simulation, key};
 use crate::config::Options;
 use crate::evaluate::Leader;
 use crate::history::History;
+use crate::menu::Extra;
 use crate::objective::Score;
 use crate::plan::TUNED_BUILD;
-use crate::recipe::{Kind, Recipe, Step};
+use crate::recipe::{Environment, Kind, Recipe, Step};
 use crate::record::{Conclusion, Measurement, Purpose, Standing, Track, Trial};
 use crate::stages::Brief;
 use crate::store::{Allowance, Campaign, Lock, Store};
@@ -190,6 +191,24 @@ fn a_flag_that_one_track_finds_reaches_the_other_and_a_patch_goes_on_top() {
     let (leaders, _) =
         tune(program, Options { trials: Some(6), ..Options::default() }, f64::INFINITY);
     assert_eq!(leaders, ["-f2", "-f2 profile fused"]);
+}
+
+#[test]
+fn an_environment_goes_on_the_whole_recipe_without_its_needless_steps_and_a_link_option_on_both() {
+    let gains = &[("profile", 0.2), ("huge", 0.3), ("-fno-plt", 0.05)];
+    let program = Program { build: 2.0, gains };
+    let mut study = Study::new(program, Options::default(), 90.0);
+    let memory = |name| Step::Environment(Environment::new(Kind::Memory, name, name, &[]));
+    let groups = [vec![memory("huge"), memory("cache")], vec![Step::option("-fplt", "-fno-plt")]];
+    let extras = groups.map(|steps| Extra { steps: steps.into(), likely_gain: 0.1 });
+    study.brief.menu.compilers.iter_mut().for_each(|it| it.extras = extras.to_vec());
+    let leaders = study.run(&mut Simulation::new(program, 1), Vec::new());
+    assert_eq!(leaders.map(|it| it.to_string()), ["-fno-plt", "profile -fno-plt huge"]);
+    assert_eq!(
+        study.trials()[2].technique,
+        "memory",
+        "it needs no build, so it follows the stacks"
+    );
 }
 
 #[test]

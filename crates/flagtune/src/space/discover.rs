@@ -9,7 +9,7 @@ use flagtune_toolchain::{
 use super::{Branch, PASSES, PassChoice};
 use crate::error::{Error, Result, refuse};
 use crate::lab::compilers::other_compilers;
-use crate::lab::{Lab, blame};
+use crate::lab::{Lab, blame, is_library};
 use crate::recipe::Kind;
 use crate::variant::names_a_processor;
 
@@ -101,7 +101,10 @@ pub(crate) fn probed_classes(lab: &Lab) -> Vec<Class> {
     if config.objective.quantity.is_static() || compiler.family == Family::Rustc {
         return Vec::new();
     }
+    let mut images = lab.baseline.built.iter().flat_map(|built| built.files());
+    let has_library = images.any(|(image, _)| is_library(&image.to_string_lossy()));
     let classes = [Class::Rounding, Class::FastMath].into_iter();
+    let classes = classes.chain(has_library.then_some(Class::Interposition));
     classes.filter(|class| !class.is_allowed_by(&config.allow)).collect()
 }
 

@@ -69,7 +69,8 @@ impl TuningSpace {
     /// The flags, files and parameters that a recipe stands for.
     pub fn variant(&self, recipe: &Recipe) -> Variant {
         let index = self.branch_index(recipe);
-        let (mut variant, axes) = (Variant::default(), &self.spellings[index]);
+        let mut variant = Variant { launcher: recipe.launcher(), ..Variant::default() };
+        let axes = &self.spellings[index];
         if let Some(Branch { compiler, catalogue, .. }) = self.branches.get(index) {
             let flags_on = |file: Option<&str>| {
                 let options = recipe.steps().filter(|it| matches!(it, Step::Option { .. }));
@@ -97,7 +98,10 @@ impl TuningSpace {
                         build.patches.insert(file.clone(), diff.clone());
                     }
                     Step::Profile => build.pgo = true,
-                    Step::Compiler(_) | Step::Option { .. } | Step::Parameter { .. } => {}
+                    Step::Compiler(_)
+                    | Step::Option { .. }
+                    | Step::Parameter { .. }
+                    | Step::Environment(_) => {}
                 }
             }
             let Flags { program, unit } = flags_on(None);
@@ -111,7 +115,7 @@ impl TuningSpace {
         variant
     }
 
-    /// What a branch offers, but for a profile and an order of passes, which depend on the build.
+    /// What a branch offers, but for what depends on the build and on where its time goes.
     pub fn menu(&self, index: usize, config: &Config) -> Result<CompilerMenu> {
         let (catalogue, spelling) = (&self.branches[index].catalogue, &self.spellings[index]);
         let steps = |lever: &flagtune_toolchain::Lever| -> Recipe {
@@ -138,6 +142,7 @@ impl TuningSpace {
             levers: levers.into_iter().filter(|lever| !lever.settings.is_empty()).collect(),
             whole_program: whole_program.map(|knob| knob.name.clone()).collect(),
             pass_order: None,
+            extras: Vec::new(),
         })
     }
 

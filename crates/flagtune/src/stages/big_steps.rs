@@ -121,7 +121,7 @@ impl<'a> BigSteps<'a> {
 }
 
 fn key(kind: Kind, recipe: &Recipe) -> (Kind, Recipe) {
-    (kind, recipe.context().without(kind).without(Kind::Loops))
+    (kind, recipe.big_moves().without(kind))
 }
 
 impl Stage for BigSteps<'_> {

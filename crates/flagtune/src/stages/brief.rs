@@ -52,7 +52,7 @@ impl Brief {
     /// Takes in how long that really took.
     pub fn learn_cost(&self, recipe: &Recipe, built: &Recipe, seconds: f64) {
         let (taken, expected) = self.lto_seconds.get();
-        if recipe.has(Kind::Lto) {
+        if recipe.has(Kind::Lto) && recipe.for_the_build() != built.for_the_build() {
             self.lto_seconds
                 .set((taken + seconds, expected + self.building_at_baselines_pace(recipe, built)));
         }
@@ -67,9 +67,12 @@ impl Brief {
 
     fn building_at_baselines_pace(&self, recipe: &Recipe, built: &Recipe) -> f64 {
         let (costs, compiler) = (&self.plan.costs, self.compiler_of(recipe));
+        if recipe != built && recipe.for_the_build() == built.for_the_build() {
+            return 0.0;
+        }
         let is_everywhere = |step: &Step| {
             let is_local = compiler.is_per_file(step) && !compiler.opening.contains(step);
-            !is_local && !matches!(step, Step::Parameter { .. })
+            !is_local && !matches!(step, Step::Parameter { .. } | Step::Environment(_))
         };
         let everything = TUNED_BUILD * costs.full_build;
         let build = if recipe.has(Kind::Loops) {

@@ -57,7 +57,7 @@ impl<'a> Carry<'a> {
     fn merged(&self, from: &Recipe, to: &Recipe) -> Option<Recipe> {
         let axes = Axes::of(&self.brief.setup.axes, to.compiler()).ok()?;
         let is_portable = |step: &&Step| {
-            let is_new = step.kind() == Kind::Flags || !to.has(Kind::Isa);
+            let is_new = step.is_flag() || !to.has(Kind::Isa);
             step.is_setting() && is_new && axes.setting(step).is_some()
         };
         Some(to.with(from.steps().filter(is_portable))).filter(|merged| merged != to)

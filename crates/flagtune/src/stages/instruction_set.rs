@@ -57,7 +57,7 @@ impl<'a> Lowering<'a> {
 }
 
 fn key(recipe: &Recipe) -> Recipe {
-    recipe.context().without(Kind::Loops).with(recipe.step(Kind::Isa))
+    recipe.big_moves().with(recipe.step(Kind::Isa))
 }
 
 impl Stage for Lowering<'_> {

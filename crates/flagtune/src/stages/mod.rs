@@ -3,6 +3,7 @@
 mod big_steps;
 mod brief;
 mod carry;
+mod extras;
 mod files;
 mod flags;
 mod instruction_set;
@@ -17,7 +18,7 @@ pub(crate) use self::brief::Brief;
 use crate::error::Result;
 use crate::evaluate::{Errand, Finding, Test};
 use crate::history::History;
-use crate::recipe::Recipe;
+use crate::recipe::{Kind, Recipe};
 use crate::record::{Conclusion, Effort, Purpose, Track, Trial};
 
 pub(crate) trait Stage {
@@ -141,8 +142,12 @@ pub(crate) fn all<'a>(brief: &'a Brief, earlier: Vec<Recipe>) -> Vec<Box<dyn Sta
     let mut stages: Vec<Box<dyn Stage>> = vec![
         Box::new(overlooked::Overlooked::new(brief)),
         Box::new(opening::Opening::new(brief, Track::Whole, earlier)),
+        Box::new(extras::Extras::new(brief, Kind::Memory, Track::Whole)),
+        Box::new(extras::Extras::new(brief, Kind::Runtime, Track::Whole)),
         Box::new(big_steps::BigSteps::new(brief)),
+        Box::new(extras::Extras::new(brief, Kind::Link, Track::Whole)),
         Box::new(opening::Opening::new(brief, Track::Plain, Vec::new())),
+        Box::new(extras::Extras::new(brief, Kind::Link, Track::Plain)),
         Box::new(carry::Carry::new(brief)),
     ];
     for track in [Track::Whole, Track::Plain] {

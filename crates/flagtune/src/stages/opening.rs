@@ -3,7 +3,7 @@
 use super::{Brief, Estimate, Proposal, ProposedTrial, Situation, Stage, Worth};
 use crate::error::Result;
 use crate::evaluate::{Challenge, Test};
-use crate::history::{History, Leaders};
+use crate::history::History;
 use crate::menu::CompilerMenu;
 use crate::plan::WORTH_OF_THE_WHOLE;
 use crate::recipe::{Kind, Recipe};
@@ -24,16 +24,20 @@ impl<'a> Opening<'a> {
     }
 
     /// `None` if the compiler has no stack for this track, or needs none.
-    fn stack(&self, compiler: &CompilerMenu, leaders: &Leaders) -> Option<Recipe> {
+    fn stack(&self, compiler: &CompilerMenu, history: &History) -> Option<Recipe> {
+        let (leaders, stack) = (history.leaders(), compiler.stack());
         if self.track == Track::Whole {
-            return Some(compiler.stack());
+            // It could not beat an earlier answer without that one's environment.
+            let is_sound = |it: &&Recipe| history.outcome(it).is_none_or(Result::is_ok);
+            let earlier = self.earlier.first().filter(is_sound);
+            let earlier = earlier.filter(|_| history.outcome(&stack).is_none());
+            return Some(stack.with(earlier.map(Recipe::for_the_run).unwrap_or_default().steps()));
         }
         let [plain, whole] = Track::BOTH.map(|track| &leaders.of(track).recipe);
         let leads = !plain.is_baseline() && plain.compiler() == compiler.command.as_deref();
         // What the instruction set does not gain with a profile, it seldom gains without.
-        let wants_isa = whole.is_baseline() || whole.has(Kind::Isa);
-        let stack =
-            compiler.stack().without(Kind::Pgo).only(|it| wants_isa || it.kind() != Kind::Isa);
+        let wants_isa = whole.for_the_build().is_baseline() || whole.has(Kind::Isa);
+        let stack = stack.without(Kind::Pgo).only(|it| wants_isa || it.kind() != Kind::Isa);
         (!leads && leaders.admits(Track::Plain, &stack)).then_some(stack)
     }
 
@@ -42,7 +46,7 @@ impl<'a> Opening<'a> {
         let (history, leaders) = (now.history, now.history.leaders());
         let earlier = self.earlier.iter().map(|recipe| ("earlier answer", recipe.clone()));
         let compilers = self.brief.menu.compilers.iter();
-        let stacks = compilers.filter_map(|it| untried_form(it, self.stack(it, leaders)?, history));
+        let stacks = compilers.filter_map(|it| untried_form(it, self.stack(it, history)?, history));
         // LTO is most of what a second answer costs.
         let stacks = stacks.flat_map(|stack| {
             let may_shrink =

@@ -53,7 +53,7 @@ impl<'a> Shorten<'a> {
         let is_needed = |step| self.needed.get(step).is_some_and(|it| it - score.total < OUTDATED);
         // An order of passes was found for these very flags.
         let is_open = history.leaders().is_distinct(self.track) && !recipe.has(Kind::Passes);
-        recipe.steps().filter(|it| is_open && it.kind() == Kind::Flags && !is_needed(*it)).collect()
+        recipe.steps().filter(|it| is_open && it.is_flag() && !is_needed(*it)).collect()
     }
 
     fn has_new_steps(&self, history: &History) -> bool {

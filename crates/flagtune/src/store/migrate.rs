@@ -132,9 +132,11 @@ fn conclude_with_recipes(conclusion: &mut Value) {
 fn recipe_of(variant: &Variant) -> Recipe {
     let build = &variant.delta;
     let flags = [Kind::Isa, Kind::Flags, Kind::Lto].into_iter().filter_map(|kind| {
-        let own = build.flags.iter().filter(|flag| Kind::of_option(flag) == kind);
+        let kind_of = |flag| Some(Kind::of_option(flag)).filter(|it| *it != Kind::Link);
+        let own = build.flags.iter().filter(|flag| kind_of(flag).unwrap_or(Kind::Flags) == kind);
         let own: Vec<&str> = own.map(String::as_str).collect();
-        Some(Step::option(own.first()?.split('=').next()?, &own.join(" ")))
+        let first = own.iter().find(|flag| Kind::of_option(flag) == kind).or(own.first())?;
+        Some(Step::option(first.split('=').next()?, &own.join(" ")))
     });
     let files =
         build.files.iter().map(|(file, own)| Step::option("", &own.join(" ")).on_file(file));

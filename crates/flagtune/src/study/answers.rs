@@ -4,7 +4,7 @@ use flagtune_learn::estimate::Estimate;
 
 use crate::error::Result;
 use crate::history::Leaders;
-use crate::recipe::{Kind, Recipe};
+use crate::recipe::{Kind, Recipe, Step};
 use crate::record::{Proof, Purpose, Track, Trial};
 use crate::store::{Campaign, Store};
 
@@ -52,10 +52,11 @@ impl<'a> Answers<'a> {
     }
 
     /// The best measured recipe of this track whose kinds are all chosen. A kind that `only` names is
-    /// allowed on the plain track too.
+    /// allowed on the plain track too, unless it needs a launcher, which no printed export has.
     pub fn narrowed(&self, track: Track, only: &[Kind], without: &[Kind]) -> Option<Proof> {
         let fits = |recipe: &Recipe| {
-            let unnamed = recipe.only(|step| !only.contains(&step.kind()));
+            let unnamed =
+                recipe.only(|it| !only.contains(&it.kind()) || matches!(it, Step::Environment(_)));
             recipe.kinds().into_iter().all(|kind| kind.is_chosen(only, without))
                 && self.leaders.admits(track, &unnamed)
         };

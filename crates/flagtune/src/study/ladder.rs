@@ -8,7 +8,7 @@ use flagtune_toolchain::InstructionSet;
 use serde::Serialize;
 
 use crate::recipe::{Kind, Recipe, Rung, Step};
-use crate::record::{Gain, NotTried, Proof, Track, Trial, WorkloadGain};
+use crate::record::{Gain, NotTried, Proof, Prospect, Track, Trial, WorkloadGain};
 use crate::units::{count, span};
 
 /// The best recipe of all. It may need more than options: another compiler, a profile or a patch.
@@ -30,6 +30,8 @@ pub struct RecipeSummary {
     pub is_plain: bool,
     /// The kinds of step that were not measured.
     pub not_tried: Vec<NotTried>,
+    /// What a class that is not allowed would add to it.
+    pub prospect: Option<Prospect>,
     /// The budget in seconds that would leave time for every big move, if this one did not.
     pub needed_budget: Option<f64>,
 }
@@ -71,7 +73,9 @@ fn describe(steps: &Recipe) -> String {
     let texts = steps.steps().map(Step::to_string);
     match steps.steps().len() {
         files @ 2.. if steps.has(Kind::Passes) => format!("pass order on {}", count(files, "file")),
-        _ if steps.steps().any(|step| step.file().is_some()) => Vec::from_iter(texts).join(", "),
+        _ if steps.steps().any(|it| it.file().is_some() || matches!(it, Step::Environment(_))) => {
+            Vec::from_iter(texts).join(", ")
+        }
         _ => steps.to_string(),
     }
 }
@@ -95,6 +99,12 @@ fn needs(kind: Kind, steps: &Recipe, answer: &Proof) -> Vec<String> {
         Kind::Loops => {
             steps.steps().filter_map(|it| Some(format!("the patch of {}", it.file()?))).collect()
         }
+        Kind::Memory | Kind::Runtime => {
+            let extra = answer.extra_memory.filter(|_| kind == Kind::Memory);
+            let own = steps.environments().filter_map(|environment| environment.needs.clone());
+            let peak = extra.map(|extra| format!("peak memory {:+.0}%", 100.0 * extra));
+            ["flagtune/run to start it".into()].into_iter().chain(own).chain(peak).collect()
+        }
         _ => Vec::new(),
     }
 }
@@ -116,7 +126,8 @@ impl RecipeSummary {
         lines.collect()
     }
 
-    /// A sentence for each kind that the user has not left out themselves, and one on the budget.
+    /// A sentence on what a class would add, one for each kind that the user has not left out
+    /// themselves, and one on the budget.
     pub(super) fn omissions(&self) -> Vec<String> {
         let unasked = self.not_tried.iter().filter(|it| it.reason != NotTried::UNWANTED);
         let budget = self.needed_budget.map(|seconds| {
@@ -125,7 +136,14 @@ impl RecipeSummary {
                 span(Duration::from_secs_f64(seconds))
             )
         });
-        unasked.map(|it| format!("not tried: {} ({})", it.kind, it.reason)).chain(budget).collect()
+        let prospect = self.prospect.iter().map(|Prospect { allow, gain, price }| {
+            format!(
+                "with --allow {allow}: about {:.2}x ({price})",
+                self.gain.speedup * gain.speedup
+            )
+        });
+        let untried = unasked.map(|it| format!("not tried: {} ({})", it.kind, it.reason));
+        prospect.chain(untried).chain(budget).collect()
     }
 }
 

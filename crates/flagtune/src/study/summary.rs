@@ -278,6 +278,7 @@ impl Summary {
             (None, None) => (Outcome::NoImprovement, RecipeOutcome::NoImprovement),
         };
         summary.recipe.not_tried = conclusion.not_tried;
+        summary.recipe.prospect = conclusion.prospect;
         summary.recipe.needed_budget = conclusion.needed_budget;
         let rejected = conclusion.rejected.iter().map(|it| format!("A finalist {it}"));
         let mut rejected: Vec<_> = rejected.collect();

@@ -22,6 +22,8 @@ pub(super) fn plan(brief: &Brief, budget: Option<Duration>, workers: Option<usiz
     let times: Vec<_> = times.map(|(does, time)| format!("{does} in {}", seconds(time))).collect();
 
     let mut moves: Vec<_> = big_moves(brief).iter().map(Step::to_string).collect();
+    let environments = menu.compilers[0].extras.iter().flat_map(|it| it.steps.environments());
+    moves.extend(environments.map(|environment| format!("{} settings", environment.kind)));
     moves.dedup();
     let options = count(setup.axes.iter().filter(|it| it.compiler.is_none()).count(), "option");
     let search = match most_trials {

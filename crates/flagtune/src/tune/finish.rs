@@ -46,12 +46,12 @@ pub(super) fn conclude(
         observer.note(&format!("A finalist {rejection}"));
         let has_time = pool.clock.left().is_none_or(|left| !left.is_zero());
         let goes_on = has_time || rejected.len() + 1 < ASSURED_FINALISTS;
-        for track in Track::BOTH
-            .into_iter()
-            .filter(|it| leaders[*it as usize].recipe == recipe)
-            .collect::<Vec<_>>()
-        {
-            for failed in [&recipe, &appointed[track as usize]] {
+        // Another launcher does not mend a build.
+        let has_failed = |it: &Recipe| *it == recipe || it.for_the_build() == recipe;
+        let failures =
+            Track::BOTH.into_iter().filter(|it| has_failed(&leaders[*it as usize].recipe));
+        for track in Vec::from_iter(failures) {
+            for failed in [&leaders[track as usize].recipe, &appointed[track as usize]] {
                 schedule.history.reject(failed, &rejection)?;
                 refuted.extend((!refuted.contains(failed)).then(|| failed.clone()));
             }

@@ -3,17 +3,22 @@
 
 use std::time::Duration;
 
-use flagtune_measure::Instant;
+use flagtune_measure::{CodeHash, Instant};
 use flagtune_toolchain::{Class, Flags};
 
 use super::Worker;
 use super::confirm::ASSURED_CONFIRMATION;
-use crate::lab::{Attempt, Candidate, Cause, Comparison, Rounds, Stop, Workloads};
+use crate::lab::{Attempt, Candidate, Cause, Comparison, Rejection, Rounds, Stop, Workloads};
+use crate::menu::Withheld;
 use crate::plan::LEVELS;
-use crate::recipe::Recipe;
-use crate::record::{Aside, Conclusion, Standing, TradeOff, why_unlisted};
+use crate::recipe::{Kind, Recipe};
+use crate::record::{Aside, Conclusion, Prospect, Standing, TradeOff, why_unlisted};
 use crate::space::{catalogue, probed_classes};
 use crate::variant::{Variant, names_a_processor};
+
+pub(super) fn before(end: Instant, seconds: f64) -> Instant {
+    end.checked_sub(Duration::from_secs_f64(seconds)).unwrap_or(end)
+}
 
 impl Worker<'_> {
     /// A conclusion with only these in it. The last `confirmation` seconds before the `end` are kept
@@ -26,9 +31,7 @@ impl Worker<'_> {
         confirmation: f64,
     ) -> Attempt<Conclusion> {
         let (plan, mut conclusion) = (self.plan, Conclusion::default());
-        let before = |seconds| {
-            end.map(|end| end.checked_sub(Duration::from_secs_f64(seconds)).unwrap_or(end))
-        };
+        let before = |seconds| end.map(|end| before(end, seconds));
         let (until, spare) = (before(ASSURED_CONFIRMATION * confirmation), before(confirmation));
         let slot = |planned: f64| {
             let needed = Duration::from_secs_f64(2.0 * plan.costs.full_build);
@@ -53,7 +56,7 @@ impl Worker<'_> {
     }
 
     /// Runs an optional step until `deadline`.
-    fn if_time(
+    pub(super) fn if_time(
         &mut self,
         deadline: Option<Instant>,
         step: impl FnOnce(&mut Self) -> Attempt<()>,
@@ -65,8 +68,17 @@ impl Worker<'_> {
         match result {
             Err(Stop::Fatal(error)) => Err(error.into()),
             _ if supervisor.is_cancelled() => Err(Stop::Cancelled),
+            Err(Stop::Rejected(rejection, key)) => {
+                self.note_failure(key, rejection);
+                Ok(())
+            }
             _ => Ok(()),
         }
+    }
+
+    /// It may be the answer itself that has failed, and then it must not be proved.
+    fn note_failure(&mut self, key: Option<CodeHash>, rejection: Rejection) {
+        self.memory.known.extend(key.map(|key| (key, Standing::Rejected(rejection))));
     }
 
     /// `notes` gets a sentence on each level that is rejected.
@@ -131,7 +143,7 @@ impl Worker<'_> {
         for class in probed_classes(self.bench.lab()) {
             let Some(variant) = self.with_class(&answer.variant, class) else { continue };
             match self.probe_one(format!("--allow {class}"), variant, answer) {
-                Err(Stop::Rejected(..)) => {}
+                Err(Stop::Rejected(rejection, key)) => self.note_failure(key, rejection),
                 probe => probes.extend(probe?),
             }
         }
@@ -155,6 +167,27 @@ impl Worker<'_> {
         Ok(gains.then(|| Aside { changes_output, ..comparison.aside(name, scorer) }))
     }
 
+    /// What the menu's withheld settings gain over the `answer` of this recipe, if they measurably do.
+    pub(super) fn prospect(
+        &mut self,
+        recipe: &Recipe,
+        answer: &Candidate,
+    ) -> Attempt<Option<Prospect>> {
+        let Some(Withheld { class, steps, price }) = self.builder.menu.withheld.clone() else {
+            return Ok(None);
+        };
+        self.announce("measuring an allocator that is not allowed");
+        let lab = self.bench.lab().clone();
+        let other =
+            lab.relaunch(answer, recipe.without(Kind::Memory).with(steps.steps()).launcher());
+        lab.extra_memory(&other, lab.config.tuning_workloads())?;
+        let comparison =
+            self.bench.compare(answer, &other, Workloads::Tuning, self.aside_rounds())?;
+        let scorer = self.bench.scorer();
+        let gains = comparison.shows_improvement(scorer) && !comparison.breaks_limits(scorer);
+        Ok(gains.then(|| Prospect { allow: class, gain: comparison.gain(scorer).into(), price }))
+    }
+
     fn with_class(&self, answer: &Variant, class: Class) -> Option<Variant> {
         let mut variant = answer.clone();
         let compiler = answer
@@ -164,10 +197,12 @@ impl Worker<'_> {
             .or(Some(&self.builder.space.branches.first()?.compiler))?;
         let catalogue = catalogue(compiler, self.bench.lab(), Some(class)).ok()?;
         let lever = catalogue.levers.iter().find(|lever| lever.name == class.to_string())?;
-        // Neither held files nor a ban on fusing would be needed if the class were allowed.
-        variant.delta.unreplaced.clear();
-        let had_held_files = !std::mem::take(&mut variant.delta.held).is_empty();
-        variant.delta.flags.retain(|flag| flag != "-mno-fma");
+        // Neither held files nor a ban on fusing would be needed if other rounding were allowed.
+        let had_held_files = !variant.delta.held.is_empty();
+        if class != Class::Interposition {
+            (variant.delta.held, variant.delta.unreplaced) = Default::default();
+            variant.delta.flags.retain(|flag| flag != "-mno-fma");
+        }
         // The search has judged the instruction set, and the class must not get the credit for it.
         let keeps_to_the_answer = |&(knob, _): &(usize, i64)| {
             let name = &catalogue.knobs[knob].name;

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use flagtune_measure::Instant;
+use flagtune_measure::{CodeHash, Instant};
 use flagtune_toolchain::Subject;
 
+use super::asides::before;
 use super::{Finalists, Reply, Worker};
 use crate::error::{Error, Result};
 use crate::lab::{Attempt, Candidate, Cause, Evidence, Pass, Rounds, Stop, Workloads};
@@ -27,6 +28,8 @@ const FLAKINESS_TIME: Duration = Duration::from_secs(10);
 #[derive(Default)]
 pub(super) struct Finish {
     released: HashMap<Recipe, Candidate>,
+    /// What each of those with memory settings adds to the baseline's peak.
+    extra_memory: HashMap<CodeHash, f64>,
     /// What has been measured beside the answer, and the plain finalist at that time.
     asides: Option<(Conclusion, Recipe)>,
 }
@@ -69,8 +72,23 @@ impl Worker<'_> {
         let is_as_built = matches!(lab.config.subject, Some(Subject::Sources { .. }))
             && lab.config.options.check.is_none()
             && ![Kind::Passes, Kind::Pgo, Kind::Loops].iter().any(|kind| recipe.has(*kind));
-        let release =
-            if is_as_built { lab.build(variant) } else { lab.build_for_release(variant, None) }?;
+        // The plain answer may be this one without its environment.
+        let same_build = self.finish.released.get(&recipe.for_the_build());
+        let same_build =
+            same_build.or(recipe.for_the_build().is_baseline().then_some(&lab.baseline));
+        let release = match same_build.filter(|_| lab.config.options.check.is_none()) {
+            Some(build) => lab.relaunch(build, variant.launcher),
+            None if is_as_built => match lab.build(variant.clone())? {
+                // Bare flags cannot give a file to another compiler.
+                build if build.variant.delta.unreplaced.is_empty() => build,
+                _ => lab.build_for_release(variant, None)?,
+            },
+            None => lab.build_for_release(variant, None)?,
+        };
+        if recipe.has(Kind::Memory) {
+            let extra = lab.extra_memory(&release, 0..lab.config.workloads.len())?;
+            self.finish.extra_memory.extend(extra.map(|extra| (release.key, extra)));
+        }
         if self.plan.costs.held_out > 0.0 {
             let rounds = Rounds::exactly(FEWEST_ROUNDS);
             let first_look = self.bench.compare(&lab.baseline, &release, Workloads::All, rounds)?;
@@ -105,6 +123,10 @@ impl Worker<'_> {
         };
         conclusion.probes.retain(|_| probed == finalists.plain);
         self.finish.asides = Some((conclusion.clone(), probed));
+        let until = end.map(|end| before(end, ASSURED_CONFIRMATION * confirmation));
+        self.if_time(until, |worker| {
+            worker.prospect(&finalists.whole, &releases[1]).map(|it| conclusion.prospect = it)
+        })?;
 
         let builds: Vec<&Candidate> = answers.iter().map(|(_, release)| *release).collect();
         let evidence = self.prove(&builds, end, confirmation)?;
@@ -118,7 +140,9 @@ impl Worker<'_> {
             if holds && gain.speedup > to_beat {
                 self.look_for_flakiness(release, proof.rounds, end)?;
                 let ablations = self.ablations(recipe);
-                let proof = Some(Proof { recipe: recipe.clone(), ablations, ..proof });
+                let extra_memory = self.finish.extra_memory.get(&release.key).copied();
+                let proof =
+                    Some(Proof { recipe: recipe.clone(), ablations, extra_memory, ..proof });
                 *if is_plain { &mut conclusion.proof } else { &mut conclusion.whole } = proof;
             } else if !holds {
                 conclusion.disproved.push(recipe.clone());
@@ -136,6 +160,8 @@ impl Worker<'_> {
                     .push(format!("The best {which} measured {gain}, which {verdict}."));
             }
         }
+        let answer = conclusion.best().map(|proof| proof.recipe.clone()).unwrap_or_default();
+        conclusion.prospect.take_if(|_| answer != finalists.whole);
         let baseline = self.bench.scorer().score(self.bench.scorer().baseline());
         conclusion.breaks_limits = conclusion.best().is_none() && baseline.excess > 0.0;
         conclusion.checks = self.bench.checks();
@@ -149,11 +175,7 @@ impl Worker<'_> {
         end: Option<Instant>,
         planned: f64,
     ) -> Attempt<Vec<Evidence>> {
-        for answer in answers {
-            if let Some(Standing::Rejected(rejection)) = self.memory.known.get(&answer.key) {
-                return Err(Stop::Rejected(rejection.clone(), Some(answer.key)));
-            }
-        }
+        answers.iter().try_for_each(|answer| self.refuse_known_failure(answer))?;
         if answers.is_empty() {
             return Ok(Vec::new());
         }

@@ -1,8 +1,9 @@
 //! Taking requests in. A trial's build starts at once, even while the worker is busy with a run.
 
 use std::cell::RefCell;
-use std::sync::Arc;
+use std::collections::VecDeque;
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
@@ -16,6 +17,9 @@ use crate::predict::Hot;
 use crate::recipe::Recipe;
 use crate::space::TuningSpace;
 use crate::variant::Variant;
+
+/// The builds of this many leaders are kept: two tracks, each with its peak, and a few to fall back on.
+const KEPT_BUILDS: usize = 8;
 
 /// The way to send a worker its requests. Dropping it ends the worker.
 pub(crate) struct Mailbox {
@@ -61,6 +65,8 @@ pub(super) struct Builder {
     pub menu: Menu,
     /// The files that the search's trials rebuild; empty for all of them.
     pub hot_files: Vec<String>,
+    /// The builds of recent leaders, by the steps that made them. The latest used comes first.
+    kept: Mutex<VecDeque<(Recipe, Candidate)>>,
 }
 
 impl Mailbox {
@@ -99,6 +105,10 @@ impl Inbox {
 }
 
 impl Builder {
+    pub fn new(lab: Arc<Lab>, space: TuningSpace, menu: Menu, hot_files: Vec<String>) -> Self {
+        Self { lab, space, menu, hot_files, kept: Mutex::default() }
+    }
+
     /// Feeds `work` its chores until it returns, and then ends the builds that are still going.
     pub fn feed<T>(
         &self,
@@ -162,8 +172,25 @@ impl Builder {
 
     /// Builds a recipe for a trial, in which only the hot files get the search's options.
     pub fn build(&self, recipe: &Recipe) -> Attempt<Candidate> {
+        let steps = recipe.for_the_build();
+        let kept = self.kept().iter().find(|(it, _)| *it == steps).map(|(_, build)| build.clone());
+        if let Some(build) = kept.as_ref().or(steps.is_baseline().then_some(&self.lab.baseline)) {
+            return Ok(self.lab.relaunch(build, recipe.launcher()));
+        }
         let confined = self.menu.compiler_of(recipe).map(|it| it.confine(recipe, &self.hot_files));
         self.lab.build(self.space.variant(confined.as_ref().unwrap_or(recipe)))
+    }
+
+    /// Saves building a leader again, whether to race it or to start it in another way.
+    pub fn keep(&self, recipe: &Recipe, build: &Candidate) {
+        let (steps, mut kept) = (recipe.for_the_build(), self.kept());
+        kept.retain(|(it, _)| *it != steps);
+        kept.push_front((steps, build.clone()));
+        kept.truncate(KEPT_BUILDS);
+    }
+
+    fn kept(&self) -> MutexGuard<'_, VecDeque<(Recipe, Candidate)>> {
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The recipe on every file, with the guard's restraints on its trial's `build`.

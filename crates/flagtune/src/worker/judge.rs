@@ -15,7 +15,7 @@ use crate::evaluate::{Challenge, Leader, Screening, Test};
 use crate::lab::{Attempt, Bench, Candidate, Cause, Pass, Race, Rounds, Stop, Workloads};
 use crate::objective::{Quantity, Score};
 use crate::plan::FEWEST_ROUNDS;
-use crate::recipe::Recipe;
+use crate::recipe::{Kind, Recipe};
 use crate::record::{Measurement, Standing};
 
 /// How many of the leader's runs stand for the machine's present speed.
@@ -33,8 +33,8 @@ const PATIENT_CUT: f64 = 3.0;
 /// Code that once measured this far behind the leader is not run again to see whether it will do.
 const FAR_BEHIND: f64 = 0.08;
 
-/// The builds of this many leaders are kept: two tracks, each with its peak, and a few to fall back on.
-const KEPT_BUILDS: usize = 8;
+/// A machine's drift seldom makes one run look this much better than the leader.
+const FAR_AHEAD: f64 = 0.15;
 
 /// A step matters if dropping it loses more than this, where there is noise.
 const NOISY_WORTH: f64 = 0.01;
@@ -51,8 +51,6 @@ pub(super) struct Memory {
     /// How far the leaders' latest runs were from their scores.
     drifts: VecDeque<f64>,
     last_run: Instant,
-    /// The builds of recent leaders, the latest used first.
-    builds: VecDeque<(Recipe, Candidate)>,
     /// How each shorter recipe's code fared against its rival's. Many leave the code unchanged.
     races: HashMap<[CodeHash; 2], Race>,
 }
@@ -64,15 +62,8 @@ impl Memory {
             known: HashMap::from([(bench.lab().baseline.key, Standing::Measured(score))]),
             drifts: VecDeque::from([0.0]),
             last_run: Instant::now(),
-            builds: VecDeque::new(),
             races: HashMap::new(),
         }
-    }
-
-    fn keep(&mut self, recipe: &Recipe, build: &Candidate) {
-        self.builds.retain(|(kept, _)| kept != recipe);
-        self.builds.push_front((recipe.clone(), build.clone()));
-        self.builds.truncate(KEPT_BUILDS);
     }
 
     /// What to take from a fresh score to put it on the scale of the stored ones.
@@ -88,6 +79,19 @@ pub(super) struct Rival {
     steps: usize,
 }
 
+/// A trial's build and its rival, as they are run.
+struct Contest {
+    build: Candidate,
+    rival: Rival,
+}
+
+impl Contest {
+    fn new(build: &Candidate, leader: &Leader, leaders_build: Candidate) -> Self {
+        let (score, steps) = (leader.score, leader.recipe.steps().len());
+        Self { build: build.clone(), rival: Rival { build: leaders_build, score, steps } }
+    }
+}
+
 impl Worker<'_> {
     /// `None` if it was the rival that failed, which has then been reported.
     pub(super) fn judge(
@@ -101,21 +105,34 @@ impl Worker<'_> {
         {
             self.memory.known.insert(build.key, known);
         }
+        self.refuse_known_failure(build)?;
         let rivals_build = match self.build_of(&rival.recipe) {
             Ok(build) => build,
             Err(stop) => return self.refute(rival, self.examine(stop)),
         };
+        let changes_memory = job.recipe.for_the_run() != rival.recipe.for_the_run();
+        if changes_memory && job.recipe.has(Kind::Memory) {
+            // This run also warms the machine's huge pages, whose first use can be slow.
+            let lab = self.bench.lab();
+            lab.extra_memory(build, lab.config.tuning_workloads())?;
+        }
+        let contest = Contest::new(build, &rival, rivals_build);
+        let contest = if changes_memory { contest } else { self.without_memory(contest, job) };
         // The baseline is never at fault here: when it fails, the study ends.
-        let rivals_key = Some(rivals_build.key).filter(|key| *key != self.bench.lab().baseline.key);
-        let mut measurement = match self.test(job, build, &rival, rivals_build) {
+        let rivals_key =
+            Some(contest.rival.build.key).filter(|key| *key != self.bench.lab().baseline.key);
+        let measurement = match self.test(job, &contest.build, &contest.rival) {
             Err(stop @ Stop::Rejected(_, key)) if key.is_some() && key == rivals_key => {
                 return self.refute(rival, stop);
             }
             measurement => measurement?,
         };
+        self.memory.known.insert(contest.build.key, measurement.standing.clone());
+        let mut measurement =
+            measurement.shifted(build.key, rival.score.total - contest.rival.score.total);
         self.memory.known.insert(build.key, measurement.standing.clone());
         if measurement.win.is_some() {
-            self.memory.keep(&job.recipe, build);
+            self.builder.keep(&job.recipe, build);
         }
         // The search's losers are too many to keep, and none of them is ever exported.
         let is_of_search = matches!(job.test, Test::Challenge(it) if !it.careful);
@@ -123,6 +140,15 @@ impl Worker<'_> {
             measurement.variant = Some(Box::new(self.builder.variant_in_full(&job.recipe, build)?));
         }
         Ok(Some(measurement))
+    }
+
+    /// Rejects a build that has failed before, with its launcher or with none.
+    pub(super) fn refuse_known_failure(&self, build: &Candidate) -> Attempt<()> {
+        let keys = [build.key, self.bench.lab().relaunch(build, None).key];
+        match keys.iter().find_map(|key| self.memory.known.get(key)?.rejection()) {
+            Some(rejection) => Err(Stop::Rejected(rejection.clone(), Some(build.key))),
+            None => Ok(()),
+        }
     }
 
     /// Reports a leader that `stop` rejects, and passes any other stop on.
@@ -135,24 +161,29 @@ impl Worker<'_> {
 
     /// The build of a leader, which may have won on another worker.
     pub(super) fn build_of(&mut self, recipe: &Recipe) -> Attempt<Candidate> {
-        if recipe.is_baseline() {
-            return Ok(self.bench.lab().baseline.clone());
-        }
-        let kept = self.memory.builds.iter().find(|(kept, _)| kept == recipe);
-        let build = kept.map_or_else(|| self.builder.build(recipe), |(_, it)| Ok(it.clone()))?;
-        self.memory.keep(recipe, &build);
+        let build = self.builder.build(recipe)?;
+        self.builder.keep(recipe, &build);
         Ok(build)
     }
 
-    fn test(
-        &mut self,
-        job: &Job,
-        build: &Candidate,
-        leader: &Leader,
-        built: Candidate,
-    ) -> Attempt<Measurement> {
-        let rival =
-            &Rival { build: built, score: leader.score, steps: leader.recipe.steps().len() };
+    /// Huge pages make a run's time erratic in many virtual machines. So two builds with the same memory
+    /// settings meet without them, if the rival's score is known that way too.
+    fn without_memory(&self, contest: Contest, job: &Job) -> Contest {
+        let lab = self.bench.lab();
+        if !job.recipe.has(Kind::Memory) || !lab.config.objective.limits.is_empty() {
+            return contest;
+        }
+        let [build, rivals_build] = [&contest.build, &contest.rival.build]
+            .map(|it| lab.relaunch(it, job.recipe.without(Kind::Memory).launcher()));
+        match self.memory.known.get(&rivals_build.key).and_then(Standing::score) {
+            Some(score) => {
+                Contest { build, rival: Rival { build: rivals_build, score, ..contest.rival } }
+            }
+            None => contest,
+        }
+    }
+
+    fn test(&mut self, job: &Job, build: &Candidate, rival: &Rival) -> Attempt<Measurement> {
         let known = self.memory.known.get(&build.key).cloned();
         if let Some(Standing::Rejected(rejection)) = known {
             return Err(Stop::Rejected(rejection, Some(build.key)));
@@ -312,14 +343,17 @@ impl Worker<'_> {
         build: &Candidate,
         rival: &Rival,
         screened: Score,
-        Challenge { least_gain, is_even, .. }: Challenge,
+        Challenge { least_gain, is_even, careful, .. }: Challenge,
     ) -> Attempt<Measurement> {
         let (score, margin) = if self.screening_is_enough() {
             (screened, 3.0 * self.bench.noise.deviation())
         } else {
             let (leader, pairs) = (&rival.build, self.plan.race_pairs);
             // Nothing is as easy to keep as the baseline.
-            let race = match is_even && leader.key != self.bench.lab().baseline.key {
+            let is_even = is_even && leader.key != self.bench.lab().baseline.key;
+            // One stalled run must not undo what the screening has made plain.
+            let is_far_ahead = careful && screened.total < rival.score.total - FAR_AHEAD;
+            let race = match is_even || is_far_ahead {
                 true => self.bench.race_evenly(build, leader, 2 * pairs)?,
                 false => self.bench.race(build, leader, pairs)?,
             };

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use flagtune_pipeline::Aim;
 use flagtune_toolchain::{Class, Method, why_no_profiles};
 
+use super::extras;
 use crate::error::Result;
-use crate::lab::{Lab, SampledFunction};
+use crate::lab::{Accounts, Lab, SampledFunction};
 use crate::menu::{CompilerMenu, Menu};
 use crate::recipe::{Kind, Step};
 use crate::record::NotTried;
@@ -17,12 +18,13 @@ const LOOP_LINES: usize = 16;
 const CACHE_LINE: u64 = 64;
 
 /// `unfit` says why each of some installed compilers is not among the space's. `functions` are those
-/// of a sampled run, and may be none.
+/// of a sampled run, and may be none; `accounts` says where the rest of its time went.
 pub(super) fn menu(
     lab: &Lab,
     space: &TuningSpace,
     unfit: Vec<String>,
     functions: &[SampledFunction],
+    accounts: Option<&Accounts>,
 ) -> Result<Menu> {
     let Some(own) = space.branches.first() else {
         return Ok(Menu { compilers: vec![CompilerMenu::default()], ..Menu::default() });
@@ -69,6 +71,7 @@ pub(super) fn menu(
         reasons.dedup();
         menu.unavailable.extend(reasons.into_iter().map(|reason| NotTried { kind, reason }));
     }
+    extras::add(&mut menu, lab, space, accounts)?;
     Ok(menu)
 }
 

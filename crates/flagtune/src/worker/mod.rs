@@ -8,6 +8,7 @@ mod asides;
 mod collect;
 mod confirm;
 mod errands;
+mod extras;
 mod health;
 mod intake;
 mod judge;
@@ -57,7 +58,7 @@ pub(crate) fn serve(
             }
             _ => return Ok(()),
         };
-        let builder = &Builder { lab: Arc::clone(bench.lab()), space, menu, hot_files };
+        let builder = &Builder::new(Arc::clone(bench.lab()), space, menu, hot_files);
         let (memory, finish, waiting) = (Memory::new(&bench), Finish::default(), VecDeque::new());
         let mut worker = Worker { bench, builder, plan, memory, finish, waiting, reply };
         builder.feed(inbox, reply, |chores| worker.serve(chores))

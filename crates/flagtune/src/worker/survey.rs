@@ -4,26 +4,28 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use flagtune_measure::{Supervisor, cpu_model};
+use flagtune_measure::{Supervisor, cpu_model, huge_page_mode};
 use flagtune_toolchain::{Facts, Family, Method, Subject, export};
 
 use super::menu::menu;
 use super::{Reply, Survey};
 use crate::config::Config;
 use crate::error::{Error, Result, refuse};
-use crate::lab::{Baseline, Bench, Depth, Lab, Sampled, blame, hottest};
+use crate::lab::{Account, Accounts, Baseline, Bench, Depth, Lab, Sampled, blame, hottest};
 use crate::menu::Menu;
 use crate::objective::Quantity;
 use crate::plan::{Costs, FRONT_SIZE, TUNED_BUILD};
 use crate::predict::model_for;
 use crate::profile::Kept;
-use crate::provenance::{SPACE, digest, provenance};
+use crate::provenance::{SPACE, digest, glibc, provenance};
 use crate::record::{Measurement, NotTried, Setup, Standing};
 use crate::space::{PassChoice, TuningSpace, discover_all, probed_classes};
 use crate::units::count;
 
 /// Sampling only to say what is out of reach takes no more than this share of a budget.
 const SAMPLING_SHARE: f64 = 0.1;
+
+const SHORTEST_TELLING_RUN: f64 = 0.02;
 
 pub(super) fn survey(
     config: Config,
@@ -71,7 +73,11 @@ pub(super) fn survey(
         None => Vec::new(),
     };
     let functions = sampled.as_ref().map(|it| lab.functions(&lab.baseline, it)).transpose()?;
-    let menu = menu(lab, &space, unfit, &functions.unwrap_or_default())?;
+    let functions = functions.unwrap_or_default();
+    let telling = sampled.as_ref().filter(|it| is_telling(it));
+    let accounts = telling.map(|sampled| lab.accounts(sampled, &functions));
+    accounts.iter().flat_map(beyond_a_compiler).for_each(note);
+    let menu = menu(lab, &space, unfit, &functions, accounts.as_ref())?;
     refuse_empty(&menu, &space)?;
     let untuned_time = sampled.map(|sampled| lab.untuned_time(&sampled)).transpose()?.flatten();
     let notes = untuned_time.into_iter().chain(lab.untuned_sources());
@@ -101,6 +107,8 @@ pub(super) fn survey(
             hot_files,
             checks: bench.checks(),
             cpu: cpu_model(),
+            glibc: glibc(),
+            huge_pages: huge_page_mode(),
             notes,
         },
     };
@@ -109,7 +117,8 @@ pub(super) fn survey(
 
 fn refuse_empty(menu: &Menu, space: &TuningSpace) -> Result<()> {
     let mut compilers = menu.compilers.iter();
-    let has_moves = compilers.any(|it| !it.stack().is_baseline() || it.pass_order.is_some());
+    let has_moves = compilers
+        .any(|it| !it.stack().is_baseline() || it.pass_order.is_some() || !it.extras.is_empty());
     if has_moves || menu.has_loops || !space.axes.is_empty() {
         return Ok(());
     }
@@ -125,11 +134,23 @@ fn has_hot_files(bench: &Bench) -> bool {
     let is_divisible =
         |facts: &Facts| facts.units.len() > 1 && !matches!(facts.method, Method::WholeBuild { .. });
     bench.lab().facts().is_some_and(is_divisible)
-        && bench.scorer().objective().quantities().all(follows_time)
+        && bench.scorer().objective().quantities().all(Quantity::follows_time)
 }
 
-fn follows_time(quantity: Quantity) -> bool {
-    matches!(quantity, Quantity::Time | Quantity::Metric | Quantity::Counter(_))
+/// In a very short run, most of the time goes on starting a process.
+fn is_telling(sampled: &Sampled) -> bool {
+    sampled.wall_seconds() >= SHORTEST_TELLING_RUN
+}
+
+/// A sentence for a program whose time is mostly where no compiler has a say.
+fn beyond_a_compiler(accounts: &Accounts) -> Option<String> {
+    let is_beyond = |account: &Account| !matches!(account, Account::Built(_));
+    let largest = accounts.largest_first().into_iter().filter(|(it, _)| is_beyond(it)).take(3);
+    let places = Vec::from_iter(largest.map(|(it, share)| format!("{it} {:.0}%", 100.0 * share)));
+    let share = accounts.share(is_beyond);
+    (share > 0.5).then(|| {
+        format!("{:.0}% of the time is beyond any compiler: {}.", 100.0 * share, places.join(", "))
+    })
 }
 
 /// One sampled run of each workload, where that is possible and worth its time.
@@ -138,7 +159,7 @@ fn sample(bench: &Bench, note: &dyn Fn(String)) -> Result<Option<Sampled>> {
     let budget = lab.config.options.budget.map(|budget| budget.0.as_secs_f64());
     let is_affordable = budget.is_none_or(|it| run_time(bench, false) < SAMPLING_SHARE * it);
     let is_wanted = lab.facts().is_some_and(|facts| facts.compiler.is_some())
-        && follows_time(bench.scorer().objective().quantity);
+        && bench.scorer().objective().quantity.follows_time();
     if !is_wanted || !(is_affordable || has_hot_files(bench)) {
         return Ok(None);
     }

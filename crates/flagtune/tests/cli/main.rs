@@ -7,6 +7,7 @@ mod bad_input;
 mod browser;
 mod explain;
 mod export_folder;
+mod extras;
 mod figures;
 mod firmware;
 mod formats;

@@ -1,0 +1,135 @@
+//! Memory settings, link options and OpenMP's settings. Each program prints a cost in place of a time.
+
+use flagtune_testkit::{installed, skip};
+use serde_json::Value;
+
+use crate::support::{Project, rejected};
+
+const TUNE: &str = "--metric 'cost (\\d+)' --trials 1";
+
+/// It fills a heap of 32 MB and gives it back, some times over. `COST` may use its `faults`.
+const CHURN: &str = r#"#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+char *volatile blocks[512];
+int main(void) {
+    for (int round = 0; round < 6; round++) {
+        for (int i = 0; i < 512; i++) memset(blocks[i] = malloc(65536), 1, 65536);
+        for (int i = 0; i < 512; i++) free(blocks[i]);
+    }
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    long faults = usage.ru_minflt;
+    return printf("done\ncost %d\n", COST) < 0;
+}"#;
+
+fn churning(cost: &str) -> Project {
+    Project::new(&[("a.c", &CHURN.replace("COST", cost))])
+}
+
+/// The kind and the text of the recipe's only step, which must halve the cost.
+fn only_step(summary: &Value) -> [&str; 2] {
+    let [step] = &summary["recipe"]["steps"].as_array().unwrap()[..] else { panic!("{summary}") };
+    assert_eq!(step["speedup"], 2.0, "{summary}");
+    ["kind", "what"].map(|key| step[key].as_str().unwrap())
+}
+
+/// Runs a command in a copy that has the sources and the export, and no study.
+fn in_clone(project: &Project, line: &str) -> crate::support::Ran {
+    let copy =
+        "flagtune export --output flagtune >&2 && rm -rf \"$OUTSIDE\"/* && cp -R * \"$OUTSIDE\"";
+    project.shell(&format!("{copy} && cd \"$OUTSIDE\" && {line}"))
+}
+
+#[test]
+fn a_memory_setting_reaches_only_the_program_and_is_exported_as_a_launcher() {
+    let project = churning("faults > 20000 ? 2 : 1");
+    let run = "--run '{exe} && echo \"$(printenv GLIBC_TUNABLES)\"'";
+    let summary = project.tune(&format!("a.c {run} {TUNE} --only memory"));
+    assert_eq!((only_step(&summary)[0], &summary["speedup"]), ("memory", &1.0.into()));
+    project.shell("flagtune status").says("flagtune/run").says("peak memory");
+    in_clone(&project, "flagtune verify && cc a.c && flagtune/run ./a.out")
+        .succeeds()
+        .says("cost 1");
+    in_clone(&project, "grep -c ^glibc flagtune/recipe.toml").succeeds();
+    in_clone(&project, "sed -i /^export/d flagtune/run && flagtune verify")
+        .exits(1)
+        .says("no longer measurably beats");
+
+    // A workload that has taken up the launcher is measured without it.
+    let again = project.tune(&format!("a.c --run 'flagtune/run {{exe}}' {TUNE} --only memory"));
+    assert_eq!(only_step(&again)[0], "memory");
+    let idle =
+        "flagtune export --output flagtune --without memory && cc a.c && flagtune/run ./a.out";
+    project.shell(idle).succeeds().says("cost 2");
+}
+
+#[test]
+fn a_setting_that_needs_far_more_memory_is_rejected_unless_a_limit_allows_it() {
+    let wasteful =
+        r#"getenv("GLIBC_TUNABLES") ? !!memset(*blocks = malloc(1 << 26), 1, 1 << 26) : 2"#;
+    let (project, tune) = (churning(wasteful), format!("a.c {TUNE} --only memory"));
+    let summary = project.tune(&tune);
+    assert!(rejected(&summary, "limit") > 0 && summary["recipe"]["speedup"] == 1.0, "{summary}");
+    project.shell("flagtune status").says("--limit memory=");
+    assert_eq!(only_step(&project.tune(&format!("{tune} --limit memory=9x")))[0], "memory");
+}
+
+#[test]
+fn another_allocator_is_shown_with_its_price_and_wins_once_it_is_allowed() {
+    let project = churning(r#"dlsym(RTLD_DEFAULT, "mi_version") ? 1 : 2"#);
+    if !project.shell("LD_PRELOAD=libmimalloc.so.2 /bin/true").stderr.is_empty() {
+        return skip("mimalloc is not installed");
+    }
+    let tune = format!("a.c {TUNE} --only memory --limit memory=9x");
+    let summary = project.tune(&format!("{tune} -- -ldl"));
+    assert_eq!(summary["recipe"]["speedup"], 1.0);
+    if flagtune_measure::Counter::TaskClock.is_available() {
+        project.shell("flagtune status").says("with --allow allocator: about 2.00x (mimalloc");
+    }
+    let summary = project.tune(&format!("{tune} --allow allocator -- -ldl"));
+    assert_eq!(only_step(&summary), ["memory", "mimalloc"]);
+    in_clone(&project, "flagtune verify").succeeds();
+}
+
+#[test]
+fn openmps_threads_are_bound_by_default_and_counted_only_if_rounding_is_allowed() {
+    if !installed(&["gcc"]) {
+        return;
+    }
+    let source = r#"#include <omp.h>
+        #include <stdio.h>
+        int main(void) {
+            int chunk, cost = omp_get_proc_bind() == omp_proc_bind_spread ? 2 : 4;
+            omp_sched_t schedule;
+            omp_get_schedule(&schedule, &chunk);
+            return printf("done\ncost %d\n", (schedule & 7) == omp_sched_guided ? cost / 2 : cost) < 0;
+        }"#;
+    let project = Project::new(&[("a.c", source)]);
+    let tune = format!("a.c {TUNE} --compiler gcc --only runtime");
+    let summary = project.tune(&format!("{tune} -- -fopenmp"));
+    assert_eq!(only_step(&summary), ["runtime", "threads bound to cores (spread)"]);
+    in_clone(&project, "flagtune verify").succeeds();
+    let summary = project.tune(&format!("{tune} --allow rounding -- -fopenmp"));
+    assert_eq!(summary["recipe"]["speedup"], 4.0, "{summary}");
+    project.shell(&format!("flagtune tune {tune} -- -lgomp")).exits(2).says("does not use OpenMP");
+}
+
+#[test]
+fn a_library_binds_its_own_calls_only_if_interposition_is_allowed() {
+    let library = "int cost(void) { return 1; }
+        int work(void) { for (volatile int i = 0; i < 100000000; i++); return cost(); }";
+    let main = r#"int printf(const char *, ...), work(void);
+        int cost(void) { return 2; }
+        int main(void) { return printf("done\ncost %d\n", work()) < 0; }"#;
+    let project = Project::new(&[("work.c", library), ("main.c", main)]);
+    let build = "cc -O2 -fPIC -shared work.c -o libwork.so && cc -O2 main.c -L. -lwork -o app";
+    let tune = format!("--build '{build}' --run 'LD_LIBRARY_PATH=. ./app' {TUNE} --only link");
+    assert_eq!(project.tune(&tune)["recipe"]["speedup"], 1.0);
+    let summary = project.tune(&format!("{tune} --allow interposition"));
+    assert_eq!((only_step(&summary)[0], &summary["speedup"]), ("link", &2.0.into()));
+    in_clone(&project, "flagtune verify").succeeds();
+}
