@@ -13,7 +13,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 BUILD = Path(__file__).with_name("build")
@@ -48,12 +48,28 @@ BIG_MOVES: dict[str, Space] = {
     },
 }
 
+# glibc's settings, which flagtune tries too. Each is one or more entries of GLIBC_TUNABLES.
+MEMORY: dict[str, str] = {
+    "huge pages": "glibc.malloc.hugetlb=1",
+    "thresholds": "glibc.malloc.mmap_threshold=33554432"
+    ":glibc.malloc.trim_threshold=268435456:glibc.malloc.top_pad=16777216",
+    "cache": "glibc.malloc.tcache_count=4096",
+}
+
+# By compiler, the link options that give nothing up.
+LINK: dict[str, list[str]] = {
+    "gcc": ["-fno-plt"],
+    "clang-19": ["-fno-plt"],
+    "rustc": [],
+}
+
 
 @dataclass
 class Candidate:
     compiler: str
     flags: list[str] = field(default_factory=list)
     pgo: bool = False
+    tunables: str = ""
 
 
 class OutOfTime(Exception):
@@ -118,6 +134,8 @@ class Arena:
         self._started = time.perf_counter()
         self._expected: bytes | None = None
         self._best = math.inf
+        # What each folder holds, so that other memory settings need no build.
+        self._built: dict[str, Candidate] = {}
 
     def costs(self, candidates: list[Candidate]) -> list[float]:
         """Builds them together and times each alone. The very first sets the expected output."""
@@ -133,16 +151,20 @@ class Arena:
 
     def _build(self, slot: int, candidate: Candidate) -> str | None:
         folder, kind = f"candidate{slot}", "pgo" if candidate.pgo else "plain"
-        flags = " ".join(candidate.flags).split()
-        built = finish(
-            [str(BUILD), folder, candidate.compiler, kind, *flags], ".", self._left()
-        )
-        return None if built is None else folder
+        wanted = replace(candidate, tunables="")
+        if self._built.pop(folder, None) != wanted:
+            flags = " ".join(candidate.flags).split()
+            command = [str(BUILD), folder, candidate.compiler, kind, *flags]
+            if finish(command, ".", self._left()) is None:
+                return None
+        self._built[folder] = wanted
+        return folder
 
-    def _time(self, folder: str) -> float:
+    def _time(self, candidate: Candidate, folder: str) -> float:
         limit = min(self._left(), SLOWEST * self._best)
         started = time.perf_counter()
-        output = finish(["sh", "-c", os.environ["RUN"]], folder, limit)
+        setting = f"GLIBC_TUNABLES={candidate.tunables}"
+        output = finish(["env", setting, "sh", "-c", os.environ["RUN"]], folder, limit)
         seconds = time.perf_counter() - started
         if self._expected is None:
             self._expected = output
@@ -157,9 +179,9 @@ class Arena:
         if folder is None:
             print(f"a build with {candidate.compiler} failed", file=sys.stderr)
             return SLOWEST * self._best
-        times = [self._time(folder)]
+        times = [self._time(candidate, folder)]
         while min(times) < self._best and len(times) < RUNS_OF_A_LEADER:
-            times.append(self._time(folder))
+            times.append(self._time(candidate, folder))
         cost = statistics.median(times)
         if cost < self._best:
             self._best = cost

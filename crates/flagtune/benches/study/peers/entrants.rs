@@ -2,6 +2,7 @@
 
 use std::{env, fs};
 
+use flagtune_toolchain::export::launcher;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -10,7 +11,7 @@ use super::programs::{Language, Program, cache};
 use crate::folder::{Folder, quote, quote_path, repository, words};
 
 /// All but the first have a driver, `benchmarks/peers/with_NAME.py`.
-pub const ENTRANTS: [&str; 4] = [FLAGTUNE, SCRIPT, "opentuner", "optuna"];
+pub const ENTRANTS: [&str; 5] = [FLAGTUNE, SCRIPT, "expert", "opentuner", "optuna"];
 pub const FLAGTUNE: &str = "flagtune";
 pub const SCRIPT: &str = "script";
 
@@ -68,13 +69,20 @@ fn ask_peer(entrant: &str, program: &Program, budget: f64, seed: u64) -> Built {
     let summary: Value = serde_json::from_str(&arena.shell("tail -1 leaders")).unwrap_or_default();
     let flags = words(&summary["flags"]).join(" ");
     let kind = if summary["pgo"] == true { "pgo" } else { "plain" };
-    let is_own_build =
-        |compiler: &str| compiler == compilers[0] && kind == "plain" && flags.trim().is_empty();
+    let tunables = summary["tunables"].as_str().filter(|it| !it.is_empty());
+    let is_own_build = |compiler: &str| {
+        compiler == compilers[0] && kind == "plain" && flags.trim().is_empty() && tunables.is_none()
+    };
     let built = summary["compiler"].as_str().filter(|it| !is_own_build(it)).map(|compiler| {
         let folder = Folder::new(&[]);
         folder.shell(&format!(
             "{environment}; {drivers}/build built {compiler} {kind} {flags} && cp -aT built . || true"
         ));
+        if let Some(tunables) = tunables {
+            // The judge starts every answer's launcher by this name.
+            let script = quote(&launcher(&[("GLIBC_TUNABLES".into(), tunables.into())]));
+            folder.shell(&format!("mkdir flagtune && cd flagtune && echo {script} > run && chmod +x run"));
+        }
         folder
     });
     (Answer { seconds, summary, ..Answer::default() }, built)

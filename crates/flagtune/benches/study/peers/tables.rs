@@ -89,7 +89,7 @@ fn print_answers(entries: &[&Entry]) {
     for Entry { program, build_seconds, answer, .. } in improved {
         let steps = answer.summary["recipe"]["steps"].as_array().unwrap();
         let options = (steps.iter())
-            .filter(|step| matches!(step["kind"].as_str(), Some("isa" | "flags" | "lto")))
+            .filter(|step| matches!(step["kind"].as_str(), Some("isa" | "flags" | "lto" | "link")))
             .flat_map(|step| step["what"].as_str().unwrap().split_whitespace());
         let count = options.filter(|word| word.starts_with('-')).count();
         // A gain that no trial led with is charged the whole study.
