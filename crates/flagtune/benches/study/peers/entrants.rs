@@ -1,5 +1,6 @@
 //! The tuners, how each is asked for an answer, and how that answer is built.
 
+use std::path::Path;
 use std::{env, fs};
 
 use flagtune_toolchain::export::launcher;
@@ -10,10 +11,18 @@ use super::kept;
 use super::programs::{Language, Program, cache};
 use crate::folder::{Folder, quote, quote_path, repository, words};
 
-/// All but the first have a driver, `benchmarks/peers/with_NAME.py`.
-pub const ENTRANTS: [&str; 5] = [FLAGTUNE, SCRIPT, "expert", "opentuner", "optuna"];
+/// A peer has a driver, `benchmarks/peers/with_NAME.py`.
+pub const ENTRANTS: [&str; 7] =
+    [FLAGTUNE, SCRIPT, "expert", "opentuner", "optuna", SMALL_PAGES, ALLOWING];
 pub const FLAGTUNE: &str = "flagtune";
 pub const SCRIPT: &str = "script";
+
+/// These two start from flagtune's study: its answer less any huge pages, and with more classes.
+pub const SMALL_PAGES: &str = "small-pages";
+pub const ALLOWING: &str = "allowing";
+
+/// The search has had its time, so this leaves only the moves that the classes bring.
+const MORE_CLASSES: &str = "--allow allocator,interposition,static,layout --trials 1";
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Answer {
@@ -39,7 +48,7 @@ fn flagtune() -> String {
 
 /// An answer is asked for again once this changes.
 pub fn version(entrant: &str) -> String {
-    if entrant != FLAGTUNE {
+    if ![FLAGTUNE, SMALL_PAGES, ALLOWING].contains(&entrant) {
         return String::new();
     }
     let program = fs::read(flagtune()).expect("FLAGTUNE_BINARY must be the full path of a file");
@@ -48,11 +57,27 @@ pub fn version(entrant: &str) -> String {
 
 /// Runs a study, and builds its answer from clean. A build that fails is left to the judge to find.
 pub fn enter(entrant: &str, program: &Program, budget: f64, seed: u64) -> Built {
-    if entrant == FLAGTUNE {
-        ask_flagtune(program, budget, seed)
-    } else {
-        ask_peer(entrant, program, budget, seed)
+    let (study, shell) = (program.study(seed), Folder::new(&[]));
+    let (path, sources) = (quote_path(&study), quote_path(&program.sources()));
+    match entrant {
+        FLAGTUNE => {
+            shell.shell(&format!("rm -rf {path} && cp -aT {sources} {path}"));
+            ask_flagtune(program, &study, &format!("--budget {budget:.0}s --seed {seed}"))
+        }
+        ALLOWING => ask_flagtune(program, &study, &format!("--budget {budget:.0}s {MORE_CLASSES}")),
+        SMALL_PAGES => without_huge_pages(&program.results().join(format!("{FLAGTUNE}-{seed}"))),
+        _ => ask_peer(entrant, program, budget, seed),
     }
+}
+
+/// The answer that is kept in `home`, with a launcher that asks for no huge pages.
+fn without_huge_pages(home: &Path) -> Built {
+    let built = home.exists().then(|| {
+        let folder = Folder::copy_of(home);
+        folder.shell("! test -e flagtune/run || sed -i s/hugetlb=1/hugetlb=0/ flagtune/run");
+        folder
+    });
+    (Answer { summary: json!({}), version: version(FLAGTUNE), ..Answer::default() }, built)
 }
 
 fn ask_peer(entrant: &str, program: &Program, budget: f64, seed: u64) -> Built {
@@ -115,30 +140,33 @@ pub fn arguments(program: &Program) -> String {
     }
 }
 
-fn ask_flagtune(program: &Program, budget: f64, seed: u64) -> Built {
-    let (study, logs, flagtune) = (program.copy(), Folder::new(&[]), quote(&flagtune()));
-    let logs_path = quote_path(logs.path());
-    let seconds = study.seconds(&format!(
-        "{flagtune} tune --json {} --budget {budget:.0}s --seed {seed} \
-         > {logs_path}/summary 2> {logs_path}/log || : > {logs_path}/summary",
-        arguments(program)
-    ));
+/// Where all of the baseline's time goes, as `flagtune profile` says.
+pub fn accounts(program: &Program) -> Value {
+    kept(&program.results().join("accounts.json"), || {
+        let profile = format!("{} profile --json {}", quote(&flagtune()), arguments(program));
+        serde_json::from_str::<Value>(&program.copy().shell(&profile)).unwrap()["accounts"].take()
+    })
+}
+
+/// Tunes the copy of the program at `study`, which is kept.
+fn ask_flagtune(program: &Program, study: &Path, options: &str) -> Built {
+    let (logs, arguments) = (Folder::new(&[]), arguments(program));
+    let run = |line: &str| format!("(cd {} && {} {line})", quote_path(study), quote(&flagtune()));
+    let tune = run(&format!("tune --json {arguments} {options}"));
+    let seconds = logs.seconds(&format!("{tune} > summary 2> log || : > summary"));
     eprintln!("{}", logs.shell("tail -20 log"));
     let summary: Value = serde_json::from_str(&logs.shell("cat summary")).unwrap_or_default();
     assert!(summary.is_null() || summary["recipe"].is_object(), "no recipe in {summary}");
     let built = (summary["recipe"]["outcome"] == "improved").then(|| {
         let folder = program.copy();
-        study.shell(&format!(
-            "{flagtune} export --output flagtune && cp -a flagtune {}",
-            quote_path(folder.path())
-        ));
+        logs.shell(&run(&format!("export --output {}/flagtune", quote_path(folder.path()))));
         let build = format!("flagtune/flagtune-cc sh -c {}", quote(&program.build));
         folder.shell("find flagtune -name '*.patch' | sort | xargs -rn1 patch -p1 -i");
         eprint!("{}", folder.shell(&format!("{build} > .log 2>&1 || tail -20 .log")));
         folder
     });
-    let trials = study.shell(&format!("{flagtune} export --format csv || true"));
-    let explained = study.shell(&format!("{flagtune} explain --json 2> /dev/null || true"));
+    let trials = logs.shell(&(run("export --format csv") + " || true"));
+    let explained = logs.shell(&(run("explain --json") + " 2> /dev/null || true"));
     let explained: Value = serde_json::from_str(&explained).unwrap_or_default();
     let effects = explained["effects"].as_array().cloned().unwrap_or_default();
     (Answer { seconds, summary, trials, effects, version: version(FLAGTUNE) }, built)

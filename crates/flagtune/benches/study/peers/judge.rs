@@ -6,11 +6,11 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::kept;
 use super::programs::Program;
+use super::{kept, setting};
 use crate::folder::{Folder, quote, quote_path};
 
-const ROUNDS: usize = 20;
+const USUAL_ROUNDS: u64 = 20;
 
 /// What an answer gains over the program's own build.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -58,7 +58,8 @@ pub fn verdicts(results: &Path, names: &[String]) -> BTreeMap<String, Verdict> {
         if !right.is_empty() {
             let homes = Vec::from_iter(right.iter().map(|name| quote_path(&home(name))));
             let workload = "cd {exe} && sh workload";
-            let gains = Folder::new(&[]).speedups(&quote_path(&baseline), &homes, workload, ROUNDS);
+            let rounds = setting("rounds").unwrap_or(USUAL_ROUNDS) as usize;
+            let gains = Folder::new(&[]).speedups(&quote_path(&baseline), &homes, workload, rounds);
             verdicts.extend(right.into_iter().zip(gains).map(|(name, gain)| {
                 (name.clone(), Verdict { gain: gain.centre, margin: gain.margin, is_wrong: false })
             }));

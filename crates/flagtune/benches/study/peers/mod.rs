@@ -5,10 +5,11 @@
 mod entrants;
 mod inputs;
 mod judge;
+mod kinds;
 mod programs;
 mod tables;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{env, fs};
 
 use serde::Serialize;
@@ -16,7 +17,7 @@ use serde::de::DeserializeOwned;
 
 use self::entrants::{Answer, ENTRANTS, FLAGTUNE, SCRIPT};
 use self::judge::Verdict;
-use self::programs::{Program, cache};
+use self::programs::Program;
 use crate::chosen;
 use crate::folder::{Folder, quote_path};
 
@@ -51,7 +52,15 @@ pub fn compare() {
             entrants.iter().for_each(|entrant| study(program, entrant, seed));
         }
     }
-    tables::print(&Vec::from_iter(programs.iter().flat_map(|it| entries(it))));
+    if is_asked("unjudged") {
+        return;
+    }
+    let entries = Vec::from_iter(programs.iter().flat_map(|it| entries(it)));
+    tables::print(&entries);
+    kinds::print(&entries);
+    if is_asked("profiles") {
+        kinds::print_profiles(&programs);
+    }
 }
 
 fn is_asked(wanted: &str) -> bool {
@@ -78,17 +87,11 @@ fn prepare_for_hand(program: &Program) {
     );
 }
 
-/// A program's folder of answers. Those for another budget are kept apart.
-fn results(program: &Program) -> PathBuf {
-    let suffix = setting("budget").map(|seconds| format!("-{seconds}s")).unwrap_or_default();
-    cache().join(format!("results{suffix}")).join(&program.name)
-}
-
 /// The time of a clean build. The first call keeps that build as the baseline.
 fn build_seconds(program: &Program) -> f64 {
-    kept(&results(program).join("baseline.json"), || {
+    kept(&program.results().join("baseline.json"), || {
         program.prepare();
-        let (folder, home) = (program.copy(), results(program).join("baseline"));
+        let (folder, home) = (program.copy(), program.results().join("baseline"));
         let seconds = folder.seconds(&program.build);
         judge::keep(program, &folder, &home);
         assert!(judge::printed(&home).is_some(), "the workload fails in {}", home.display());
@@ -103,7 +106,7 @@ fn budget(program: &Program) -> f64 {
 
 /// Runs a study and keeps its answer, unless one is kept already.
 fn study(program: &Program, entrant: &str, seed: u64) {
-    let (results, name) = (results(program), format!("{entrant}-{seed}"));
+    let (results, name) = (program.results(), format!("{entrant}-{seed}"));
     let file = results.join(format!("{name}.json"));
     if load(&file).is_some_and(|it: Answer| it.version == entrants::version(entrant)) {
         return;
@@ -121,7 +124,7 @@ fn study(program: &Program, entrant: &str, seed: u64) {
 
 /// A program's kept answers, of every entrant.
 fn entries(program: &Program) -> Vec<Entry<'_>> {
-    let (results, mut entries, mut names) = (results(program), Vec::new(), Vec::new());
+    let (results, mut entries, mut names) = (program.results(), Vec::new(), Vec::new());
     for entrant in ENTRANTS {
         let answers = (0..).map_while(|seed| {
             let name = format!("{entrant}-{seed}");

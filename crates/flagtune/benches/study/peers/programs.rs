@@ -6,6 +6,7 @@ use std::{env, fs};
 use serde::Deserialize;
 
 use super::inputs::Input;
+use super::setting;
 use crate::folder::{Folder, quote, quote_path, repository};
 use crate::programs::fetch;
 
@@ -85,6 +86,17 @@ impl Program {
     /// This lies outside the sources, so that no entrant sees it.
     pub fn judging_input(&self) -> PathBuf {
         cache().join(&self.name).join("judging-input")
+    }
+
+    /// Where flagtune tunes it with this seed.
+    pub fn study(&self, seed: u64) -> PathBuf {
+        self.results().join(format!("study-{seed}"))
+    }
+
+    /// Its folder of answers. Those for another budget are kept apart.
+    pub fn results(&self) -> PathBuf {
+        let suffix = setting("budget").map(|seconds| format!("-{seconds}s")).unwrap_or_default();
+        cache().join(format!("results{suffix}")).join(&self.name)
     }
 
     /// A copy of the sources. It keeps their times, or make would run configure again.
