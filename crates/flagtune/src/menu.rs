@@ -23,6 +23,10 @@ pub(crate) struct Menu {
     pub unavailable: Vec<NotTried>,
     /// What is likely to gain, but is not allowed.
     pub withheld: Option<Withheld>,
+    /// The step that reorders the linked code, if that can be tried.
+    pub layout: Option<Step>,
+    /// Whether the time is spread over more code than a processor's caches hold.
+    pub has_large_hot_code: bool,
 }
 
 /// Steps of one kind that are tried together, on top of a leader.
@@ -33,7 +37,7 @@ pub(crate) struct Extra {
     pub likely_gain: f64,
 }
 
-/// Memory settings that are measured on top of the answer, but kept out of it.
+/// Steps that are measured on top of the answer, but kept out of it.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Withheld {
     pub class: Class,
@@ -59,7 +63,7 @@ pub(crate) struct CompilerMenu {
     pub whole_program: Vec<String>,
     /// What the order of its passes would be searched for, if it can be.
     pub pass_order: Option<Aim>,
-    /// Link options and environments, in the order in which they are tried.
+    /// Link options, other forms of LTO and environments, in the order in which they are tried.
     pub extras: Vec<Extra>,
 }
 
@@ -88,11 +92,10 @@ impl Menu {
     pub fn offers(&self, compiler: &CompilerMenu, axes: &Axes, step: &Step) -> bool {
         match step.kind() {
             Kind::Compiler => true,
+            _ if compiler.extras.iter().any(|it| it.steps.contains(step)) => true,
+            Kind::Layout => self.layout.as_ref() == Some(step),
             // A lower level is not among the option's own values.
             Kind::Isa => axes.index_of(step).is_some(),
-            Kind::Memory | Kind::Runtime => {
-                compiler.extras.iter().any(|it| it.steps.contains(step))
-            }
             Kind::Flags | Kind::Link => axes.setting(step).is_some(),
             Kind::Passes => compiler.pass_order.is_some(),
             Kind::Loops => self.has_loops,

@@ -46,6 +46,8 @@ pub(crate) struct Costs {
     /// What link-time optimisation adds to that, where objects are compiled for an archive and again
     /// by the link.
     pub fat_objects: f64,
+    /// One run of BOLT.
+    pub reordering: f64,
     /// Running the workloads that steer the search.
     pub run: f64,
     /// Running the held-out workloads.
@@ -163,6 +165,21 @@ impl Plan {
     /// The time kept for proving this many answers, and for what is measured beside them.
     pub fn finish(&self, answers: usize) -> f64 {
         self.costs.proof(answers, self.confirm_rounds) + self.levels + self.probes + self.front
+    }
+
+    /// Whether runs with this standard deviation leave a race unable to see a gain of a few per cent.
+    pub fn is_noisy(&self, deviation: f64) -> bool {
+        const LARGEST_ERROR: f64 = 0.02;
+        deviation * (2.0 / self.race_pairs.max(1) as f64).sqrt() > LARGEST_ERROR
+    }
+
+    /// The rounds that would most likely prove this gain, within a few times the planned ones.
+    pub fn rounds_to_prove(&self, gain: f64, deviation: f64) -> usize {
+        // Two standard errors make the interval, and a leader's score is often too good.
+        const ERRORS: f64 = 4.5;
+        const MOST: usize = 3;
+        let rounds = 2.0 * (ERRORS * deviation / gain).powi(2);
+        (rounds as usize).clamp(self.confirm_rounds, MOST * self.confirm_rounds)
     }
 
     /// The most pairs of runs that tie a new leader's score to the baseline.

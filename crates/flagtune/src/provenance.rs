@@ -54,7 +54,9 @@ pub(crate) const HUGE_PAGES: &str = "the huge-page mode";
 /// Not every study has these, so they count only where both do.
 const OPTIONAL: [&str; 3] = [RESULTS, GLIBC, HUGE_PAGES];
 
-const THREADS: &str = "OMP_NUM_THREADS";
+/// How the names start of the variables that steer the loader, the allocator and OpenMP.
+const RUNTIME_VARIABLES: [&str; 6] =
+    ["GLIBC_TUNABLES", "GOMP_", "LD_PRELOAD", "MALLOC_", "MIMALLOC_", "OMP_"];
 
 const FILE: &str = "the file ";
 
@@ -105,9 +107,9 @@ pub(crate) fn program_provenance(
     let units: BTreeSet<_> =
         units.map(|unit| (&unit.source, lab.as_the_user_sees(&unit.flags.join(" ")))).collect();
     facts.insert("the build's files or flags".into(), digest(&units));
-    if let Some(threads) = env::var_os(THREADS) {
-        facts.insert(THREADS.into(), digest(&threads));
-    }
+    let variables = env::vars_os().filter_map(|(name, it)| Some((name.into_string().ok()?, it)));
+    let variables = variables.filter(|(name, _)| is_runtime_variable(name));
+    facts.extend(variables.map(|(name, value)| (name, digest(&value))));
     let input = lab.standard_input().and_then(|file| content_digest(file).ok());
     facts.extend(input.map(|digest| ("standard input".into(), digest)));
 
@@ -124,6 +126,10 @@ pub(crate) fn program_provenance(
         }
     }
     facts
+}
+
+fn is_runtime_variable(name: &str) -> bool {
+    RUNTIME_VARIABLES.iter().any(|start| name.starts_with(start))
 }
 
 fn identify(compiler: &Compiler) -> (String, String) {
@@ -154,7 +160,8 @@ pub(crate) fn agrees(part: &BTreeMap<String, String>, whole: &BTreeMap<String, S
     let holds = |(name, digest): (&String, &String)| {
         whole.get(name).map_or(name.starts_with(FILE), |theirs| theirs == digest)
     };
-    part.iter().all(holds) && part.contains_key(THREADS) == whole.contains_key(THREADS)
+    let mut variables = whole.keys().filter(|name| is_runtime_variable(name));
+    part.iter().all(holds) && variables.all(|name| part.contains_key(name))
 }
 
 /// The names of what differs. A file that is only now read does not count: whatever made the

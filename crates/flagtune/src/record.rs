@@ -344,6 +344,9 @@ pub(crate) struct Proof {
     /// The profile that it was built with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<Profile>,
+    /// The script that reordered its code, with that script's profile.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub layout: Option<Profile>,
     /// The plain export that it was built from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plain: Option<Plain>,

@@ -35,6 +35,8 @@ pub struct Image {
     pub checked_calls: usize,
     /// Whether it is for this machine's CPU architecture.
     pub runs_here: bool,
+    /// Whether it can be loaded at any address.
+    pub is_position_independent: bool,
 }
 
 impl Image {
@@ -107,6 +109,7 @@ fn summarise(file: &object::File<'_>) -> Result<Image, Malformed> {
         vector_math: names.filter_map(vector_variant).map(str::to_owned).collect(),
         checked_calls: checked_calls(file),
         runs_here: runs_here(file.architecture()),
+        is_position_independent: file.kind() == ObjectKind::Dynamic,
     })
 }
 

@@ -16,7 +16,11 @@ use crate::export::Plain;
 
 /// A finished build: a cheap handle that keeps its files on disk.
 #[derive(Clone)]
-pub struct Built(Arc<Parts>, Option<Profile>);
+pub struct Built {
+    parts: Arc<Parts>,
+    profile: Option<Profile>,
+    layout: Option<Profile>,
+}
 
 struct Parts {
     images: Vec<Placed>,
@@ -53,30 +57,40 @@ impl Built {
         let merged = merge(&read.collect::<Result<Vec<_>, _>>()?)
             .ok_or_else(|| BuildError::Refused("the build linked no program or library".into()))?;
         let (landmarks, plain) = Default::default();
-        Ok(Self(Arc::new(Parts { images, merged, work, landmarks, plain }), None))
+        let parts = Arc::new(Parts { images, merged, work, landmarks, plain });
+        Ok(Self { parts, profile: None, layout: None })
     }
 
     pub(crate) fn with_profile(self, profile: Option<&Profile>) -> Self {
-        Self(self.0, profile.cloned())
+        Self { profile: profile.cloned(), ..self }
+    }
+
+    pub(super) fn with_layout(self, layout: &Profile) -> Self {
+        Self { layout: Some(layout.clone()), ..self }
     }
 
     /// The profile that it was optimised with.
     pub fn profile(&self) -> Option<&Profile> {
-        self.1.as_ref()
+        self.profile.as_ref()
+    }
+
+    /// The script that has reordered its code, together with that script's profile.
+    pub fn layout(&self) -> Option<&Profile> {
+        self.layout.as_ref()
     }
 
     /// The plain export that it was built from, which gave its compilers the flags as a trial does.
     pub fn plain(&self) -> Option<&Plain> {
-        self.0.plain.get()
+        self.parts.plain.get()
     }
 
     pub(super) fn note_plain(&self, plain: &Plain) {
-        self.0.plain.get_or_init(|| plain.clone());
+        self.parts.plain.get_or_init(|| plain.clone());
     }
 
     /// All of its linked images as one: hashes combined, sizes summed.
     pub fn image(&self) -> &Image {
-        &self.0.merged
+        &self.parts.merged
     }
 
     /// The images at some paths below the root, as one; `None` if it has none of them.
@@ -94,7 +108,7 @@ impl Built {
 
     /// The time that compilers spent on it, not counting what came from the cache.
     pub fn work(&self) -> Duration {
-        self.0.work
+        self.parts.work
     }
 
     /// Names something that `baseline` has, that hardware or a loader may need, and that this lacks.
@@ -109,7 +123,7 @@ impl Built {
     }
 
     fn landmarks(&self) -> Result<&[Landmarks], BuildError> {
-        if let Some(known) = self.0.landmarks.get() {
+        if let Some(known) = self.parts.landmarks.get() {
             return Ok(known);
         }
         self.find_landmarks(&[])
@@ -123,7 +137,7 @@ impl Built {
                 .doing("read", &image.path)
         };
         let found = self.images().iter().map(find).collect::<Result<_, _>>()?;
-        Ok(self.0.landmarks.get_or_init(|| found))
+        Ok(self.parts.landmarks.get_or_init(|| found))
     }
 
     pub(crate) fn image_at(&self, path: &Path) -> Option<&Placed> {
@@ -131,7 +145,7 @@ impl Built {
     }
 
     pub(crate) fn images(&self) -> &[Placed] {
-        &self.0.images
+        &self.parts.images
     }
 }
 

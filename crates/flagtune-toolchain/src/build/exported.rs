@@ -1,12 +1,13 @@
 //! A build from an export, and the copy in which it was made.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::path::PathBuf;
 
 use flagtune_measure::Process;
 use tempfile::TempDir;
 
-use super::{Built, substitute, tool};
+use super::{BuildError, Built, Doing, substitute, tool};
 use crate::Workspace;
 use crate::export::{Calls, InForce};
 
@@ -15,6 +16,8 @@ pub struct Exported {
     /// The images, which nothing that is run in the copy can change.
     pub built: Built,
     pub(crate) copy: Workspace,
+    /// Where the build has left each of the images in the copy.
+    pub(crate) files: Vec<PathBuf>,
     pub(crate) in_force: InForce,
     /// The sources whose compiles did not get the flags, by their paths below the root.
     pub(crate) unreached: BTreeSet<PathBuf>,
@@ -30,6 +33,14 @@ impl Exported {
     /// The copy in which it was built.
     pub fn workspace(&self) -> &Workspace {
         &self.copy
+    }
+
+    /// Puts the images of `reordered` in place of those that they were made from.
+    pub fn replace_images(&self, reordered: &Built) -> Result<(), BuildError> {
+        self.files.iter().zip(reordered.files()).try_for_each(|(file, (_, new))| {
+            // The old file may be a link to one that is shared with another copy.
+            fs::remove_file(file).and_then(|()| fs::copy(new, file)).map(drop).doing("write", file)
+        })
     }
 
     /// A command that runs in the copy, with `{exe}` and the `values` filled in. Whatever it builds

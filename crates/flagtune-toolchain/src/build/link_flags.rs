@@ -57,6 +57,11 @@ pub(super) fn is_baggage(flag: &str) -> bool {
     flag.starts_with("-g") || ["-fdebug-info-for-profiling", FAT_OBJECTS].contains(&flag)
 }
 
+/// Whether a flag means nothing to a compile.
+pub(super) fn is_link_only(flag: &str) -> bool {
+    flag.starts_with("-Wl,") || flag.starts_with("-static")
+}
+
 /// The flags that matter to a link without link-time optimisation.
 pub(crate) fn heeded<'a>(flags: &'a [String], compiler: &Compiler) -> Vec<&'a String> {
     let mut heeded = Vec::new();

@@ -20,6 +20,7 @@ pub(crate) mod graph;
 mod hardening;
 mod inspect;
 pub(crate) mod invocation;
+mod layout;
 mod ledger;
 pub(crate) mod link_flags;
 mod mixing;
@@ -43,7 +44,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use flagtune_measure::{Samples, Supervisor};
+use flagtune_measure::{Image, Samples, Supervisor};
 use serde::{Deserialize, Serialize};
 
 use crate::export::{Answer, Format};
@@ -59,9 +60,14 @@ pub(crate) use error::Doing;
 pub use exported::Exported;
 pub use freedom::{Freedom, Freedoms, may_call_builtin};
 pub use hardening::hardened_apart;
+pub(crate) use layout::NO_LAYOUT_VARIABLE;
+pub use layout::{
+    LAYOUT_FILE, LAYOUT_PROFILE, Reorderer, find_bolt, layout_flags, reordering_time,
+};
 pub use mixing::why_unmixable;
 pub use profile::{Profile, why_no_profiles};
 pub use replacement::Replacement;
+use replay::IMAGE_SHARE;
 pub(crate) use replay::image_store;
 pub use replay::{Compiled, Orderable};
 pub use substitute::substitute;
@@ -157,6 +163,8 @@ pub struct Facts {
     pub link_time: Duration,
     /// Whether the build leaves static libraries, whose objects need machine code even under LTO.
     pub leaves_archives: bool,
+    /// The programs and shared libraries that a project's build leaves, whether or not they are used.
+    pub products: Vec<Image>,
     /// The user's files that the build read, by their original absolute paths.
     pub dependencies: BTreeSet<PathBuf>,
     /// How candidates are built.

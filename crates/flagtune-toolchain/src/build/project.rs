@@ -82,6 +82,7 @@ impl Project {
                 workspace.layout().root.display()
             )));
         }
+        let products = images.iter().filter_map(|it| it.entry.image().ok().cloned()).collect();
         Ok(Self {
             command: command.into(),
             format: if compiler.is_some() {
@@ -106,6 +107,7 @@ impl Project {
                 untuned_code: BTreeMap::new(),
                 link_time,
                 leaves_archives,
+                products,
                 dependencies: first.read,
                 method: Method::WholeBuild { reason: "no replay has been proved".into() },
             },

@@ -102,6 +102,7 @@ impl Sources {
             untuned_code: untuned::prebuilt(&dependencies),
             link_time,
             leaves_archives: false,
+            products: Vec::new(),
             dependencies,
             method: Method::Replay,
         };
@@ -140,6 +141,7 @@ impl Sources {
             untuned_code: untuned::prebuilt(&first.read),
             link_time,
             leaves_archives: false,
+            products: Vec::new(),
             dependencies: first.read,
             method: Method::WholeBuild { reason: "it has C++ modules".into() },
         };

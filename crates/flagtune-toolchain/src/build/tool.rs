@@ -5,7 +5,7 @@ use std::{env, io};
 
 use flagtune_measure::{Ending, Finished, Limits, Process, Supervisor};
 
-use super::BuildError;
+use super::{BuildError, NO_LAYOUT_VARIABLE};
 
 /// What `__DATE__` and `__TIME__` say, so that equal builds have equal code.
 const EPOCH: &str = "1700000000";
@@ -24,7 +24,8 @@ pub(crate) fn limits(baseline: Duration, memory: Option<u64>) -> Limits {
 
 /// Makes a build's result depend on nothing but its inputs.
 pub(crate) fn reproducible(process: Process) -> Process {
-    with_default(process.env("CCACHE_DISABLE", "1"), "SOURCE_DATE_EPOCH", EPOCH)
+    let process = process.env("CCACHE_DISABLE", "1").env(NO_LAYOUT_VARIABLE, "1");
+    with_default(process, "SOURCE_DATE_EPOCH", EPOCH)
 }
 
 /// Has glibc give a tool its heap in huge pages, which saves a large link a third of its time.

@@ -130,9 +130,9 @@ impl Rebuilder {
     /// Copies the workspace in which `built` was made, and builds nothing.
     pub fn duplicate(&self, built: Built) -> Result<Exported, BuildError> {
         let copy = self.context.workspace.duplicate(self.copies.fetch_add(1, Ordering::Relaxed))?;
-        let (in_force, unreached, calls) =
-            (InForce::default(), BTreeSet::new(), Calls::new(&[], &copy));
-        Ok(Exported { built, copy, in_force, unreached, calls, exe: None, _profile: None })
+        let (files, in_force, unreached) = Default::default();
+        let calls = Calls::new(&[], &copy);
+        Ok(Exported { built, copy, files, in_force, unreached, calls, exe: None, _profile: None })
     }
 
     fn train(&self, order: &Order, trainer: &Trainer) -> Result<Profile, BuildError> {
@@ -175,16 +175,18 @@ impl Rebuilder {
         let process = traced(&copy, &mut in_force, order.command)?.limits(self.limits);
         let finished = run(&self.context, &process, order.format, order.answer, order.command)?;
 
-        let take = |(relative, path): &Location| {
-            let file = copy.locate(&copy.resolve(&copy.seen_root().join(relative)));
-            if !is_image(&file) {
+        let locate =
+            |(relative, _): &Location| copy.locate(&copy.resolve(&copy.seen_root().join(relative)));
+        let files = Vec::from_iter(order.images.iter().map(locate));
+        let take = |((relative, path), file): (&Location, &PathBuf)| {
+            if !is_image(file) {
                 return Err(BuildError::Failed {
                     what: format!("`{}` did not build {}", order.command, relative.display()),
                     message: finished.message(),
                 });
             }
             let own = copy.folder("taken")?.join("image");
-            fs::copy(&file, &own).doing("copy", &file)?;
+            fs::copy(file, &own).doing("copy", file)?;
             if !copy.is_mounted() {
                 rename_inside(&own, copy.copy(), self.context.workspace.copy())
                     .doing("rewrite", &own)?;
@@ -193,12 +195,12 @@ impl Rebuilder {
             fs::remove_file(&own).doing("remove", &own)?;
             Ok(Placed { entry, path: path.clone(), objects: Vec::new() })
         };
-        let images = order.images.iter().map(take).collect::<Result<_, _>>()?;
+        let images = order.images.iter().zip(&files).map(take).collect::<Result<_, _>>()?;
         let built = Built::new(images, finished.cpu)?;
         let unreached = unreached(&finished.execs, order.answer, &copy);
         let calls = Calls::new(&finished.execs, &copy);
         Ok((
-            Exported { built, copy, in_force, unreached, calls, exe: None, _profile: None },
+            Exported { built, copy, files, in_force, unreached, calls, exe: None, _profile: None },
             finished,
         ))
     }

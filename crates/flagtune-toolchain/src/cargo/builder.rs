@@ -182,6 +182,7 @@ impl Builder {
         Ok(Exported {
             built,
             copy,
+            files: vec![program],
             in_force,
             unreached: Default::default(),
             calls: Default::default(),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Answer, Format, natural_format, profile_files, render};
 use crate::build::substitute::quote;
-use crate::build::{BuildError, Subject};
+use crate::build::{BuildError, LAYOUT_FILE, LAYOUT_PROFILE, Profile, Subject};
 
 /// The file that describes an export folder, and by which one is known.
 pub const RECIPE_FILE: &str = "recipe.toml";
@@ -71,6 +71,12 @@ impl Folder {
         let format = wanted.or(natural).unwrap_or(Format::Wrapper);
         self.text(format)?;
         format.can_rebuild(subject).map(|()| format)
+    }
+
+    /// The script that reorders the code, and its profile.
+    pub fn layout(&self) -> Profile {
+        let file = |name: &str| Some((name.into(), self.files.get(Path::new(name))?.clone()));
+        Profile::new([LAYOUT_FILE, LAYOUT_PROFILE].into_iter().filter_map(file))
     }
 
     pub(crate) fn text(&self, format: Format) -> Result<String, BuildError> {

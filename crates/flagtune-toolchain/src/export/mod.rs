@@ -5,6 +5,7 @@ mod cmake;
 mod folder;
 mod held;
 mod launcher;
+mod layout;
 mod make;
 mod meson;
 mod passes;
@@ -27,6 +28,7 @@ use crate::build::{BuildError, Context, Delta, QUIET_CLANG, Subject, overriding}
 use crate::workspace::Generator;
 use crate::{Compiler, Family, InstructionSet, Language, Profile};
 
+pub use crate::build::{LAYOUT_FILE, LAYOUT_PROFILE};
 pub(crate) use apply::{InForce, apply};
 pub use folder::{Folder, RECIPE_FILE, is_script};
 pub use launcher::{LAUNCHER_FILE, launcher};
@@ -313,6 +315,8 @@ impl Answer {
             Some("changes the order of LLVM's passes")
         } else if !self.delta.unreplaced.is_empty() {
             Some("leaves some files to your own compiler")
+        } else if self.delta.layout.is_some() {
+            Some("reorders the linked code")
         } else if has_own_flags {
             Some("gives some files flags of their own")
         } else if holds && shared_flags(&self.delta.flags, None) != self.delta.flags {
@@ -404,6 +408,14 @@ fn header(usage: &str, training: &str, answer: &Answer) -> String {
     }
     if !answer.delta.passes.is_empty() {
         text += "\nThe build needs the `opt` that goes with this Clang.\n";
+    }
+    if let Some(image) = &answer.delta.layout {
+        text += &format!(
+            "\nAfter the build, run {} on {}. With GCC or Clang, {WRAPPER_NAME} and\n{} do that themselves.\n",
+            answer.path_of(LAYOUT_FILE),
+            if matches!(answer.subject, Subject::Project { .. }) { image } else { "the program" },
+            make::FILE_NAME,
+        );
     }
     text += &profile::instructions(training, answer).unwrap_or_default();
     text.split_terminator(['\n', '\r'])

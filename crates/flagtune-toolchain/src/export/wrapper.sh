@@ -199,6 +199,7 @@ esac
 case "$source:$output: $* " in
     *:/dev/null:* | -::*" -E "*) exec "$compiler" "$@" ;;
 esac
+lay_out "$compiler" "$@"
 export FLAGTUNE_APPLIED=1
 add_profile
 # GCC has to be told of each source's own part of a profile.

@@ -33,13 +33,17 @@ pub enum Class {
     Interposition,
     /// Another allocator than the C library's, without that one's checks of the heap.
     Allocator,
+    /// The system's libraries inside the program, where they no longer get their updates.
+    Static,
+    /// Code that BOLT has reordered, which GNU `strip` breaks.
+    Layout,
     /// Passes that their compiler ships turned off, and that are known to produce wrong code.
     Experimental,
 }
 
 impl Class {
     /// The classes that `--allow` can add.
-    pub const OPTIONAL: [Self; 10] = [
+    pub const OPTIONAL: [Self; 12] = [
         Self::Rounding,
         Self::FastMath,
         Self::FiniteMath,
@@ -49,6 +53,8 @@ impl Class {
         Self::Unharden,
         Self::Interposition,
         Self::Allocator,
+        Self::Static,
+        Self::Layout,
         Self::Experimental,
     ];
 
@@ -77,6 +83,8 @@ impl Class {
             Self::Unharden => "unharden",
             Self::Interposition => "interposition",
             Self::Allocator => "allocator",
+            Self::Static => "static",
+            Self::Layout => "layout",
             Self::Experimental => "experimental",
         }
     }

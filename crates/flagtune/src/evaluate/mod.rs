@@ -39,8 +39,8 @@ pub(crate) trait Evaluator {
 pub(crate) enum Event {
     /// A trial has been built, and waits to be told what to run against.
     Built { id: usize, key: CodeHash },
-    /// A trial has ended.
-    Measured { id: usize, worker: String, measurement: Measurement },
+    /// A trial has ended, on a machine where the scores of single runs have this standard deviation.
+    Measured { id: usize, worker: String, measurement: Measurement, noise: f64 },
     /// An errand has ended.
     Found { id: usize, finding: Finding },
     /// A task has ended with no result, through no fault of its recipe.

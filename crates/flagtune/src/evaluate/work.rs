@@ -23,8 +23,9 @@ pub(crate) enum Test {
     /// It is better than the leader.
     Challenge(Challenge),
     /// It has this many steps fewer than the leader, and is hardly worse than the best leader so far.
-    /// Earlier shortening has `lost` some of that one's score already.
-    Shorter { steps: usize, lost: f64 },
+    /// Earlier shortening has `lost` some of that one's score already. Where noise hides what the
+    /// steps are worth, they are `presumed` to be worth this much.
+    Shorter { steps: usize, lost: f64, presumed: f64 },
     /// It asks less of the processor than the leader, and keeps the `gain` of the leader's instruction
     /// set. With no gain given, it has no instruction set, and the leader's must prove its worth.
     Lower { gain: Option<f64> },

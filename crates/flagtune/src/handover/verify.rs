@@ -71,7 +71,10 @@ pub(crate) fn verify(
         changed.push("the baseline's code".into());
     }
     // A profile, and so the code, can differ from one training to the next.
-    let must_repeat = claim.knows_every_change && changed.is_empty() && !variant.delta.pgo;
+    let must_repeat = claim.knows_every_change
+        && changed.is_empty()
+        && !variant.delta.pgo
+        && variant.delta.layout.is_none();
     let mut verification = Verification {
         verified: false,
         failure: None,

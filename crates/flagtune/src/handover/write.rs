@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
-use flagtune_toolchain::export::{Folder, LAUNCHER_FILE, RECIPE_FILE, is_script, launcher};
+use flagtune_toolchain::export::{
+    Folder, LAUNCHER_FILE, LAYOUT_FILE, RECIPE_FILE, is_script, launcher,
+};
 use serde::Serialize;
 
 use super::Handover;
@@ -53,6 +55,14 @@ impl Handover<'_> {
                 notes.push(format!("Apply {} with `patch -p1`.", output.join(&name).display()));
                 recipe_file.patches.insert(source, name);
             }
+        }
+        if let Some(layout) = self.proof.and_then(|proof| proof.layout.as_ref()) {
+            files.extend(layout.files().map(|(name, it)| (name.into(), it.into())));
+            let path = output.join(LAYOUT_FILE);
+            notes.push(format!(
+                "After a build with CMake, Meson or Cargo, run `{} PROGRAM`. Never run GNU strip on it.",
+                path.display()
+            ));
         }
         let earlier = earlier_files(output, &root)?;
         let script = self.proof.and_then(|proof| proof.variant.launcher.clone());

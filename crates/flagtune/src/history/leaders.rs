@@ -22,7 +22,7 @@ impl Leaders {
     pub fn new(options: &Options) -> Self {
         let compiler = options.compiler.is_empty().then_some(Kind::Compiler);
         let profile = (!options.allow.contains(&Class::Pgo)).then_some(Kind::Pgo);
-        let barred = [Kind::Memory, Kind::Runtime, Kind::Loops]
+        let barred = [Kind::Memory, Kind::Runtime, Kind::Layout, Kind::Loops]
             .into_iter()
             .chain(compiler)
             .chain(profile)

@@ -4,7 +4,7 @@
 //! lucky ones, so over a chain of leaders the sum drifts upwards. Runs that decide nothing are not
 //! lucky, so each new leader is also run against the baseline itself.
 
-use flagtune_learn::estimate::{Estimate, median};
+use flagtune_learn::estimate::Estimate;
 
 use super::race::usual;
 use super::{Attempt, Bench, Candidate, Pass};
@@ -53,18 +53,15 @@ fn pairs_for(deviation: f64) -> usize {
 /// The chained score stands while it is within a standard error of the measured one, since the
 /// search compares it with the scores of earlier trials.
 fn corrected(chained: f64, [leader, baseline]: &[Vec<f64>; 2], deviation: f64) -> Estimate {
-    let differences: Vec<f64> = leader.iter().zip(baseline).map(|(a, b)| a - b).collect();
-    let measured = match differences.len() {
-        ..3 => usual(leader) - usual(baseline),
-        _ => median(&differences),
-    };
-    let error = deviation * (2.0 / differences.len() as f64).sqrt();
+    let measured = usual(leader) - usual(baseline);
+    let error = deviation * (2.0 / leader.len() as f64).sqrt();
     let slack = error.min(WANTED_ERROR);
     Estimate { centre: chained.clamp(measured - slack, measured + slack), margin: 2.0 * error }
 }
 
 #[cfg(test)]
 mod tests {
+    use flagtune_learn::estimate::median;
     use rand::SeedableRng;
     use rand::rngs::SmallRng;
     use rand_distr::{Distribution, Normal};

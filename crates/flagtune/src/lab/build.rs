@@ -20,6 +20,11 @@ const PATIENCE: u32 = 5;
 impl Lab {
     /// Builds `variant` as quickly as possible, less whatever would break a promise.
     pub fn build(&self, variant: Variant) -> Attempt<Candidate> {
+        self.lay_out(self.build_as_linked(variant)?, None)
+    }
+
+    /// The same without any new layout of its code.
+    pub(super) fn build_as_linked(&self, variant: Variant) -> Attempt<Candidate> {
         Ok(self.guarded(variant, |variant| Ok((self.build_for_inspection(variant)?, ())))?.0)
     }
 
@@ -91,8 +96,19 @@ impl Lab {
             let built = exported.as_ref().map(|exported| exported.built.clone());
             Ok((candidate(variant, built, &self.config.workloads), exported))
         })?;
+        let folder =
+            as_exported.zip(self.answer(&candidate.variant)).and_then(|(add, it)| add(it).folder);
+        let candidate = self.lay_out(candidate, folder.map(|folder| folder.layout()))?;
+        let reordered = candidate.built.as_ref().filter(|built| built.layout().is_some());
+        exported.iter().zip(reordered).try_for_each(|(it, built)| it.replace_images(built))?;
         self.check(&candidate, exported.as_ref())?;
         Ok(candidate)
+    }
+
+    /// `None` if there is nothing to build.
+    fn answer(&self, variant: &Variant) -> Option<Answer> {
+        let (subject, compiler) = (self.config.subject.clone()?, self.facts()?.compiler.clone());
+        Some(variant.answer(subject, compiler, &self.baseline.variant, &self.config.workloads))
     }
 
     /// `None` if there is nothing to build.
@@ -102,13 +118,9 @@ impl Lab {
         format: Option<Format>,
         as_exported: Option<&dyn Fn(Answer) -> Answer>,
     ) -> Attempt<Option<Exported>> {
-        let Some((program, subject)) = self.program.as_ref().zip(self.config.subject.clone())
-        else {
+        let Some((program, answer)) = self.program.as_ref().zip(self.answer(variant)) else {
             return Ok(None);
         };
-        let compiler = program.facts().compiler.clone();
-        let answer =
-            variant.answer(subject, compiler, &self.baseline.variant, &self.config.workloads);
         let format = format.unwrap_or_else(|| answer.format(&self.config.root));
         let train = &|built: &Built| self.train(variant, built);
         Ok(Some(match as_exported {
@@ -193,7 +205,7 @@ impl Lab {
     }
 
     /// Runs instrumented code on the workloads that steer the search, to write its profile.
-    fn train(&self, variant: &Variant, built: &Built) -> Result<(), BuildError> {
+    pub(super) fn train(&self, variant: &Variant, built: &Built) -> Result<(), BuildError> {
         let trainee = candidate(variant.clone(), Some(built.clone()), &self.config.workloads);
         for workload in self.config.tuning_workloads() {
             let mut limits = self.limits[workload];

@@ -20,6 +20,7 @@ mod guard;
 mod hot_files;
 mod hot_functions;
 mod launch;
+mod layout;
 mod noise;
 mod peak_memory;
 mod pipe;

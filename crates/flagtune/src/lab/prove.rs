@@ -42,6 +42,7 @@ impl Bench {
             recipe: Default::default(),
             variant: answer.variant.clone(),
             profile: answer.built.as_ref().and_then(Built::profile).cloned(),
+            layout: answer.built.as_ref().and_then(Built::layout).cloned(),
             plain: answer.built.as_ref().and_then(Built::plain).cloned(),
             code: answer.image().map(|image| image.code),
             baseline_code: baseline.image().map(|image| image.code),

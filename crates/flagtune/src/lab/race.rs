@@ -3,7 +3,7 @@
 //! These decisions only steer, so they stop as soon as the answer is likely. The figure that the
 //! user sees comes from [`compare`](super::compare), on fresh runs.
 
-use flagtune_learn::estimate::median;
+use flagtune_learn::estimate::mean;
 
 use super::{Attempt, Bench, Candidate, Pass};
 use crate::objective::Score;
@@ -17,6 +17,9 @@ const UNMISTAKABLE_GAIN: f64 = 0.15;
 
 /// An even race ends once the wrong choice would be unlikely to lose more than this.
 const SMALL_REGRET: f64 = 0.015;
+
+/// How far what a step gains is, as a rule, from what it is presumed to gain.
+const SPREAD_OF_GAINS: f64 = 0.05;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Race {
@@ -79,7 +82,10 @@ impl Standoff {
 
     /// Whether the challenger loses no more than `loss`. A false no costs only more tests, and a
     /// false yes costs speed, and one stalled run of the leader would make that.
-    fn is_within(self, loss: f64) -> Option<bool> {
+    ///
+    /// The less the runs say, the more it counts that the challenger is `presumed` to lose some other amount.
+    fn is_within(self, loss: f64, presumed: f64) -> Option<bool> {
+        let loss = loss - (presumed - loss).max(0.0) * (self.error / SPREAD_OF_GAINS).powi(2);
         let clears = |errors: f64| self.difference + errors * self.error <= loss;
         match self.runs {
             _ if self.is_last => Some(clears(0.0)),
@@ -119,16 +125,19 @@ impl Bench {
         SMALLEST_GAIN.min(2.0 * self.noise.deviation())
     }
 
-    /// Whether `challenger` loses at most `loss` to `leader`.
+    /// Whether `challenger` loses at most `loss` to `leader`, where it is `presumed` to lose that much.
     pub fn tolerate(
         &mut self,
         challenger: &Candidate,
         leader: &Candidate,
         loss: f64,
+        presumed: f64,
         most_pairs: usize,
     ) -> Attempt<Race> {
         let most_pairs = if self.noise.is_none() { 1 } else { most_pairs };
-        self.alternate(challenger, leader, most_pairs, |standoff| standoff.is_within(loss))
+        self.alternate(challenger, leader, most_pairs, |standoff| {
+            standoff.is_within(loss, presumed)
+        })
     }
 
     /// No earlier run counts, since the machine may have changed its pace. Keeping the limits comes
@@ -180,12 +189,11 @@ impl Bench {
     }
 }
 
-/// The median, but the better of two: a stall only ever makes a run worse.
+/// The mean of the better half, since a busy machine only ever makes a run worse.
 pub(super) fn usual(scores: &[f64]) -> f64 {
-    match scores {
-        [first, second] => first.min(*second),
-        _ => median(scores),
-    }
+    let mut scores = scores.to_vec();
+    scores.sort_by(f64::total_cmp);
+    mean(&scores[..scores.len().div_ceil(2)])
 }
 
 #[cfg(test)]
@@ -258,14 +266,22 @@ mod tests {
 
     #[test]
     fn a_flag_is_dropped_only_if_it_does_not_matter() {
-        assert!(simulate(0.0, |standoff| standoff.is_within(0.01)).0 > 0.75);
-        assert!(simulate(0.08, |standoff| standoff.is_within(0.01)).0 < 0.02);
+        assert!(simulate(0.0, |standoff| standoff.is_within(0.01, 0.0)).0 > 0.75);
+        assert!(simulate(0.08, |standoff| standoff.is_within(0.01, 0.0)).0 < 0.02);
+    }
+
+    #[test]
+    fn a_step_that_usually_pays_is_dropped_only_on_clear_runs() {
+        let drops = |error| {
+            Standoff { difference: 0.0, error, runs: 6, is_last: true }.is_within(0.01, 0.1)
+        };
+        assert_eq!([0.01, 0.04].map(drops), [Some(true), Some(false)]);
     }
 
     #[test]
     fn without_noise_any_difference_decides() {
         let exact = |difference| Standoff { difference, error: 0.0, runs: 1, is_last: true };
         assert_eq!([-1e-9, 0.0].map(|d| exact(d).is_better(0.0, 3)), [Some(true), Some(false)]);
-        assert_eq!([0.0, 1e-9].map(|d| exact(d).is_within(0.0)), [Some(true), Some(false)]);
+        assert_eq!([0.0, 1e-9].map(|d| exact(d).is_within(0.0, 0.1)), [Some(true), Some(false)]);
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use flagtune_measure::{CodeHash, Image, Instant, Janitor, Limits, Supervisor, total_memory};
 use flagtune_toolchain::{
-    Built, Context, Facts, Layout, Program, Subject, Workspace, prepare, substitute,
+    Built, Context, Facts, Layout, Program, Reorderer, Subject, Workspace, prepare, substitute,
 };
 
 use super::command_log::CommandLog;
@@ -89,6 +89,7 @@ pub(crate) struct Lab {
     pub runs_alone: bool,
     pub(super) guard: Guard,
     pub(super) program: Option<Box<dyn Program>>,
+    pub(super) reorderer: Reorderer,
     pub(super) workspace: Arc<Workspace>,
 }
 
@@ -135,7 +136,9 @@ impl Lab {
         for command in commands.chain(&config.options.check).chain(&config.options.features) {
             refuse_escape(command, &workspace, &config)?;
         }
+        let context = context(&workspace, &supervisor, &variant, &config, &training_inputs)?;
         Ok(Self {
+            reorderer: Reorderer::new(context)?,
             exit_statuses: vec![0; config.workloads.len()],
             memory_uses: Vec::new(),
             inputs: Inputs::default(),

@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 use flagtune_toolchain::Passes;
 use serde::{Deserialize, Serialize};
 
-use super::{Environment, Kind};
+use super::{Environment, Kind, Linkage};
 use crate::units::significant;
 
 /// A part of a recipe that can be taken out by itself. Steps name what they set, so a stored one
@@ -33,6 +33,10 @@ pub(crate) enum Step {
     Patch { file: String, diff: String, what: String },
     /// Variables for the program's runs.
     Environment(Environment),
+    /// Libraries to link in.
+    Linkage(Linkage),
+    /// A new order for the code of the program or library with this file name.
+    Layout(String),
 }
 
 /// The value of an option or a parameter.
@@ -59,6 +63,8 @@ impl Step {
             Self::Profile => Kind::Pgo,
             Self::Patch { .. } => Kind::Loops,
             Self::Environment(environment) => environment.kind,
+            Self::Linkage(linkage) => linkage.kind,
+            Self::Layout(_) => Kind::Layout,
         }
     }
 
@@ -67,6 +73,7 @@ impl Step {
         match self {
             Self::Option { name, .. } | Self::Parameter { name, .. } => Some(name),
             Self::Environment(environment) => Some(&environment.name),
+            Self::Linkage(linkage) => Some(&linkage.name),
             _ => None,
         }
     }
@@ -76,9 +83,17 @@ impl Step {
         match self {
             Self::Option { file, .. } => file.as_deref(),
             Self::Passes { file, .. } | Self::Patch { file, .. } => Some(file),
-            Self::Compiler(_) | Self::Parameter { .. } | Self::Profile | Self::Environment(_) => {
-                None
+            _ => None,
+        }
+    }
+
+    /// What a machine must have for it, where the step itself says.
+    pub fn needs(&self) -> Option<&String> {
+        match self {
+            Self::Environment(Environment { needs, .. }) | Self::Linkage(Linkage { needs, .. }) => {
+                needs.as_ref()
             }
+            _ => None,
         }
     }
 
@@ -94,7 +109,7 @@ impl Step {
 
     /// Whether it is a parameter, or any option but those for the instruction set and LTO.
     pub fn is_flag(&self) -> bool {
-        matches!(self.kind(), Kind::Flags | Kind::Link)
+        matches!(self.kind(), Kind::Flags | Kind::Link) && !matches!(self, Self::Linkage(_))
     }
 
     /// Whether the search for flags sets it: an option or a parameter, for the whole program.
@@ -120,9 +135,11 @@ impl Hash for Step {
                 Pick::Choice(choice) => choice.hash(state),
             },
             Self::Compiler(text)
+            | Self::Layout(text)
             | Self::Patch { diff: text, .. }
             | Self::Passes { passes: Passes { pipeline: text, .. }, .. } => text.hash(state),
             Self::Environment(environment) => environment.hash(state),
+            Self::Linkage(linkage) => linkage.hash(state),
             Self::Profile => {}
         }
     }
@@ -138,7 +155,10 @@ impl fmt::Display for Step {
             }
             Self::Passes { .. } => write!(out, "pass order")?,
             Self::Profile => write!(out, "profile")?,
-            Self::Patch { what, .. } | Self::Environment(Environment { what, .. }) => {
+            Self::Layout(_) => write!(out, "code layout")?,
+            Self::Patch { what, .. }
+            | Self::Environment(Environment { what, .. })
+            | Self::Linkage(Linkage { what, .. }) => {
                 return write!(out, "{what}");
             }
         }

@@ -100,7 +100,9 @@ impl<'a> Schedule<'a> {
             let has_searched = self.work(Phase::Search(reserve), evaluator)?;
             self.work(Phase::Tidy, evaluator)?;
             // Half of what is left stays, in case the search finds a new leader to tidy.
-            let spare = self.seconds_left(evaluator) / 2.0;
+            let spare = (self.seconds_left(evaluator)
+                - self.brief.against_noise(self.history.leaders()))
+                / 2.0;
             let is_over = reserve.is_some() && !has_searched;
             if is_over || spare < WORTH_GOING_ON * self.brief.plan.costs.trial() {
                 return Ok(());
@@ -243,7 +245,8 @@ impl<'a> Schedule<'a> {
                 }
                 evaluator.screen(id, Screening { rival, known: self.history.known(key).cloned() });
             }
-            Event::Measured { id, worker, measurement } => {
+            Event::Measured { id, worker, measurement, noise } => {
+                self.brief.noise.set(noise);
                 let Some((proposed, parent)) = self.finish(id, evaluator) else { return Ok(()) };
                 let ProposedTrial { purpose, track, technique, recipe, .. } = proposed;
                 let ended = evaluator.spent();

@@ -115,6 +115,8 @@ pub struct Simulation {
     pub lifetime: f64,
     /// How many times as long a build takes with LTO.
     pub lto_slowdown: f64,
+    /// The noise that it reports, although it has none.
+    pub noise: f64,
     running: Vec<Running>,
     screened: Option<Event>,
     /// The last recipe that was built, and the compilers that have a profile.
@@ -132,6 +134,7 @@ impl Simulation {
             now,
             lifetime,
             lto_slowdown: 1.0,
+            noise: 0.0,
             running,
             screened,
             built,
@@ -215,7 +218,8 @@ impl Evaluator for Simulation {
             unreachable!("the first to end has been built")
         };
         let measurement = self.measure(&recipe, test, screening.rival.score.total);
-        self.screened = Some(Event::Measured { id, worker: String::new(), measurement });
+        self.screened =
+            Some(Event::Measured { id, worker: String::new(), measurement, noise: self.noise });
     }
 
     fn next(&mut self, _patience: Duration) -> Result<Option<Event>> {

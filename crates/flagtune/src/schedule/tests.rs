@@ -324,3 +324,16 @@ proptest! {
         prop_assert!([plain, whole].iter().all(|it| !it.to_string().contains("native")));
     }
 }
+
+#[test]
+fn a_noisy_machine_leaves_more_of_the_budget_for_the_proof() {
+    let ended = |noise| {
+        let study = Study::new(INTERPRETER, Options::default(), 120.0);
+        let mut simulation = Simulation::new(INTERPRETER, 1);
+        simulation.noise = noise;
+        assert!(study.run(&mut simulation, Vec::new())[1].has(Kind::Pgo));
+        simulation.now
+    };
+    let (quiet, noisy) = (ended(0.01), ended(0.6));
+    assert!(noisy < quiet - 10.0, "{noisy} against {quiet}");
+}

@@ -26,7 +26,7 @@ impl Schedule<'_> {
         let running = estimates.clone().map(|it| it.seconds).sum::<f64>() / workers as f64;
         let aftermath = estimates.map(|it| it.aftermath).fold(0.0, f64::max);
         let free = self.seconds_left(evaluator) - running;
-        let left = free - aftermath;
+        let left = free - aftermath - self.brief.against_noise(self.history.leaders());
         let reserves: Vec<f64> = self.stages.iter().map(|it| it.reserve(&self.history)).collect();
         match phase {
             Phase::Search(reserve) => self.first_move(free, &reserves, workers).or_else(|| {

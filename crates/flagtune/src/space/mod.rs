@@ -4,7 +4,7 @@ mod discover;
 mod passes;
 
 use flagtune_search::{Dimension, Domain, Lever, Point};
-use flagtune_toolchain::{Catalogue, Class, Compiler, Flags, Knob, Values, level};
+use flagtune_toolchain::{Catalogue, Class, Compiler, Flags, Knob, Values, layout_flags, level};
 
 pub(crate) use self::discover::{catalogue, discover, discover_all, probed_classes};
 pub(crate) use self::passes::{PASSES, PassChoice, unordered};
@@ -78,7 +78,7 @@ impl TuningSpace {
                 let settings = own.filter_map(|step| axes.setting(step));
                 catalogue.flags(&Vec::from_iter(settings.map(|(knob, it)| (knob, it as i64))))
             };
-            let build = &mut variant.delta;
+            let (build, mut last) = (&mut variant.delta, Vec::new());
             build.compiler = recipe.compiler().map(|_| compiler.clone());
             for step in recipe.steps() {
                 match step {
@@ -98,6 +98,11 @@ impl TuningSpace {
                         build.patches.insert(file.clone(), diff.clone());
                     }
                     Step::Profile => build.pgo = true,
+                    Step::Linkage(linkage) => last.extend(linkage.flags.iter().cloned()),
+                    Step::Layout(image) => {
+                        last.extend(layout_flags(compiler.family).iter().map(ToString::to_string));
+                        build.layout = Some(image.clone());
+                    }
                     Step::Compiler(_)
                     | Step::Option { .. }
                     | Step::Parameter { .. }
@@ -105,7 +110,7 @@ impl TuningSpace {
                 }
             }
             let Flags { program, unit } = flags_on(None);
-            build.flags.extend(program.into_iter().chain(unit));
+            build.flags.extend(program.into_iter().chain(unit).chain(last));
             build.files.retain(|_, flags| !flags.is_empty());
         }
         let (point, first) = (axes.point(recipe), axes.all().len() - self.parameters.len());
@@ -144,6 +149,13 @@ impl TuningSpace {
             pass_order: None,
             extras: Vec::new(),
         })
+    }
+
+    /// Every form of link-time optimisation that a branch has.
+    pub fn forms_of_lto(&self, index: usize) -> impl Iterator<Item = Step> {
+        let axes = self.spellings[index].all().iter().filter(|axis| axis.is_option());
+        let lto = axes.filter(|axis| Kind::of_option(&axis.dimension.name) == Kind::Lto);
+        lto.flat_map(|axis| (1..axis.labels.len()).map(|value| axis.step(value as f64)))
     }
 
     /// Settings of a branch's knobs as a lever of the search, less those that it may not set.

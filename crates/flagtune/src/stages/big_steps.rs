@@ -90,10 +90,13 @@ impl<'a> BigSteps<'a> {
             return None;
         }
         let (proposed, worth) = if recipe.has(kind) {
+            let (lost, presumed) = (leaders.lost(track), self.likely_gain(kind));
             let (technique, test) =
-                (format!("without {kind}"), Test::Shorter { steps: 1, lost: leaders.lost(track) });
-            // Every later trial is quicker without a step that does not pay.
-            (ProposedTrial::new(&technique, track, recipe.without(kind), test), Worth::FirstOrLast)
+                (format!("without {kind}"), Test::Shorter { steps: 1, lost, presumed });
+            (
+                ProposedTrial::new(&technique, track, recipe.without(kind), test),
+                self.brief.worth_of_a_removal(),
+            )
         } else {
             let added = recipe.with([step]);
             let (track, least_gain) = match leaders.admits(track, &added) {

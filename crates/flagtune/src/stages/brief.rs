@@ -21,6 +21,8 @@ pub(crate) struct Brief {
     pub plan: Plan,
     /// The limit on the search's trials, if there is one.
     pub most_trials: Option<usize>,
+    /// The standard deviation of one run's score, as the latest trial found it.
+    pub noise: Cell<f64>,
     /// The seconds that builds with LTO have taken, and those that the baseline's build suggested.
     lto_seconds: Cell<(f64, f64)>,
 }
@@ -33,7 +35,15 @@ impl Brief {
         plan: Plan,
         most_trials: Option<usize>,
     ) -> Self {
-        Self { options, setup, menu, plan, most_trials, lto_seconds: Cell::default() }
+        Self {
+            options,
+            setup,
+            menu,
+            plan,
+            most_trials,
+            noise: Cell::default(),
+            lto_seconds: Cell::default(),
+        }
     }
 
     pub(super) fn compiler_of(&self, recipe: &Recipe) -> &CompilerMenu {
@@ -72,7 +82,8 @@ impl Brief {
         }
         let is_everywhere = |step: &Step| {
             let is_local = compiler.is_per_file(step) && !compiler.opening.contains(step);
-            !is_local && !matches!(step, Step::Parameter { .. } | Step::Environment(_))
+            !is_local
+                && !matches!(step, Step::Parameter { .. } | Step::Environment(_) | Step::Linkage(_))
         };
         let everything = TUNED_BUILD * costs.full_build;
         let build = if recipe.has(Kind::Loops) {
@@ -84,7 +95,19 @@ impl Brief {
         };
         let has_profile = built.has(Kind::Pgo) && built.compiler() == recipe.compiler();
         let trains = recipe.has(Kind::Pgo) && !has_profile;
-        build + if trains { everything + TRAINING_RUN * costs.run } else { 0.0 }
+        build
+            + self.laying_out(recipe)
+            + if trains { everything + TRAINING_RUN * costs.run } else { 0.0 }
+    }
+
+    /// BOLT runs once to instrument the program, and once to reorder it.
+    fn laying_out(&self, recipe: &Recipe) -> f64 {
+        let costs = &self.plan.costs;
+        if recipe.has(Kind::Layout) {
+            2.0 * (costs.reordering + TRAINING_RUN * costs.run)
+        } else {
+            0.0
+        }
     }
 
     /// The seconds of a race that ends as soon as most do.
@@ -134,6 +157,25 @@ impl Brief {
         self.proving(&Vec::from_iter(recipes.filter(|it| !it.is_baseline())))
     }
 
+    /// The rounds that the proof of the whole leader should have.
+    pub fn rounds(&self, leaders: &Leaders) -> usize {
+        match leaders.of(Track::Whole) {
+            leader if leader.recipe.is_baseline() => self.plan.confirm_rounds,
+            leader => self.plan.rounds_to_prove(leader.score.total, self.noise.get()),
+        }
+    }
+
+    /// The seconds that this adds to the [`finish`](Self::finish). Only the big moves may have them.
+    pub fn against_noise(&self, leaders: &Leaders) -> f64 {
+        self.plan.costs.rounds(1, self.rounds(leaders) - self.plan.confirm_rounds)
+    }
+
+    /// When to try a leader without a step that has won. If the step does not pay, every later trial
+    /// is quicker without it, but a noisy race could seldom show that.
+    pub(super) fn worth_of_a_removal(&self) -> Worth {
+        if self.plan.is_noisy(self.noise.get()) { Worth::Last } else { Worth::FirstOrLast }
+    }
+
     /// What a win on this track by a recipe like this one would add to that time.
     pub(super) fn added_proof(&self, track: Track, recipe: &Recipe, leaders: &Leaders) -> f64 {
         let other = &leaders.of(track.other()).recipe;
@@ -148,7 +190,8 @@ impl Brief {
         let more = |recipe: &&Recipe| {
             costs.fat_objects + (self.slowdown(recipe) - 1.0) * TUNED_BUILD * costs.full_build
         };
-        self.plan.finish(answers.len().max(1)) + with_lto.map(more).sum::<f64>()
+        let layouts = answers.iter().map(|recipe| self.laying_out(recipe));
+        self.plan.finish(answers.len().max(1)) + with_lto.map(more).chain(layouts).sum::<f64>()
     }
 
     /// The budget that has been had, and on top of it the time for every compiler's stack and two proofs.

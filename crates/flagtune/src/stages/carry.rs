@@ -10,6 +10,9 @@ use crate::record::{Purpose, Track, Trial};
 /// A plain leader that is this close to the whole one is run against it.
 const CLOSE: f64 = 0.02;
 
+/// What a profile, another compiler or memory settings usually add to the plain answer.
+const USUAL_LEAD: f64 = 0.06;
+
 /// The share of a gain from flags that is expected to hold under other big moves.
 const HOLDS: f64 = 0.5;
 
@@ -35,7 +38,7 @@ impl<'a> Carry<'a> {
         let is_close = (plain.score.excess, plain.score.total - CLOSE)
             < (whole.score.excess, whole.score.total);
         let joining = is_close.then(|| {
-            let test = Test::Shorter { steps: 3, lost: 0.0 };
+            let test = Test::Shorter { steps: 3, lost: 0.0, presumed: USUAL_LEAD };
             (ProposedTrial::new("plain", Track::Whole, plain.recipe.clone(), test), Worth::First)
         });
         let sources = Track::BOTH.into_iter().filter(|from| self.gains[*from as usize] > 0.0);

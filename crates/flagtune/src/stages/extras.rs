@@ -16,6 +16,9 @@ const WORTH_AN_OPTION: f64 = 0.01;
 /// A program that needs a launcher is harder to ship, so its environment must gain this much.
 const WORTH_A_LAUNCHER: f64 = 0.015;
 
+/// What each setting of a group that has won is taken to gain, until a race says otherwise.
+const PRESUMED_GAIN: f64 = 0.03;
+
 /// A gain that is likely to be this large is sought for the plain answer too, before any flags.
 const LARGE_GAIN: f64 = 0.05;
 
@@ -26,7 +29,7 @@ pub(super) struct Extras<'a> {
     /// What each trial has added to its parent, and those of them that have won.
     tried: HashSet<Recipe>,
     winners: Vec<Recipe>,
-    /// The environment of this kind that led last, and those of its steps that could not go.
+    /// The settings of this kind that led last, and those of its steps that could not go.
     best: Recipe,
     needed: HashSet<Step>,
     /// Whether any trial has had a step of this kind.
@@ -43,6 +46,11 @@ impl<'a> Extras<'a> {
         recipe.only(|step| step.kind() == self.kind)
     }
 
+    /// Its own steps that no other stage would carry over to a new leader, or take out again.
+    fn settings(&self, recipe: &Recipe) -> Recipe {
+        self.own(recipe).only(|step| !matches!(step, Step::Option { .. }))
+    }
+
     /// The groups that are yet to be tried on the leader, each with its likely gain.
     fn additions(&self, leader: &Recipe) -> impl Iterator<Item = (Recipe, f64)> {
         // A program has one allocator, so each group of memory settings takes the place of the last.
@@ -52,18 +60,20 @@ impl<'a> Extras<'a> {
         let untried = extras.filter(|extra| {
             let new = extra.steps.only(|step| !leader.contains(step));
             new.has(self.kind)
+                // Another form of LTO is worth a trial only where the usual one pays.
+                && (self.kind != Kind::Lto || leader.has(Kind::Lto))
                 && !self.tried.contains(&new)
                 && !self.winners.iter().any(|winner| winner.includes(&extra.steps))
         });
         // A leader that has come by another way lacks what an earlier one had won.
-        let lost = (!leader.has(self.kind) && !self.best.is_baseline())
+        let lost = (self.settings(leader).is_baseline() && !self.best.is_baseline())
             .then(|| (leader.with(self.best.steps()), LARGE_GAIN));
         lost.into_iter().chain(untried.map(move |it| (base.with(it.steps.steps()), it.likely_gain)))
     }
 
-    /// The leader without each step of an environment that has several. Options are shortened with the rest.
+    /// The leader without each step of its settings, if there are several. Options are shortened with the rest.
     fn removals(&self, leader: &Recipe) -> Vec<Recipe> {
-        let own = self.own(leader).for_the_run();
+        let own = self.settings(leader);
         let doubted =
             own.steps().filter(|step| own.steps().len() > 1 && !self.needed.contains(step));
         doubted.map(|step| leader.only(|other| other != step)).collect()
@@ -71,7 +81,7 @@ impl<'a> Extras<'a> {
 
     fn next(&self, now: &Situation) -> Option<(ProposedTrial, Estimate)> {
         let (history, leaders, track) = (now.history, now.history.leaders(), self.track);
-        let is_option = self.kind == Kind::Link;
+        let is_option = matches!(self.kind, Kind::Link | Kind::Lto);
         // Each trial changes the leader that the next starts from, so they go one at a time.
         if now.moving > 0 || is_option && !leaders.is_distinct(track) {
             return None;
@@ -86,8 +96,12 @@ impl<'a> Extras<'a> {
             (ProposedTrial::new(self.kind.name(), track, recipe, test), worth)
         });
         let removals = self.removals(leader).into_iter().rev().map(|recipe| {
-            let test = Test::Shorter { steps: 1, lost: leaders.lost(track) };
-            (ProposedTrial::new(self.kind.name(), track, recipe, test), Worth::FirstOrLast)
+            let test =
+                Test::Shorter { steps: 1, lost: leaders.lost(track), presumed: PRESUMED_GAIN };
+            (
+                ProposedTrial::new(self.kind.name(), track, recipe, test),
+                self.brief.worth_of_a_removal(),
+            )
         });
         let mut proposals = additions.chain(removals);
         let (proposed, worth) =
@@ -100,7 +114,7 @@ impl<'a> Extras<'a> {
 impl Stage for Extras<'_> {
     fn activity(&self) -> &'static str {
         match self.kind {
-            Kind::Link => "trying link options",
+            Kind::Link | Kind::Lto => "trying link options",
             Kind::Memory => "trying memory settings",
             _ => "trying OpenMP's settings",
         }
@@ -117,8 +131,8 @@ impl Stage for Extras<'_> {
     fn observe(&mut self, trial: &Trial, leads: [bool; 2]) {
         let (own, has_won) = (self.own(&trial.recipe), leads[self.track as usize]);
         self.has_measured |= !own.is_baseline();
-        if has_won && !own.for_the_run().is_baseline() {
-            self.best = own.clone();
+        if has_won && !self.settings(&own).is_baseline() {
+            self.best = self.settings(&own);
         }
         if trial.technique != self.kind.name() || trial.track != self.track {
             return;

@@ -8,6 +8,7 @@ mod files;
 mod flags;
 mod instruction_set;
 mod ladder;
+mod layout;
 mod loops;
 mod opening;
 mod overlooked;
@@ -148,6 +149,8 @@ pub(crate) fn all<'a>(brief: &'a Brief, earlier: Vec<Recipe>) -> Vec<Box<dyn Sta
         Box::new(extras::Extras::new(brief, Kind::Link, Track::Whole)),
         Box::new(opening::Opening::new(brief, Track::Plain, Vec::new())),
         Box::new(extras::Extras::new(brief, Kind::Link, Track::Plain)),
+        Box::new(extras::Extras::new(brief, Kind::Lto, Track::Whole)),
+        Box::new(extras::Extras::new(brief, Kind::Lto, Track::Plain)),
         Box::new(carry::Carry::new(brief)),
     ];
     for track in [Track::Whole, Track::Plain] {
@@ -159,6 +162,7 @@ pub(crate) fn all<'a>(brief: &'a Brief, earlier: Vec<Recipe>) -> Vec<Box<dyn Sta
     stages.push(Box::new(files::Files::new(brief)));
     stages.push(Box::new(passes::Passes::new(brief)));
     stages.push(Box::new(loops::Loops::new(brief)));
+    stages.push(Box::new(layout::Layout::new(brief)));
     stages.push(Box::new(ladder::Ladder::new(brief)));
     stages
 }

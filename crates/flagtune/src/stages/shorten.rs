@@ -26,6 +26,9 @@ const SET_DOUBT: f64 = 0.7;
 /// An option that was needed is in doubt again once the leader has gained this much.
 const OUTDATED: f64 = 0.05;
 
+/// What a higher level usually gains. The search's options mostly gain nothing.
+const GAIN_OF_A_LEVEL: f64 = 0.025;
+
 /// Steps to drop together, each with the chance that it matters.
 type Set = Vec<(Step, f64)>;
 
@@ -126,7 +129,9 @@ impl Stage for Shorten<'_> {
         let Some(set) = self.sets.pop() else { return Ok(None) };
 
         let recipe = leader.recipe.only(|step| set.iter().all(|(dropped, _)| dropped != step));
-        let test = Test::Shorter { steps: set.len(), lost: leaders.lost(self.track) };
+        let is_of_opening = set.iter().any(|(step, _)| compiler.opening.contains(step));
+        let presumed = if is_of_opening { GAIN_OF_A_LEVEL } else { 0.0 };
+        let test = Test::Shorter { steps: set.len(), lost: leaders.lost(self.track), presumed };
         self.out.insert(recipe.clone(), set);
         Ok(Some(Proposal::Trial(ProposedTrial::new("shorten", self.track, recipe, test))))
     }

@@ -52,11 +52,12 @@ impl<'a> Answers<'a> {
     }
 
     /// The best measured recipe of this track whose kinds are all chosen. A kind that `only` names is
-    /// allowed on the plain track too, unless it needs a launcher, which no printed export has.
+    /// allowed on the plain track too, unless it needs a script, which no printed export has.
     pub fn narrowed(&self, track: Track, only: &[Kind], without: &[Kind]) -> Option<Proof> {
         let fits = |recipe: &Recipe| {
-            let unnamed =
-                recipe.only(|it| !only.contains(&it.kind()) || matches!(it, Step::Environment(_)));
+            let unnamed = recipe.only(|it| {
+                !only.contains(&it.kind()) || matches!(it, Step::Environment(_) | Step::Layout(_))
+            });
             recipe.kinds().into_iter().all(|kind| kind.is_chosen(only, without))
                 && self.leaders.admits(track, &unnamed)
         };
@@ -68,8 +69,9 @@ impl<'a> Answers<'a> {
         if only.is_empty() && without.is_empty() {
             return None;
         }
-        // Only the answer's profile is kept.
-        let measured = self.measured().filter(|it| !it.recipe.has(Kind::Pgo));
+        // Only the answer's profiles are kept.
+        let measured =
+            self.measured().filter(|it| !it.recipe.has(Kind::Pgo) && !it.recipe.has(Kind::Layout));
         let proved =
             [Track::Whole, Track::Plain].into_iter().filter_map(|it| self.best(it).cloned());
         let worth =

@@ -101,9 +101,13 @@ fn needs(kind: Kind, steps: &Recipe, answer: &Proof) -> Vec<String> {
         }
         Kind::Memory | Kind::Runtime => {
             let extra = answer.extra_memory.filter(|_| kind == Kind::Memory);
-            let own = steps.environments().filter_map(|environment| environment.needs.clone());
+            let own = steps.steps().filter_map(Step::needs).cloned();
+            let launcher = steps.launcher().map(|_| "flagtune/run to start it".into());
             let peak = extra.map(|extra| format!("peak memory {:+.0}%", 100.0 * extra));
-            ["flagtune/run to start it".into()].into_iter().chain(own).chain(peak).collect()
+            launcher.into_iter().chain(own).chain(peak).collect()
+        }
+        Kind::Layout => {
+            vec!["llvm-bolt".into(), "flagtune/layout after the link".into(), "no GNU strip".into()]
         }
         _ => Vec::new(),
     }

@@ -38,7 +38,8 @@ pub(super) fn conclude(
         schedule.tidy(pool)?;
         leaders = Track::BOTH.map(|track| schedule.history.leader(track).clone());
         let [plain, whole] = leaders.clone().map(|leader| leader.recipe);
-        let finalists = Finalists { plain, whole, front: front.clone(), time: None };
+        let rounds = brief.rounds(schedule.history.leaders());
+        let finalists = Finalists { plain, whole, front: front.clone(), rounds, time: None };
         let (recipe, rejection) = match confirm(finalists, schedule, pool, observer)? {
             Ok(conclusion) => break conclusion,
             Err(refutation) => refutation,

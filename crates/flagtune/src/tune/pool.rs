@@ -160,8 +160,8 @@ impl Evaluator for Pool<'_> {
 fn event(reply: Reply, worker: &str) -> Option<Event> {
     Some(match reply {
         Reply::Built { id, key } => Event::Built { id, key },
-        Reply::Measured { id, measurement } => {
-            Event::Measured { id, worker: worker.into(), measurement }
+        Reply::Measured { id, measurement, noise } => {
+            Event::Measured { id, worker: worker.into(), measurement, noise }
         }
         Reply::Found { id, finding } => Event::Found { id, finding },
         Reply::Dropped { id } => Event::Dropped { id },

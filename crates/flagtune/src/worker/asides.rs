@@ -173,14 +173,20 @@ impl Worker<'_> {
         recipe: &Recipe,
         answer: &Candidate,
     ) -> Attempt<Option<Prospect>> {
-        let Some(Withheld { class, steps, price }) = self.builder.menu.withheld.clone() else {
+        let withheld = self.builder.menu.withheld.clone();
+        let Some(Withheld { class, steps, price }) = withheld else {
             return Ok(None);
         };
-        self.announce("measuring an allocator that is not allowed");
+        self.announce(&format!("measuring what --allow {class} would add"));
         let lab = self.bench.lab().clone();
-        let other =
-            lab.relaunch(answer, recipe.without(Kind::Memory).with(steps.steps()).launcher());
-        lab.extra_memory(&other, lab.config.tuning_workloads())?;
+        let other = if steps.has(Kind::Memory) {
+            let launcher = recipe.without(Kind::Memory).with(steps.steps()).launcher();
+            let other = lab.relaunch(answer, launcher);
+            lab.extra_memory(&other, lab.config.tuning_workloads())?;
+            other
+        } else {
+            lab.build_unguarded(self.builder.variant_in_full(&recipe.with(steps.steps()), answer)?)?
+        };
         let comparison =
             self.bench.compare(answer, &other, Workloads::Tuning, self.aside_rounds())?;
         let scorer = self.bench.scorer();

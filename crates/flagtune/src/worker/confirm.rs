@@ -71,7 +71,9 @@ impl Worker<'_> {
         // Sources have no build of their own that bare flags could fail to reach.
         let is_as_built = matches!(lab.config.subject, Some(Subject::Sources { .. }))
             && lab.config.options.check.is_none()
-            && ![Kind::Passes, Kind::Pgo, Kind::Loops].iter().any(|kind| recipe.has(*kind));
+            && ![Kind::Passes, Kind::Pgo, Kind::Layout, Kind::Loops]
+                .iter()
+                .any(|kind| recipe.has(*kind));
         // The plain answer may be this one without its environment.
         let same_build = self.finish.released.get(&recipe.for_the_build());
         let same_build =
@@ -111,10 +113,11 @@ impl Worker<'_> {
         answers.dedup_by_key(|(_, release)| release.key);
         answers.retain(|(_, release)| release.key != baseline);
 
-        let confirmation = match answers.len() {
-            0 => 0.0,
-            count => self.plan.costs.rounds(count, self.plan.confirm_rounds),
-        };
+        let costs = self.plan.costs;
+        let time_for =
+            |rounds| if answers.is_empty() { 0.0 } else { costs.rounds(answers.len(), rounds) };
+        let (confirmation, planned) =
+            (time_for(finalists.rounds), time_for(self.plan.confirm_rounds));
         let (mut conclusion, probed) = match self.finish.asides.take() {
             Some(asides) => asides,
             None => {
@@ -129,7 +132,7 @@ impl Worker<'_> {
         })?;
 
         let builds: Vec<&Candidate> = answers.iter().map(|(_, release)| *release).collect();
-        let evidence = self.prove(&builds, end, confirmation)?;
+        let evidence = self.prove(&builds, end, planned)?;
         for ((recipe, release), Evidence { proof, holds, .. }) in answers.into_iter().zip(evidence)
         {
             let (gain, is_plain) = (proof.gain, release.key == plain.key);

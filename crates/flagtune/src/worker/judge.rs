@@ -110,7 +110,9 @@ impl Worker<'_> {
             Ok(build) => build,
             Err(stop) => return self.refute(rival, self.examine(stop)),
         };
-        let changes_memory = job.recipe.for_the_run() != rival.recipe.for_the_run();
+        let settings =
+            |it: &Recipe| it.only(|it| matches!(it.kind(), Kind::Memory | Kind::Runtime));
+        let changes_memory = settings(&job.recipe) != settings(&rival.recipe);
         if changes_memory && job.recipe.has(Kind::Memory) {
             // This run also warms the machine's huge pages, whose first use can be slow.
             let lab = self.bench.lab();
@@ -197,12 +199,12 @@ impl Worker<'_> {
             Test::Challenge(challenge) => self.challenge(challenge, build, rival, known),
             Test::Gauge if is_same => Ok(measured(build, rival.score, None)),
             _ if is_same => Ok(measured(build, rival.score, Some(self.usual_margin()))),
-            Test::Shorter { steps, lost } => match known {
+            Test::Shorter { steps, lost, presumed } => match known {
                 // One lucky race would otherwise give up what an earlier trial has shown to matter.
                 Some(known) if self.is_far_behind(&known, rival) => {
                     Ok(Measurement::new(Some(build.key), known))
                 }
-                _ => self.tolerate(build, rival, steps, lost),
+                _ => self.tolerate(build, rival, steps, lost, presumed),
             },
             Test::Lower { gain } => self.lower(build, rival, gain),
             Test::Gauge => {
@@ -349,8 +351,11 @@ impl Worker<'_> {
             (screened, 3.0 * self.bench.noise.deviation())
         } else {
             let (leader, pairs) = (&rival.build, self.plan.race_pairs);
-            // Nothing is as easy to keep as the baseline.
-            let is_even = is_even && leader.key != self.bench.lab().baseline.key;
+            // Nothing is as easy to keep as the baseline. But where a race cannot show a usual gain, the
+            // proof has to decide.
+            let is_even = is_even
+                && (leader.key != self.bench.lab().baseline.key
+                    || self.plan.is_noisy(self.bench.noise.deviation()));
             // One stalled run must not undo what the screening has made plain.
             let is_far_ahead = careful && screened.total < rival.score.total - FAR_AHEAD;
             let race = match is_even || is_far_ahead {
@@ -396,6 +401,7 @@ impl Worker<'_> {
         rival: &Rival,
         steps: usize,
         lost: f64,
+        presumed: f64,
     ) -> Attempt<Measurement> {
         let (worth, total) = match self.bench.scorer().objective().quantity.is_static() {
             true => (SIZE_WORTH, f64::INFINITY),
@@ -406,7 +412,13 @@ impl Worker<'_> {
         let pair = [build.key, rival.build.key];
         let race = match self.memory.races.get(&pair) {
             Some(race) => *race,
-            None => self.bench.tolerate(build, &rival.build, loss, self.plan.race_pairs.max(1))?,
+            None => self.bench.tolerate(
+                build,
+                &rival.build,
+                loss,
+                presumed,
+                self.plan.race_pairs.max(1),
+            )?,
         };
         self.memory.races.insert(pair, race);
         let mut score = race.cautious_score(rival.score);

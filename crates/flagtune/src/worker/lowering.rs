@@ -90,7 +90,7 @@ impl Worker<'_> {
         let planned = self.plan.lowering_rounds();
         if planned < FEWEST_ROUNDS {
             // So few runs give no interval of their own, but a race knows the usual noise.
-            let race = self.bench.tolerate(lower, leader, threshold, planned)?;
+            let race = self.bench.tolerate(lower, leader, threshold, 0.0, planned)?;
             let loss = Estimate { centre: race.difference.total, margin: race.margin };
             return Ok((loss, race.difference.excess));
         }

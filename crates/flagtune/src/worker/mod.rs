@@ -118,14 +118,17 @@ impl Worker<'_> {
         let Some((job, candidate)) = self.waiting.pop_front() else { return Ok(()) };
         match self.judge(&job, &candidate, screening).transpose() {
             Some(measured) => {
-                let id = job.id;
-                self.report(id, measured.map(|measurement| Reply::Measured { id, measurement }))?;
+                self.report(job.id, measured.map(|it| self.measured(job.id, it)))?;
             }
             // Its rival has failed, so it needs another.
             None => self.waiting.push_front((job, candidate)),
         }
         self.ask_for_rival();
         Ok(())
+    }
+
+    fn measured(&self, id: usize, measurement: Measurement) -> Reply {
+        Reply::Measured { id, measurement, noise: self.bench.noise.deviation() }
     }
 
     fn report(&mut self, id: usize, outcome: Attempt<Reply>) -> Result<()> {
@@ -135,7 +138,7 @@ impl Worker<'_> {
             Err(Stop::Rejected(rejection, key)) => {
                 let standing = Standing::Rejected(rejection);
                 self.memory.known.extend(key.map(|key| (key, standing.clone())));
-                Reply::Measured { id, measurement: Measurement::new(key, standing) }
+                self.measured(id, Measurement::new(key, standing))
             }
             Err(Stop::Cancelled) => Reply::Dropped { id },
             Err(Stop::Fatal(error)) => return Err(error),

@@ -52,6 +52,8 @@ pub(crate) enum Reply {
     Measured {
         id: usize,
         measurement: Measurement,
+        /// The standard deviation of one run's score on this worker.
+        noise: f64,
     },
     Found {
         id: usize,
@@ -95,6 +97,8 @@ pub(crate) struct Finalists {
     pub whole: Recipe,
     /// The recipes of the trade-off front.
     pub front: Vec<Recipe>,
+    /// The rounds of runs that time has been kept for.
+    pub rounds: usize,
     /// What is left of the budget, if there is one.
     pub time: Option<Duration>,
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use flagtune_measure::{Supervisor, cpu_model, huge_page_mode};
-use flagtune_toolchain::{Facts, Family, Method, Subject, export};
+use flagtune_toolchain::{Facts, Family, Method, Subject, export, reordering_time};
 
 use super::menu::menu;
 use super::{Reply, Survey};
@@ -119,7 +119,7 @@ fn refuse_empty(menu: &Menu, space: &TuningSpace) -> Result<()> {
     let mut compilers = menu.compilers.iter();
     let has_moves = compilers
         .any(|it| !it.stack().is_baseline() || it.pass_order.is_some() || !it.extras.is_empty());
-    if has_moves || menu.has_loops || !space.axes.is_empty() {
+    if has_moves || menu.has_loops || menu.layout.is_some() || !space.axes.is_empty() {
         return Ok(());
     }
     let reasons = menu.unavailable.iter().filter(|it| it.reason != NotTried::UNWANTED);
@@ -247,6 +247,7 @@ fn costs(bench: &Bench, hot_files: &[(String, f64)], vetting: Duration) -> Costs
         trial_build: if is_replayed { hot + link } else { clean_build },
         release: if is_as_built { TUNED_BUILD * full_build } else { running.release },
         fat_objects: if facts.leaves_archives { TUNED_BUILD * full_build } else { 0.0 },
+        reordering: lab.baseline.image().map_or(0.0, |it| reordering_time(it.flash).as_secs_f64()),
         parallel_builds: if is_replayed { config.jobs } else { 1 },
         has_levels: facts
             .compiler

@@ -1,6 +1,6 @@
-//! Memory settings, link options and OpenMP's settings. Each program prints a cost in place of a time.
+//! Memory, linking, layout and OpenMP. Each program prints a cost in place of a time.
 
-use flagtune_testkit::{installed, skip};
+use flagtune_testkit::{clang, installed, skip};
 use serde_json::Value;
 
 use crate::support::{Project, rejected};
@@ -42,6 +42,15 @@ fn in_clone(project: &Project, line: &str) -> crate::support::Ran {
     let copy =
         "flagtune export --output flagtune >&2 && rm -rf \"$OUTSIDE\"/* && cp -R * \"$OUTSIDE\"";
     project.shell(&format!("{copy} && cd \"$OUTSIDE\" && {line}"))
+}
+
+/// Runs a command with every program on `PATH` but those that match a pattern.
+fn without_tool(project: &Project, pattern: &str, line: &str) -> crate::support::Ran {
+    let bin = "\"$OUTSIDE\"/bin";
+    project.shell(&format!(
+        "mkdir {bin} && ln -s /usr/bin/* \"$(command -v flagtune)\" {bin} && rm -f {bin}/{pattern} \
+         && PATH={bin} {line}"
+    ))
 }
 
 #[test]
@@ -92,7 +101,9 @@ fn another_allocator_is_shown_with_its_price_and_wins_once_it_is_allowed() {
     }
     let summary = project.tune(&format!("{tune} --allow allocator -- -ldl"));
     assert_eq!(only_step(&summary), ["memory", "mimalloc"]);
-    in_clone(&project, "flagtune verify").succeeds();
+    in_clone(&project, "flagtune verify && flagtune/flagtune-cc cc a.c -ldl && ./a.out")
+        .succeeds()
+        .says("cost 1");
 }
 
 #[test]
@@ -129,7 +140,97 @@ fn a_library_binds_its_own_calls_only_if_interposition_is_allowed() {
     let build = "cc -O2 -fPIC -shared work.c -o libwork.so && cc -O2 main.c -L. -lwork -o app";
     let tune = format!("--build '{build}' --run 'LD_LIBRARY_PATH=. ./app' {TUNE} --only link");
     assert_eq!(project.tune(&tune)["recipe"]["speedup"], 1.0);
-    let summary = project.tune(&format!("{tune} --allow interposition"));
+    let summary = project.tune(&format!("{tune} --allow interposition,static"));
+    project.shell("flagtune status").says("static linking: the build makes a shared library");
     assert_eq!((only_step(&summary)[0], &summary["speedup"]), ("link", &2.0.into()));
     in_clone(&project, "flagtune verify").succeeds();
+}
+
+#[test]
+fn a_program_is_linked_statically_only_if_that_is_allowed_and_it_loads_nothing() {
+    let source = r#"#include <dlfcn.h>
+        #include <math.h>
+        #include <stdio.h>
+        #include <sys/auxv.h>
+        int main(int count, char **words) {
+            if (count > 9) LOAD;
+            return printf("%a\ncost %d\n", exp(count), getauxval(AT_BASE) ? 2 : 1) < 0;
+        }"#;
+    let project = Project::new(&[("a.c", &source.replace("LOAD", "puts(*words)"))]);
+    if project.shell("cc -static-pie a.c -lm -o \"$OUTSIDE\"/a").status != Some(0) {
+        return skip("the C library cannot be linked statically");
+    }
+    let tune = |allow| project.tune(&format!("a.c {TUNE} --only link {allow} -- -lm -ldl"));
+    assert_eq!(tune("")["recipe"]["speedup"], 1.0);
+    let summary = tune("--allow static");
+    assert!(matches!(only_step(&summary), ["link", "-static" | "-static-pie"]), "{summary}");
+    in_clone(&project, "flagtune verify").succeeds();
+
+    project.write("a.c", &source.replace("LOAD", "dlopen(*words, RTLD_NOW)"));
+    let summary = tune("--allow static");
+    assert!(rejected(&summary, "build") > 0 && summary["recipe"]["speedup"] == 1.0, "{summary}");
+}
+
+#[test]
+fn thin_lto_with_lld_is_tried_where_full_lto_pays() {
+    let Some(clang) = clang().filter(|_| installed(&["ld.lld-19"])) else { return };
+    let main = r#"#include <stdio.h>
+        #include <stdlib.h>
+        int is_inlined(void *frame);
+        int main(void) {
+            int cost = system("grep -q 'Linker: .*LL[D] [0-9]' /proc/$PPID/exe") ? 4 : 2;
+            return printf("done\ncost %d\n", cost >> is_inlined(__builtin_frame_address(0))) < 0;
+        }"#;
+    let other = "int is_inlined(void *frame) { return frame == __builtin_frame_address(0); }";
+    let project = Project::new(&[("main.c", main), ("other.c", other)]);
+    let summary = project.tune(&format!("main.c other.c {TUNE} --compiler {clang} --only lto"));
+    assert_eq!(summary["recipe"]["steps"][0]["what"], "-flto=thin -fuse-ld=lld", "{summary}");
+    in_clone(&project, "flagtune verify").succeeds();
+}
+
+/// BOLT moves the code to beyond the data. The program also throws, and counts its callers.
+const REORDERED: &str = r#"#include <cstdio>
+#include <execinfo.h>
+#include <stdexcept>
+int data = 1;
+[[gnu::noinline]] int depth(int i) {
+    void *callers[16];
+    if (i % 100 == 99) throw std::runtime_error("rare");
+    return backtrace(callers, 16) + data;
+}
+int main() {
+    long sum = 0;
+    for (int i = 0; i < 1000; i++) try { sum += depth(i); } catch (std::exception &) { sum += 1000; }
+    return std::printf("%ld\ncost %d\n", sum, (char *)depth > (char *)&data ? 1 : 2) < 0;
+}"#;
+
+#[test]
+fn a_layout_needs_leave_and_bolt_and_is_applied_by_the_exported_build() {
+    if !installed(&["g++", "make"]) {
+        return;
+    }
+    let makefile = "app: a.cpp\n\tg++ -O2 -g -Werror a.cpp -o app\n";
+    let project = Project::new(&[("a.cpp", REORDERED), ("Makefile", makefile)]);
+    let tune = format!("--build make --run ./app {TUNE} --only layout");
+    without_tool(&project, "*bolt*", &format!("flagtune tune {tune} --allow layout"))
+        .exits(2)
+        .says("llvm-bolt is not installed");
+    if !installed(&["llvm-bolt-19"]) {
+        return;
+    }
+    project.shell(&format!("flagtune tune {tune}")).exits(2).says("needs --allow layout");
+    let summary = project.tune(&format!("{tune} --allow layout"));
+    assert_eq!((only_step(&summary)[0], &summary["speedup"]), ("layout", &1.0.into()));
+    in_clone(&project, "flagtune verify").succeeds();
+    for build in [
+        "flagtune/flagtune-cc make",
+        "make -f Makefile -f flagtune/flagtune.mk && flagtune/layout app",
+        "g++ -O2 a.cpp -Wl,--emit-relocs -o app && flagtune/layout app",
+    ] {
+        in_clone(&project, &format!("{build} && ./app")).succeeds().says("cost 1");
+    }
+    let edit = "sed -i 's/i % 100 == 99/i > 500 \\&\\& i % 7 == 3/' a.cpp";
+    in_clone(&project, &format!("{edit} && flagtune/flagtune-cc make && ./app"))
+        .succeeds()
+        .says("stale");
 }

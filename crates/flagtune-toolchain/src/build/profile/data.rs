@@ -53,7 +53,8 @@ impl Profile {
         self.files().fold(&mut key, |key, (name, contents)| key.text(name).bytes(contents)).finish()
     }
 
-    pub(crate) fn files(&self) -> impl Iterator<Item = (&Path, &[u8])> {
+    /// The name and the contents of each file.
+    pub fn files(&self) -> impl Iterator<Item = (&Path, &[u8])> {
         self.0.iter().map(|(name, contents)| (name.as_path(), contents.as_slice()))
     }
 }

@@ -111,8 +111,9 @@ impl<'a> Variation<'a> {
             key.text(&compiler.identity);
             flags.into_iter().fold(&mut key, Key::text).finish()
         };
-        let compile_key = key(keyed.iter().collect());
-        let link_key = if lto { compile_key } else { key(link_flags::heeded(&keyed, compiler)) };
+        let compile_key = key(keyed.iter().filter(|it| !link_flags::is_link_only(it)).collect());
+        let link_key =
+            key(if lto { keyed.iter().collect() } else { link_flags::heeded(&keyed, compiler) });
         let counts = BTreeMap::new();
         Ok(Self {
             graph,
@@ -253,6 +254,7 @@ impl<'a> Variation<'a> {
         }
         let tuned = || [self.flags.clone(), overriding(self.own_flags(step))].concat();
         let mut flags = self.held_flags(index).unwrap_or_else(tuned);
+        flags.retain(|flag| matches!(step.action, Action::Link) || !link_flags::is_link_only(flag));
         if let Some((counts, profile)) = self.counts.get(&index).zip(self.profile) {
             flags.extend(counts.flags(profile.folder, &step.tool.cwd));
         }

@@ -28,7 +28,7 @@ use crate::{Compiler, Family};
 const GCC_PLUGIN: &str = "lib/bfd-plugins/liblto_plugin.so";
 
 /// The part of the disk allowance that is for archives and images, one in this many.
-const IMAGE_SHARE: u64 = 8;
+pub(super) const IMAGE_SHARE: u64 = 8;
 
 /// The store for what is not kept from one run to the next.
 pub(crate) fn image_store(context: &Context) -> Result<Store, BuildError> {
@@ -153,7 +153,11 @@ impl Replayer {
             Ok(self.run(graph, delta, Some(profiling))?.0.with_profile(Some(profile)))
         };
         // Counting comes before anything that LTO changes, and its link is slow.
-        let is_idle = |flag: &str| link_flags::is_part_of_lto(flag) || link_flags::is_baggage(flag);
+        let is_idle = |flag: &str| {
+            link_flags::is_part_of_lto(flag)
+                || link_flags::is_baggage(flag)
+                || link_flags::is_link_only(flag)
+        };
         let flags = delta.flags.iter().filter(|flag| !is_idle(flag));
         trainer.build(
             delta,

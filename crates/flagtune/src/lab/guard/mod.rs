@@ -77,6 +77,25 @@ impl Lab {
         mut wanted: Variant,
         build: impl Fn(Variant) -> Attempt<(Candidate, T)>,
     ) -> Attempt<(Candidate, T)> {
+        let own = &self.baseline.variant.delta.flags;
+        let links_statically =
+            |flag: &mut String| flag.starts_with("-static") && !own.contains(flag);
+        let statics = Vec::from_iter(wanted.delta.flags.extract_if(.., links_statically));
+        if statics.is_empty() {
+            return self.guarded_dynamic(wanted, build);
+        }
+        // The system's libraries would swamp the comparison, so the rest is judged without them.
+        let mut variant = self.build_as_linked(wanted)?.variant;
+        variant.delta.flags.extend(statics);
+        let (candidate, more) = build(variant)?;
+        self.refuse_lost_parts(&candidate).map(|()| (candidate, more))
+    }
+
+    fn guarded_dynamic<T>(
+        &self,
+        mut wanted: Variant,
+        build: impl Fn(Variant) -> Attempt<(Candidate, T)>,
+    ) -> Attempt<(Candidate, T)> {
         let patches = mem::take(&mut wanted.delta.patches);
         if patches.is_empty() {
             return self.guarded_unpatched(wanted, build);
@@ -84,7 +103,7 @@ impl Lab {
         // A patch moves the lines by which calls are matched, so the options are judged without it.
         let unpatched = match wanted == self.baseline.variant {
             true => self.baseline.clone(),
-            false => self.build(wanted)?,
+            false => self.build_as_linked(wanted)?,
         };
         let mut variant = unpatched.variant.clone();
         variant.delta.patches = patches;
@@ -130,7 +149,7 @@ impl Lab {
         }
     }
 
-    fn refuse_lost_parts(&self, candidate: &Candidate) -> Attempt<()> {
+    pub(super) fn refuse_lost_parts(&self, candidate: &Candidate) -> Attempt<()> {
         let Some((built, baseline)) = candidate.built.as_ref().zip(self.baseline.built.as_ref())
         else {
             return Ok(());

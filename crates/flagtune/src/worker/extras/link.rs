@@ -1,9 +1,9 @@
-//! Options that make calls between a program and its shared libraries direct.
+//! Options that make calls between a program and its shared libraries direct, and ThinLTO.
 
 use crate::axes::Axes;
 use crate::error::Result;
 use crate::lab::{Account, Accounts, is_library};
-use crate::menu::Extra;
+use crate::menu::{CompilerMenu, Extra};
 use crate::recipe::{Kind, Recipe};
 use crate::space::TuningSpace;
 
@@ -12,6 +12,20 @@ const PLT_COST: f64 = 0.1;
 
 /// The share of a library's own time that it is likely to save once it may inline its own functions.
 const INTERPOSITION_COST: f64 = 0.2;
+
+/// ThinLTO is seldom faster than the full form, so it gets only time that the search can spare.
+const THIN_GAIN: f64 = 0.005;
+
+/// ThinLTO with lld, if the compiler with this index has that as well as its usual form.
+pub(super) fn thin_lto(
+    space: &TuningSpace,
+    index: usize,
+    compiler: &CompilerMenu,
+) -> Option<Extra> {
+    let mut others = space.forms_of_lto(index).filter(|step| !compiler.big_steps.contains(step));
+    let thin = others.find(|step| step.to_string().starts_with("-flto=thin"))?;
+    Some(Extra { steps: Recipe::from_iter([thin]), likely_gain: THIN_GAIN })
+}
 
 /// The allowed link options of a compiler, all together, if any of the time is in shared libraries.
 pub(super) fn offer(

@@ -6,10 +6,10 @@ use flagtune_measure::{Process, defined_functions, glibc_version, huge_page_mode
 use flagtune_toolchain::Class;
 use regex::bytes::Regex;
 
-use super::Offer;
+use super::{Offer, libraries};
 use crate::lab::{Account, Accounts, Lab};
 use crate::menu::{Extra, Withheld};
-use crate::recipe::{Environment, Kind, Recipe, Step};
+use crate::recipe::{Environment, Kind, Linkage, Recipe, Step};
 
 /// A run with fewer page faults has a heap that fits in a few huge pages.
 const MANY_FAULTS: u64 = 2000;
@@ -75,6 +75,8 @@ pub(super) struct Facts {
     /// Whether the program has malloc in itself, as a static one does, so that no library can replace it.
     defines_malloc: bool,
     allows_allocator: bool,
+    /// Whether the build links one program and nothing else, so that an allocator can be linked in.
+    can_link: bool,
     installed: Vec<&'static Allocator>,
 }
 
@@ -112,6 +114,7 @@ impl Facts {
                     .any(|(_, file)| fs::read(file).is_ok_and(|it| names.is_match(&it))),
             defines_malloc: (images.iter())
                 .any(|(_, file)| defined_functions(file).is_ok_and(|it| it.contains("malloc"))),
+            can_link: libraries::programs(lab).is_ok_and(|programs| programs.len() == 1),
             installed: ALLOCATORS.iter().filter(is_installed).collect(),
             ..facts
         }
@@ -134,13 +137,15 @@ impl Facts {
             return Err(obstacle.into());
         }
         let (huge_pages, malloc) = (Vec::from_iter(self.huge_pages()), self.malloc_settings());
-        let mut stacks = vec![[&huge_pages[..], &malloc].concat(), huge_pages, malloc];
+        let stacks = [[&huge_pages[..], &malloc].concat(), huge_pages, malloc];
+        let mut stacks =
+            Vec::from(stacks.map(|it| it.into_iter().map(Step::Environment).collect()));
         if self.allows_allocator && !self.defines_malloc {
-            stacks.extend(self.installed.iter().flat_map(|it| it.stacks()));
+            stacks.extend(self.installed.iter().flat_map(|it| it.stacks(self.can_link)));
         }
         let likely_gain = (self.allocating + self.faulting).max(LEAST_LIKELY_GAIN);
-        let extras = stacks.into_iter().filter(|steps| !steps.is_empty());
-        Ok(extras.map(|steps| Extra { steps: recipe(steps), likely_gain }).collect())
+        let extras = stacks.into_iter().filter(|steps: &Recipe| !steps.is_baseline());
+        Ok(extras.map(|steps| Extra { steps, likely_gain }).collect())
     }
 
     /// An allocator that is not allowed, but is likely to gain.
@@ -149,7 +154,8 @@ impl Facts {
         let allocator = self.installed.first().filter(|_| is_likely)?;
         Some(Withheld {
             class: Class::Allocator,
-            steps: recipe(allocator.stacks().remove(0)),
+            // Preloading it measures the same, and needs no build.
+            steps: allocator.stacks(false).remove(0),
             price: format!("{}, in place of glibc's malloc and its heap checks", allocator.name),
         })
     }
@@ -194,24 +200,36 @@ impl Facts {
 
 impl Allocator {
     /// With its huge pages, and without in case those take too much memory.
-    fn stacks(&self) -> Vec<Vec<Environment>> {
-        let preloaded = [("LD_PRELOAD", self.library)];
-        let alone = Environment::new(Kind::Memory, "allocator", self.name, &preloaded);
-        let alone = alone.needing(self.library);
+    fn stacks(&self, is_linked: bool) -> Vec<Recipe> {
+        let alone = Recipe::from_iter([if is_linked { self.linked() } else { self.preloaded() }]);
         let huge_pages = self.huge_pages.map(|variable| {
             let what = format!("{}'s huge pages", self.name);
-            vec![alone.clone(), Environment::new(Kind::Memory, "huge pages", &what, &[variable])]
+            let step = Environment::new(Kind::Memory, "huge pages", &what, &[variable]);
+            alone.with([&Step::Environment(step)])
         });
-        huge_pages.into_iter().chain([vec![alone]]).collect()
+        huge_pages.into_iter().chain([alone]).collect()
+    }
+
+    fn preloaded(&self) -> Step {
+        let variables = [("LD_PRELOAD", self.library)];
+        let step = Environment::new(Kind::Memory, "allocator", self.name, &variables);
+        Step::Environment(step.needing(self.library))
+    }
+
+    /// The flag works anywhere on a command line, even if only other libraries call malloc.
+    fn linked(&self) -> Step {
+        Step::Linkage(Linkage {
+            kind: Kind::Memory,
+            name: "allocator".into(),
+            what: self.name.into(),
+            flags: vec![format!("-Wl,--push-state,--no-as-needed,-l:{},--pop-state", self.library)],
+            needs: Some(self.library.into()),
+        })
     }
 }
 
 fn tunable(what: &str, setting: &str) -> Environment {
     Environment::new(Kind::Memory, what, what, &[("GLIBC_TUNABLES", setting)])
-}
-
-fn recipe(steps: Vec<Environment>) -> Recipe {
-    steps.into_iter().map(Step::Environment).collect()
 }
 
 #[cfg(test)]
@@ -252,6 +270,15 @@ mod tests {
         assert!(!has_tcmalloc(parser()) && parser().withheld().is_some());
         assert!(!has_tcmalloc(Facts { defines_malloc: true, ..allowed() }));
         assert!(Facts { has_own_allocator: true, ..allowed() }.offer().is_err());
+    }
+
+    #[test]
+    fn an_allocator_is_linked_into_a_lone_program_and_otherwise_preloaded() {
+        let launcher = |can_link| {
+            let facts = Facts { allows_allocator: true, can_link, ..parser() };
+            facts.offer().unwrap().pop().unwrap().steps.launcher()
+        };
+        assert!(launcher(true).is_none() && launcher(false).unwrap().contains("LD_PRELOAD"));
     }
 
     #[test]

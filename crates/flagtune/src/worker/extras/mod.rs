@@ -1,8 +1,12 @@
-//! Finding the steps of the kinds `link`, `memory` and `runtime` that are likely to pay.
+//! Finding the steps of the kinds `link`, `memory`, `runtime` and `layout` that are likely to pay.
 
+mod layout;
+mod libraries;
 mod link;
 mod memory;
 mod runtime;
+
+use flagtune_toolchain::Class;
 
 use crate::error::Result;
 use crate::lab::{Account, Accounts, Lab};
@@ -51,16 +55,27 @@ pub(super) fn add(
     {
         offers.push((Kind::Runtime, launched(runtime::offer(lab))));
     }
+    if wants(Kind::Link) && Class::Static.is_allowed_by(&config.allow) {
+        offers.push((Kind::Link, libraries::offer(lab)));
+    } else if wants(Kind::Link) && menu.withheld.is_none() {
+        menu.withheld = accounts.and_then(|accounts| libraries::withheld(lab, accounts));
+    }
+    for (index, compiler) in menu.compilers.iter_mut().enumerate() {
+        if let Some(accounts) = accounts.filter(|_| wants(Kind::Link)) {
+            compiler.extras.extend(link::offer(space, compiler.command.as_deref(), accounts)?);
+        }
+        if wants(Kind::Lto) {
+            compiler.extras.extend(link::thin_lto(space, index, compiler));
+        }
+    }
     for (kind, offer) in offers {
         match offer {
             Ok(extras) => menu.compilers.iter_mut().for_each(|it| it.extras.extend(extras.clone())),
             Err(reason) => menu.unavailable.push(NotTried { kind, reason }),
         }
     }
-    if let Some(accounts) = accounts.filter(|_| wants(Kind::Link)) {
-        for compiler in &mut menu.compilers {
-            compiler.extras.extend(link::offer(space, compiler.command.as_deref(), accounts)?);
-        }
+    if wants(Kind::Layout) {
+        layout::add(menu, lab, accounts);
     }
     Ok(())
 }

@@ -157,7 +157,7 @@ impl<'a, 'w> OrderJudge<'a, 'w> {
             let (bench, challenger) = (&mut self.worker.bench, &build);
             let race = match must_win {
                 true => bench.race(challenger, leader, runs)?,
-                false => bench.tolerate(challenger, leader, self.price, runs)?,
+                false => bench.tolerate(challenger, leader, self.price, 0.0, runs)?,
             };
             Ok(Outcome { build, difference: race.difference.total, passed: race.passed })
         });

@@ -1,0 +1,38 @@
+//! Whether the order of the linked code can be tuned, and whether that is likely to pay.
+
+use flagtune_toolchain::{Class, find_bolt};
+
+use crate::lab::{Account, Accounts, Lab};
+use crate::menu::Menu;
+use crate::recipe::{Kind, Step};
+use crate::record::NotTried;
+
+/// Flat code of this size outgrows a processor's caches for instructions and their addresses.
+const LARGE_CODE: u64 = 1 << 20;
+
+/// Adds the step to the menu, or the reason why there is none if the user may miss it.
+pub(super) fn add(menu: &mut Menu, lab: &Lab, accounts: Option<&Accounts>) {
+    let code = lab.baseline.image().and_then(|image| image.sections.get(".text").copied());
+    menu.has_large_hot_code = menu.is_flat() && code >= Some(LARGE_CODE);
+    let is_allowed = Class::Layout.is_allowed_by(&lab.config.allow);
+    let is_missed =
+        is_allowed || menu.has_large_hot_code || lab.config.options.only.contains(&Kind::Layout);
+    let reason = match (find_bolt().is_some(), is_allowed, hottest_image(lab, accounts)) {
+        _ if !is_missed => return,
+        (false, ..) => "llvm-bolt is not installed; Debian's package is bolt-19",
+        (_, false, _) => "it needs --allow layout, since GNU strip breaks a reordered program",
+        (.., None) => "nothing is built for this processor",
+        (.., Some(image)) => return menu.layout = Some(Step::Layout(image)),
+    };
+    menu.unavailable.push(NotTried { kind: Kind::Layout, reason: reason.into() });
+}
+
+/// The file name of the program or library that has the most time.
+fn hottest_image(lab: &Lab, accounts: Option<&Accounts>) -> Option<String> {
+    let built = lab.baseline.built.as_ref().filter(|built| built.image().runs_here)?;
+    let names = built.files().filter_map(|(path, _)| Some(path.file_name()?.to_str()?.to_owned()));
+    let share = |name: &String| {
+        accounts.map_or(0.0, |it| it.share(|account| *account == Account::Built(name.clone())))
+    };
+    names.max_by(|a, b| share(a).total_cmp(&share(b)))
+}
