@@ -37,6 +37,8 @@ pub struct Image {
     pub runs_here: bool,
     /// Whether it can be loaded at any address.
     pub is_position_independent: bool,
+    /// Whether it has lost its table of symbols.
+    pub is_stripped: bool,
 }
 
 impl Image {
@@ -110,6 +112,7 @@ fn summarise(file: &object::File<'_>) -> Result<Image, Malformed> {
         checked_calls: checked_calls(file),
         runs_here: runs_here(file.architecture()),
         is_position_independent: file.kind() == ObjectKind::Dynamic,
+        is_stripped: file.symbols().next().is_none(),
     })
 }
 

@@ -33,7 +33,8 @@ pub struct Delta {
     pub patches: BTreeMap<String, String>,
     /// Whether to optimise with a profile of the workloads.
     pub pgo: bool,
-    /// The file name of the image whose code a [`Reorderer`](super::Reorderer) is to reorder.
+    /// The image whose code a [`Reorderer`](super::Reorderer) is to reorder: in a project its path below
+    /// the root, and otherwise its file name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub layout: Option<String>,
     /// Values for `{name}` in the build command or the sources' flags.

@@ -61,8 +61,8 @@ impl Reorderer {
         Ok(Self { store: Store::open(folder, context.cache_limit / IMAGE_SHARE)?, context })
     }
 
-    /// Trains a layout for the image with this file name, and gives the script with its profile.
-    pub fn train(&self, built: &Built, name: &str, train: Train) -> Result<Profile, BuildError> {
+    /// Trains a layout for the image at this path, and gives the script with its profile.
+    pub fn train(&self, built: &Built, path: &str, train: Train) -> Result<Profile, BuildError> {
         let command = find_bolt().ok_or(BuildError::Refused(format!("{BOLT} is not installed")))?;
         // Up to LLVM 19 it finds its library only when it is called by its real path.
         let bolt = which::which(&command).unwrap_or_default();
@@ -70,7 +70,7 @@ impl Reorderer {
         let counts = self.context.workspace.temporary_folder()?;
         let prefix = counts.path().join("counts");
         let instrumented =
-            self.rewrite(built, name, Key::default().text(&prefix), |from, to| {
+            self.rewrite(built, path, Key::default().text(&prefix), |from, to| {
                 let process = Process::new(&bolt).arg(from).arg("-o").arg(to);
                 let process = process.args(["-instrument", "-instrumentation-file-append-pid"]);
                 Ok(process.arg("-instrumentation-file").arg(&prefix))
@@ -96,13 +96,13 @@ impl Reorderer {
         ]))
     }
 
-    /// Runs the script of a `layout` on the image with this file name.
-    pub fn apply(&self, built: &Built, name: &str, layout: &Profile) -> Result<Built, BuildError> {
+    /// Runs the script of a `layout` on the image at this path.
+    pub fn apply(&self, built: &Built, path: &str, layout: &Profile) -> Result<Built, BuildError> {
         let folder = self.context.workspace.temporary_folder()?;
         layout.write(folder.path())?;
         let mut key = Key::default();
         let reordered =
-            self.rewrite(built, name, key.bytes(layout.digest().as_bytes()), |from, to| {
+            self.rewrite(built, path, key.bytes(layout.digest().as_bytes()), |from, to| {
                 fs::copy(from, to).doing("copy", from)?;
                 Ok(Process::new("/bin/sh").arg(folder.path().join(LAYOUT_FILE)).arg(to))
             })?;
@@ -113,20 +113,19 @@ impl Reorderer {
     fn rewrite(
         &self,
         built: &Built,
-        name: &str,
+        path: &str,
         key: &mut Key,
         command: impl FnOnce(&Path, &Path) -> Result<Process, BuildError>,
     ) -> Result<Built, BuildError> {
         let mut images = built.images().to_vec();
-        let only = images.len() == 1;
-        let Some(image) = images.iter_mut().find(|it| only || it.path.ends_with(name)) else {
-            return Err(BuildError::Refused(format!("the build leaves no {name} to reorder")));
+        let (only, name) = (images.len() == 1, Path::new(path).file_name().unwrap_or_default());
+        let Some(image) = images.iter_mut().find(|it| only || it.path.ends_with(path)) else {
+            return Err(BuildError::Refused(format!("the build leaves no {path} to reorder")));
         };
         let (old, size) = (&image.entry, built.image().flash);
-        let entry =
-            self.store.get(key.bytes(old.content.as_bytes()).finish(), name.as_ref(), |to| {
-                Ok(self.run(command(&old.file, &to.join(name))?, reordering_time(size))?.wall)
-            })?;
+        let entry = self.store.get(key.bytes(old.content.as_bytes()).finish(), name, |to| {
+            Ok(self.run(command(&old.file, &to.join(name))?, reordering_time(size))?.wall)
+        })?;
         *image = Placed { entry, path: image.path.clone(), objects: Vec::new() };
         Ok(Built::new(images, built.work())?.with_profile(built.profile()))
     }

@@ -12,13 +12,15 @@ if ! bolt=$(command -v @BOLT@ || command -v llvm-bolt); then
     exit 1
 fi
 
+new=$(mktemp -- "$program.XXXXXX") || exit
+trap 'rm -f -- "$new"' EXIT
+
 # Code that has changed since the profile was taken keeps its order.
-if ! log=$("$bolt" "$program" -o "$program.layout" -data="$here/@PROFILE@" -no-huge-pages \
+if ! log=$("$bolt" "$program" -o "$new" -data="$here/@PROFILE@" -no-huge-pages \
     -reorder-blocks=ext-tsp -reorder-functions=cdsort -split-functions -split-all-cold -split-eh \
     -update-debug-sections 2>&1); then
-    rm -f -- "$program.layout"
     printf '%s\n' "$log" >&2
     exit 1
 fi
 printf '%s\n' "$log" | grep 'stale) profile' >&2
-chmod --reference="$program" "$program.layout" && mv -f -- "$program.layout" "$program"
+chmod --reference="$program" "$new" && mv -f -- "$new" "$program"

@@ -37,6 +37,8 @@ const EXCEPTIONS: [&str; 21] = [
 /// The only machine options that an x86-64 link heeds. Other targets pick libraries by any of them.
 const X86_LINK: [&str; 6] = ["-m16", "-m32", "-m64", "-mx32", "-mpc", "-mdaz-ftz"];
 
+const FORCED_LIBRARY: &str = "-Wl,--push-state,--no-as-needed,-l:";
+
 /// Whether link-time optimisation is on after `flags`, if any of them says.
 pub(crate) fn lto<S: AsRef<str>>(flags: impl IntoIterator<Item = S>) -> Option<bool> {
     let switch = |flag: S| match flag.as_ref() {
@@ -58,8 +60,24 @@ pub(super) fn is_baggage(flag: &str) -> bool {
 }
 
 /// Whether a flag means nothing to a compile.
-pub(super) fn is_link_only(flag: &str) -> bool {
-    flag.starts_with("-Wl,") || flag.starts_with("-static")
+pub fn is_link_only(flag: &str) -> bool {
+    flag.starts_with("-Wl,") || links_statically(flag)
+}
+
+/// Whether a flag links some or all of the system's libraries in.
+pub fn links_statically(flag: &str) -> bool {
+    ["-static", "-static-pie"].contains(&flag) || flag.starts_with("-static-lib")
+}
+
+/// The flag that links a program with this shared library. It works anywhere on a command line, and
+/// even if only other libraries call that one.
+pub fn link_with(library: &str) -> String {
+    format!("{FORCED_LIBRARY}{library},--pop-state")
+}
+
+/// Whether a flag was made by [`link_with`].
+pub(crate) fn forces_a_library(flag: &str) -> bool {
+    flag.starts_with(FORCED_LIBRARY)
 }
 
 /// The flags that matter to a link without link-time optimisation.
@@ -96,6 +114,12 @@ mod tests {
         let link = log.lines().rfind(|line| line.starts_with(' '))?;
         let words = link.split(' ').filter(|word| !word.contains("-fresolution="));
         output.status.success().then(|| words.collect())
+    }
+
+    #[test]
+    fn an_option_of_llvm_is_not_taken_for_a_static_link() {
+        assert!(is_link_only("-static-libstdc++"));
+        assert!(!is_link_only("-static-func-full-module-prefix=false"));
     }
 
     #[test]

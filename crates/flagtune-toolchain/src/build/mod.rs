@@ -60,10 +60,11 @@ pub(crate) use error::Doing;
 pub use exported::Exported;
 pub use freedom::{Freedom, Freedoms, may_call_builtin};
 pub use hardening::hardened_apart;
-pub(crate) use layout::NO_LAYOUT_VARIABLE;
+use layout::NO_LAYOUT_VARIABLE;
 pub use layout::{
     LAYOUT_FILE, LAYOUT_PROFILE, Reorderer, find_bolt, layout_flags, reordering_time,
 };
+pub use link_flags::{is_link_only, link_with, links_statically};
 pub use mixing::why_unmixable;
 pub use profile::{Profile, why_no_profiles};
 pub use replacement::Replacement;
@@ -163,8 +164,9 @@ pub struct Facts {
     pub link_time: Duration,
     /// Whether the build leaves static libraries, whose objects need machine code even under LTO.
     pub leaves_archives: bool,
-    /// The programs and shared libraries that a project's build leaves, whether or not they are used.
-    pub products: Vec<Image>,
+    /// The programs and shared libraries that a project's build leaves, whether or not they are used, by
+    /// their paths below the root.
+    pub products: BTreeMap<PathBuf, Image>,
     /// The user's files that the build read, by their original absolute paths.
     pub dependencies: BTreeSet<PathBuf>,
     /// How candidates are built.

@@ -82,7 +82,10 @@ impl Project {
                 workspace.layout().root.display()
             )));
         }
-        let products = images.iter().filter_map(|it| it.entry.image().ok().cloned()).collect();
+        let product = |it: &Placed| {
+            Some((workspace.way_to(&workspace.locate(&it.path)), it.entry.image().ok()?.clone()))
+        };
+        let products = images.iter().filter_map(product).collect();
         Ok(Self {
             command: command.into(),
             format: if compiler.is_some() {

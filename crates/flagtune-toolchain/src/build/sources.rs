@@ -102,7 +102,7 @@ impl Sources {
             untuned_code: untuned::prebuilt(&dependencies),
             link_time,
             leaves_archives: false,
-            products: Vec::new(),
+            products: BTreeMap::new(),
             dependencies,
             method: Method::Replay,
         };
@@ -141,7 +141,7 @@ impl Sources {
             untuned_code: untuned::prebuilt(&first.read),
             link_time,
             leaves_archives: false,
-            products: Vec::new(),
+            products: BTreeMap::new(),
             dependencies: first.read,
             method: Method::WholeBuild { reason: "it has C++ modules".into() },
         };

@@ -91,7 +91,7 @@ impl Cargo {
             untuned_code: untuned::prebuilt(&dependencies),
             link_time: Duration::ZERO,
             leaves_archives: false,
-            products: Vec::new(),
+            products: BTreeMap::new(),
             dependencies,
             compiler: None,
             method: Method::Cargo,

@@ -5,7 +5,7 @@ mod cmake;
 mod folder;
 mod held;
 mod launcher;
-mod layout;
+mod linking;
 mod make;
 mod meson;
 mod passes;
@@ -410,11 +410,11 @@ fn header(usage: &str, training: &str, answer: &Answer) -> String {
         text += "\nThe build needs the `opt` that goes with this Clang.\n";
     }
     if let Some(image) = &answer.delta.layout {
+        let is_project = matches!(answer.subject, Subject::Project { .. });
         text += &format!(
-            "\nAfter the build, run {} on {}. With GCC or Clang, {WRAPPER_NAME} and\n{} do that themselves.\n",
+            "\nAfter the build, run {} on {}. A build with GCC or Clang\nthrough {WRAPPER_NAME} does that itself.\n",
             answer.path_of(LAYOUT_FILE),
-            if matches!(answer.subject, Subject::Project { .. }) { image } else { "the program" },
-            make::FILE_NAME,
+            if is_project { image } else { "the program" },
         );
     }
     text += &profile::instructions(training, answer).unwrap_or_default();

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{env, fs};
 
 use super::shell::is_file;
-use super::{Answer, header, held, layout, passes, profile};
+use super::{Answer, header, held, linking, passes, profile};
 use crate::build::commands::{driver_language, is_compiler};
 use crate::build::invocation::TAKES_VALUE;
 use crate::build::substitute::{quote, quote_all};
@@ -45,7 +45,7 @@ pub(super) fn body(answer: &Answer) -> String {
          own_flags() {{\n    own=\n{own_flags}}}\n\n\
          {held}\n\
          {passes}\n\
-         {layout}\n\
+         {linking}\n\
          add_profile() {{\n    {profile}\n}}\n\n\
          names={names}\n\
          {drivers}\n\n\
@@ -53,7 +53,7 @@ pub(super) fn body(answer: &Answer) -> String {
         flags = list(&answer.flags_for_any_step()),
         held = held::function(answer),
         passes = passes::functions(answer),
-        layout = layout::function(answer),
+        linking = linking::functions(answer),
         names = quote(&Vec::from_iter(names(answer)).join(" ")),
         drivers = choose_drivers(answer),
         find_root = find_root(answer),

@@ -54,7 +54,9 @@ build() {
         fi
     done
     case $here in *:*) take_alias || exit ;; esac
-    PATH=$here/.flagtune-bin:$PATH exec "$@"
+    export PATH="$here/.flagtune-bin:$PATH"
+    before_build "$@"
+    exec "$@"
 }
 
 # PATH cannot hold a colon, so this sets $here to a link that is in a folder of the user's own.
@@ -199,7 +201,7 @@ esac
 case "$source:$output: $* " in
     *:/dev/null:* | -::*" -E "*) exec "$compiler" "$@" ;;
 esac
-lay_out "$compiler" "$@"
+[ "$links" ] && before_link "$compiler" "$@"
 export FLAGTUNE_APPLIED=1
 add_profile
 # GCC has to be told of each source's own part of a profile.

@@ -14,8 +14,8 @@ pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 
 /// Starts every message, since login scripts and launchers print things of their own.
 const MARK: &[u8] = b"@flagtune ";
 
-/// Far above the largest message, which is a space of a thousand options.
-const LONGEST_LINE: u64 = 64 << 20;
+/// Far above the largest message, which is a conclusion with a large program's profiles.
+const LONGEST_LINE: u64 = 1 << 30;
 
 /// The coordinator's first message. Its form never changes, so that any release can read `version`.
 #[derive(Serialize, Deserialize)]

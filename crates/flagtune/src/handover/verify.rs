@@ -2,6 +2,7 @@
 
 use flagtune_measure::CodeHash;
 use flagtune_toolchain::export::{Answer, Format};
+use flagtune_toolchain::links_statically;
 use serde::Serialize;
 
 use crate::error::Result;
@@ -53,6 +54,8 @@ fn without_leniency(variant: &Variant) -> Variant {
     for flags in delta.files.values_mut().chain([&mut delta.flags]) {
         flags.retain(|flag| !flag.starts_with("-Wno-error"));
     }
+    // The guard puts these last.
+    delta.flags.sort_by_key(|flag| links_statically(flag));
     delta.files.retain(|file, flags| !flags.is_empty() && !delta.held.contains(file));
     variant
 }

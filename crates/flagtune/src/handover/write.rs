@@ -60,7 +60,7 @@ impl Handover<'_> {
             files.extend(layout.files().map(|(name, it)| (name.into(), it.into())));
             let path = output.join(LAYOUT_FILE);
             notes.push(format!(
-                "After a build with CMake, Meson or Cargo, run `{} PROGRAM`. Never run GNU strip on it.",
+                "Run `{} PROGRAM` after each build, unless flagtune-cc runs a build with GCC or Clang. GNU strip breaks the result.",
                 path.display()
             ));
         }

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Kind;
+use super::{Kind, Recipe, Step};
+
+/// The name of the step that brings another allocator, whether it is linked in or preloaded.
+pub(crate) const ALLOCATOR: &str = "allocator";
 
 /// Flags for the link that only some builds can take, and that the search therefore never sets.
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
@@ -15,4 +18,17 @@ pub(crate) struct Linkage {
     pub flags: Vec<String>,
     /// What a machine must have for it to work.
     pub needs: Option<String>,
+}
+
+impl Recipe {
+    /// Whether it asks for an allocator that its program, being wholly static, could not load.
+    pub fn has_unloadable_allocator(&self) -> bool {
+        let is_wholly_static = |step: &Step| match step {
+            Step::Linkage(Linkage { flags, .. }) => {
+                flags.iter().any(|flag| flag == "-static" || flag == "-static-pie")
+            }
+            _ => false,
+        };
+        self.steps().any(is_wholly_static) && self.steps().any(|it| it.name() == Some(ALLOCATOR))
+    }
 }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::environment::Environment;
 pub use self::kind::{Kind, UnknownKind};
 pub use self::ladder::Rung;
-pub(crate) use self::linkage::Linkage;
+pub(crate) use self::linkage::{ALLOCATOR, Linkage};
 pub(crate) use self::step::{Pick, Step};
 
 /// How a program differs from the baseline, as a list of steps. The default is the baseline itself.

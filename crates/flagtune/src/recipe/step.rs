@@ -35,7 +35,7 @@ pub(crate) enum Step {
     Environment(Environment),
     /// Libraries to link in.
     Linkage(Linkage),
-    /// A new order for the code of the program or library with this file name.
+    /// A new order for the code of the program or library at this path.
     Layout(String),
 }
 

@@ -68,7 +68,12 @@ impl<'a> Extras<'a> {
         // A leader that has come by another way lacks what an earlier one had won.
         let lost = (self.settings(leader).is_baseline() && !self.best.is_baseline())
             .then(|| (leader.with(self.best.steps()), LARGE_GAIN));
-        lost.into_iter().chain(untried.map(move |it| (base.with(it.steps.steps()), it.likely_gain)))
+        let added = untried.map(move |it| (base.with(it.steps.steps()), it.likely_gain));
+        // A static link and an allocator rule each other out, so they meet as rivals.
+        let rival = if self.kind == Kind::Memory { Kind::Link } else { Kind::Memory };
+        lost.into_iter().chain(added).map(move |(recipe, gain)| {
+            (if recipe.has_unloadable_allocator() { recipe.without(rival) } else { recipe }, gain)
+        })
     }
 
     /// The leader without each step of its settings, if there are several. Options are shortened with the rest.

@@ -18,11 +18,13 @@ pub(super) struct Layout<'a> {
     brief: &'a Brief,
     /// Whether the latest trial of this stage won; `None` before the first.
     has_won: Option<bool>,
+    /// Why that trial could not be measured, if it could not.
+    failure: Option<String>,
 }
 
 impl<'a> Layout<'a> {
     pub fn new(brief: &'a Brief) -> Self {
-        Self { brief, has_won: None }
+        Self { brief, has_won: None, failure: None }
     }
 
     fn next(&self, history: &History) -> Option<(ProposedTrial, Estimate)> {
@@ -55,6 +57,7 @@ impl Stage for Layout<'_> {
     fn observe(&mut self, trial: &Trial, _leads: [bool; 2]) {
         if trial.technique == Kind::Layout.name() {
             self.has_won = Some(trial.measurement.win.is_some());
+            self.failure = trial.measurement.standing.rejection().map(|it| format!("it {it}"));
         }
     }
 
@@ -66,10 +69,11 @@ impl Stage for Layout<'_> {
     }
 
     fn conclude(&self, history: &History, conclusion: &mut Conclusion) {
-        let is_missed = self.brief.menu.layout.is_some() && self.has_won.is_none();
-        if is_missed && !history.leader(Track::Whole).recipe.has(Kind::Layout) {
-            let reason = "the budget left no time for it".into();
-            conclusion.not_tried.push(NotTried { kind: Kind::Layout, reason });
-        }
+        let is_missed = self.brief.menu.layout.is_some()
+            && self.has_won.is_none()
+            && !history.leader(Track::Whole).recipe.has(Kind::Layout);
+        let reason =
+            self.failure.clone().or(is_missed.then(|| "the budget left no time for it".into()));
+        conclusion.not_tried.extend(reason.map(|reason| NotTried { kind: Kind::Layout, reason }));
     }
 }

@@ -185,7 +185,7 @@ impl Worker<'_> {
             lab.extra_memory(&other, lab.config.tuning_workloads())?;
             other
         } else {
-            lab.build_unguarded(self.builder.variant_in_full(&recipe.with(steps.steps()), answer)?)?
+            lab.build(self.builder.space.variant(&recipe.with(steps.steps())))?
         };
         let comparison =
             self.bench.compare(answer, &other, Workloads::Tuning, self.aside_rounds())?;

@@ -11,7 +11,7 @@ use super::{Finalists, Reply, Worker};
 use crate::error::{Error, Result};
 use crate::lab::{Attempt, Candidate, Cause, Evidence, Pass, Rounds, Stop, Workloads};
 use crate::plan::{FEWEST_ROUNDS, MOST_PLANNED_ROUNDS, WORTH_OF_THE_WHOLE};
-use crate::recipe::{Kind, Recipe};
+use crate::recipe::{Kind, Recipe, Step};
 use crate::record::{Conclusion, Proof, Standing};
 use crate::variant::Variant;
 
@@ -227,7 +227,8 @@ impl Worker<'_> {
             // What an option needs goes with it, unless another needs that too.
             let is_gone =
                 |flag: &&String| !shorter.delta.flags.contains(flag) && !name.contains(*flag);
-            let needs = flags.iter().filter(|_| step.kind() != Kind::Compiler).filter(is_gone);
+            let needs =
+                flags.iter().filter(|_| matches!(step, Step::Option { .. })).filter(is_gone);
             (needs.map(|flag| format!("{flag} ")).collect::<String>() + &name, shorter)
         });
         let passes = recipe.has(Kind::Passes).then(|| recipe.without(Kind::Passes));

@@ -104,6 +104,8 @@ fn another_allocator_is_shown_with_its_price_and_wins_once_it_is_allowed() {
     in_clone(&project, "flagtune verify && flagtune/flagtune-cc cc a.c -ldl && ./a.out")
         .succeeds()
         .says("cost 1");
+    in_clone(&project, "flagtune/flagtune-cc cc -fPIC -shared a.c && ! grep -q mimalloc a.out")
+        .succeeds();
 }
 
 #[test]
@@ -209,7 +211,7 @@ fn a_layout_needs_leave_and_bolt_and_is_applied_by_the_exported_build() {
     if !installed(&["g++", "make"]) {
         return;
     }
-    let makefile = "app: a.cpp\n\tg++ -O2 -g -Werror a.cpp -o app\n";
+    let makefile = "app: a.cpp\n\tg++ -O2 -g -Werror a.cpp && strip -g a.out && mv a.out app\n";
     let project = Project::new(&[("a.cpp", REORDERED), ("Makefile", makefile)]);
     let tune = format!("--build make --run ./app {TUNE} --only layout");
     without_tool(&project, "*bolt*", &format!("flagtune tune {tune} --allow layout"))
@@ -223,7 +225,7 @@ fn a_layout_needs_leave_and_bolt_and_is_applied_by_the_exported_build() {
     assert_eq!((only_step(&summary)[0], &summary["speedup"]), ("layout", &1.0.into()));
     in_clone(&project, "flagtune verify").succeeds();
     for build in [
-        "flagtune/flagtune-cc make",
+        "touch app.layout && flagtune/flagtune-cc make && test -e app.layout",
         "make -f Makefile -f flagtune/flagtune.mk && flagtune/layout app",
         "g++ -O2 a.cpp -Wl,--emit-relocs -o app && flagtune/layout app",
     ] {
@@ -233,4 +235,13 @@ fn a_layout_needs_leave_and_bolt_and_is_applied_by_the_exported_build() {
     in_clone(&project, &format!("{edit} && flagtune/flagtune-cc make && ./app"))
         .succeeds()
         .says("stale");
+
+    project.write("Makefile", &makefile.replace("strip -g", "strip"));
+    project
+        .shell(&format!("flagtune tune {tune} --allow layout"))
+        .exits(2)
+        .says("the build strips");
+    let summary = project.tune(&format!("a.cpp {TUNE} --only layout --allow layout"));
+    assert_eq!(only_step(&summary)[0], "layout");
+    in_clone(&project, "flagtune/flagtune-cc g++ -O3 a.cpp -o b && ./b").succeeds().says("cost 1");
 }

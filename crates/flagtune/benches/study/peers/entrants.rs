@@ -163,6 +163,9 @@ fn ask_flagtune(program: &Program, study: &Path, options: &str) -> Built {
         let build = format!("flagtune/flagtune-cc sh -c {}", quote(&program.build));
         folder.shell("find flagtune -name '*.patch' | sort | xargs -rn1 patch -p1 -i");
         eprint!("{}", folder.shell(&format!("{build} > .log 2>&1 || tail -20 .log")));
+        if program.language == Language::Rust && folder.path().join("flagtune/layout").exists() {
+            folder.shell(&format!("flagtune/layout {} || true", program.products[0]));
+        }
         folder
     });
     let trials = logs.shell(&(run("export --format csv") + " || true"));

@@ -17,7 +17,7 @@ use std::hash::Hash;
 use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use flagtune_toolchain::{Freedoms, Replacement};
+use flagtune_toolchain::{Freedoms, Replacement, is_link_only, links_statically};
 
 use self::inspect::{Objection, Reference, SourceChoices};
 use self::repair::{Paths, Repair};
@@ -78,9 +78,8 @@ impl Lab {
         build: impl Fn(Variant) -> Attempt<(Candidate, T)>,
     ) -> Attempt<(Candidate, T)> {
         let own = &self.baseline.variant.delta.flags;
-        let links_statically =
-            |flag: &mut String| flag.starts_with("-static") && !own.contains(flag);
-        let statics = Vec::from_iter(wanted.delta.flags.extract_if(.., links_statically));
+        let is_static = |flag: &mut String| links_statically(flag) && !own.contains(flag);
+        let statics = Vec::from_iter(wanted.delta.flags.extract_if(.., is_static));
         if statics.is_empty() {
             return self.guarded_dynamic(wanted, build);
         }
@@ -127,7 +126,10 @@ impl Lab {
         loop {
             repair.apply(&mut variant.delta);
             let (candidate, more) = build(variant.clone())?;
-            if candidate.key == self.baseline.key && !variant.delta.held.is_empty() {
+            // A link's flags may be there for a step that is yet to come.
+            let is_spent = !variant.delta.held.is_empty()
+                && !variant.delta.flags.iter().any(|flag| is_link_only(flag));
+            if candidate.key == self.baseline.key && is_spent {
                 // Nothing is left of the variant, so there is no point in exporting it.
                 return match first {
                     Some(objection) => Err(Stop::Rejected(objection.rejection, None)),

@@ -1,5 +1,8 @@
 //! Whether the order of the linked code can be tuned, and whether that is likely to pay.
 
+use std::path::Path;
+
+use flagtune_measure::Image;
 use flagtune_toolchain::{Class, find_bolt};
 
 use crate::lab::{Account, Accounts, Lab};
@@ -22,17 +25,23 @@ pub(super) fn add(menu: &mut Menu, lab: &Lab, accounts: Option<&Accounts>) {
         (false, ..) => "llvm-bolt is not installed; Debian's package is bolt-19",
         (_, false, _) => "it needs --allow layout, since GNU strip breaks a reordered program",
         (.., None) => "nothing is built for this processor",
-        (.., Some(image)) => return menu.layout = Some(Step::Layout(image)),
+        (.., Some((_, image))) if image.is_stripped => {
+            "the build strips the symbols that BOLT needs"
+        }
+        (.., Some((path, _))) => return menu.layout = Some(Step::Layout(path)),
     };
     menu.unavailable.push(NotTried { kind: Kind::Layout, reason: reason.into() });
 }
 
-/// The file name of the program or library that has the most time.
-fn hottest_image(lab: &Lab, accounts: Option<&Accounts>) -> Option<String> {
+/// The program or library that has the most time, as the user's own build leaves it, and its path.
+fn hottest_image<'a>(lab: &'a Lab, accounts: Option<&Accounts>) -> Option<(String, &'a Image)> {
     let built = lab.baseline.built.as_ref().filter(|built| built.image().runs_here)?;
-    let names = built.files().filter_map(|(path, _)| Some(path.file_name()?.to_str()?.to_owned()));
-    let share = |name: &String| {
-        accounts.map_or(0.0, |it| it.share(|account| *account == Account::Built(name.clone())))
+    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let share = |path: &Path| {
+        accounts.map_or(0.0, |it| it.share(|account| *account == Account::Built(name(path))))
     };
-    names.max_by(|a, b| share(a).total_cmp(&share(b)))
+    match lab.images().into_iter().max_by(|a, b| share(a).total_cmp(&share(b))) {
+        Some(path) => Some((path.to_str()?.into(), lab.facts()?.products.get(&path)?)),
+        None => Some((name(built.files().next()?.0), built.image())),
+    }
 }

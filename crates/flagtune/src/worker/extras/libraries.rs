@@ -16,8 +16,8 @@ const BUSY_LIBRARY: f64 = 0.1;
 const LANGUAGE_LIBRARIES: [(Language, &str); 2] =
     [(Language::Cxx, "libstdc++"), (Language::Fortran, "libgfortran")];
 
-/// The linker only warns of functions such as `dlopen` and `getpwnam`, which still load libraries.
-const REFUSE_LOADING: &str = "-Wl,--fatal-warnings";
+/// Functions such as `dlopen` and `getpwnam` still load libraries, and only GNU's linker warns of them.
+const REFUSE_LOADING: [&str; 2] = ["-fuse-ld=bfd", "-Wl,--fatal-warnings"];
 
 /// All that the build links, if that is only dynamic programs. An export gives every link the same
 /// flags, and a shared library must get neither an allocator nor a copy of the system's libraries.
@@ -26,9 +26,9 @@ pub(super) fn programs(lab: &Lab) -> Result<Vec<&Image>, &'static str> {
     if facts.compiler.as_ref().is_none_or(|compiler| compiler.family == Family::Rustc) {
         return Err("it needs GCC or Clang");
     }
-    let images = match &facts.products[..] {
-        [] => Vec::from_iter(lab.baseline.image()),
-        products => products.iter().collect(),
+    let images = match facts.products.len() {
+        0 => Vec::from_iter(lab.baseline.image()),
+        _ => facts.products.values().collect(),
     };
     let is_dynamic_program = |image: &&Image| image.sections.contains_key(".interp");
     match images.iter().all(is_dynamic_program) {
@@ -43,7 +43,7 @@ pub(super) fn offer(lab: &Lab) -> Result<Vec<Extra>, String> {
     // A program that was at a random address must stay at one.
     let is_movable = programs.iter().any(|image| image.is_position_independent);
     let all = if is_movable { "-static-pie" } else { "-static" };
-    let all = linkage(all, vec![all.into(), REFUSE_LOADING.into()]);
+    let all = linkage(all, REFUSE_LOADING.into_iter().chain([all]).map(String::from).collect());
     let steps = language_libraries(lab).into_iter().chain([all]);
     Ok(steps.map(|steps| Extra { steps, likely_gain: LIKELY_GAIN }).collect())
 }

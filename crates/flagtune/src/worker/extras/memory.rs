@@ -3,13 +3,13 @@
 use std::{env, fs};
 
 use flagtune_measure::{Process, defined_functions, glibc_version, huge_page_mode};
-use flagtune_toolchain::Class;
+use flagtune_toolchain::{Class, link_with};
 use regex::bytes::Regex;
 
 use super::{Offer, libraries};
 use crate::lab::{Account, Accounts, Lab};
 use crate::menu::{Extra, Withheld};
-use crate::recipe::{Environment, Kind, Linkage, Recipe, Step};
+use crate::recipe::{ALLOCATOR, Environment, Kind, Linkage, Recipe, Step};
 
 /// A run with fewer page faults has a heap that fits in a few huge pages.
 const MANY_FAULTS: u64 = 2000;
@@ -212,17 +212,16 @@ impl Allocator {
 
     fn preloaded(&self) -> Step {
         let variables = [("LD_PRELOAD", self.library)];
-        let step = Environment::new(Kind::Memory, "allocator", self.name, &variables);
+        let step = Environment::new(Kind::Memory, ALLOCATOR, self.name, &variables);
         Step::Environment(step.needing(self.library))
     }
 
-    /// The flag works anywhere on a command line, even if only other libraries call malloc.
     fn linked(&self) -> Step {
         Step::Linkage(Linkage {
             kind: Kind::Memory,
-            name: "allocator".into(),
+            name: ALLOCATOR.into(),
             what: self.name.into(),
-            flags: vec![format!("-Wl,--push-state,--no-as-needed,-l:{},--pop-state", self.library)],
+            flags: vec![link_with(self.library)],
             needs: Some(self.library.into()),
         })
     }
