@@ -38,8 +38,8 @@ mod watch;
 
 pub use binary::{
     Census, Change, CodeHash, Fault, Frame, Function, Image, InvalidCodeHash, Landmarks, Records,
-    Spot, Traced, callers, defined_functions, demangle, frames, function_at, functions,
-    is_inexact_maths, may_read_errno, original_symbol, undefined_symbols,
+    Spot, Traced, are_numeric, callers, defined_functions, demangle, frames, function_at,
+    functions, is_inexact_maths, may_read_errno, original_symbol, undefined_symbols,
 };
 pub use energy::EnergyMeter;
 pub use fence::Fence;

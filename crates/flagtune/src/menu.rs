@@ -19,6 +19,8 @@ pub(crate) struct Menu {
     pub has_loops: bool,
     /// The share of the time in the few hottest functions, where the program could be sampled.
     pub concentration: Option<f64>,
+    /// Whether sampling found hardly any time in floating-point or vector instructions.
+    pub is_scalar: bool,
     /// The kinds that cannot be tried at all.
     pub unavailable: Vec<NotTried>,
     /// What is likely to gain, but is not allowed.

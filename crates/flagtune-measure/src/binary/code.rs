@@ -42,6 +42,22 @@ pub(crate) fn with_code<T>(path: &Path, inspect: impl FnOnce(&Code<'_>) -> T) ->
     })
 }
 
+/// Whether the instruction at each of these offsets in a file computes on floats or on vectors. Every
+/// one may, on a processor whose instructions are not known.
+///
+/// # Errors
+///
+/// `InvalidData` if it is not an ELF file.
+pub fn are_numeric(path: &Path, offsets: impl Iterator<Item = u64>) -> io::Result<Vec<bool>> {
+    with_code(path, |code| {
+        let is_numeric = |offset| match code.find(offset).filter(|_| code.is_x86_64) {
+            Some((segment, within)) => x86_arithmetic(&segment.bytes[within..]).is_some(),
+            None => true,
+        };
+        offsets.map(is_numeric).collect()
+    })
+}
+
 impl Code<'_> {
     /// The address that the linker gave to an offset in the file.
     pub fn address(&self, offset: u64) -> Option<u64> {
@@ -67,16 +83,21 @@ impl Code<'_> {
     }
 }
 
-/// x86 names its instructions by their operands: `addps`, `addpd` and `paddd` are packed.
-fn x86_vector(code: &[u8]) -> Option<Vector> {
+/// The name of an instruction that computes in the registers for floats and vectors.
+fn x86_arithmetic(code: &[u8]) -> Option<String> {
     let instruction = Decoder::new(64, code, DecoderOptions::NONE).decode();
     let registers = [instruction.op0_register(), instruction.op1_register()];
     if !registers.iter().any(|register| (Register::XMM0..=Register::ZMM31).contains(register)) {
         return None;
     }
     let name = format!("{:?}", instruction.mnemonic()).to_lowercase();
-    match name.strip_prefix('v').unwrap_or(&name) {
-        name if ALSO_SCALAR.iter().any(|prefix| name.starts_with(prefix)) => None,
+    let name = name.strip_prefix('v').unwrap_or(&name);
+    ALSO_SCALAR.iter().all(|prefix| !name.starts_with(prefix)).then(|| name.into())
+}
+
+/// x86 names its instructions by their operands: `addps`, `addpd` and `paddd` are packed.
+fn x86_vector(code: &[u8]) -> Option<Vector> {
+    match x86_arithmetic(code)? {
         name if name.ends_with("ps") => Some(Vector::Single),
         name if name.ends_with("pd") => Some(Vector::Double),
         name => name.starts_with('p').then_some(Vector::Integer),

@@ -17,6 +17,7 @@ mod records;
 mod unwind;
 
 pub use census::{Census, Change, Fault, Spot, Traced, is_inexact_maths};
+pub use code::are_numeric;
 pub(crate) use code::{Code, Vector, with_code};
 pub use errno::may_read_errno;
 pub use functions::{Function, function_at, functions};

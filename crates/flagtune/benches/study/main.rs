@@ -6,6 +6,7 @@ mod cluster;
 mod commands;
 mod folder;
 mod fusion;
+mod layout;
 mod passes;
 mod peers;
 mod prediction;
@@ -16,7 +17,7 @@ mod report;
 mod sources;
 mod trial_cost;
 
-const BENCHMARKS: [(&str, fn()); 16] = [
+const BENCHMARKS: [(&str, fn()); 17] = [
     ("examples", sources::examples),
     ("by-hand", sources::by_hand),
     ("sleep", sources::sleep),
@@ -26,6 +27,7 @@ const BENCHMARKS: [(&str, fn()); 16] = [
     ("throughput", trial_cost::throughput),
     ("scale", trial_cost::scale),
     ("passes", passes::size),
+    ("layout", layout::large_program),
     ("shares", profile::shares),
     ("peaks", profile::peaks),
     ("fusion", fusion::particles),

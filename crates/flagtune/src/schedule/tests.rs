@@ -337,3 +337,17 @@ fn a_noisy_machine_leaves_more_of_the_budget_for_the_proof() {
     let (quiet, noisy) = (ended(0.01), ended(0.6));
     assert!(noisy < quiet - 10.0, "{noisy} against {quiet}");
 }
+
+#[test]
+fn scalar_code_gets_an_instruction_set_after_the_stacks_where_builds_are_dear() {
+    let tune = |program, budget: f64| {
+        let mut study = Study::new(program, Options::default(), budget);
+        study.brief.menu.is_scalar = true;
+        let [_, whole] = study.run(&mut Simulation::new(program, 1), Vec::new());
+        (whole.to_string(), study.trials()[0].recipe.has(Kind::Isa))
+    };
+    assert_eq!(tune(INTERPRETER, 60.0), ("clang -O3 -flto profile".into(), false));
+    assert!(tune(INTERPRETER, 600.0).1);
+    let (whole, is_first) = tune(Program { build: 2.0, ..KERNEL }, 90.0);
+    assert!(whole.contains("-march=x86-64-v3") && !is_first, "{whole}");
+}

@@ -1,5 +1,6 @@
 //! Link-time optimisation and the profile: taking each out of a leader that has it, and adding it to
-//! one that lacks it. Flat code is first tried without its instruction set.
+//! one that lacks it. Flat code is first tried without its instruction set, and a stack that had none
+//! is tried with one.
 
 use std::collections::HashMap;
 
@@ -8,7 +9,7 @@ use crate::error::Result;
 use crate::evaluate::{Challenge, Leader, Test};
 use crate::history::History;
 use crate::recipe::{Kind, Recipe, Step};
-use crate::record::{Track, Trial};
+use crate::record::{Conclusion, Track, Trial};
 
 /// A step is judged again once the leader has gained this much without it, or with it.
 const OUTDATED: f64 = 0.1;
@@ -26,6 +27,7 @@ pub(super) struct BigSteps<'a> {
     /// The score of each track's leader.
     scores: [f64; 2],
     has_weighed_instruction_set: bool,
+    has_tried_instruction_set: bool,
 }
 
 struct Judgement {
@@ -36,7 +38,13 @@ struct Judgement {
 
 impl<'a> BigSteps<'a> {
     pub fn new(brief: &'a Brief) -> Self {
-        Self { brief, judged: HashMap::new(), scores: [0.0; 2], has_weighed_instruction_set: false }
+        Self {
+            brief,
+            judged: HashMap::new(),
+            scores: [0.0; 2],
+            has_weighed_instruction_set: false,
+            has_tried_instruction_set: false,
+        }
     }
 
     fn next(&self, now: &Situation) -> Option<(ProposedTrial, Estimate)> {
@@ -46,6 +54,11 @@ impl<'a> BigSteps<'a> {
             let steps = self.brief.compiler_of(&leaders.of(track).recipe).big_steps.iter();
             steps.filter_map(move |step| self.toggle(track, step, now))
         });
+        let toggles = self
+            .with_instruction_set(history)
+            .map(|it| (it, Worth::First))
+            .into_iter()
+            .chain(toggles);
         let estimated = self.without_instruction_set(history).into_iter().chain(toggles.map(
             |(proposed, worth)| {
                 let estimate = self.brief.estimate(worth, &proposed, history);
@@ -77,6 +90,20 @@ impl<'a> BigSteps<'a> {
         // It takes the place of the same trial at the end, for which time is kept.
         let estimate = Estimate { aftermath: -estimate.seconds, ..estimate };
         (!history.has_started(track, &proposed.recipe)).then_some((proposed, estimate))
+    }
+
+    /// The leader with the instruction set that the stacks went without, unless that has been tried.
+    fn with_instruction_set(&self, history: &History) -> Option<ProposedTrial> {
+        let leader = &history.leader(Track::Whole).recipe;
+        let opening = &self.brief.compiler_of(leader).opening;
+        let is_due = self.brief.defers_instruction_set() && !self.has_tried_instruction_set;
+        // It vectorises little without the opening's level.
+        let recipe =
+            Some(leader.with(opening.steps())).filter(|_| is_due && opening.has(Kind::Isa))?;
+        let (track, test) =
+            (history.leaders().track_of(&recipe), Challenge::careful(WORTH_PARTING));
+        (!history.has_started(track, &recipe))
+            .then(|| ProposedTrial::new(Kind::Isa.name(), track, recipe, Test::Challenge(test)))
     }
 
     /// The track's leader without `step` if it has it, or else with it.
@@ -140,11 +167,19 @@ impl Stage for BigSteps<'_> {
         Ok(self.next(now).map(|(proposed, _)| Proposal::Trial(proposed)))
     }
 
+    fn conclude(&self, history: &History, conclusion: &mut Conclusion) {
+        if conclusion.best().is_none() && self.with_instruction_set(history).is_some() {
+            conclusion.needed_budget = Some(self.brief.budget_for_the_big_moves());
+        }
+    }
+
     fn observe(&mut self, trial: &Trial, leads: [bool; 2]) {
         let Trial { recipe, parent, track, measurement, .. } = trial;
         for (own, _) in self.scores.iter_mut().zip(leads).filter(|(_, leads)| *leads) {
             *own = measurement.standing.score().map_or(*own, |score| score.total);
         }
+        self.has_tried_instruction_set |= recipe.has(Kind::Isa);
+        self.has_weighed_instruction_set |= trial.technique == Kind::Isa.name();
         self.has_weighed_instruction_set |=
             parent.has(Kind::Isa) && *recipe == parent.without(Kind::Isa);
         for kind in [Kind::Lto, Kind::Pgo] {

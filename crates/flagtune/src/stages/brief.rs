@@ -121,6 +121,14 @@ impl Brief {
         self.building(&leader.without(Kind::Isa), leader) + runs as f64 * self.plan.costs.run
     }
 
+    /// Whether the instruction set is left out of the stacks, and tried after them. Scalar code seldom
+    /// gains from one, and a leader that has one must be built again without it.
+    pub(super) fn defers_instruction_set(&self) -> bool {
+        const DEAR_SHARE: f64 = 0.05;
+        let rebuilding = 2.0 * TUNED_BUILD * self.plan.costs.full_build;
+        self.menu.is_scalar && self.within(DEAR_SHARE, rebuilding) < rebuilding
+    }
+
     /// The seconds to find its lowest. Flat code seldom gains from an instruction set. Loops do, and
     /// two lower ones usually lose.
     pub(super) fn lowering(&self, leader: &Recipe) -> f64 {

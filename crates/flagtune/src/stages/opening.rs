@@ -26,6 +26,8 @@ impl<'a> Opening<'a> {
     /// `None` if the compiler has no stack for this track, or needs none.
     fn stack(&self, compiler: &CompilerMenu, history: &History) -> Option<Recipe> {
         let (leaders, stack) = (history.leaders(), compiler.stack());
+        let stack =
+            if self.brief.defers_instruction_set() { stack.without(Kind::Isa) } else { stack };
         if self.track == Track::Whole {
             // It could not beat an earlier answer without that one's environment.
             let is_sound = |it: &&Recipe| history.outcome(it).is_none_or(Result::is_ok);

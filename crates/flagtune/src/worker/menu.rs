@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use flagtune_measure::are_numeric;
 use flagtune_pipeline::Aim;
 use flagtune_toolchain::{Class, Method, why_no_profiles};
 
@@ -17,6 +18,9 @@ use crate::space::{Branch, PassChoice, TuningSpace};
 const LOOP_LINES: usize = 16;
 const CACHE_LINE: u64 = 64;
 
+/// Numeric code spends at least this share of its time on the arithmetic itself.
+const NUMERIC_SHARE: f64 = 0.1;
+
 /// `unfit` says why each of some installed compilers is not among the space's. `functions` are those
 /// of a sampled run, and may be none; `accounts` says where the rest of its time went.
 pub(super) fn menu(
@@ -30,7 +34,8 @@ pub(super) fn menu(
         return Ok(Menu { compilers: vec![CompilerMenu::default()], ..Menu::default() });
     };
     let config = &lab.config;
-    let mut menu = Menu { concentration: concentration(functions), ..Menu::default() };
+    let (concentration, is_scalar) = (concentration(functions), is_scalar(functions));
+    let mut menu = Menu { concentration, is_scalar, ..Menu::default() };
     let (mut profile_faults, mut order_faults) = (Vec::new(), Vec::new());
     for (index, branch) in space.branches.iter().enumerate() {
         let mut compiler = space.menu(index, config)?;
@@ -114,4 +119,24 @@ fn concentration(functions: &[SampledFunction]) -> Option<f64> {
     shares.sort_by(|a, b| b.total_cmp(a));
     let total: f64 = shares.iter().sum();
     (total > 0.0).then(|| shares.iter().take(LOOP_LINES).sum::<f64>() / total)
+}
+
+/// Whether little of the program's own time is in floating-point or vector instructions.
+fn is_scalar(functions: &[SampledFunction]) -> bool {
+    let mut files = BTreeMap::<_, Vec<(u64, f64)>>::new();
+    for function in functions {
+        let Some(file) = &function.built_file else { continue };
+        files.entry(file).or_default().extend(function.offsets.clone());
+    }
+    let (mut numeric, mut total) = (0.0, 0.0);
+    for (file, samples) in files {
+        let Ok(kinds) = are_numeric(file, samples.iter().map(|(offset, _)| *offset)) else {
+            return false;
+        };
+        for ((_, share), is_numeric) in samples.iter().zip(kinds) {
+            total += share;
+            numeric += if is_numeric { *share } else { 0.0 };
+        }
+    }
+    numeric < NUMERIC_SHARE * total
 }
