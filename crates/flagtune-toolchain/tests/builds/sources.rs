@@ -61,7 +61,7 @@ fn only_changed_units_compile_and_only_changed_objects_link() {
     tuning.build(&flags("-fno-trapping-math"));
     assert_eq!(steps(), "main.o sum.o");
     tuning.build(&flags("-Wl,-z,now"));
-    assert_eq!(steps(), "main.o program sum.o");
+    assert_eq!(steps(), "program");
 }
 
 #[test]
