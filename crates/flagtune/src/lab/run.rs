@@ -96,7 +96,9 @@ impl Lab {
 
         let outset = Outset::now();
         let finished = self.run(command, Process { input, ..process }, conditions);
-        let changes = files.end(workload, journal.as_deref(), &images);
+        let usual = Ending::Exited(self.exit_statuses[workload]);
+        let has_failed = !finished.as_ref().is_ok_and(|it| it.ending == usual);
+        let changes = files.end(workload, journal.as_deref(), &images, has_failed);
         let finished = finished?;
         let circumstances = outset.until(&finished);
         let files = match finished.ending {

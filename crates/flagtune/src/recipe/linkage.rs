@@ -21,14 +21,17 @@ pub(crate) struct Linkage {
 }
 
 impl Recipe {
-    /// Whether it asks for an allocator that its program, being wholly static, could not load.
-    pub fn has_unloadable_allocator(&self) -> bool {
-        let is_wholly_static = |step: &Step| match step {
+    pub fn is_wholly_static(&self) -> bool {
+        self.steps().any(|step| match step {
             Step::Linkage(Linkage { flags, .. }) => {
                 flags.iter().any(|flag| flag == "-static" || flag == "-static-pie")
             }
             _ => false,
-        };
-        self.steps().any(is_wholly_static) && self.steps().any(|it| it.name() == Some(ALLOCATOR))
+        })
+    }
+
+    /// Whether it asks for an allocator that its program could not load.
+    pub fn has_unloadable_allocator(&self) -> bool {
+        self.is_wholly_static() && self.steps().any(|it| it.name() == Some(ALLOCATOR))
     }
 }

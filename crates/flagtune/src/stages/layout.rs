@@ -30,7 +30,10 @@ impl<'a> Layout<'a> {
     fn next(&self, history: &History) -> Option<(ProposedTrial, Estimate)> {
         let step = self.brief.menu.layout.as_ref().filter(|_| self.has_won != Some(false))?;
         let leader = &history.leader(Track::Whole).recipe;
-        let recipe = leader.with([step]);
+        // BOLT cannot instrument glibc's own code, so a layout meets a static link as its rival.
+        let base =
+            if leader.is_wholly_static() { leader.without(Kind::Link) } else { leader.clone() };
+        let recipe = base.with([step]);
         if leader.has(Kind::Layout) || history.has_started(Track::Whole, &recipe) {
             return None;
         }
@@ -57,7 +60,13 @@ impl Stage for Layout<'_> {
     fn observe(&mut self, trial: &Trial, _leads: [bool; 2]) {
         if trial.technique == Kind::Layout.name() {
             self.has_won = Some(trial.measurement.win.is_some());
-            self.failure = trial.measurement.standing.rejection().map(|it| format!("it {it}"));
+            self.failure = trial.measurement.standing.rejection().map(|rejection| {
+                // BOLT's error comes after all of its warnings.
+                let text = rejection.to_string();
+                let mut lines = text.lines();
+                let ends = lines.next().into_iter().chain(lines.last());
+                format!("it {}", Vec::from_iter(ends).join(": "))
+            });
         }
     }
 

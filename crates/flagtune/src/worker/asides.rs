@@ -33,10 +33,12 @@ impl Worker<'_> {
         let (plan, mut conclusion) = (self.plan, Conclusion::default());
         let before = |seconds| end.map(|end| before(end, seconds));
         let (until, spare) = (before(ASSURED_CONFIRMATION * confirmation), before(confirmation));
+        // Where runs are noisy, spare time does more for the proof.
+        let is_spared = confirmation == 0.0 || !plan.is_noisy(self.bench.noise.deviation());
         let slot = |planned: f64| {
             let needed = Duration::from_secs_f64(2.0 * plan.costs.full_build);
             let has_room = spare.is_some_and(|spare| Instant::now() + needed < spare);
-            if planned > 0.0 { Some(until) } else { has_room.then_some(spare) }
+            if planned > 0.0 { Some(until) } else { (has_room && is_spared).then_some(spare) }
         };
         if plan.front > 0.0 {
             self.if_time(until, |worker| {

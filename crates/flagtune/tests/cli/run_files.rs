@@ -43,6 +43,15 @@ fn no_candidate_passes_on_a_cache_of_the_baselines() {
 }
 
 #[test]
+fn a_run_that_ends_before_it_has_tidied_up_leaves_nothing_for_the_next() {
+    let cases =
+        "*) mkdir out || exit; [ $1 = crash ] && kill $$; [ $1 = fail ] && exit 1; rm -r out
+        [ $1 = good ] && echo cost 1 || echo cost 2; echo done ;;";
+    let project = Project::with_modes(&["usual", "crash", "fail", "good"], cases, "");
+    assert_eq!(project.tune("")["parameters"]["mode"], "good");
+}
+
+#[test]
 fn a_cache_that_is_appended_to_or_that_a_check_leaves_is_removed_too() {
     let memo = "cat $OUTSIDE/memo 2> /dev/null || {exe} 2> /dev/null | tee -a $OUTSIDE/memo";
     finds_out_the_wrong_level(&three_levels(&format!("{{exe}} > /dev/null; {memo}")));

@@ -23,7 +23,7 @@ pub(in crate::lab) struct Journal {
 pub(super) struct Notes {
     /// What it tried to read before it wrote there, where this process finds it.
     pub read: BTreeMap<PathBuf, Place>,
-    written: BTreeSet<PathBuf>,
+    pub written: BTreeSet<PathBuf>,
     /// The real files that it wrote, each with the length that it had before.
     pub real: BTreeMap<PathBuf, (Role, u64)>,
     /// It has removed or moved a real file that has no backup, so a new one may be the only copy.

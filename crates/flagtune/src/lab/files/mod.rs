@@ -45,6 +45,8 @@ pub(super) struct RunFiles {
     start: Arc<Snapshot>,
     /// The folders in which runs have written.
     active: BTreeSet<PathBuf>,
+    /// Whether a journal has added those in which a run tidies up after itself. That needs ptrace.
+    knows_scratch_folders: bool,
     real: RealFiles,
     scrutiny: Scrutiny,
     /// The names of the files that were written and are not compared.
@@ -59,6 +61,7 @@ impl RunFiles {
             workspace,
             start: Arc::new(start),
             active: BTreeSet::new(),
+            knows_scratch_folders: false,
             scrutiny: Scrutiny::Usual,
             uncompared: BTreeSet::new(),
         })
@@ -103,15 +106,26 @@ impl RunFiles {
         self.real.undo_journal(journal)
     }
 
-    /// Finds what the run changed, whether or not it succeeded.
+    /// Finds what the run changed, whether or not it succeeded. One that `has_failed` may have left
+    /// files that it would otherwise have removed.
     pub fn end(
         &mut self,
         workload: usize,
         journal: Option<&Journal>,
         images: &[PathBuf],
+        has_failed: bool,
     ) -> BTreeMap<PathBuf, Change> {
+        if let Some(notes) = journal.map(Journal::notes) {
+            self.knows_scratch_folders |= !notes.read.is_empty();
+            let holder = |file: &PathBuf| {
+                file.ancestors().skip(1).find(|it| self.start.has_folder(it)).map(Path::to_owned)
+            };
+            self.active.extend(notes.written.iter().filter_map(holder));
+        }
         let mut changes = match self.scrutiny {
-            Scrutiny::Usual => self.start.changes(&self.active, images),
+            Scrutiny::Usual if self.knows_scratch_folders || !has_failed => {
+                self.start.changes(&self.active, images)
+            }
             _ => self.start.changes(self.start.folders(), images),
         };
         let folders = changes.keys().filter_map(|path| path.parent());

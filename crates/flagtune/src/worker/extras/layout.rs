@@ -28,6 +28,9 @@ pub(super) fn add(menu: &mut Menu, lab: &Lab, accounts: Option<&Accounts>) {
         (.., Some((_, image))) if image.is_stripped => {
             "the build strips the symbols that BOLT needs"
         }
+        (.., Some((_, image))) if !image.sections.contains_key(".dynamic") => {
+            "BOLT cannot instrument a static program"
+        }
         (.., Some((path, _))) => return menu.layout = Some(Step::Layout(path)),
     };
     menu.unavailable.push(NotTried { kind: Kind::Layout, reason: reason.into() });
