@@ -131,6 +131,7 @@ fn account_of(function: &SampledFunction) -> Account {
     }
 }
 
-fn name_of(image: &Path) -> String {
+/// What an image's account is called.
+pub(crate) fn name_of(image: &Path) -> String {
     image.file_name().unwrap_or(OsStr::new("")).to_string_lossy().into()
 }

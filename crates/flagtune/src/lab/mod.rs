@@ -33,7 +33,7 @@ mod setup;
 mod stop;
 mod untuned;
 
-pub(crate) use self::accounts::{Account, Accounts, is_library};
+pub(crate) use self::accounts::{Account, Accounts, is_library, name_of};
 pub(crate) use self::baseline::{Baseline, blame};
 pub(crate) use self::bench::{Bench, Pass, Workloads};
 pub(crate) use self::by_function::FunctionTimes;

@@ -78,8 +78,8 @@ impl Worker<'_> {
         }
     }
 
-    /// It may be the answer itself that has failed, and then it must not be proved.
-    fn note_failure(&mut self, key: Option<CodeHash>, rejection: Rejection) {
+    /// The same code may come again, even as the answer, and then it must not be run or proved.
+    pub(super) fn note_failure(&mut self, key: Option<CodeHash>, rejection: Rejection) {
         self.memory.known.extend(key.map(|key| (key, Standing::Rejected(rejection))));
     }
 

@@ -156,7 +156,7 @@ impl Worker<'_> {
     /// Reports a leader that `stop` rejects, and passes any other stop on.
     fn refute(&mut self, leader: Leader, stop: Stop) -> Attempt<Option<Measurement>> {
         let Stop::Rejected(rejection, key) = stop else { return Err(stop) };
-        self.memory.known.extend(key.map(|key| (key, Standing::Rejected(rejection.clone()))));
+        self.note_failure(key, rejection.clone());
         (self.reply)(Reply::Refuted { recipe: leader.recipe, rejection });
         Ok(None)
     }

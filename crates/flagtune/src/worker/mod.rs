@@ -136,9 +136,8 @@ impl Worker<'_> {
         (self.reply)(match outcome {
             Ok(reply) => reply,
             Err(Stop::Rejected(rejection, key)) => {
-                let standing = Standing::Rejected(rejection);
-                self.memory.known.extend(key.map(|key| (key, standing.clone())));
-                self.measured(id, Measurement::new(key, standing))
+                self.note_failure(key, rejection.clone());
+                self.measured(id, Measurement::new(key, Standing::Rejected(rejection)))
             }
             Err(Stop::Cancelled) => Reply::Dropped { id },
             Err(Stop::Fatal(error)) => return Err(error),

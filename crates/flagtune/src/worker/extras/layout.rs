@@ -5,7 +5,7 @@ use std::path::Path;
 use flagtune_measure::Image;
 use flagtune_toolchain::{Class, find_bolt};
 
-use crate::lab::{Account, Accounts, Lab};
+use crate::lab::{Account, Accounts, Lab, name_of};
 use crate::menu::Menu;
 use crate::recipe::{Kind, Step};
 use crate::record::NotTried;
@@ -20,8 +20,10 @@ pub(super) fn add(menu: &mut Menu, lab: &Lab, accounts: Option<&Accounts>) {
     let is_allowed = Class::Layout.is_allowed_by(&lab.config.allow);
     let is_missed =
         is_allowed || menu.has_large_hot_code || lab.config.options.only.contains(&Kind::Layout);
+    if !is_missed {
+        return;
+    }
     let reason = match (find_bolt().is_some(), is_allowed, hottest_image(lab, accounts)) {
-        _ if !is_missed => return,
         (false, ..) => "llvm-bolt is not installed; Debian's package is bolt-19",
         (_, false, _) => "it needs --allow layout, since GNU strip breaks a reordered program",
         (.., None) => "nothing is built for this processor",
@@ -39,12 +41,11 @@ pub(super) fn add(menu: &mut Menu, lab: &Lab, accounts: Option<&Accounts>) {
 /// The program or library that has the most time, as the user's own build leaves it, and its path.
 fn hottest_image<'a>(lab: &'a Lab, accounts: Option<&Accounts>) -> Option<(String, &'a Image)> {
     let built = lab.baseline.built.as_ref().filter(|built| built.image().runs_here)?;
-    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let share = |path: &Path| {
-        accounts.map_or(0.0, |it| it.share(|account| *account == Account::Built(name(path))))
+        accounts.map_or(0.0, |it| it.share(|account| *account == Account::Built(name_of(path))))
     };
     match lab.images().into_iter().max_by(|a, b| share(a).total_cmp(&share(b))) {
         Some(path) => Some((path.to_str()?.into(), lab.facts()?.products.get(&path)?)),
-        None => Some((name(built.files().next()?.0), built.image())),
+        None => Some((name_of(built.files().next()?.0), built.image())),
     }
 }
