@@ -34,6 +34,8 @@ pub struct Process {
     /// A measured run, which never waits and is never stopped. If every slot is busy, one
     /// background process is stopped meanwhile.
     pub foreground: bool,
+    /// The only core that it and its descendants may use. Measured runs on one core share a slot.
+    pub core: Option<usize>,
     /// What to observe besides times and output.
     pub probes: Probes,
 }

@@ -356,6 +356,9 @@ pub(crate) struct Proof {
     pub baseline_code: Option<CodeHash>,
     pub gain: Gain,
     pub rounds: usize,
+    /// Whether the two runs of each round were a duet.
+    #[serde(default)]
+    pub shared_core: bool,
     /// The speedup of each of the baseline's runs, then the answer's, over the baseline's median.
     #[serde(default)]
     pub runs: [Vec<f64>; 2],

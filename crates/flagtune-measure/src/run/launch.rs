@@ -13,6 +13,7 @@ use std::{env, io, iter, ptr, thread};
 
 use rustix::process::{Resource, Rlimit, chdir, getrlimit, setrlimit, setsid};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
+use rustix::thread::{CpuSet, sched_setaffinity};
 
 use super::child::Child;
 use super::tree::{Tag, Tree};
@@ -59,6 +60,7 @@ pub(super) fn launch(
     let null = OwnedFd::from(File::options().read(true).write(true).open("/dev/null")?);
 
     let filter = process.probes.inspector.as_ref().map(|it| Filter::new(it.follows_reads()));
+    let cores = process.core.map(only_core).transpose().map_err(cannot_run)?;
 
     let mut step = Step::SetUp;
     let mut started = Instant::now();
@@ -66,6 +68,7 @@ pub(super) fn launch(
         tag.wear();
         setsid()?;
         forbid_core_dumps();
+        cores.iter().try_for_each(|cores| sched_setaffinity(None, cores))?;
         dup2_stdin(streams.input.or(process.input.as_deref()).unwrap_or(&null).as_fd())?;
         dup2_stdout(streams.output.unwrap_or(&null).as_fd())?;
         dup2_stderr(streams.error.unwrap_or(&null).as_fd())?;
@@ -192,6 +195,15 @@ impl CStrings {
     fn as_ptr(&self) -> *const *const c_char {
         self.pointers.as_ptr()
     }
+}
+
+fn only_core(core: usize) -> io::Result<CpuSet> {
+    if core >= CpuSet::MAX_CPU {
+        return Err(io::ErrorKind::InvalidInput.into());
+    }
+    let mut cores = CpuSet::new();
+    cores.set(core);
+    Ok(cores)
 }
 
 fn c_string(text: impl AsRef<OsStr>) -> io::Result<CString> {

@@ -1,6 +1,6 @@
 //! Decides which processes execute, which are stopped and which wait.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -36,6 +36,7 @@ struct State {
 #[derive(Debug)]
 struct Job {
     foreground: bool,
+    core: Option<usize>,
     /// `None` while it is being started.
     tree: Option<Tree>,
     stopped_since: Option<Instant>,
@@ -66,7 +67,7 @@ impl Schedule {
     }
 
     /// Waits for a slot. `None` if the deadline or a cancellation comes first.
-    pub fn admit(&self, foreground: bool) -> io::Result<Option<Slot<'_>>> {
+    pub fn admit(&self, foreground: bool, core: Option<usize>) -> io::Result<Option<Slot<'_>>> {
         let turn = Arc::new(Condvar::new());
         let mut state = self.lock();
         let id = state.next_id;
@@ -84,6 +85,7 @@ impl Schedule {
         let bell = Arc::new(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?);
         let job = Job {
             foreground,
+            core,
             tree: None,
             stopped_since: None,
             stopped_for: Duration::ZERO,
@@ -172,7 +174,10 @@ impl State {
 
     /// Lets the oldest background processes run in the slots that measured runs leave.
     fn share_slots(&mut self) {
-        let measured = self.admitted.values().filter(|job| job.foreground).count();
+        let mut cores = BTreeSet::new();
+        let measured = (self.admitted.values())
+            .filter(|job| job.foreground && job.core.is_none_or(|core| cores.insert(core)))
+            .count();
         let free = if self.holds == 0 { self.slots.saturating_sub(measured) } else { 0 };
         let mut free = 0..free;
         for job in self.admitted.values_mut() {

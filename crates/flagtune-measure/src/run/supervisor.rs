@@ -80,7 +80,7 @@ impl Supervisor {
         let counters = process.probes.counters.len();
         // Declared before the slot, so that on every path the slot is given up first.
         let child;
-        let Some(slot) = self.0.schedule.admit(process.foreground)? else {
+        let Some(slot) = self.0.schedule.admit(process.foreground, process.core)? else {
             return Ok(Finished::empty(Ending::Cancelled, counters));
         };
         let instruments = Instruments::attach(&process.probes)?;

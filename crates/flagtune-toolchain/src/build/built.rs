@@ -1,11 +1,8 @@
-//! Finished builds, and putting one where the workloads find it.
+//! Finished builds.
 
-use std::fs::{self, File};
-use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::{Duration, SystemTime};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use flagtune_measure::{CodeHash, Image, Landmarks};
 
@@ -170,65 +167,4 @@ fn merge(images: &[&Image]) -> Option<Image> {
         merged.runs_here &= image.runs_here;
     }
     Some(merged)
-}
-
-/// Lets one build at a time stand at the paths that workloads use.
-pub(crate) struct Installer {
-    workspace: Arc<Workspace>,
-    exe: Option<PathBuf>,
-    turn: Mutex<()>,
-}
-
-/// Keeps a build installed.
-pub struct Installed<'a> {
-    exe: Option<&'a Path>,
-    _turn: MutexGuard<'a, ()>,
-}
-
-impl Installed<'_> {
-    /// The program that `{exe}` stands for, where flagtune chooses its path.
-    pub fn exe(&self) -> Option<&Path> {
-        self.exe
-    }
-}
-
-impl Installer {
-    pub fn new(workspace: Arc<Workspace>, exe: Option<PathBuf>) -> Self {
-        Self { workspace, exe, turn: Mutex::new(()) }
-    }
-
-    pub fn install(&self, built: &Built, fresh: bool) -> Result<Installed<'_>, BuildError> {
-        let turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
-        let inode = |file: &Path| file.metadata().ok().map(|file| file.ino());
-        let is_there =
-            |it: &Placed| inode(&self.workspace.locate(&it.path)) == inode(&it.entry.file);
-        if fresh || !built.images().iter().all(is_there) {
-            // One time, and a new one, so that a `make bench` finds nothing to relink.
-            let now = SystemTime::now();
-            for image in built.images() {
-                let path = self.workspace.locate(&image.path);
-                place(&image.entry.file, &path, fresh, now).doing("install", &image.path)?;
-            }
-        }
-        Ok(Installed { exe: self.exe.as_deref(), _turn: turn })
-    }
-}
-
-/// Replaces `path` in one step, since a concurrent link may be reading the library there.
-fn place(file: &Path, path: &Path, fresh: bool, time: SystemTime) -> io::Result<()> {
-    fs::create_dir_all(path.parent().unwrap_or(path))?;
-    if fresh {
-        // Nothing else runs meanwhile, and renaming a new file over an old one forces it to disk.
-        if path.symlink_metadata().is_ok() {
-            fs::remove_file(path)?;
-        }
-        fs::copy(file, path)?;
-        return File::open(path)?.set_modified(time);
-    }
-    let staged = path.with_file_name(".flagtune-staged");
-    fs::hard_link(file, &staged)?;
-    File::open(&staged)?.set_modified(time)?;
-    fs::rename(&staged, path)?;
-    // Renaming one link to a file over another leaves both.
-    if staged.exists() { fs::remove_file(staged) } else { Ok(()) }
 }

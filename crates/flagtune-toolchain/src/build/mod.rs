@@ -19,6 +19,7 @@ mod freedom;
 pub(crate) mod graph;
 mod hardening;
 mod inspect;
+mod install;
 pub(crate) mod invocation;
 mod layout;
 mod ledger;
@@ -51,7 +52,7 @@ use crate::export::{Answer, Format};
 use crate::{Compiler, Language, Workspace};
 
 pub use attribute::Linked;
-pub use built::{Built, Installed};
+pub use built::Built;
 pub use compilation::Compilation;
 pub use delta::Delta;
 pub(crate) use delta::{QUIET_CLANG, overriding};
@@ -60,6 +61,7 @@ pub(crate) use error::Doing;
 pub use exported::Exported;
 pub use freedom::{Freedom, Freedoms, may_call_builtin};
 pub use hardening::hardened_apart;
+pub use install::{Installed, Installer};
 use layout::NO_LAYOUT_VARIABLE;
 pub use layout::{
     LAYOUT_FILE, LAYOUT_PROFILE, Reorderer, find_bolt, layout_flags, reordering_time,
@@ -248,11 +250,8 @@ pub trait Program: Send + Sync {
         Ok(None)
     }
 
-    /// Puts the images where the run command finds them, once no other guard lives.
-    ///
-    /// With `fresh` they are new copies, on other pages of memory, rather than links. Use it only
-    /// while no other process starts, as a child forked meanwhile keeps the copy from executing.
-    fn install(&self, built: &Built, fresh: bool) -> Result<Installed<'_>, BuildError>;
+    /// What puts its builds where the run command finds them.
+    fn installer(&self) -> &Installer;
 
     /// The samples in each [`Unit::source`]; empty if they cannot be told apart, as under LTO.
     fn attribute(

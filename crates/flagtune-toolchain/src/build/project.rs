@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::built::{Installer, Placed};
+use super::built::Placed;
 use super::bystanders::Bystanders;
 use super::graph::{Graph, Step};
 use super::inspect::{Inspector, find_placed_data};
@@ -19,7 +19,7 @@ use super::store::Store;
 use super::untuned;
 use super::whole::{FirstBuild, Location, Order, Rebuilder};
 use super::{
-    BuildError, Built, Compilation, Context, Delta, Exported, Facts, Installed, Method, Orderable,
+    BuildError, Built, Compilation, Context, Delta, Exported, Facts, Installer, Method, Orderable,
     Program, Subject, Train, substitute,
 };
 use crate::Compiler;
@@ -357,8 +357,8 @@ impl Program for Project {
         is_portable.then(|| self.rebuilder.duplicate(self.baseline())).transpose()
     }
 
-    fn install(&self, built: &Built, fresh: bool) -> Result<Installed<'_>, BuildError> {
-        self.installer.install(built, fresh)
+    fn installer(&self) -> &Installer {
+        &self.installer
     }
 
     fn compilations(&self, unit: &str) -> Vec<Compilation> {

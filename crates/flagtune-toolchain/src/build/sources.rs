@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fs, iter};
 
-use super::built::{Installer, Placed};
+use super::built::Placed;
 use super::fortran::{Interface, compile_order};
 use super::graph::{Action, Arg, Graph, Step, Target, Tool, object_name};
 use super::inspect::find_placed_data;
@@ -19,7 +19,7 @@ use super::substitute::{quote, quote_all, substitute_word};
 use super::untuned;
 use super::whole::{FirstBuild, Order, Rebuilder};
 use super::{
-    BuildError, Built, Compilation, Context, Delta, Doing, Exported, Facts, Installed, Method,
+    BuildError, Built, Compilation, Context, Delta, Doing, Exported, Facts, Installer, Method,
     Orderable, Program, Subject, Train,
 };
 use crate::export::{Answer, Format};
@@ -218,8 +218,8 @@ impl Program for Sources {
         Ok(Exported { exe: Some(exe), ..exported })
     }
 
-    fn install(&self, built: &Built, fresh: bool) -> Result<Installed<'_>, BuildError> {
-        self.installer.install(built, fresh)
+    fn installer(&self) -> &Installer {
+        &self.installer
     }
 
     fn compilations(&self, unit: &str) -> Vec<Compilation> {

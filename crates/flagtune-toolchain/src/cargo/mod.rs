@@ -21,14 +21,13 @@ use std::time::Duration;
 
 use flagtune_measure::{Exec, Samples, Watch, defined_functions};
 
-use crate::build::built::Installer;
 use crate::build::profile::Profiles;
 use crate::build::{self, Train, untuned};
 use crate::compiler::{CTuning, Packages};
 use crate::export::{self, Answer, Format};
 use crate::{
     BuildError, Built, CargoTarget, Compilation, Compiler, Context, Delta, Exported, Facts,
-    Installed, Linked, Method, Program, Subject, Unit, level,
+    Installer, Linked, Method, Program, Subject, Unit, level,
 };
 use builder::Builder;
 use instructions::Instructions;
@@ -226,8 +225,8 @@ impl Program for Cargo {
         self.builder.export(&self.instructions(answer)?, &config, profile.as_ref())
     }
 
-    fn install(&self, built: &Built, fresh: bool) -> Result<Installed<'_>, BuildError> {
-        self.installer.install(built, fresh)
+    fn installer(&self) -> &Installer {
+        &self.installer
     }
 
     fn attribute(

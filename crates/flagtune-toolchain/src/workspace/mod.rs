@@ -148,7 +148,7 @@ impl Workspace {
 
     fn numbered(family: Arc<Family>, number: u32) -> Result<Self, BuildError> {
         let Family { layout, home, redirected, .. } = &*family;
-        let slot = layout.scratch.join(format!("{number:08x}"));
+        let slot = slot(layout, number);
         let originals = home.is_mounted().then(|| layout.scratch.join("originals"));
         originals
             .iter()
@@ -178,6 +178,17 @@ impl Workspace {
         configured::relocate(&workspace)?;
         workspace.reverse_applied_patches()?;
         Ok(workspace)
+    }
+
+    /// What stands here for a path among the first copy's own folders. Any other path stays as it is.
+    pub(crate) fn counterpart(&self, path: &Path) -> PathBuf {
+        let inner = path.strip_prefix(slot(self.layout(), 0));
+        inner.map_or_else(|_| path.into(), |inner| self.slot.join(inner))
+    }
+
+    /// How many bytes its private files hold.
+    pub fn size(&self) -> u64 {
+        self.private_files().filter_map(|file| Some(file.metadata().ok()?.len())).sum()
     }
 
     /// Where this process finds the copy's files.
@@ -455,6 +466,10 @@ impl Family {
         let sandbox = Sandbox::new(&self.home, mirror, writable);
         sandbox.map(Arc::new).doing("mount a private copy over", &self.layout.root)
     }
+}
+
+fn slot(layout: &Layout, number: u32) -> PathBuf {
+    layout.scratch.join(format!("{number:08x}"))
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

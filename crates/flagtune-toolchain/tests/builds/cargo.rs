@@ -213,7 +213,7 @@ fn samples_are_credited_to_the_hot_package() {
     let rig = project(&[]);
     let tuning = tune(&rig);
     let baseline = tuning.program.baseline();
-    let installed = tuning.program.install(&baseline, false).unwrap();
+    let installed = tuning.program.installer().install(&baseline, false).unwrap();
     let mut process =
         tuning.context.workspace.shell(r#""$EXE" 50000000"#).env("EXE", installed.exe().unwrap());
     process.probes = Probes { sample: true, ..Probes::default() };

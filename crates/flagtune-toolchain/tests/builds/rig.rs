@@ -228,7 +228,7 @@ impl Tuning {
 
     /// The output of a command, in which `$EXE` is the program, with a build installed.
     pub fn run(&self, built: &Built, command: &str) -> String {
-        let installed = self.program.install(built, false).unwrap();
+        let installed = self.program.installer().install(built, false).unwrap();
         let process = self.context.workspace.shell(command);
         let process = process.env("EXE", installed.exe().unwrap_or(Path::new("")));
         let finished = self.context.supervisor.run(&process).unwrap();

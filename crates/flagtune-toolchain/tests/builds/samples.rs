@@ -13,7 +13,7 @@ const SPIN: &str = "__attribute__((noinline)) long spin(long n) {
 
 /// The samples in each unit, unless the kernel forbids sampling.
 fn attribute(tuning: &Tuning, built: &Built) -> Option<BTreeMap<String, u64>> {
-    let _installed = tuning.program.install(built, false).unwrap();
+    let _installed = tuning.program.installer().install(built, false).unwrap();
     let mut process = tuning.context.workspace.shell("./app");
     process.probes.sample = true;
     let finished = tuning.context.supervisor.run(&process);

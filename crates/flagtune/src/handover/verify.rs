@@ -25,6 +25,8 @@ pub struct Verification {
     /// The speedup now.
     #[serde(flatten)]
     pub gain: Gain,
+    /// Whether the two runs of each pair that measured it went on at once, on one core.
+    pub shared_core: bool,
     /// The speedup when it was tuned.
     pub tuned: Gain,
     /// The result on each workload.
@@ -83,6 +85,7 @@ pub(crate) fn verify(
         failure: None,
         same_code: None,
         gain: Gain::default(),
+        shared_core: false,
         tuned,
         workloads: Vec::new(),
         changed,
@@ -105,6 +108,7 @@ pub(crate) fn verify(
         Err(Stop::Rejected(rejection, _)) => Some(format!("the answer {rejection}")),
         other => {
             let evidence = blame(other, "the answer fails")?;
+            verification.shared_core = evidence.proof.shared_core;
             (verification.gain, verification.workloads) =
                 (evidence.proof.gain, evidence.proof.workloads);
             match evidence.holds {

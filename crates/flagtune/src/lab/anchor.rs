@@ -6,8 +6,9 @@
 
 use flagtune_learn::estimate::Estimate;
 
-use super::race::usual;
-use super::{Attempt, Bench, Candidate, Pass};
+use super::pair::Pairing;
+use super::series::Series;
+use super::{Attempt, Bench, Candidate};
 use crate::objective::Score;
 
 /// More pairs are run until the standard error is about this, or there is no time for more.
@@ -29,34 +30,32 @@ impl Bench {
         if self.scorer().objective().is_static() {
             return Ok((chained, 0.0));
         }
-        let _quiet = self.lab().supervisor.hold();
-        let mut scores = [Vec::new(), Vec::new()];
-        for pair in 0..pairs_for(self.noise.deviation()).min(most_pairs).max(1) {
-            for side in [pair % 2, 1 - pair % 2] {
-                let sample = self.sample([leader, &baseline][side], Pass::default())?;
-                scores[side].push(self.scorer().score(&sample).total);
-            }
+        let mut series = Series::new(self, [leader, &baseline])?;
+        for _ in
+            0..pairs_for(self.deviation_in(series.pairing), series.pairing).min(most_pairs).max(1)
+        {
+            series.run_pair(self)?;
         }
-        self.noise.learn(&scores[0]);
-        let Estimate { centre, margin } = corrected(chained.total, &scores, self.noise.deviation());
-        Ok((Score { total: centre, ..chained }, margin))
+        series.teach(self);
+        let measured = series.difference(self);
+        Ok((Score { total: corrected(chained.total, measured), ..chained }, measured.margin))
     }
 }
 
-fn pairs_for(deviation: f64) -> usize {
+/// Runs in turn need a third pair, so that one which stalls can be left out.
+fn pairs_for(deviation: f64, pairing: Pairing) -> usize {
+    let fewest = if pairing == Pairing::Duet { 2 } else { 3 };
     match deviation {
         0.0 => 1,
-        _ => ((2.0 * (deviation / WANTED_ERROR).powi(2)).ceil() as usize).max(3),
+        _ => ((2.0 * (deviation / WANTED_ERROR).powi(2)).ceil() as usize).max(fewest),
     }
 }
 
 /// The chained score stands while it is within a standard error of the measured one, since the
 /// search compares it with the scores of earlier trials.
-fn corrected(chained: f64, [leader, baseline]: &[Vec<f64>; 2], deviation: f64) -> Estimate {
-    let measured = usual(leader) - usual(baseline);
-    let error = deviation * (2.0 / leader.len() as f64).sqrt();
-    let slack = error.min(WANTED_ERROR);
-    Estimate { centre: chained.clamp(measured - slack, measured + slack), margin: 2.0 * error }
+fn corrected(chained: f64, measured: Estimate) -> f64 {
+    let slack = (measured.margin / 2.0).min(WANTED_ERROR);
+    chained.clamp(measured.centre - slack, measured.centre + slack)
 }
 
 #[cfg(test)]
@@ -66,6 +65,7 @@ mod tests {
     use rand::rngs::SmallRng;
     use rand_distr::{Distribution, Normal};
 
+    use super::super::series::usual;
     use super::*;
 
     #[test]
@@ -75,9 +75,10 @@ mod tests {
         const CHAINS: usize = 200;
         let (mut random, noise) =
             (SmallRng::seed_from_u64(0), Normal::new(0.0, DEVIATION).unwrap());
-        let mut runs = |truth| (0..6).map(|_| truth + noise.sample(&mut random)).collect();
+        let mut runs = |truth| usual(&[(); 6].map(|()| truth + noise.sample(&mut random)));
         let mut lucky_win = |score: f64, _| {
-            corrected(score - DEVIATION / 2.0, &[runs(TRUTH), runs(0.0)], DEVIATION).centre
+            let measured = Estimate { centre: runs(TRUTH) - runs(0.0), margin: DEVIATION };
+            corrected(score - DEVIATION / 2.0, measured)
         };
         // Left alone, thirty such wins would add 1.5 to the gain.
         let errors: Vec<_> =

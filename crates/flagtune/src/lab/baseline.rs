@@ -9,6 +9,7 @@ use flagtune_learn::estimate::robust_deviation;
 use flagtune_measure::{Instant, Limits};
 
 use super::bench::{probes_for, read, sizes};
+use super::duet::{Duets, Solos};
 use super::files::Scrutiny;
 use super::reference::Reference;
 use super::run::{Conditions, Execution};
@@ -60,8 +61,12 @@ impl Baseline {
         let sampling_time = share.map_or(SAMPLING_TIME, |share| share.min(SAMPLING_TIME));
         let mut samples = Vec::new();
         let mut outputs = vec![Vec::new(); first.len()];
+        let mut solos = vec![Solos::default(); first.len()];
         let mut latest = first;
         loop {
+            for (solos, run) in solos.iter_mut().zip(&latest) {
+                solos.add(run.finished.wall, run.finished.cpu);
+            }
             samples.push(digest(&lab, latest, &mut outputs)?);
             let enough = match samples.len() {
                 ..FEWEST_RUNS => false,
@@ -90,8 +95,8 @@ impl Baseline {
         let typical =
             Sample { program: sizes(lab.footprint(&lab.baseline)), ..Sample::typical(steady) };
         let scorer = Scorer::new(lab.config.objective.clone(), weights, typical);
-        let noise = guess_noise(&scorer, steady);
-        Ok(Self { bench: Bench::new(lab, scorer, references, noise), opened, vetting })
+        let (noise, duets) = (guess_noise(&scorer, steady), Duets::new(&lab, solos));
+        Ok(Self { bench: Bench::new(lab, scorer, references, noise, duets), opened, vetting })
     }
 }
 

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flagtune_check::Output;
-use flagtune_measure::{CodeHash, Counter, Limits, Probes};
+use flagtune_measure::{CodeHash, Counter, Finished, Limits, Probes};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
+use super::duet::Duets;
 use super::files::Scrutiny;
 use super::reference::Reference;
 use super::run::{Conditions, Execution};
@@ -46,7 +47,11 @@ pub(crate) struct Pass {
 }
 
 pub(crate) struct Bench {
+    /// That of a run alone.
     pub noise: Noise,
+    /// `None` if the study can have none, or they have stopped working.
+    pub(super) duets: Option<Duets>,
+    pub(super) pairs_run: usize,
     /// Set while a changed output is only noted: whether there has been one.
     leniency: Option<bool>,
     lab: Arc<Lab>,
@@ -55,7 +60,7 @@ pub(crate) struct Bench {
     /// Those that have had their one failed launch.
     forgiven: HashSet<CodeHash>,
     /// Each candidate and workload for which every private folder has been searched for results.
-    scrutinised: HashSet<(CodeHash, usize)>,
+    pub(super) scrutinised: HashSet<(CodeHash, usize)>,
     /// Each candidate and workload that has been run.
     have_run: HashSet<(CodeHash, usize)>,
     has_had_features: bool,
@@ -63,10 +68,18 @@ pub(crate) struct Bench {
 }
 
 impl Bench {
-    pub(super) fn new(lab: Lab, scorer: Scorer, references: Vec<Reference>, noise: Noise) -> Self {
+    pub(super) fn new(
+        lab: Lab,
+        scorer: Scorer,
+        references: Vec<Reference>,
+        noise: Noise,
+        duets: Option<Duets>,
+    ) -> Self {
         let random = SmallRng::seed_from_u64(lab.config.seed());
         Self {
             noise,
+            duets,
+            pairs_run: 0,
             leniency: None,
             has_had_features: false,
             forgiven: HashSet::new(),
@@ -137,19 +150,25 @@ impl Bench {
 
     /// Runs the workloads once each.
     pub fn sample(&mut self, candidate: &Candidate, pass: Pass) -> Attempt<Sample> {
-        let workloads = match pass.workloads {
-            Workloads::None => Vec::new(),
-            Workloads::Tuning => self.lab.config.tuning_workloads().collect(),
-            Workloads::All => (0..self.references.len()).collect(),
-        };
-        let mut sample =
-            Sample { program: sizes(self.lab.footprint(candidate)), ..Sample::default() };
-        for workload in workloads {
+        let mut sample = self.sample_of_no_run(candidate);
+        for workload in self.workloads_of(pass) {
             let (reading, features) = self.run_fairly(candidate, workload, pass)?;
             sample.runs.push((workload, reading));
             sample.features = features;
         }
         Ok(sample)
+    }
+
+    pub(super) fn sample_of_no_run(&self, candidate: &Candidate) -> Sample {
+        Sample { program: sizes(self.lab.footprint(candidate)), ..Sample::default() }
+    }
+
+    pub(super) fn workloads_of(&self, pass: Pass) -> Vec<usize> {
+        match pass.workloads {
+            Workloads::None => Vec::new(),
+            Workloads::Tuning => self.lab.config.tuning_workloads().collect(),
+            Workloads::All => (0..self.references.len()).collect(),
+        }
     }
 
     /// Does not blame a candidate for what is the machine's fault.
@@ -215,6 +234,10 @@ impl Bench {
         let is_trusted = pass.fresh && has_run;
         let conditions = Conditions { limits, probes, scrutiny, is_trusted, fresh: pass.fresh };
         let execution = self.lab.execute(candidate, workload, conditions)?;
+        if let Some(duets) = &mut self.duets {
+            let Finished { wall, cpu, .. } = execution.finished;
+            duets.solos.entry((candidate.key, workload)).or_default().add(wall, cpu);
+        }
         let reading = read(self.scorer.objective(), &execution)
             .map_err(|missing| candidate.reject(Cause::Output, missing))?;
         let counts = execution.finished.counts[objective_counters..].iter();
@@ -236,7 +259,6 @@ impl Bench {
         workload: usize,
         output: Output,
     ) -> Attempt<()> {
-        let reference = &mut self.references[workload];
         if candidate.key == self.lab.baseline.key {
             // Or its other output would be taken for a way in which the baseline varies.
             if let Some(input) = self.lab.inputs.edited() {
@@ -245,9 +267,19 @@ impl Bench {
                     format!("{input} has changed while it was in use; run the command again");
                 return Err(Error::Failed(fault).into());
             }
-            return Ok(reference.learn(output)?);
+            return Ok(self.references[workload].learn(output)?);
         }
-        let Err(mut mismatch) = reference.check(&output) else { return Ok(()) };
+        self.check_output(candidate, workload, &output)
+    }
+
+    /// Rejects an output that the baseline does not give when it runs alone.
+    pub(super) fn check_output(
+        &mut self,
+        candidate: &Candidate,
+        workload: usize,
+        output: &Output,
+    ) -> Attempt<()> {
+        let Err(mut mismatch) = self.references[workload].check(output) else { return Ok(()) };
         // A date or a timing may vary more than the first few runs of the baseline showed.
         for _ in 0..Reference::LOOKS_FOR_ONE_MISMATCH {
             if !self.references[workload].is_worth_another_look(&mismatch) {
@@ -255,12 +287,12 @@ impl Bench {
             }
             let baseline = self.lab.baseline.clone();
             self.run_fairly(&baseline, workload, Pass::default())?;
-            match self.references[workload].check(&output) {
+            match self.references[workload].check(output) {
                 Ok(()) => return Ok(()),
                 Err(still) => mismatch = still,
             }
         }
-        match &mut self.leniency {
+        match self.leniency.as_mut().filter(|_| candidate.key != self.lab.baseline.key) {
             Some(has_changed) => *has_changed = true,
             None if mismatch.stream.starts_with("std")
                 || self.lab.config.outputs.iter().any(|it| *it == *mismatch.stream) =>

@@ -184,7 +184,8 @@ impl Lab {
                     (None, process, exported.workspace())
                 }
                 None => {
-                    let (installed, process) = self.prepare(candidate, command, false)?;
+                    let (installed, process) =
+                        self.prepare(self.site(), candidate, command, false)?;
                     (installed, process, &*self.workspace)
                 }
             };

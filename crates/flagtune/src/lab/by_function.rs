@@ -84,7 +84,7 @@ impl Lab {
             (command, 0) => command.clone(),
             (command, status) => format!("({command}\n); [ $? = {status} ]"),
         };
-        let prepared = self.prepare(&self.baseline, &command, false);
+        let prepared = self.prepare(self.site(), &self.baseline, &command, false);
         let (_installed, mut process) = blame(prepared, "the baseline cannot be run")?;
         process.input = self.open_standard_input()?;
         process.limits = self.limits[workload];

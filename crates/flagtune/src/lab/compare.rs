@@ -1,20 +1,27 @@
 //! Measuring candidates against a reference on fresh, interleaved runs.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use flagtune_learn::estimate::{Estimate, median};
 use flagtune_measure::{CodeHash, Instant};
 use rand::Rng;
 use rand::seq::SliceRandom;
 
+use super::pair::Pairing;
 use super::{Attempt, Bench, Candidate, Pass, Rejection, Stop, Workloads};
-use crate::objective::{Sample, Score, Scorer};
+use crate::objective::{Quantity, Sample, Score, Scorer};
 use crate::record::{Aside, Gain};
 use crate::variant::Variant;
 
 /// A gain smaller than this, where there is noise, may be an accident of how the two programs were
 /// laid out or started, which no number of runs averages away.
 const SMALLEST_NOISY_GAIN: f64 = 0.01;
+
+/// Programs that share a core share its caches. That can change a gain by about this much of itself.
+const BIAS_OF_DUETS: f64 = 0.15;
+
+/// Runs in turn are what the user will see, so duets must be this many times steadier to take their place.
+const WORTH_A_DUET: f64 = 1.5;
 
 /// How long a comparison goes on. Neither bound looks at the results, which would bias them.
 #[derive(Clone, Copy, Debug)]
@@ -34,14 +41,23 @@ impl Rounds {
     pub fn between(fewest: usize, most: usize, deadline: Option<Instant>) -> Self {
         Self { fewest, most, until: deadline }
     }
+
+    /// About how many there will be, if each takes this many seconds.
+    fn likely(self, seconds: f64) -> usize {
+        let fit = |until: Instant| ((until - Instant::now()).as_secs_f64() / seconds) as usize;
+        self.until.map_or(self.most, fit).min(self.most).max(self.fewest)
+    }
 }
 
 /// Samples of one candidate and of the reference, paired by round.
+#[derive(Clone)]
 pub(crate) struct Comparison {
     pub reference: Vec<Sample>,
     pub candidate: Vec<Sample>,
     /// The key of the candidate that was measured.
     pub key: CodeHash,
+    /// Whether the pairs were duets.
+    pub shared_core: bool,
 }
 
 impl Comparison {
@@ -54,12 +70,15 @@ impl Comparison {
     pub fn gain_in(&self, score: impl Fn(&Sample) -> Option<f64>) -> Option<Estimate> {
         let pairs = self.reference.iter().zip(&self.candidate);
         let gains: Vec<f64> = pairs.filter_map(|(a, b)| Some(score(a)? - score(b)?)).collect();
-        Estimate::of(&gains)
+        let Estimate { centre, margin } = Estimate::of(&gains)?;
+        let bias = if self.shared_core { BIAS_OF_DUETS * centre } else { 0.0 };
+        Some(Estimate { centre, margin: margin.hypot(bias) })
     }
 
     pub fn extend(&mut self, later: Self) {
         self.reference.extend(later.reference);
         self.candidate.extend(later.candidate);
+        self.shared_core |= later.shared_core;
     }
 
     pub fn reversed(self) -> Self {
@@ -115,7 +134,10 @@ impl Bench {
         Ok(self.compare_all(reference, &[candidate], workloads, rounds)?.remove(0))
     }
 
-    /// The same for several candidates, which share the reference's runs.
+    /// The same for several candidates, in the same rounds.
+    ///
+    /// Builds are held, and every run is of a new copy of the program, so that the luck of where a
+    /// file lands in memory averages out too.
     pub fn compare_all(
         &mut self,
         reference: &Candidate,
@@ -123,15 +145,49 @@ impl Bench {
         workloads: Workloads,
         rounds: Rounds,
     ) -> Attempt<Vec<Comparison>> {
-        let mut samples =
-            self.sample_in_turn(&[candidates, &[reference]].concat(), workloads, rounds)?;
-        let reference = samples.pop().expect("the reference is the last");
-        let compared = candidates.iter().zip(samples).map(|(it, candidate)| Comparison {
-            reference: reference.clone(),
-            candidate,
-            key: it.key,
+        let _quiet = self.lab().supervisor.hold();
+        let pass = Pass { workloads, fresh: true, ..Pass::default() };
+        let shared_core = self.are_duets_surer(reference, candidates, pass, rounds)?;
+        let mut random = self.split_random();
+        let samples: Vec<(Vec<Sample>, Vec<Sample>)> = if shared_core {
+            let duets = interleave(candidates.len(), rounds, &mut random, |index| {
+                self.sample_pair([reference, candidates[index]], pass, Pairing::Duet)
+            })?;
+            duets.into_iter().map(|own| own.into_iter().map(<(_, _)>::from).unzip()).collect()
+        } else {
+            let all = [candidates, &[reference]].concat();
+            let mut runs =
+                interleave(all.len(), rounds, &mut random, |index| self.sample(all[index], pass))?;
+            let of_reference = runs.pop().expect("the reference is the last");
+            runs.into_iter().map(|own| (of_reference.clone(), own)).collect()
+        };
+        let compared = candidates.iter().zip(samples).map(|(it, (reference, candidate))| {
+            Comparison { reference, candidate, key: it.key, shared_core }
         });
         Ok(compared.collect())
+    }
+
+    /// Whether duets would give the smallest of the gains a narrower interval than runs in turn would.
+    /// No run that decides this is part of the comparison.
+    fn are_duets_surer(
+        &mut self,
+        reference: &Candidate,
+        candidates: &[&Candidate],
+        pass: Pass,
+        rounds: Rounds,
+    ) -> Attempt<bool> {
+        let all = [candidates, &[reference]].concat();
+        let (in_turn, in_duets) = (self.noise.deviation(), self.paired_deviation());
+        if in_turn < WORTH_A_DUET * in_duets || self.pairing(&all, pass)? == Pairing::InTurn {
+            return Ok(false);
+        }
+        let times = self.scorer().baseline().runs.iter().filter_map(|it| it.1.get(Quantity::Time));
+        let count = rounds.likely(all.len() as f64 * times.sum::<f64>());
+        let margin = |deviation: f64| 2.0 * deviation * (2.0 / count as f64).sqrt();
+        Ok(candidates.iter().any(|candidate| {
+            let bias = BIAS_OF_DUETS * self.rough_gain(reference, candidate);
+            margin(in_duets).hypot(bias) < margin(in_turn)
+        }))
     }
 
     /// Builds each labelled variant and compares it with `reference`. Unfit ones are left out.
@@ -160,47 +216,34 @@ impl Bench {
                 built => fit.push((label, built?)),
             }
         }
-        loop {
+        while !fit.is_empty() {
             // Equal code shares its runs, and so measures as exactly equal.
-            let mut distinct = vec![reference];
-            for (_, candidate) in &fit {
-                distinct.extend(
-                    (!distinct.iter().any(|c| c.key == candidate.key)).then_some(candidate),
-                );
-            }
-            let samples = match self.sample_in_turn(&distinct, Workloads::Tuning, rounds) {
+            let mut distinct = Vec::from_iter(fit.iter().map(|(_, candidate)| candidate));
+            let mut keys = HashSet::from([reference.key]);
+            distinct.retain(|candidate| keys.insert(candidate.key));
+            distinct.extend(distinct.is_empty().then_some(reference));
+            let compared = match self.compare_all(reference, &distinct, Workloads::Tuning, rounds) {
                 Err(Stop::Rejected(rejection, Some(key))) if key != reference.key => {
                     for (label, _) in fit.extract_if(.., |(_, it)| it.key == key) {
                         reject(label, &rejection, Some(key));
                     }
                     continue;
                 }
-                samples => samples?,
+                compared => compared?,
             };
-            let samples: HashMap<_, _> = distinct.iter().map(|c| c.key).zip(samples).collect();
-            let compared = fit.into_iter().map(|(label, candidate)| {
-                let key = candidate.key;
-                let [reference, candidate] = [reference.key, key].map(|key| samples[&key].clone());
-                (label, Comparison { reference, candidate, key })
-            });
-            return Ok(compared.collect());
+            let with_itself = Comparison {
+                candidate: compared[0].reference.clone(),
+                key: reference.key,
+                ..compared[0].clone()
+            };
+            let by_key: HashMap<_, _> =
+                compared.into_iter().chain([with_itself]).map(|it| (it.key, it)).collect();
+            return Ok(fit
+                .into_iter()
+                .map(|(label, it)| (label, by_key[&it.key].clone()))
+                .collect());
         }
-    }
-
-    /// Builds are held, and every run is of a new copy of the program, so that the luck of where a
-    /// file lands in memory averages out too.
-    fn sample_in_turn(
-        &mut self,
-        candidates: &[&Candidate],
-        workloads: Workloads,
-        rounds: Rounds,
-    ) -> Attempt<Vec<Vec<Sample>>> {
-        let _quiet = self.lab().supervisor.hold();
-        let pass = Pass { workloads, fresh: true, ..Pass::default() };
-        let mut random = self.split_random();
-        interleave(candidates.len(), rounds, &mut random, |index| {
-            self.sample(candidates[index], pass)
-        })
+        Ok(Vec::new())
     }
 }
 

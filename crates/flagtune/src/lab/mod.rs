@@ -1,7 +1,8 @@
 //! Building, running, checking and comparing variants of the program on one machine.
 //!
 //! A [`Lab`] builds and runs, from any thread. A [`Bench`] adds what was learnt from the baseline,
-//! so that a run is checked and scored; it belongs to one thread, because runs never overlap.
+//! so that a run is checked and scored; it belongs to one thread, so that no timed run disturbs
+//! another.
 
 mod accounts;
 mod anchor;
@@ -14,6 +15,7 @@ mod command_log;
 mod compare;
 pub(crate) mod compilers;
 mod confine;
+mod duet;
 mod explore;
 mod files;
 mod guard;
@@ -22,6 +24,7 @@ mod hot_functions;
 mod launch;
 mod layout;
 mod noise;
+mod pair;
 mod peak_memory;
 mod pipe;
 mod prove;
@@ -29,6 +32,7 @@ mod race;
 mod reference;
 mod run;
 mod sampling;
+mod series;
 mod setup;
 mod stop;
 mod untuned;

@@ -1,5 +1,7 @@
 //! How much a measurement varies.
 
+use std::f64::consts::FRAC_1_SQRT_2;
+
 use flagtune_learn::estimate::mean;
 
 /// The run-to-run standard deviation of a score, pooled over every repeated measurement.
@@ -29,6 +31,11 @@ impl Noise {
     /// Whether every measurement so far has repeated exactly.
     pub fn is_none(self) -> bool {
         self.squares == 0.0
+    }
+
+    /// Learns from the differences between two candidates' scores, each of which has the noise of both.
+    pub fn learn_from_pairs(&mut self, differences: &[f64]) {
+        self.learn(&Vec::from_iter(differences.iter().map(|it| it * FRAC_1_SQRT_2)));
     }
 
     /// Learns from scores of one candidate.

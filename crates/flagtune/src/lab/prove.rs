@@ -48,6 +48,7 @@ impl Bench {
             baseline_code: baseline.image().map(|image| image.code),
             gain: comparison.gain(&scorer).into(),
             rounds: comparison.reference.len(),
+            shared_core: comparison.shared_core,
             runs: comparison.runs(&scorer),
             workloads: self.by_workload(&comparison, &scorer),
             footprints: self

@@ -3,9 +3,8 @@
 //! These decisions only steer, so they stop as soon as the answer is likely. The figure that the
 //! user sees comes from [`compare`](super::compare), on fresh runs.
 
-use flagtune_learn::estimate::mean;
-
-use super::{Attempt, Bench, Candidate, Pass};
+use super::series::Series;
+use super::{Attempt, Bench, Candidate};
 use crate::objective::Score;
 
 /// A challenger must gain this much, or twice the noise if that is less. Shortening would drop what
@@ -97,7 +96,7 @@ impl Standoff {
 }
 
 impl Bench {
-    /// Whether `challenger` is better than `leader`. They run in turn, with builds held.
+    /// Whether `challenger` is better than `leader`.
     pub fn race(
         &mut self,
         challenger: &Candidate,
@@ -122,7 +121,7 @@ impl Bench {
 
     /// What a challenger must gain to be worth a change of leader.
     pub fn least_gain(&self) -> f64 {
-        SMALLEST_GAIN.min(2.0 * self.noise.deviation())
+        SMALLEST_GAIN.min(2.0 * self.paired_deviation())
     }
 
     /// Whether `challenger` loses at most `loss` to `leader`, where it is `presumed` to lose that much.
@@ -149,32 +148,23 @@ impl Bench {
         most_pairs: usize,
         decide: impl Fn(Standoff) -> Option<bool>,
     ) -> Attempt<Race> {
-        let _quiet = self.lab().supervisor.hold();
-        let totals = |scores: &[Score]| scores.iter().map(|score| score.total).collect::<Vec<_>>();
-        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+        let mut series = Series::new(self, [challenger, leader])?;
         loop {
-            let first = ours.len() % 2;
-            let mut turns = [(challenger, &mut ours), (leader, &mut theirs)];
-            turns.rotate_left(first);
-            for (candidate, scores) in turns {
-                let sample = self.sample(candidate, Pass::default())?;
-                scores.push(self.scorer().score(&sample));
-            }
-
-            let runs = ours.len();
+            series.run_pair(self)?;
+            let (runs, difference) = (series.pairs(), series.difference(self));
             let standoff = Standoff {
-                difference: usual(&totals(&ours)) - usual(&totals(&theirs)),
-                error: self.noise.deviation() * (2.0 / runs as f64).sqrt(),
+                difference: difference.centre,
+                error: difference.margin / 2.0,
                 runs,
                 is_last: runs >= most_pairs || self.scorer().objective().is_static(),
             };
-            let (our_mean, their_mean) = (Score::mean(&ours), Score::mean(&theirs));
+            let [our_mean, their_mean] = series.scores.each_ref().map(|it| Score::mean(it));
             let verdict = match our_mean.excess - their_mean.excess {
                 0.0 => decide(standoff),
                 excess => (standoff.is_last || runs > 1).then_some(excess < 0.0),
             };
             if let Some(passed) = verdict {
-                self.noise.learn(&totals(&ours));
+                series.teach(self);
                 let versus = our_mean.versus - their_mean.versus;
                 // Races are passed partly by luck, which would add up over a chain of leaders.
                 let luck = if passed {
@@ -189,19 +179,13 @@ impl Bench {
     }
 }
 
-/// The mean of the better half, since a busy machine only ever makes a run worse.
-pub(super) fn usual(scores: &[f64]) -> f64 {
-    let mut scores = scores.to_vec();
-    scores.sort_by(f64::total_cmp);
-    mean(&scores[..scores.len().div_ceil(2)])
-}
-
 #[cfg(test)]
 mod tests {
     use rand::SeedableRng;
     use rand::rngs::SmallRng;
     use rand_distr::{Distribution, Normal};
 
+    use super::super::series::usual;
     use super::*;
 
     const DEVIATION: f64 = 0.03;

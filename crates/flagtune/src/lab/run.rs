@@ -3,13 +3,13 @@
 use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
-use std::sync::{Arc, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
 use flagtune_check::{Circumstances, Output, Stream};
 use flagtune_measure::{Ending, Finished, Limits, Probes, Process, without_pause};
-use flagtune_toolchain::{Installed, substitute};
+use flagtune_toolchain::{Installed, Installer, Workspace, substitute};
 use signal_hook::consts::{SIGKILL, SIGTERM};
 
 use super::circumstances::Outset;
@@ -30,6 +30,45 @@ pub(super) struct Conditions {
     pub scrutiny: Scrutiny,
     /// The same program has been inspected on this workload, so this run's time need not include that.
     pub is_trusted: bool,
+}
+
+/// A private copy of the user's folder that commands run in.
+#[derive(Clone, Copy)]
+pub(super) struct Site<'a> {
+    pub workspace: &'a Workspace,
+    /// `None` when there is nothing to build.
+    pub installer: Option<&'a Installer>,
+    /// It is locked for the whole of a run.
+    pub files: &'a Mutex<RunFiles>,
+}
+
+impl<'a> Site<'a> {
+    fn files(self) -> MutexGuard<'a, RunFiles> {
+        self.files.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Where this process finds the candidate's programs and libraries once they are in place.
+    fn images_of(self, candidate: &Candidate) -> Vec<PathBuf> {
+        let program = self.installer.zip(candidate.built.as_ref());
+        program.map(|(installer, built)| installer.places(built)).unwrap_or_default()
+    }
+
+    /// Puts the files back as every run must find them, and keeps them so while the guard lives.
+    pub fn reset_for(self, candidate: &Candidate) -> Result<MutexGuard<'a, RunFiles>> {
+        let mut files = self.files();
+        files.undo(&self.images_of(candidate)).map_err(Error::io(CANNOT_UNDO))?;
+        Ok(files)
+    }
+}
+
+/// Keeps a site ready for one run of a workload, from its start until its results are gathered.
+pub(super) struct Occupancy<'a> {
+    workload: usize,
+    files: MutexGuard<'a, RunFiles>,
+    images: Vec<PathBuf>,
+    journal: Option<Arc<Journal>>,
+    outset: Outset,
+    _installed: Option<Installed<'a>>,
 }
 
 /// A run of a workload. Its streams have moved from `finished` to `output`.
@@ -69,6 +108,16 @@ impl Lab {
         let observation = without_pause(|| {
             self.observe(candidate, workload, conditions.clone(), self.open_standard_input()?)
         })?;
+        self.accept(candidate, workload, observation)
+    }
+
+    /// Rejects `candidate` unless its run exited as the baseline does.
+    pub(super) fn accept(
+        &self,
+        candidate: &Candidate,
+        workload: usize,
+        observation: Observation,
+    ) -> Attempt<Execution> {
         let command = &self.config.workloads[workload].run;
         self.expect(self.exit_statuses[workload], candidate, command, &observation.finished)?;
         Ok(observation.into())
@@ -83,19 +132,39 @@ impl Lab {
         input: Option<Arc<OwnedFd>>,
     ) -> Attempt<Observation> {
         let _quiet = self.runs_alone.then(|| self.supervisor.hold());
+        let (occupancy, process) = self.occupy(self.site(), candidate, workload, &conditions)?;
         let command = &self.config.workloads[workload].run;
-        let (mut files, images) = (self.files(), self.images_of(candidate));
-        files.undo(&images).map_err(Error::io(CANNOT_UNDO))?;
-        let (_installed, mut process) = self.prepare(candidate, command, conditions.fresh)?;
+        self.gather(occupancy, self.run(command, Process { input, ..process }, conditions))
+    }
+
+    /// Readies `site` for a run of a workload, and gives the process to run.
+    pub(super) fn occupy<'a>(
+        &self,
+        site: Site<'a>,
+        candidate: &Candidate,
+        workload: usize,
+        conditions: &Conditions,
+    ) -> Attempt<(Occupancy<'a>, Process)> {
+        let command = &self.config.workloads[workload].run;
+        let (mut files, images) = (site.reset_for(candidate)?, site.images_of(candidate));
+        let (_installed, mut process) = self.prepare(site, candidate, command, conditions.fresh)?;
         let journal = files.begin(workload, conditions.scrutiny);
         if let Some(journal) = &journal {
-            process.probes.inspector = self.workspace.inspector(Some(journal.clone()));
+            process.probes.inspector = site.workspace.inspector(Some(journal.clone()));
         } else if conditions.is_trusted {
             process.probes.inspector = None;
         }
-
         let outset = Outset::now();
-        let finished = self.run(command, Process { input, ..process }, conditions);
+        Ok((Occupancy { workload, files, images, journal, outset, _installed }, process))
+    }
+
+    /// Finds what a run has written, so that it is undone even if the run was stopped.
+    pub(super) fn gather(
+        &self,
+        occupancy: Occupancy,
+        finished: Attempt<Finished>,
+    ) -> Attempt<Observation> {
+        let Occupancy { workload, mut files, images, journal, outset, _installed } = occupancy;
         let usual = Ending::Exited(self.exit_statuses[workload]);
         let has_failed = !finished.as_ref().is_ok_and(|it| it.ending == usual);
         let changes = files.end(workload, journal.as_deref(), &images, has_failed);
@@ -110,8 +179,7 @@ impl Lab {
     }
 
     pub(super) fn undo_last_run(&self) -> Result<()> {
-        let undone = self.files().undo(&self.images_of(&self.baseline));
-        undone.map_err(Error::io(CANNOT_UNDO))
+        self.site().reset_for(&self.baseline).map(drop)
     }
 
     /// Sends later writes to the `stopped` paths to a copy. `command` was about to make them.
@@ -122,8 +190,14 @@ impl Lab {
         Ok(())
     }
 
+    /// The copy that the baseline was built in.
+    pub(super) fn site(&self) -> Site<'_> {
+        let installer = self.program.as_ref().map(|program| program.installer());
+        Site { workspace: &self.workspace, installer, files: &self.files }
+    }
+
     pub(super) fn files(&self) -> MutexGuard<'_, RunFiles> {
-        self.files.lock().unwrap_or_else(PoisonError::into_inner)
+        self.site().files()
     }
 
     /// Each run opens it anew, so that it starts at the beginning.
@@ -135,12 +209,6 @@ impl Lab {
         self.standard_input.as_ref().map(open).transpose()
     }
 
-    /// Where this process finds the candidate's programs and libraries once they are in place.
-    fn images_of(&self, candidate: &Candidate) -> Vec<PathBuf> {
-        let images = candidate.built.iter().flat_map(|built| built.files());
-        images.map(|(seen, _)| self.workspace.locate(seen)).collect()
-    }
-
     /// Runs a command that is no workload; anything but success rejects `candidate`.
     pub(super) fn start(
         &self,
@@ -148,20 +216,22 @@ impl Lab {
         command: &str,
         conditions: Conditions,
     ) -> Attempt<Finished> {
-        let (_installed, process) = self.prepare(candidate, command, conditions.fresh)?;
+        let (_installed, process) =
+            self.prepare(self.site(), candidate, command, conditions.fresh)?;
         let finished = self.run(command, process, conditions)?;
         self.expect(0, candidate, command, &finished).map(|()| finished)
     }
 
     /// The process for one of the user's commands, and what keeps `candidate` in place for it.
-    pub(super) fn prepare(
+    pub(super) fn prepare<'a>(
         &self,
+        Site { workspace, installer, .. }: Site<'a>,
         candidate: &Candidate,
         command: &str,
         fresh: bool,
-    ) -> Attempt<(Option<Installed<'_>>, Process)> {
-        let program = self.program.as_ref().zip(candidate.built.as_ref());
-        let installed = program.map(|(p, built)| p.install(built, fresh)).transpose()?;
+    ) -> Attempt<(Option<Installed<'a>>, Process)> {
+        let program = installer.zip(candidate.built.as_ref());
+        let installed = program.map(|(it, built)| it.install(built, fresh)).transpose()?;
         let mut values = candidate.variant.substitutions();
         match installed.as_ref().and_then(|installed| installed.exe()) {
             Some(exe) => drop(values.insert("exe".into(), exe.to_string_lossy().into_owned())),
@@ -173,12 +243,10 @@ impl Lab {
             None => {}
         }
         let mut process = self.launched(candidate, command, |command| {
-            self.workspace.shell(&substitute(&confined(command, &self.workspace), &values))
+            workspace.shell(&substitute(&confined(command, workspace), &values))
         });
         // For our stand-in for srun, whose ranks would not see the mount.
-        process
-            .env
-            .push(("FLAGTUNE_MOUNTED".into(), self.workspace.is_mounted().then(|| "1".into())));
+        process.env.push(("FLAGTUNE_MOUNTED".into(), workspace.is_mounted().then(|| "1".into())));
         Ok((installed, process))
     }
 

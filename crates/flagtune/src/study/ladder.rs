@@ -22,6 +22,8 @@ pub struct RecipeSummary {
     pub gain: Gain,
     /// How many rounds of runs confirmed it.
     pub rounds: usize,
+    /// Whether the two runs of each round went on at once, on one core.
+    pub shared_core: bool,
     /// Its result on each workload.
     pub workloads: Vec<WorkloadGain>,
     /// Its steps. One that there was no time to measure apart has the speedup of the next.

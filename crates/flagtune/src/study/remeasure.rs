@@ -109,7 +109,8 @@ impl fmt::Display for Verification {
             Some(failure) => writeln!(out, "Not verified: {failure}\n")?,
         }
         let was_measured = self.gain != Gain::default();
-        field(out, "now", was_measured.then_some(self.gain))?;
+        let how = if self.shared_core { ", from runs that shared a core" } else { "" };
+        field(out, "now", was_measured.then(|| format!("{}{how}", self.gain)))?;
         field(out, "when tuned", [self.tuned])?;
         let code =
             |same| if same { "the same as was tuned" } else { "differs from what was tuned" };

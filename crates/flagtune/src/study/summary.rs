@@ -92,6 +92,8 @@ pub struct Summary {
     pub baseline_flags: Option<Vec<String>>,
     /// How many pairs of runs confirmed the answer.
     pub rounds: usize,
+    /// Whether the two runs of each pair went on at once, on one core.
+    pub shared_core: bool,
     /// The answer's result on each workload.
     pub workloads: Vec<WorkloadGain>,
     /// The sizes of the baseline and of the answer.
@@ -246,6 +248,7 @@ impl Summary {
 
         if let Some(proof) = plain {
             (summary.gain, summary.rounds) = (proof.gain, proof.rounds);
+            summary.shared_core = proof.shared_core;
             (summary.workloads, summary.footprints) = (proof.workloads.clone(), proof.footprints);
         }
         summary.inherited = summary.trials.saturating_sub(store.own_trial_count(campaign.id)?);
@@ -254,6 +257,7 @@ impl Summary {
             summary.recipe = RecipeSummary {
                 gain: whole.gain,
                 rounds: whole.rounds,
+                shared_core: whole.shared_core,
                 workloads: whole.workloads.clone(),
                 steps: ladder::rungs(whole, &answers.trials),
                 is_plain: plain.is_some_and(|plain| plain.recipe == whole.recipe),

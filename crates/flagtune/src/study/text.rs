@@ -53,8 +53,13 @@ impl Summary {
     pub(super) fn evidence(&self, track: Track) -> Option<String> {
         let (outcome, Gain { interval: [low, high], .. }, rounds) = self.standing(track);
         let has_runs = outcome == Outcome::Improved && !self.objective?.is_static();
+        let shared_core = match track {
+            Track::Plain => self.shared_core,
+            Track::Whole => self.recipe.shared_core,
+        };
+        let how = if shared_core { " that shared a core" } else { "" };
         has_runs.then(|| {
-            format!("95% interval {low:.3} to {high:.3}, from {rounds} fresh pairs of runs")
+            format!("95% interval {low:.3} to {high:.3}, from {rounds} fresh pairs of runs{how}")
         })
     }
 

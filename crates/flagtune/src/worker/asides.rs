@@ -34,7 +34,7 @@ impl Worker<'_> {
         let before = |seconds| end.map(|end| before(end, seconds));
         let (until, spare) = (before(ASSURED_CONFIRMATION * confirmation), before(confirmation));
         // Where runs are noisy, spare time does more for the proof.
-        let is_spared = confirmation == 0.0 || !plan.is_noisy(self.bench.noise.deviation());
+        let is_spared = confirmation == 0.0 || !plan.is_noisy(self.bench.paired_deviation());
         let slot = |planned: f64| {
             let needed = Duration::from_secs_f64(2.0 * plan.costs.full_build);
             let has_room = spare.is_some_and(|spare| Instant::now() + needed < spare);

@@ -293,6 +293,7 @@ impl Worker<'_> {
             || scores.len() == 1
                 && self.plan.race_pairs > 1
                 && !job.careful
+                && !self.has_duets()
                 && is_close(self, scores[0])
         {
             let pass = Pass { cut, features: job.features, ..Pass::default() };
@@ -316,7 +317,8 @@ impl Worker<'_> {
     fn may_have_stalled(&self, measurement: &Measurement, rival: &Rival) -> bool {
         let noise = self.bench.noise;
         let is_behind = |it: Score| it.total > rival.score.total + 2.0 * noise.deviation();
-        measurement.standing.score().is_none_or(|score| !noise.is_none() && is_behind(score))
+        let is_doubted = |score| !noise.is_none() && !self.has_duets() && is_behind(score);
+        measurement.standing.score().is_none_or(is_doubted)
     }
 
     fn is_far_behind(&self, standing: &Standing, rival: &Rival) -> bool {
@@ -335,7 +337,12 @@ impl Worker<'_> {
         match self.plan.race_pairs {
             0 => lead > (2.0 * error).max(self.bench.least_gain()).max(challenge.least_gain),
             // It will not come again, and a run beside a build says little, so the race decides.
+            _ if challenge.careful && self.has_duets() => true,
             _ if challenge.careful && error > 0.0 => lead > challenge.least_gain - 2.0 * error,
+            // A duet costs less than the next build, and stops no other.
+            _ if self.has_duets() && self.plan.costs.trial_build > 2.0 * self.plan.costs.run => {
+                lead > challenge.least_gain - error
+            }
             _ => lead > (0.8 * error).max(self.bench.least_gain()).max(challenge.least_gain),
         }
     }
@@ -355,7 +362,7 @@ impl Worker<'_> {
             // proof has to decide.
             let is_even = is_even
                 && (leader.key != self.bench.lab().baseline.key
-                    || self.plan.is_noisy(self.bench.noise.deviation()));
+                    || self.plan.is_noisy(self.bench.paired_deviation()));
             // One stalled run must not undo what the screening has made plain.
             let is_far_ahead = careful && screened.total < rival.score.total - FAR_AHEAD;
             let race = match is_even || is_far_ahead {
@@ -386,6 +393,10 @@ impl Worker<'_> {
         Ok(measured(build, score, Some(margin)))
     }
 
+    fn has_duets(&self) -> bool {
+        self.bench.has_duets() && self.plan.race_pairs > 0
+    }
+
     /// Runs are too dear to race, or always give the same figure. Sizes are raced all the same,
     /// because their screening runs nothing and so checks nothing.
     fn screening_is_enough(&self) -> bool {
@@ -405,7 +416,7 @@ impl Worker<'_> {
     ) -> Attempt<Measurement> {
         let (worth, total) = match self.bench.scorer().objective().quantity.is_static() {
             true => (SIZE_WORTH, f64::INFINITY),
-            false => (NOISY_WORTH.min(2.0 * self.bench.noise.deviation()), NOISY_TOTAL),
+            false => (NOISY_WORTH.min(2.0 * self.bench.paired_deviation()), NOISY_TOTAL),
         };
         let loss =
             (lost + worth * (steps as f64).cbrt()).min(total).min(rival.score.total.abs() / 4.0);
@@ -430,7 +441,7 @@ impl Worker<'_> {
 
     /// The margin of a score that has had an ordinary race.
     fn usual_margin(&self) -> f64 {
-        self.bench.noise.deviation()
+        self.bench.paired_deviation()
     }
 
     fn follow_drift(&mut self, rival: &Rival) -> Attempt<()> {

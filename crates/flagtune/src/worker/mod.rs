@@ -2,7 +2,7 @@
 //!
 //! It builds the baseline, reports what it found, and then measures the recipes that it is given. It
 //! proposes none, and keeps no leader. Builds go on in threads of their own; every timed run is made by
-//! the serving thread, so no two overlap.
+//! the serving thread, so only the two of a duet overlap.
 
 mod asides;
 mod collect;
@@ -128,7 +128,7 @@ impl Worker<'_> {
     }
 
     fn measured(&self, id: usize, measurement: Measurement) -> Reply {
-        Reply::Measured { id, measurement, noise: self.bench.noise.deviation() }
+        Reply::Measured { id, measurement, noise: self.bench.paired_deviation() }
     }
 
     fn report(&mut self, id: usize, outcome: Attempt<Reply>) -> Result<()> {

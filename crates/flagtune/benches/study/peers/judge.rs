@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use flagtune_learn::estimate::Estimate;
 use serde::{Deserialize, Serialize};
 
 use super::programs::Program;
-use super::{kept, setting};
+use super::{duets, kept, setting};
 use crate::folder::{Folder, quote, quote_path};
 
 const USUAL_ROUNDS: u64 = 20;
@@ -20,6 +21,20 @@ pub struct Verdict {
     pub margin: f64,
     /// An answer that does not build, or prints something else, counts as no gain.
     pub is_wrong: bool,
+}
+
+impl From<Estimate> for Verdict {
+    fn from(Estimate { centre, margin }: Estimate) -> Self {
+        Self { gain: centre, margin, is_wrong: false }
+    }
+}
+
+/// What one of flagtune's answers gains when it shares a core with another build.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct InDuets {
+    pub over_baseline: Verdict,
+    /// `None` if the script has not been run.
+    pub over_script: Option<Verdict>,
 }
 
 /// Copies all that it takes to judge a build to `home`, and records what it prints there.
@@ -60,10 +75,26 @@ pub fn verdicts(results: &Path, names: &[String]) -> BTreeMap<String, Verdict> {
             let workload = "cd {exe} && sh workload";
             let rounds = setting("rounds").unwrap_or(USUAL_ROUNDS) as usize;
             let gains = Folder::new(&[]).speedups(&quote_path(&baseline), &homes, workload, rounds);
-            verdicts.extend(right.into_iter().zip(gains).map(|(name, gain)| {
-                (name.clone(), Verdict { gain: gain.centre, margin: gain.margin, is_wrong: false })
-            }));
+            verdicts.extend(right.into_iter().cloned().zip(gains.into_iter().map(Verdict::from)));
         }
         verdicts
+    })
+}
+
+/// `ours` and `scripts` name two answers in `results`. One that is wrong counts as the baseline.
+pub fn in_duets(results: &Path, ours: &str, scripts: &str) -> InDuets {
+    kept(&results.join(format!("duets-{ours}.json")), || {
+        let baseline = results.join("baseline");
+        let is_right = |home: &PathBuf| printed(home) == printed(&baseline);
+        let home = |name| Some(results.join(name)).filter(is_right).unwrap_or(baseline.clone());
+        let gain_over = |other: &Path| match home(ours) {
+            ours if ours == other => Verdict::default(),
+            ours => duets::speedup(other, &ours).into(),
+        };
+        let over_baseline = gain_over(&baseline);
+        let over_script = results.join(format!("{scripts}.json")).exists().then(|| {
+            if home(scripts) == baseline { over_baseline } else { gain_over(&home(scripts)) }
+        });
+        InDuets { over_baseline, over_script }
     })
 }

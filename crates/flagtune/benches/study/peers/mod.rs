@@ -2,6 +2,7 @@
 //!
 //! `docs/benchmarks.md` has the method, and the words that the command line takes.
 
+mod duets;
 mod entrants;
 mod inputs;
 mod judge;
@@ -16,7 +17,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use self::entrants::{Answer, ENTRANTS, FLAGTUNE, SCRIPT};
-use self::judge::Verdict;
+use self::judge::{InDuets, Verdict};
 use self::programs::Program;
 use crate::chosen;
 use crate::folder::{Folder, quote_path};
@@ -33,6 +34,8 @@ struct Entry<'a> {
     budget: f64,
     answer: Answer,
     verdict: Verdict,
+    /// Only flagtune's answers have them.
+    in_duets: Option<InDuets>,
 }
 
 pub fn compare() {
@@ -114,8 +117,11 @@ fn study(program: &Program, entrant: &str, seed: u64) {
     let (build_seconds, budget) = (build_seconds(program), budget(program));
     eprintln!("{} by {name}: {budget} s, and a build takes {build_seconds:.1} s", program.name);
     let (answer, built) = entrants::enter(entrant, program, budget, seed);
-    Folder::new(&[])
-        .shell(&format!("cd {} && rm -rf {name} {name}.json verdicts.json", quote_path(&results)));
+    let stale = if [FLAGTUNE, SCRIPT].contains(&entrant) { " duets-*.json" } else { "" };
+    Folder::new(&[]).shell(&format!(
+        "cd {} && rm -rf {name} {name}.json verdicts.json{stale}",
+        quote_path(&results)
+    ));
     if let Some(built) = built {
         judge::keep(program, &built, &results.join(name));
     }
@@ -133,7 +139,17 @@ fn entries(program: &Program) -> Vec<Entry<'_>> {
         for (answer, name) in answers {
             let (build_seconds, budget) = (build_seconds(program), budget(program));
             let verdict = Verdict::default();
-            entries.push(Entry { program, entrant, build_seconds, budget, answer, verdict });
+            let in_duets = (entrant == FLAGTUNE)
+                .then(|| judge::in_duets(&results, &name, &name.replace(FLAGTUNE, SCRIPT)));
+            entries.push(Entry {
+                program,
+                entrant,
+                build_seconds,
+                budget,
+                answer,
+                verdict,
+                in_duets,
+            });
             names.push(name);
         }
     }

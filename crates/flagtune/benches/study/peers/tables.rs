@@ -7,25 +7,26 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Entry;
-use super::entrants::{ENTRANTS, FLAGTUNE, SCRIPT};
+use super::entrants::{ENTRANTS, FLAGTUNE};
+use super::judge::{InDuets, Verdict};
 
 /// flagtune should be no further behind the script on any program.
 const MOST_BEHIND: f64 = 0.03;
 
 pub fn print(entries: &[Entry]) {
     let all = Vec::from_iter(entries);
-    println!("| program | {} | flagtune against the script |", ENTRANTS.join(" | "));
-    println!("|{}", " --- |".repeat(ENTRANTS.len() + 2));
+    println!("| program | {} |", ENTRANTS.join(" | "));
+    println!("|{}", " --- |".repeat(ENTRANTS.len() + 1));
     for split in ["design", "held out"] {
         let group = Vec::from_iter(entries.iter().filter(|it| it.program.split() == split));
         for own in group.chunk_by(|a, b| a.program.name == b.program.name) {
-            row(&own[0].program.name, own, |it| show(gain(it)), &against_script(own));
+            row(&own[0].program.name, own, |it| show(gain(it)));
         }
-        row(&format!("**{split}**"), &group, mean_gain, "");
+        row(&format!("**{split}**"), &group, mean_gain);
     }
-    row("**all**", &all, mean_gain, "");
+    row("**all**", &all, mean_gain);
     let count = |title, is_counted: fn(&Entry) -> bool| {
-        row(title, &all, |own| own.iter().filter(|it| is_counted(it)).count().to_string(), "");
+        row(title, &all, |own| own.iter().filter(|it| is_counted(it)).count().to_string());
     };
     count("studies", |_| true);
     count("that failed", |it| it.answer.summary.is_null());
@@ -34,7 +35,8 @@ pub fn print(entries: &[Entry]) {
         let shares = own.iter().map(|it| it.answer.seconds / it.budget);
         format!("{:.0}%", 100.0 * shares.fold(0.0, f64::max))
     };
-    row("most of a budget used", &all, longest, "");
+    row("most of a budget used", &all, longest);
+    print_duets(&by(&all, FLAGTUNE));
     print_answers(&by(&all, FLAGTUNE));
 }
 
@@ -43,10 +45,10 @@ fn by<'a>(entries: &[&'a Entry], entrant: &str) -> Vec<&'a Entry<'a>> {
 }
 
 /// A cell for each entrant that has some of the entries.
-fn row(title: &str, entries: &[&Entry], cell: impl Fn(&[&Entry]) -> String, last: &str) {
+fn row(title: &str, entries: &[&Entry], cell: impl Fn(&[&Entry]) -> String) {
     let cells = ENTRANTS.map(|entrant| by(entries, entrant));
     let cells = cells.map(|own| if own.is_empty() { String::new() } else { cell(&own) });
-    println!("| {title} | {} | {last} |", cells.join(" | "));
+    println!("| {title} | {} |", cells.join(" | "));
 }
 
 /// The mean over one program's seeds. They share the baseline's runs, so the margin does not shrink.
@@ -67,15 +69,18 @@ fn mean_gain(entries: &[&Entry]) -> String {
     format!("{:.3}x, of {}", mean(&gains).exp(), gains.len())
 }
 
-fn against_script(entries: &[&Entry]) -> String {
-    let [ours, theirs] = [FLAGTUNE, SCRIPT].map(|entrant| by(entries, entrant));
-    if ours.is_empty() || theirs.is_empty() {
-        return String::new();
+/// flagtune's answers against the script's, and how far duets agree with runs in turn.
+fn print_duets(entries: &[&Entry]) {
+    println!("\n| program | flagtune, in turn | in duets | against the script, in duets |");
+    println!("|{}", " --- |".repeat(4));
+    let cell = |it: Verdict| show(Estimate { centre: it.gain, margin: it.margin });
+    let against_script =
+        |it: Verdict| cell(it) + if it.gain.exp() < 1.0 - MOST_BEHIND { " **behind**" } else { "" };
+    for Entry { program, verdict, in_duets, .. } in entries {
+        let Some(InDuets { over_baseline, over_script }) = *in_duets else { continue };
+        let last = over_script.map(against_script).unwrap_or_default();
+        println!("| {} | {} | {} | {last} |", program.name, cell(*verdict), cell(over_baseline));
     }
-    let (ours, theirs) = (gain(&ours), gain(&theirs));
-    let centre = ours.centre - theirs.centre;
-    let flag = if centre.exp() < 1.0 - MOST_BEHIND { " **behind**" } else { "" };
-    show(Estimate { centre, margin: ours.margin.hypot(theirs.margin) }) + flag
 }
 
 /// The length of flagtune's answers, and how soon it found them.

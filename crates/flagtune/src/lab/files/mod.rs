@@ -67,6 +67,11 @@ impl RunFiles {
         })
     }
 
+    /// Whether runs are known to write nowhere but in their copy, so that two could not collide.
+    pub fn stay_private(&self) -> bool {
+        self.knows_scratch_folders && !self.real.are_written
+    }
+
     /// Undoes the last run. The `images` are put in place by others, and are left alone.
     pub fn undo(&mut self, images: &[PathBuf]) -> io::Result<()> {
         self.real.undo()?;

@@ -71,13 +71,15 @@ pub(super) struct RealFiles {
     to_undo: Roles,
     /// The files that cannot be compared: the updated ones, and those that could not be written.
     pub uncompared: BTreeSet<PathBuf>,
+    /// Whether a run has been seen to write one, if only for a moment.
+    pub are_written: bool,
 }
 
 impl RealFiles {
     pub fn new(backups: PathBuf) -> Self {
         let outset = (SystemTime::now(), BTreeMap::new());
         let (habits, to_undo, uncompared) = Default::default();
-        Self { backups, habits, outset, to_undo, uncompared }
+        Self { backups, habits, outset, to_undo, uncompared, are_written: false }
     }
 
     pub fn backups(&self) -> PathBuf {
@@ -102,6 +104,7 @@ impl RealFiles {
     ) -> Vec<(PathBuf, Change)> {
         let mut habit = self.habits.remove(&workload).unwrap_or_default();
         if let Some(journal) = journal {
+            self.are_written |= !journal.notes().real.is_empty();
             let roles = self.take_in(journal, &habit.roles);
             let is_repeated = roles == habit.roles && !roles.keys().any(|it| may_be_dated(it));
             // A run that fails early has no files, which says nothing of the others.

@@ -1,0 +1,69 @@
+//! The scores of two candidates, a pair of runs at a time.
+
+use flagtune_learn::estimate::{Estimate, mean, median};
+use flagtune_measure::Hold;
+
+use super::pair::Pairing;
+use super::{Attempt, Bench, Candidate, Pass};
+use crate::objective::Score;
+
+pub(super) struct Series<'a> {
+    pair: [&'a Candidate; 2],
+    pub pairing: Pairing,
+    pub scores: [Vec<Score>; 2],
+    /// A build disturbs both runs of a duet alike, and so is held only for runs in turn.
+    _quiet: Option<Hold>,
+}
+
+impl<'a> Series<'a> {
+    pub fn new(bench: &mut Bench, pair: [&'a Candidate; 2]) -> Attempt<Self> {
+        let pairing = bench.pairing(&pair, Pass::default())?;
+        let _quiet = (pairing == Pairing::InTurn).then(|| bench.lab().supervisor.hold());
+        Ok(Self { pair, pairing, scores: Default::default(), _quiet })
+    }
+
+    pub fn pairs(&self) -> usize {
+        self.scores[0].len()
+    }
+
+    pub fn run_pair(&mut self, bench: &mut Bench) -> Attempt<()> {
+        let samples = bench.sample_pair(self.pair, Pass::default(), self.pairing)?;
+        for (scores, sample) in self.scores.iter_mut().zip(&samples) {
+            scores.push(bench.scorer().score(sample));
+        }
+        Ok(())
+    }
+
+    /// The first candidate's score less the second's, give or take two standard errors.
+    pub fn difference(&self, bench: &Bench) -> Estimate {
+        let centre = match self.pairing {
+            Pairing::InTurn => usual(&self.totals(0)) - usual(&self.totals(1)),
+            Pairing::Duet => median(&self.differences()),
+        };
+        let error = bench.deviation_in(self.pairing) * (2.0 / self.pairs() as f64).sqrt();
+        Estimate { centre, margin: 2.0 * error }
+    }
+
+    /// Tells the bench how much these runs have varied.
+    pub fn teach(&self, bench: &mut Bench) {
+        bench.noise.learn(&self.totals(0));
+        if let (Pairing::Duet, Some(duets)) = (self.pairing, &mut bench.duets) {
+            duets.noise.learn_from_pairs(&self.differences());
+        }
+    }
+
+    fn totals(&self, side: usize) -> Vec<f64> {
+        self.scores[side].iter().map(|score| score.total).collect()
+    }
+
+    fn differences(&self) -> Vec<f64> {
+        self.scores[0].iter().zip(&self.scores[1]).map(|(a, b)| a.total - b.total).collect()
+    }
+}
+
+/// The mean of the better half, since a busy machine only ever makes a run worse.
+pub(super) fn usual(scores: &[f64]) -> f64 {
+    let mut scores = scores.to_vec();
+    scores.sort_by(f64::total_cmp);
+    mean(&scores[..scores.len().div_ceil(2)])
+}
