@@ -188,7 +188,8 @@ impl Workspace {
 
     /// How many bytes its private files hold.
     pub fn size(&self) -> u64 {
-        self.private_files().filter_map(|file| Some(file.metadata().ok()?.len())).sum()
+        let entries = walkdir::WalkDir::new(&self.mirror).into_iter().flatten();
+        entries.filter_map(|entry| Some(entry.metadata().ok()?.len())).sum()
     }
 
     /// Where this process finds the copy's files.

@@ -51,7 +51,6 @@ pub(crate) struct Bench {
     pub noise: Noise,
     /// `None` if the study can have none, or they have stopped working.
     pub(super) duets: Option<Duets>,
-    pub(super) pairs_run: usize,
     /// Set while a changed output is only noted: whether there has been one.
     leniency: Option<bool>,
     lab: Arc<Lab>,
@@ -79,7 +78,6 @@ impl Bench {
         Self {
             noise,
             duets,
-            pairs_run: 0,
             leniency: None,
             has_had_features: false,
             forgiven: HashSet::new(),

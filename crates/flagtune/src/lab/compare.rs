@@ -147,55 +147,74 @@ impl Bench {
     ) -> Attempt<Vec<Comparison>> {
         let _quiet = self.lab().supervisor.hold();
         let pass = Pass { workloads, fresh: true, ..Pass::default() };
-        let shared_core = self.are_duets_surer(reference, candidates, pass, rounds)?;
+        let runs = self.scorer().baseline().runs.iter().filter_map(|it| it.1.get(Quantity::Time));
+        let count = rounds.likely((candidates.len() + 1) as f64 * runs.sum::<f64>());
+        let in_duets =
+            candidates.iter().map(|it| self.are_duets_surer([reference, it], pass, count));
+        let in_duets = in_duets.collect::<Attempt<Vec<bool>>>()?;
+        // Those that are run in turn share the reference's runs alone.
+        let alone = in_duets.contains(&false).then_some(reference);
+        let all = Vec::from_iter(candidates.iter().copied().chain(alone));
+        // A virtual machine can be slow to hand out its first huge pages after a pause.
+        if let Some(launched) =
+            all.iter().chain([&reference]).find(|it| it.variant.launcher.is_some())
+        {
+            self.sample(launched, pass)?;
+        }
+
         let mut random = self.split_random();
-        let samples: Vec<(Vec<Sample>, Vec<Sample>)> = if shared_core {
-            let duets = interleave(candidates.len(), rounds, &mut random, |index| {
-                self.sample_pair([reference, candidates[index]], pass, Pairing::Duet)
-            })?;
-            duets.into_iter().map(|own| own.into_iter().map(<(_, _)>::from).unzip()).collect()
-        } else {
-            let all = [candidates, &[reference]].concat();
-            let mut runs =
-                interleave(all.len(), rounds, &mut random, |index| self.sample(all[index], pass))?;
-            let of_reference = runs.pop().expect("the reference is the last");
-            runs.into_iter().map(|own| (of_reference.clone(), own)).collect()
-        };
-        let compared = candidates.iter().zip(samples).map(|(it, (reference, candidate))| {
-            Comparison { reference, candidate, key: it.key, shared_core }
+        let runs = interleave(all.len(), rounds, &mut random, |index| match in_duets.get(index) {
+            Some(true) => match self.sample_duet([reference, all[index]], pass)? {
+                Some([partner, own]) => Ok((Some(partner), own)),
+                None => Err(None),
+            },
+            _ => Ok((None, self.sample(all[index], pass)?)),
         });
+        let runs = match runs {
+            Ok(runs) => runs,
+            Err(Some(stop)) => return Err(stop),
+            // Duets have stopped working, so those before may not be sound either.
+            Err(None) => return self.compare_all(reference, candidates, workloads, rounds),
+        };
+        let compared =
+            candidates.iter().zip(&runs).zip(in_duets).map(|((it, own), shared_core)| {
+                let reference = own.iter().zip(&runs[runs.len() - 1]);
+                let reference =
+                    reference.map(|((partner, _), (_, alone))| partner.as_ref().unwrap_or(alone));
+                let candidate = own.iter().map(|(_, sample)| sample.clone()).collect();
+                Comparison {
+                    reference: reference.cloned().collect(),
+                    candidate,
+                    key: it.key,
+                    shared_core,
+                }
+            });
         Ok(compared.collect())
     }
 
-    /// Whether duets would give the smallest of the gains a narrower interval than runs in turn would.
-    /// No run that decides this is part of the comparison.
+    /// Whether this many duets would give the gain a narrower interval than runs in turn would. No run
+    /// that decides this is part of the comparison.
     fn are_duets_surer(
         &mut self,
-        reference: &Candidate,
-        candidates: &[&Candidate],
+        pair: [&Candidate; 2],
         pass: Pass,
-        rounds: Rounds,
+        count: usize,
     ) -> Attempt<bool> {
-        let all = [candidates, &[reference]].concat();
         let (in_turn, in_duets) = (self.noise.deviation(), self.paired_deviation());
-        if in_turn < WORTH_A_DUET * in_duets || self.pairing(&all, pass)? == Pairing::InTurn {
+        if in_turn < WORTH_A_DUET * in_duets || self.pairing(&pair, pass)? == Pairing::InTurn {
             return Ok(false);
         }
-        let times = self.scorer().baseline().runs.iter().filter_map(|it| it.1.get(Quantity::Time));
-        let count = rounds.likely(all.len() as f64 * times.sum::<f64>());
         let margin = |deviation: f64| 2.0 * deviation * (2.0 / count as f64).sqrt();
-        Ok(candidates.iter().any(|candidate| {
-            let bias = BIAS_OF_DUETS * self.rough_gain(reference, candidate);
-            margin(in_duets).hypot(bias) < margin(in_turn)
-        }))
+        Ok(margin(in_duets).hypot(BIAS_OF_DUETS * self.rough_gain(pair)) < margin(in_turn))
     }
 
-    /// Builds each labelled variant and compares it with `reference`. Unfit ones are left out.
+    /// Builds each labelled variant and compares it with `reference`. Unfit ones are left out. The
+    /// `rounds` are asked for once all are built, so that the builds take none of their time.
     pub fn compare_variants<L>(
         &mut self,
         reference: &Candidate,
         variants: impl IntoIterator<Item = (L, Variant)>,
-        rounds: Rounds,
+        rounds: impl Fn() -> Rounds,
     ) -> Attempt<Vec<(L, Comparison)>> {
         self.compare_or_reject(reference, variants, rounds, |_, _, _| {})
     }
@@ -205,7 +224,7 @@ impl Bench {
         &mut self,
         reference: &Candidate,
         variants: impl IntoIterator<Item = (L, Variant)>,
-        rounds: Rounds,
+        rounds: impl Fn() -> Rounds,
         mut reject: impl FnMut(L, &Rejection, Option<CodeHash>),
     ) -> Attempt<Vec<(L, Comparison)>> {
         let (labels, variants): (Vec<L>, Vec<Variant>) = variants.into_iter().unzip();
@@ -222,7 +241,8 @@ impl Bench {
             let mut keys = HashSet::from([reference.key]);
             distinct.retain(|candidate| keys.insert(candidate.key));
             distinct.extend(distinct.is_empty().then_some(reference));
-            let compared = match self.compare_all(reference, &distinct, Workloads::Tuning, rounds) {
+            let compared = match self.compare_all(reference, &distinct, Workloads::Tuning, rounds())
+            {
                 Err(Stop::Rejected(rejection, Some(key))) if key != reference.key => {
                     for (label, _) in fit.extract_if(.., |(_, it)| it.key == key) {
                         reject(label, &rejection, Some(key));

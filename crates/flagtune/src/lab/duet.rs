@@ -57,8 +57,12 @@ impl Solos {
 
     /// Whether the processor time stands for the wall time, and is long enough to share.
     pub fn suit_a_duet(self) -> bool {
-        (1.0 - MOST_WAITING..=MOST_CORES).contains(&self.most_cores)
-            && self.least_cpu >= SHORTEST_RUN
+        self.most_cores >= 1.0 - MOST_WAITING && !self.rule_out_a_duet()
+    }
+
+    /// Whether no further run could show that it suits one.
+    pub fn rule_out_a_duet(self) -> bool {
+        self.most_cores > MOST_CORES || self.least_cpu < SHORTEST_RUN
     }
 }
 
@@ -70,6 +74,7 @@ pub(super) struct Duets {
     pub solos: HashMap<(CodeHash, usize), Solos>,
     /// It is made when the first duet is due.
     pub second_copy: Option<Arc<SecondCopy>>,
+    turn: usize,
 }
 
 impl Duets {
@@ -84,7 +89,9 @@ impl Duets {
             .all(|usual| usual.peak.is_some_and(|peak| peak < total_memory() / 4));
         // Only a mount gives the second copy the same paths as the first.
         let are_apart = lab.workspace.is_mounted() && lab.files().stay_private();
-        let is_possible = lab.program.is_some()
+        // A parameter can change what a program waits for, and which files it writes.
+        let only_builds_vary = lab.program.is_some() && lab.config.parameters.is_empty();
+        let is_possible = only_builds_vary
             && only_time_varies
             && two_fit
             && are_apart
@@ -96,7 +103,14 @@ impl Duets {
             noise: Noise::guess(USUAL_NOISE),
             solos: keys.zip(baseline).collect(),
             second_copy: None,
+            turn: 0,
         })
+    }
+
+    /// 1 and 0 by turns.
+    pub fn next_turn(&mut self) -> usize {
+        self.turn = 1 - self.turn;
+        self.turn
     }
 }
 
@@ -114,8 +128,8 @@ impl SecondCopy {
 }
 
 impl Lab {
-    /// `None` if there is nothing to build, or no room.
-    pub(super) fn second_copy(&self) -> Result<Option<SecondCopy>> {
+    /// `None` if the project is too large, or the disk too full.
+    pub(super) fn make_second_copy(&self) -> Result<Option<SecondCopy>> {
         let _unchanging = self.site().reset_for(&self.baseline)?;
         let first = self.site().installer.filter(|_| self.workspace.size() <= LARGEST_COPY);
         let Some(installer) = first.and_then(|it| it.duplicate().ok()) else { return Ok(None) };

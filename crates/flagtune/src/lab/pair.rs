@@ -1,20 +1,20 @@
-//! Sampling two candidates under the same conditions: in a [duet](super::duet) where that is sound, or
-//! else one after the other.
+//! Deciding whether two candidates can be run in a [duet](super::duet), and sampling them so.
 
 use std::sync::Arc;
 
 use flagtune_learn::estimate::mean;
 
-use super::duet::{SecondCopy, Solos};
+use super::duet::{Duets, SecondCopy, Solos};
 use super::files::Scrutiny;
 use super::{Attempt, Bench, Candidate, Pass, Stop, Workloads};
 use crate::objective::{Quantity, Reading, Sample};
 
-/// A run alone may stall, and so look as if the program waited. It then gets another.
-const MOST_AUDITIONS: usize = 2;
+/// A run may stall, or meet the machine at another pace, so one that speaks against duets is repeated.
+const ATTEMPTS: usize = 2;
 
-/// A program that works until the clock tells it to stop gets half of its usual time in a duet.
-const LEAST_SHARE_OF_USUAL_TIME: f64 = 0.7;
+/// Work that goes on until the clock says so takes half of its processor time in a duet. Much of that
+/// would make every gain look larger.
+const LEAST_SHARE_OF_USUAL_TIME: f64 = 0.9;
 
 /// How two candidates are run.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,8 +49,8 @@ impl Bench {
         }
         if self.second_copy().is_none() {
             let _quiet = self.lab().supervisor.hold();
-            match self.lab().second_copy()?.map(Arc::new) {
-                Some(copy) if self.rehearse(&copy, Scrutiny::Exploring)? => {
+            match self.lab().make_second_copy()?.map(Arc::new) {
+                Some(copy) if self.does_the_same_work(&copy)? => {
                     self.duets.iter_mut().for_each(|it| it.second_copy = Some(copy.clone()));
                 }
                 _ => self.duets = None,
@@ -59,36 +59,39 @@ impl Bench {
         Ok(if self.has_duets() { Pairing::Duet } else { Pairing::InTurn })
     }
 
-    /// The logarithm of the candidate's speedup, as far as the runs alone have shown it.
-    pub(super) fn rough_gain(&self, reference: &Candidate, candidate: &Candidate) -> f64 {
+    /// The logarithm of the speedup from one to the other, as far as their runs alone have shown it.
+    pub(super) fn rough_gain(&self, pair: [&Candidate; 2]) -> f64 {
         let gain = |workload| {
-            let [before, after] =
-                [reference, candidate].map(|it| self.solos(it, workload).least_cpu);
+            let [before, after] = pair.map(|it| self.solos(it, workload).least_cpu);
             before.div_duration_f64(after).ln()
         };
         mean(&Vec::from_iter(self.lab().config.tuning_workloads().map(gain)))
     }
 
-    /// One sample of each. They change places from one pair to the next, so that none is favoured.
-    pub(super) fn sample_pair(
+    /// One sample of each; `None`, and no more duets, if it is the duet that fails and not a candidate.
+    pub(super) fn sample_duet(
         &mut self,
         mut pair: [&Candidate; 2],
         pass: Pass,
-        pairing: Pairing,
-    ) -> Attempt<[Sample; 2]> {
-        self.pairs_run += 1;
-        let turn = self.pairs_run % 2;
+    ) -> Attempt<Option<[Sample; 2]>> {
+        let Some(copy) = self.second_copy() else { return Ok(None) };
+        // They change copies from one duet to the next, so that neither is favoured.
+        let turn = self.duets.as_mut().map_or(0, Duets::next_turn);
         pair.rotate_left(turn);
-        let in_duet = match self.second_copy().filter(|_| pairing == Pairing::Duet) {
-            Some(copy) => self.duet_fairly(&copy, pair, pass)?,
-            None => None,
-        };
-        let mut samples = match in_duet {
-            Some(samples) => samples,
-            None => [self.sample(pair[0], pass)?, self.sample(pair[1], pass)?],
-        };
-        samples.rotate_left(turn);
-        Ok(samples)
+        match self.run_duet(&copy, pair, pass, Scrutiny::Usual) {
+            Err(stop @ Stop::Rejected(_, key)) => {
+                let is_candidate = key != Some(self.lab().baseline.key);
+                if is_candidate && self.rehearse(&copy, Scrutiny::Usual)?.is_some() {
+                    return Err(stop);
+                }
+                self.duets = None;
+                Ok(None)
+            }
+            samples => samples.map(|mut samples| {
+                samples.rotate_left(turn);
+                Some(samples)
+            }),
+        }
     }
 
     fn second_copy(&self) -> Option<Arc<SecondCopy>> {
@@ -108,48 +111,48 @@ impl Bench {
                     && (!pass.fresh || bench.scrutinised.contains(&(candidate.key, workload)))
             })
         };
-        for _ in 0..MOST_AUDITIONS {
-            if !suits(self) {
+        for _ in 0..ATTEMPTS {
+            if self.has_duets() && !suits(self) {
                 self.sample(candidate, pass)?;
+            }
+            // One that is too quick is about to lead, and then every later race has it.
+            let rules_out = |workload| self.solos(candidate, workload).rule_out_a_duet();
+            if self.workloads_of(pass).into_iter().any(rules_out) {
+                self.duets = None;
             }
         }
         Ok(suits(self))
     }
 
-    /// `None`, and no more duets, if it is the duet that fails and not a candidate.
-    fn duet_fairly(
-        &mut self,
-        copy: &SecondCopy,
-        pair: [&Candidate; 2],
-        pass: Pass,
-    ) -> Attempt<Option<[Sample; 2]>> {
-        match self.duet(copy, pair, pass, Scrutiny::Usual) {
-            Err(stop @ Stop::Rejected(_, key)) => {
-                if key != Some(self.lab().baseline.key) && self.rehearse(copy, Scrutiny::Usual)? {
-                    return Err(stop);
-                }
-                self.duets = None;
-                Ok(None)
+    /// Whether the baseline does beside itself what it does alone. This also shows where it writes in
+    /// the second copy.
+    fn does_the_same_work(&mut self, copy: &SecondCopy) -> Attempt<bool> {
+        let baseline = self.lab().baseline.clone();
+        for _ in 0..ATTEMPTS {
+            let Some(samples) = self.rehearse(copy, Scrutiny::Exploring)? else { break };
+            let is_whole = |(workload, reading): &(usize, Reading)| {
+                let usual = self.solos(&baseline, *workload).least_cpu.as_secs_f64();
+                reading.get(Quantity::Time) >= Some(LEAST_SHARE_OF_USUAL_TIME * usual)
+            };
+            if samples.iter().flat_map(|sample| &sample.runs).all(is_whole) {
+                return Ok(true);
             }
+            self.sample(&baseline, Pass { workloads: Workloads::All, ..Pass::default() })?;
+        }
+        Ok(false)
+    }
+
+    /// A duet of the baseline with itself; `None` if that fails.
+    fn rehearse(&mut self, copy: &SecondCopy, scrutiny: Scrutiny) -> Attempt<Option<[Sample; 2]>> {
+        let baseline = self.lab().baseline.clone();
+        let pass = Pass { workloads: Workloads::All, ..Pass::default() };
+        match self.run_duet(copy, [&baseline; 2], pass, scrutiny) {
+            Err(Stop::Rejected(..)) => Ok(None),
             samples => samples.map(Some),
         }
     }
 
-    /// Whether the baseline does beside itself what it does alone.
-    fn rehearse(&mut self, copy: &SecondCopy, scrutiny: Scrutiny) -> Attempt<bool> {
-        let baseline = self.lab().baseline.clone();
-        let pass = Pass { workloads: Workloads::All, ..Pass::default() };
-        let samples = match self.duet(copy, [&baseline; 2], pass, scrutiny) {
-            Err(Stop::Rejected(..)) => return Ok(false),
-            samples => samples?,
-        };
-        Ok(samples.iter().flat_map(|sample| &sample.runs).all(|(workload, reading)| {
-            let usual = self.solos(&baseline, *workload).least_cpu.as_secs_f64();
-            reading.get(Quantity::Time) >= Some(LEAST_SHARE_OF_USUAL_TIME * usual)
-        }))
-    }
-
-    fn duet(
+    fn run_duet(
         &mut self,
         copy: &SecondCopy,
         pair: [&Candidate; 2],

@@ -5,7 +5,7 @@ use flagtune_measure::Hold;
 
 use super::pair::Pairing;
 use super::{Attempt, Bench, Candidate, Pass};
-use crate::objective::Score;
+use crate::objective::{Sample, Score};
 
 pub(super) struct Series<'a> {
     pair: [&'a Candidate; 2],
@@ -26,8 +26,16 @@ impl<'a> Series<'a> {
         self.scores[0].len()
     }
 
+    /// If duets stop working, the series starts again without them.
     pub fn run_pair(&mut self, bench: &mut Bench) -> Attempt<()> {
-        let samples = bench.sample_pair(self.pair, Pass::default(), self.pairing)?;
+        let samples = match self.pairing {
+            Pairing::Duet => bench.sample_duet(self.pair, Pass::default())?,
+            Pairing::InTurn => Some(self.sample_in_turn(bench)?),
+        };
+        let Some(samples) = samples else {
+            *self = Self::new(bench, self.pair)?;
+            return self.run_pair(bench);
+        };
         for (scores, sample) in self.scores.iter_mut().zip(&samples) {
             scores.push(bench.scorer().score(sample));
         }
@@ -46,10 +54,20 @@ impl<'a> Series<'a> {
 
     /// Tells the bench how much these runs have varied.
     pub fn teach(&self, bench: &mut Bench) {
+        // One side of the duets shows the machine's changes of pace, much as runs alone would.
         bench.noise.learn(&self.totals(0));
         if let (Pairing::Duet, Some(duets)) = (self.pairing, &mut bench.duets) {
             duets.noise.learn_from_pairs(&self.differences());
         }
+    }
+
+    /// Each goes first in every other pair.
+    fn sample_in_turn(&self, bench: &mut Bench) -> Attempt<[Sample; 2]> {
+        let (mut samples, first) = (<[Sample; 2]>::default(), self.pairs() % 2);
+        for side in [first, 1 - first] {
+            samples[side] = bench.sample(self.pair[side], Pass::default())?;
+        }
+        Ok(samples)
     }
 
     fn totals(&self, side: usize) -> Vec<f64> {

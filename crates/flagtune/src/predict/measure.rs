@@ -102,7 +102,7 @@ fn fastest(bench: &mut Bench, variants: &[Variant]) -> Result<usize> {
     // Built first, so that building does not use up the time for runs.
     let _cached = bench.lab().build_all(variants.iter().cloned());
     let labelled = variants.iter().cloned().enumerate();
-    let compared = bench.compare_variants(&baseline, labelled, rounds(FEWEST_ROUNDS));
+    let compared = bench.compare_variants(&baseline, labelled, || rounds(FEWEST_ROUNDS));
     let gains = blame(compared, "the baseline fails")?.into_iter();
     let gains = gains.map(|(index, comparison)| (index, comparison.gain(bench.scorer()).centre));
     Ok(gains.max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(index, _)| index))

@@ -153,7 +153,7 @@ impl Study {
         let bench = &mut revisit.bench;
         let answer = blame(bench.lab().build(variant), "the answer no longer builds")?;
         let most = if bench.noise.is_none() { FEWEST_ROUNDS } else { MOST_ROUNDS };
-        let rounds = Rounds::between(FEWEST_ROUNDS, most, Some(Instant::now() + MEASURING_TIME));
+        let rounds = || Rounds::between(FEWEST_ROUNDS, most, Some(Instant::now() + MEASURING_TIME));
         let compared =
             blame(bench.compare_variants(&answer, ablations, rounds), "the answer fails")?;
         let effects = compared

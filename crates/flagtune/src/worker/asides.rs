@@ -133,10 +133,17 @@ impl Worker<'_> {
         mut reject: impl FnMut(L, Cause),
     ) -> Attempt<Vec<(L, Comparison)>> {
         let (baseline, rounds) = (self.bench.lab().baseline.clone(), self.aside_rounds());
-        self.bench.compare_or_reject(&baseline, variants, rounds, |label, rejection, key| {
-            self.memory.known.extend(key.map(|key| (key, Standing::Rejected(rejection.clone()))));
-            reject(label, rejection.cause);
-        })
+        self.bench.compare_or_reject(
+            &baseline,
+            variants,
+            || rounds,
+            |label, rejection, key| {
+                self.memory
+                    .known
+                    .extend(key.map(|key| (key, Standing::Rejected(rejection.clone()))));
+                reject(label, rejection.cause);
+            },
+        )
     }
 
     /// Pushes each probe as it is measured, so that running out of time keeps the earlier ones.

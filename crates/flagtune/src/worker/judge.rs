@@ -293,7 +293,7 @@ impl Worker<'_> {
             || scores.len() == 1
                 && self.plan.race_pairs > 1
                 && !job.careful
-                && !self.has_duets()
+                && !self.races_in_duets()
                 && is_close(self, scores[0])
         {
             let pass = Pass { cut, features: job.features, ..Pass::default() };
@@ -317,7 +317,7 @@ impl Worker<'_> {
     fn may_have_stalled(&self, measurement: &Measurement, rival: &Rival) -> bool {
         let noise = self.bench.noise;
         let is_behind = |it: Score| it.total > rival.score.total + 2.0 * noise.deviation();
-        let is_doubted = |score| !noise.is_none() && !self.has_duets() && is_behind(score);
+        let is_doubted = |score| !noise.is_none() && !self.races_in_duets() && is_behind(score);
         measurement.standing.score().is_none_or(is_doubted)
     }
 
@@ -337,10 +337,12 @@ impl Worker<'_> {
         match self.plan.race_pairs {
             0 => lead > (2.0 * error).max(self.bench.least_gain()).max(challenge.least_gain),
             // It will not come again, and a run beside a build says little, so the race decides.
-            _ if challenge.careful && self.has_duets() => true,
+            _ if challenge.careful && self.races_in_duets() => true,
             _ if challenge.careful && error > 0.0 => lead > challenge.least_gain - 2.0 * error,
             // A duet costs less than the next build, and stops no other.
-            _ if self.has_duets() && self.plan.costs.trial_build > 2.0 * self.plan.costs.run => {
+            _ if self.races_in_duets()
+                && self.plan.costs.trial_build > 2.0 * self.plan.costs.run =>
+            {
                 lead > challenge.least_gain - error
             }
             _ => lead > (0.8 * error).max(self.bench.least_gain()).max(challenge.least_gain),
@@ -393,7 +395,7 @@ impl Worker<'_> {
         Ok(measured(build, score, Some(margin)))
     }
 
-    fn has_duets(&self) -> bool {
+    fn races_in_duets(&self) -> bool {
         self.bench.has_duets() && self.plan.race_pairs > 0
     }
 
