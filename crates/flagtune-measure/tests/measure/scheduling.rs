@@ -83,6 +83,23 @@ fn time_spent_queued_or_stopped_counts_towards_neither_wall_time_nor_the_limit()
 }
 
 #[test]
+fn measured_runs_on_one_core_are_kept_there_and_take_one_slot() {
+    let (folder, supervisor) = (folder(&[]), supervisor(2));
+    let core = rustix::thread::sched_getcpu();
+    let script = "echo >>started; until [ -e built ]; do sleep 0.01; done
+        grep Cpus_allowed_list /proc/self/status";
+    let pinned = Process { core: Some(core), ..measured(shell_in(&folder, script)) };
+    let build = "touch started; until [ $(wc -l <started) = 2 ]; do sleep 0.01; done; : >built";
+    thread::scope(|scope| {
+        scope.spawn(|| supervisor.run(&shell_in(&folder, build)));
+        eventually(|| folder.path().join("started").exists());
+        for run in [(); 2].map(|()| scope.spawn(|| supervisor.run(&pinned).unwrap())) {
+            assert_eq!(run.join().unwrap().message(), format!("Cpus_allowed_list:\t{core}"));
+        }
+    });
+}
+
+#[test]
 fn the_time_limit_still_applies_after_a_hold() {
     let (folder, supervisor) = (folder(&[]), supervisor(1));
     let process = shell_in(&folder, ": >started; sleep 60").limits(within(300));

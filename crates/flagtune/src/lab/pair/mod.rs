@@ -1,5 +1,8 @@
 //! Deciding whether two candidates can be run in a [duet](super::duet), and sampling them so.
 
+#[cfg(test)]
+mod tests;
+
 use std::sync::Arc;
 
 use flagtune_learn::estimate::mean;
@@ -9,8 +12,8 @@ use super::files::Scrutiny;
 use super::{Attempt, Bench, Candidate, Pass, Stop, Workloads};
 use crate::objective::{Quantity, Reading, Sample};
 
-/// A run may stall, or meet the machine at another pace, so one that speaks against duets is repeated.
-const ATTEMPTS: usize = 2;
+/// A run alone may stall, and so look as if the program waited. It then gets another.
+const MOST_AUDITIONS: usize = 2;
 
 /// Work that goes on until the clock says so takes half of its processor time in a duet. Much of that
 /// would make every gain look larger.
@@ -111,7 +114,7 @@ impl Bench {
                     && (!pass.fresh || bench.scrutinised.contains(&(candidate.key, workload)))
             })
         };
-        for _ in 0..ATTEMPTS {
+        for _ in 0..MOST_AUDITIONS {
             if self.has_duets() && !suits(self) {
                 self.sample(candidate, pass)?;
             }
@@ -124,22 +127,25 @@ impl Bench {
         Ok(suits(self))
     }
 
-    /// Whether the baseline does beside itself what it does alone. This also shows where it writes in
-    /// the second copy.
+    /// Whether the baseline does beside itself what it does alone.
     fn does_the_same_work(&mut self, copy: &SecondCopy) -> Attempt<bool> {
-        let baseline = self.lab().baseline.clone();
-        for _ in 0..ATTEMPTS {
-            let Some(samples) = self.rehearse(copy, Scrutiny::Exploring)? else { break };
-            let is_whole = |(workload, reading): &(usize, Reading)| {
-                let usual = self.solos(&baseline, *workload).least_cpu.as_secs_f64();
-                reading.get(Quantity::Time) >= Some(LEAST_SHARE_OF_USUAL_TIME * usual)
-            };
-            if samples.iter().flat_map(|sample| &sample.runs).all(is_whole) {
-                return Ok(true);
-            }
-            self.sample(&baseline, Pass { workloads: Workloads::All, ..Pass::default() })?;
+        if self.is_rehearsal_whole(copy)? {
+            return Ok(true);
         }
-        Ok(false)
+        // The machine may have sped up since the baseline last ran alone.
+        let baseline = self.lab().baseline.clone();
+        self.sample(&baseline, Pass { workloads: Workloads::All, ..Pass::default() })?;
+        self.is_rehearsal_whole(copy)
+    }
+
+    /// Whether a rehearsal passes, with about the usual processor time. It is explored, so that the
+    /// second copy knows where runs write.
+    fn is_rehearsal_whole(&mut self, copy: &SecondCopy) -> Attempt<bool> {
+        let Some(samples) = self.rehearse(copy, Scrutiny::Exploring)? else { return Ok(false) };
+        Ok(samples.iter().flat_map(|sample| &sample.runs).all(|(workload, reading)| {
+            let usual = self.solos(&self.lab().baseline, *workload).least_cpu.as_secs_f64();
+            reading.get(Quantity::Time) >= Some(LEAST_SHARE_OF_USUAL_TIME * usual)
+        }))
     }
 
     /// A duet of the baseline with itself; `None` if that fails.
