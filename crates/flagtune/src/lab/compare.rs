@@ -201,7 +201,10 @@ impl Bench {
         count: usize,
     ) -> Attempt<bool> {
         let (in_turn, in_duets) = (self.noise.deviation(), self.paired_deviation());
-        if in_turn < WORTH_A_DUET * in_duets || self.pairing(&pair, pass)? == Pairing::InTurn {
+        if in_turn < WORTH_A_DUET * in_duets
+            || self.pairing(&pair, pass)? == Pairing::InTurn
+            || self.waits_much(pass)
+        {
             return Ok(false);
         }
         let margin = |deviation: f64| 2.0 * deviation * (2.0 / count as f64).sqrt();

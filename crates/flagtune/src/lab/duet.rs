@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
+use flagtune_learn::estimate::Estimate;
 use flagtune_measure::{CodeHash, Process, total_memory, without_pause};
 use flagtune_toolchain::Installer;
 
@@ -22,7 +23,7 @@ use crate::objective::Quantity;
 const SHORTEST_RUN: Duration = Duration::from_millis(30);
 
 /// A run may wait for this share of its time, and have this many cores busy on average.
-const MOST_WAITING: f64 = 0.1;
+pub(super) const MOST_WAITING: f64 = 0.1;
 const MOST_CORES: f64 = 1.02;
 
 /// A larger project is not copied a second time.
@@ -35,33 +36,34 @@ const PATIENCE: u32 = 3;
 const USUAL_NOISE: f64 = 0.012;
 
 /// What the runs of one candidate on one workload have shown when it had a core to itself.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Solos {
     pub least_cpu: Duration,
-    pub least_waiting: Duration,
     most_cores: f64,
+    /// The seconds of each run in which it did not use the processor.
+    waits: Vec<f64>,
 }
 
 impl Default for Solos {
     fn default() -> Self {
-        Self { least_cpu: Duration::MAX, least_waiting: Duration::MAX, most_cores: 0.0 }
+        Self { least_cpu: Duration::MAX, most_cores: 0.0, waits: Vec::new() }
     }
 }
 
 impl Solos {
     pub fn add(&mut self, wall: Duration, cpu: Duration) {
         self.least_cpu = self.least_cpu.min(cpu);
-        self.least_waiting = self.least_waiting.min(wall.saturating_sub(cpu));
         self.most_cores = self.most_cores.max(cpu.div_duration_f64(wall));
+        self.waits.push(wall.saturating_sub(cpu).as_secs_f64());
     }
 
     /// Whether the processor time stands for the wall time, and is long enough to share.
-    pub fn suit_a_duet(self) -> bool {
+    pub fn suit_a_duet(&self) -> bool {
         self.most_cores >= 1.0 - MOST_WAITING && !self.rule_out_a_duet()
     }
 
     /// Whether no further run could show that it suits one.
-    pub fn rule_out_a_duet(self) -> bool {
+    pub fn rule_out_a_duet(&self) -> bool {
         self.most_cores > MOST_CORES || self.least_cpu < SHORTEST_RUN
     }
 }
@@ -105,6 +107,14 @@ impl Duets {
             second_copy: None,
             turn: 0,
         })
+    }
+
+    /// The seconds that a run of this workload usually waits. A program may wait only now and then, so
+    /// the runs of every candidate count, and they are averaged as a proof's runs are.
+    pub fn usual_waiting(&self, workload: usize) -> f64 {
+        let own = self.solos.iter().filter(|((_, it), _)| *it == workload);
+        let waits = Vec::from_iter(own.flat_map(|(_, solos)| solos.waits.iter().copied()));
+        Estimate::of(&waits).map_or_else(|| waits.iter().sum(), |it| it.centre)
     }
 
     /// 1 and 0 by turns.

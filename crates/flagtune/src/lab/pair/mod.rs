@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use flagtune_learn::estimate::mean;
 
-use super::duet::{Duets, SecondCopy, Solos};
+use super::duet::{Duets, MOST_WAITING, SecondCopy, Solos};
 use super::files::Scrutiny;
 use super::{Attempt, Bench, Candidate, Pass, Stop, Workloads};
 use crate::objective::{Quantity, Reading, Sample};
@@ -71,6 +71,14 @@ impl Bench {
         mean(&Vec::from_iter(self.lab().config.tuning_workloads().map(gain)))
     }
 
+    /// Whether so much of a run's time is waiting that only runs in turn can give a true gain.
+    pub(super) fn waits_much(&self, pass: Pass) -> bool {
+        self.workloads_of(pass).into_iter().any(|workload| {
+            let busy = self.solos(&self.lab().baseline, workload).least_cpu.as_secs_f64();
+            self.usual_waiting(workload) > MOST_WAITING * busy
+        })
+    }
+
     /// One sample of each; `None`, and no more duets, if it is the duet that fails and not a candidate.
     pub(super) fn sample_duet(
         &mut self,
@@ -103,7 +111,11 @@ impl Bench {
 
     fn solos(&self, candidate: &Candidate, workload: usize) -> Solos {
         let known = self.duets.as_ref().and_then(|it| it.solos.get(&(candidate.key, workload)));
-        known.copied().unwrap_or_default()
+        known.cloned().unwrap_or_default()
+    }
+
+    fn usual_waiting(&self, workload: usize) -> f64 {
+        self.duets.as_ref().map_or(0.0, |duets| duets.usual_waiting(workload))
     }
 
     /// Whether the candidate suits a duet. It is run alone unless that is known.
@@ -144,7 +156,8 @@ impl Bench {
         let Some(samples) = self.rehearse(copy, Scrutiny::Exploring)? else { return Ok(false) };
         Ok(samples.iter().flat_map(|sample| &sample.runs).all(|(workload, reading)| {
             let usual = self.solos(&self.lab().baseline, *workload).least_cpu.as_secs_f64();
-            reading.get(Quantity::Time) >= Some(LEAST_SHARE_OF_USUAL_TIME * usual)
+            let least = LEAST_SHARE_OF_USUAL_TIME * usual + self.usual_waiting(*workload);
+            reading.get(Quantity::Time) >= Some(least)
         }))
     }
 
@@ -169,10 +182,10 @@ impl Bench {
         for workload in self.workloads_of(pass) {
             let runs = self.lab().execute_duet(copy, pair, workload, (pass.fresh, scrutiny))?;
             // No build shortens the waiting, and leaving it out would make every gain too large.
-            let waiting = self.solos(&self.lab().baseline, workload).least_waiting;
+            let waiting = self.usual_waiting(workload);
             for ((candidate, sample), run) in pair.into_iter().zip(&mut samples).zip(runs) {
                 self.check_output(candidate, workload, &run.output)?;
-                let time = (run.finished.cpu + waiting).as_secs_f64();
+                let time = run.finished.cpu.as_secs_f64() + waiting;
                 sample.runs.push((workload, Reading(vec![(Quantity::Time, time)])));
             }
         }

@@ -87,20 +87,41 @@ fn each_side_of_a_duet_has_its_own_program_files_and_time() {
     });
 }
 
+/// Makes these all that a candidate has shown alone, with `waits` in milliseconds.
+fn declare(bench: &mut Bench, candidate: &Candidate, cpu: Duration, waits: &[u64]) {
+    let mut solos = Solos::default();
+    waits.iter().for_each(|&wait| solos.add(cpu + Duration::from_millis(wait), cpu));
+    bench.duets.as_mut().unwrap().solos.insert((candidate.key, 0), solos);
+}
+
 #[test]
-fn only_a_small_gain_on_a_noisy_machine_is_proved_in_duets() {
+fn only_a_small_gain_of_a_busy_program_on_a_noisy_machine_is_proved_in_duets() {
     with_bench("", |bench| {
-        let answer = candidate(bench, "-DWORK=50");
-        let mut shares_a_core = |noise, rough_time| {
+        let (baseline, answer) = (bench.lab().baseline.clone(), candidate(bench, "-DWORK=50"));
+        let mut shares_a_core = |noise, rough_time, waits: &[u64]| {
             bench.noise = Noise::guess(noise);
-            let solos = bench.duets.as_mut().unwrap().solos.get_mut(&(answer.key, 0)).unwrap();
-            solos.add(rough_time, rough_time);
+            declare(bench, &baseline, USUAL_TIME, waits);
+            declare(bench, &answer, rough_time, waits);
             bench.prove(&answer, Rounds::exactly(10)).unwrap().proof.shared_core
         };
         let (small_gain, large_gain) = (USUAL_TIME, USUAL_TIME / 2);
-        assert!(!shares_a_core(0.01, small_gain));
-        assert!(shares_a_core(0.1, small_gain));
-        assert!(!shares_a_core(0.05, large_gain));
+        assert!(!shares_a_core(0.01, small_gain, &[0]));
+        assert!(shares_a_core(0.1, small_gain, &[0, 0, 0, 0, 100]), "one run in five has stalled");
+        assert!(!shares_a_core(0.1, small_gain, &[0, 100, 0, 100]), "every other run waits");
+        assert!(!shares_a_core(0.05, large_gain, &[0]));
+    });
+}
+
+#[test]
+fn a_duets_times_include_the_waiting_that_only_some_runs_have() {
+    with_bench("", |bench| {
+        let baseline = bench.lab().baseline.clone();
+        declare(bench, &baseline, USUAL_TIME, &[0, 2000]);
+        assert_eq!(bench.pairing(&[&baseline; 2], Pass::default()).unwrap(), Pairing::Duet);
+        let samples = bench.sample_duet([&baseline; 2], Pass::default()).unwrap().unwrap();
+        for time in samples.map(|it| it.runs[0].1.get(Quantity::Time).unwrap()) {
+            assert!((1.06..1.18).contains(&time), "{time}");
+        }
     });
 }
 
