@@ -75,9 +75,9 @@ pub fn link_with(library: &str) -> String {
     format!("{FORCED_LIBRARY}{library},--pop-state")
 }
 
-/// Whether a flag was made by [`link_with`].
-pub(crate) fn forces_a_library(flag: &str) -> bool {
-    flag.starts_with(FORCED_LIBRARY)
+/// Whether a flag must be kept from a library: static linking, or one that [`link_with`] made.
+pub(crate) fn is_for_programs(flag: &str) -> bool {
+    links_statically(flag) || flag.starts_with(FORCED_LIBRARY)
 }
 
 /// The flags that matter to a link without link-time optimisation.

@@ -14,6 +14,7 @@ use flagtune_measure::{Exec, Finished, Limits, Process};
 
 use super::built::Placed;
 use super::invocation::{Invocation, is_source};
+use super::link_flags::is_for_programs;
 use super::profile::{FOLDER_VARIABLE, Fit, Phase, TRAIN_VARIABLE, Trainer, WARN_VARIABLE, gcc};
 use super::seeds::Writes;
 use super::store::Store;
@@ -263,8 +264,11 @@ fn run(
 /// A flag by which to know the compiles that an answer has reached, if it gives some of them one.
 fn telltale(answer: &Answer) -> Option<String> {
     let ordered = (!answer.delta.passes.is_empty()).then(|| NO_PASSES[1].into());
-    // The delta may hold every source.
-    let last = || answer.fitted().flags().pop().filter(|_| answer.delta.held.is_empty());
+    let last = || {
+        let last = answer.fitted().flags().into_iter().rfind(|flag| !is_for_programs(flag));
+        // The delta may hold every source.
+        last.filter(|_| answer.delta.held.is_empty())
+    };
     // The files of a folder are the user's to edit, so only a measurement can judge them.
     ordered.or_else(last).filter(|_| answer.folder.is_none())
 }

@@ -2,7 +2,7 @@
 
 use regex::bytes::Regex;
 
-use super::{Answer, Format, header, held, passes, profile, wrapper};
+use super::{Answer, Format, header, held, linking, passes, profile, wrapper};
 use crate::build::BuildError;
 use crate::build::substitute::{quote, quote_all};
 use crate::{Family, Language};
@@ -83,7 +83,12 @@ pub(super) fn render(answer: &Answer) -> Result<String, BuildError> {
     let set_flags = |how: &str, flags: &str| {
         format!("set_property(GLOBAL {how}PROPERTY flagtune_flags {})\n", flags.trim())
     };
-    text += &set_flags("", &format!("{begin} {}", arguments(&answer.flags_for_any_step())?));
+    let (for_programs, flags) = linking::split_flags(answer);
+    text += &set_flags("", &format!("{begin} {}", arguments(&flags)?));
+    if !for_programs.is_empty() {
+        let flags = arguments(&for_programs)?;
+        text += &format!("set_property(GLOBAL PROPERTY flagtune_program_flags {flags})\n");
+    }
     let is_clang = answer.compiler().is_some_and(|compiler| compiler.family == Family::Clang);
     let fortran = if is_clang { "" } else { ",Fortran" };
     text += &format!("set_property(GLOBAL PROPERTY flagtune_languages C,CXX,ASM{fortran})\n");
@@ -134,8 +139,11 @@ fn custom_launcher(answer: &Answer) -> String {
         "root=$1\nshift\n\n{}\n\
          case ${{1##*/}} in {names}) ;; *) exec \"$@\" ;; esac\n\
          for word; do if_held exec \"$word\" \"$@\"; done\n\
+         {} exec \"$@\" {} -fno-lto ;; esac\n\
          exec \"$@\" {} -fno-lto\n",
         held::function(answer),
+        linking::IF_LIBRARY,
+        quote_all(&linking::split_flags(answer).1),
         quote_all(&answer.flags_for_any_step()),
     );
     write_script("flagtune-custom.sh", &script)

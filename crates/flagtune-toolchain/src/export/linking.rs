@@ -1,23 +1,27 @@
-//! The parts of the wrapper that keep some flags from libraries, and have the linked code reordered.
+//! The parts of an export that keep some flags from libraries, and have the linked code reordered.
 
 use super::{Answer, wrapper};
-use crate::build::link_flags::{forces_a_library, links_statically};
+use crate::build::link_flags::is_for_programs;
 use crate::build::profile::TRAIN_VARIABLE;
 use crate::build::substitute::{quote, quote_all};
 use crate::build::{LAYOUT_FILE, Subject};
 
+/// Opens a `case` whose first branch is taken if the command links anything but a program.
+pub(super) const IF_LIBRARY: &str = r#"case " $* " in *" -shared "* | *" -r "*)"#;
+
+/// The flags that only a program's link may have, and those for every step.
+pub(super) fn split_flags(answer: &Answer) -> (Vec<String>, Vec<String>) {
+    answer.flags_for_any_step().into_iter().partition(|flag| is_for_programs(flag))
+}
+
 /// Defines `before_build COMMAND...` and `before_link COMMAND...`. Either may run the command itself,
 /// and then ends the script.
 pub(super) fn functions(answer: &Answer) -> String {
-    let mut flags = answer.flags_for_any_step();
-    let for_programs = flags.extract_if(.., |it| links_statically(it) || forces_a_library(it));
-    let has_any_for_programs = for_programs.count() > 0;
+    let (for_programs, flags) = split_flags(answer);
     let (mut text, mut build, mut link) = (String::new(), String::new(), String::new());
-    if has_any_for_programs || answer.delta.layout.is_some() {
+    if !for_programs.is_empty() || answer.delta.layout.is_some() {
         let flags = quote(&quote_all(&flags));
-        link = format!(
-            "case \" $* \" in *\" -shared \"* | *\" -r \"*) flags={flags} && return ;; esac\n    "
-        );
+        link = format!("{IF_LIBRARY} flags={flags} && return ;; esac\n    ");
     }
     // Only an export folder has the script.
     if let Some(image) = answer.delta.layout.as_ref().filter(|_| answer.folder.is_some()) {

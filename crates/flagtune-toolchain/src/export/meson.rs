@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::shell::{is_file, words};
-use super::{Answer, Format, header, held, profile};
+use super::{Answer, Format, header, held, linking, profile};
 use crate::build::BuildError;
 use crate::build::commands::is_compiler;
 use crate::workspace::Generator;
@@ -53,7 +53,12 @@ after your other machine files"
     if answer.holds_anything() {
         lines.extend([held::one_line(answer), LEAVE_IF_HELD.into()]);
     }
-    lines.push(format!(r#"set -- "$@" {}"#, words(&answer.flags_for_any_step())));
+    let (for_programs, flags) = linking::split_flags(answer);
+    lines.push(format!(r#"set -- "$@" {}"#, words(&flags)));
+    if !for_programs.is_empty() {
+        let (if_library, flags) = (linking::IF_LIBRARY, words(&for_programs));
+        lines.push(format!(r#"{if_library} ;; *" -"[cSE]" "*) ;; *) set -- "$@" {flags};; esac"#));
+    }
     if let Some(profile) = profile::shell(answer) {
         let here = words(&[answer.path_of(".")]);
         lines.push(format!(r#"flags= here=$root/{here}; {profile}; eval "set -- \"\$@\" $flags""#));

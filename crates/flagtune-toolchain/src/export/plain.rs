@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Answer, Format};
 use crate::Language;
-use crate::build::link_flags::forces_a_library;
+use crate::build::link_flags::is_for_programs;
 use crate::options::spelling;
 
 /// The plain export that a project's build takes.
@@ -33,9 +33,8 @@ impl Plain {
     pub(super) fn can_say(format: Format, answer: &Answer) -> bool {
         let is_simple = |c: char| c.is_ascii_alphanumeric() || "-_=+,.:/".contains(c);
         // A library must follow the objects that use it, and no setting is sure to.
-        // An allocator must be kept from any shared library.
         let is_sayable = |flag: &String| {
-            flag.chars().all(is_simple) && !flag.starts_with("-l") && !forces_a_library(flag)
+            flag.chars().all(is_simple) && !flag.starts_with("-l") && !is_for_programs(flag)
         };
         let flags = answer.flags();
         let has_plain_form = match format {
