@@ -151,7 +151,8 @@ pub struct Options {
     #[serde(deserialize_with = "comma_separated")]
     #[schemars(schema_with = "super::schema::classes")]
     pub allow: Vec<Class>,
-    /// Try only these kinds of step: compiler, isa, flags, passes, lto, pgo or loops
+    /// Try only these kinds of step: compiler, isa, flags, passes, lto, pgo, link, memory, runtime,
+    /// layout or loops
     #[arg(long, value_name = "KIND", value_delimiter = ',', help_heading = SPACE)]
     #[serde(deserialize_with = "comma_separated", skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "super::schema::kinds")]

@@ -40,6 +40,7 @@ impl ExportFolder {
 
     /// Reads the recipe in the folder at `path`, for the project in `project`.
     pub fn open(project: &Path, path: &Path) -> Result<Self> {
+        refuse_a_file(path)?;
         let root = canonical(project)?;
         Ok(Self { file: RecipeFile::read(path, &root)?, path: path.into(), root })
     }
@@ -145,6 +146,13 @@ impl ExportFolder {
         ];
         differences.into_iter().filter(|(_, differs)| *differs).map(|(it, _)| it.into()).collect()
     }
+}
+
+pub(super) fn refuse_a_file(folder: &Path) -> Result<()> {
+    if folder.is_file() {
+        refuse!("{} is a file; give the export's folder, such as `flagtune`", folder.display());
+    }
+    Ok(())
 }
 
 pub(super) fn canonical(folder: &Path) -> Result<PathBuf> {

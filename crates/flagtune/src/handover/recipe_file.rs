@@ -69,6 +69,9 @@ pub(super) struct Measured {
     pub speedup: f64,
     pub interval: [f64; 2],
     pub rounds: usize,
+    /// Whether the two runs of each round went on at once, on one core.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    shared_core: bool,
     pub code: Option<CodeHash>,
     pub baseline_code: Option<CodeHash>,
 }
@@ -125,6 +128,7 @@ impl RecipeFile {
                 speedup: rounded(proof.gain.speedup),
                 interval: proof.gain.interval.map(rounded),
                 rounds: proof.rounds,
+                shared_core: proof.shared_core,
                 code: proof.code,
                 baseline_code: proof.baseline_code,
             }),

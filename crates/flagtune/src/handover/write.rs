@@ -10,7 +10,7 @@ use flagtune_toolchain::export::{
 use serde::Serialize;
 
 use super::Handover;
-use super::folder::{canonical, place_in_project};
+use super::folder::{canonical, place_in_project, refuse_a_file};
 use super::recipe_file::{RecipeFile, digest};
 use crate::config::{KEPT_STDIN, Options};
 use crate::error::{Error, Result, refuse};
@@ -34,6 +34,7 @@ pub struct Written {
 impl Handover<'_> {
     /// Writes the folder `output` for the project in `project`.
     pub fn write(&self, project: &Path, output: &Path) -> Result<Written> {
+        refuse_a_file(output)?;
         let root = canonical(project)?;
         fs::create_dir_all(output)
             .map_err(|error| Error::Usage(format!("--output {}: {error}", output.display())))?;
@@ -49,6 +50,9 @@ impl Handover<'_> {
         let mut files = BTreeMap::new();
         if let Some(answer) = self.answer() {
             files = Folder::render(&answer, &root, &place)?.files;
+            notes.push(
+                "Build from clean, since objects that are up to date are kept as they are.".into(),
+            );
             for (source, diff) in answer.delta.patches {
                 let name = patch_name(&source, &files);
                 files.insert(name.clone(), diff.into());

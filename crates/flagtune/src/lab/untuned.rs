@@ -47,7 +47,10 @@ impl Lab {
             shares.iter().map(|(place, share)| format!("{:.0}% in {place}", 100.0 * share));
         Ok((total >= NOTABLE_SHARE).then(|| {
             let shares = listed(&shares.collect::<Vec<_>>());
-            format!("{:.0}% of the time is in code that is not tuned: {shares}.", 100.0 * total)
+            format!(
+                "{:.0}% of the user time is in code that is not tuned: {shares}.",
+                100.0 * total
+            )
         }))
     }
 }

@@ -24,7 +24,7 @@ use crate::observer::{Observer, Progress};
 use crate::recipe::Recipe;
 use crate::record::{Conclusion, Effort, Track, Trial};
 use crate::rejection::Cause;
-use crate::stages::{self, Brief, Estimate, Proposal, ProposedTrial, Stage, Worth};
+use crate::stages::{self, Brief, Proposal, ProposedTrial, Stage};
 
 /// Time left after tidying goes back to the search if half of it fits this many trials.
 const WORTH_GOING_ON: f64 = 3.0;
@@ -192,11 +192,7 @@ impl<'a> Schedule<'a> {
     /// The seconds after which a task is dropped.
     fn time_limit(&self, evaluator: &dyn Evaluator) -> f64 {
         let plan = &self.brief.plan;
-        // One that saves all of its own time stands in for a required one.
-        let is_required = |it: Estimate| {
-            it.worth == Worth::Required || it.aftermath <= -it.seconds && it.seconds > 0.0
-        };
-        if self.jobs.estimates().any(is_required) {
+        if self.jobs.estimates().any(|it| it.is_required()) {
             // A worker's tasks share one deadline.
             f64::INFINITY
         } else if self.history.is_blank() {

@@ -86,9 +86,7 @@ impl<'a> BigSteps<'a> {
             leader.without(Kind::Isa),
             Test::Lower { gain: None },
         );
-        let estimate = self.brief.estimate(Worth::First, &proposed, history);
-        // It takes the place of the same trial at the end, for which time is kept.
-        let estimate = Estimate { aftermath: -estimate.seconds, ..estimate };
+        let estimate = self.brief.estimate(Worth::First, &proposed, history).standing_in();
         (!history.has_started(track, &proposed.recipe)).then_some((proposed, estimate))
     }
 

@@ -155,7 +155,7 @@ impl Brief {
         };
         let aftermath =
             lowering + self.added_proof(proposed.track, &proposed.recipe, history.leaders());
-        Estimate { worth, seconds, aftermath }
+        Estimate { aftermath, ..Estimate::new(worth, seconds) }
     }
 
     /// The time to keep for proving the leaders.

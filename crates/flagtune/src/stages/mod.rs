@@ -77,11 +77,23 @@ pub(crate) struct Estimate {
     pub seconds: f64,
     /// The time that it would add to the end of the study, if it won. Time that it would save is negative.
     pub aftermath: f64,
+    /// Whether it takes the place of a required trial at the end, for which time is kept.
+    pub stands_in: bool,
 }
 
 impl Estimate {
     fn new(worth: Worth, seconds: f64) -> Self {
-        Self { worth, seconds, aftermath: 0.0 }
+        Self { worth, seconds, aftermath: 0.0, stands_in: false }
+    }
+
+    /// The same trial, in place of a required one.
+    fn standing_in(self) -> Self {
+        Self { aftermath: -self.seconds, stands_in: true, ..self }
+    }
+
+    /// Whether no budget may cut it short.
+    pub fn is_required(&self) -> bool {
+        self.worth == Worth::Required || self.stands_in
     }
 
     /// Whether there is time for it, and for what would follow from it.

@@ -69,9 +69,7 @@ impl<'a> Answers<'a> {
         if only.is_empty() && without.is_empty() {
             return None;
         }
-        // Only the answer's profiles are kept.
-        let measured =
-            self.measured().filter(|it| !it.recipe.has(Kind::Pgo) && !it.recipe.has(Kind::Layout));
+        let measured = self.measured().filter_map(|it| self.with_profiles(it));
         let proved =
             [Track::Whole, Track::Plain].into_iter().filter_map(|it| self.best(it).cloned());
         let worth =
@@ -95,6 +93,16 @@ impl<'a> Answers<'a> {
             |recipe: &Recipe| recipe.kinds().into_iter().all(|it| it.is_chosen(only, without));
         let better = self.measured().filter(|it| it.gain.speedup > to_beat && fits(&it.recipe));
         better.filter(|_| is_narrowed).max_by(|a, b| a.gain.speedup.total_cmp(&b.gain.speedup))
+    }
+
+    /// `None` if it needs a profile that was not kept. Only the whole answer's are, and they also serve
+    /// a recipe that starts the same build in another way.
+    fn with_profiles(&self, trial: Proof) -> Option<Proof> {
+        if !trial.recipe.has(Kind::Pgo) && !trial.recipe.has(Kind::Layout) {
+            return Some(trial);
+        }
+        let whole = self.best(Track::Whole).filter(|it| it.variant.delta == trial.variant.delta)?;
+        Some(Proof { profile: whole.profile.clone(), layout: whole.layout.clone(), ..trial })
     }
 
     /// The trials that nothing speaks against.

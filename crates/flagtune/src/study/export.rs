@@ -122,7 +122,7 @@ impl Study {
             }
             (_, Some(false)) => "The study found no improvement: this is the baseline.".into(),
             (None, Some(true)) => {
-                "No recipe of these kinds beat the baseline: this is the baseline.".into()
+                "No recipe of these kinds that this export can hold beat the baseline: this is the baseline.".into()
             }
             (Some(proof), Some(true)) => format!(
                 "This recipe measured about {:.2}x in a trial, but was not confirmed; `flagtune verify DIR` does that for an exported folder.",

@@ -26,7 +26,8 @@ pub struct RecipeSummary {
     pub shared_core: bool,
     /// Its result on each workload.
     pub workloads: Vec<WorkloadGain>,
-    /// Its steps. One that there was no time to measure apart has the speedup of the next.
+    /// Its steps. One that was not measured apart, or measured no lower than the next, has the speedup
+    /// of the next.
     pub steps: Vec<Rung>,
     /// Whether it is also the plain answer, which the summary's other fields describe.
     pub is_plain: bool,
@@ -64,7 +65,9 @@ pub(super) fn rungs(answer: &Proof, trials: &[Trial]) -> Vec<Rung> {
     let mut rungs: Vec<_> = answer.recipe.rungs().collect();
     rungs.reverse();
     let rungs = rungs.into_iter().map(|(kind, rung)| {
-        speedup = measured(&rung).filter(|_| rung != answer.recipe).unwrap_or(speedup);
+        // A step that was kept has won its own race, which says more than two trials' figures do.
+        let own = measured(&rung).filter(|_| rung != answer.recipe);
+        speedup = own.map_or(speedup, |own| own.min(speedup));
         let steps = rung.only(|step| step.kind() == kind);
         Rung { kind, what: describe(&steps), speedup, needs: needs(kind, &steps, answer) }
     });
@@ -82,8 +85,12 @@ fn describe(steps: &Recipe) -> String {
     }
 }
 
+fn words(text: &str) -> Vec<String> {
+    text.split(' ').map(String::from).collect()
+}
+
 fn needs(kind: Kind, steps: &Recipe, answer: &Proof) -> Vec<String> {
-    let words = Vec::from_iter(steps.to_string().split(' ').map(String::from));
+    let words = words(&steps.to_string());
     match kind {
         Kind::Compiler => vec![steps.to_string()],
         Kind::Isa => Vec::from_iter(InstructionSet::needed_by(&words).map(|it| it.to_string())),
@@ -121,13 +128,22 @@ impl RecipeSummary {
         if self.is_plain { Track::Plain } else { Track::Whole }
     }
 
+    /// What it asks of a processor beyond the baseline.
+    pub(super) fn instruction_set(&self) -> Option<InstructionSet> {
+        let rung = self.steps.iter().find(|rung| rung.kind == Kind::Isa)?;
+        InstructionSet::needed_by(&words(&rung.what))
+    }
+
     /// The ladder's lines: the steps, the speedup so far, and what they need. Steps that were measured
     /// together share a line.
     pub(super) fn lines(&self) -> Vec<[String; 3]> {
         let lines = self.steps.chunk_by(|a, b| a.speedup == b.speedup).map(|rungs| {
-            let what: Vec<_> = rungs.iter().map(|rung| &*rung.what).collect();
+            let what = rungs
+                .iter()
+                .map(|rung| rung.what.clone())
+                .reduce(|line, next| line + if next.starts_with('-') { " " } else { ", " } + &next);
             let needs: Vec<_> = rungs.iter().flat_map(|rung| rung.needs.clone()).collect();
-            [what.join(" "), format!("{:.2}x", rungs[0].speedup), needs.join(", ")]
+            [what.unwrap_or_default(), format!("{:.2}x", rungs[0].speedup), needs.join(", ")]
         });
         lines.collect()
     }

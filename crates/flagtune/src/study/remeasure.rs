@@ -49,6 +49,12 @@ impl Study {
         if let Some((format, subject)) = format.zip(campaign.setup.subject.as_ref()) {
             format.can_rebuild(subject)?;
         }
+        if conclusion.best().is_some_and(|best| best.recipe != proof.recipe) {
+            observer.note(
+                "This verifies the answer with options alone. For the whole recipe, run \
+                 `flagtune export --output flagtune` and `flagtune verify flagtune`.",
+            );
+        }
         let mut revisit = self.revisit(&campaign, folder, observer)?;
         let claim = Claim {
             variant: proof.variant.clone(),

@@ -25,6 +25,7 @@ impl Display for Summary {
         write!(out, "{}", self.recipe)?;
         if !self.recipe.is_plain {
             self.write_workloads(&self.recipe.workloads, out)?;
+            field(out, "processor", self.recipe.instruction_set().map(|it| it.warning()))?;
             let is_confirmed = self.recipe.rounds > 0;
             field(out, "to use it", is_confirmed.then_some("flagtune export --output flagtune"))?;
             writeln!(out, "\nWith options alone: {}\n", headline(Track::Plain))?;

@@ -80,7 +80,9 @@ pub(super) fn renew(
     let usual = Allowance { budget: Some(costs.usual_budget()), trials: None };
     let is_set = |allowance: &Allowance| *allowance != Allowance::default();
     let allowance = [asked, campaign.allowance].into_iter().find(is_set).unwrap_or(usual);
-    let done = format!("{} in {}", count(trials, "trial"), span(campaign.spent));
+    // The big moves are not counted, so "0 trials" would read as if they were lost.
+    let searched = (trials > 0).then(|| format!("{} in ", count(trials, "trial")));
+    let done = searched.unwrap_or_default() + &span(campaign.spent);
 
     if campaign.conclusion.as_ref().is_some_and(|conclusion| !conclusion.is_reopened) {
         let needed = campaign.spent + Duration::from_secs_f64(costs.full_build + costs.least());

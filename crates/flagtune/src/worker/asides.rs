@@ -80,7 +80,7 @@ impl Worker<'_> {
 
     /// The same code may come again, even as the answer, and then it must not be run or proved.
     pub(super) fn note_failure(&mut self, key: Option<CodeHash>, rejection: Rejection) {
-        self.memory.known.extend(key.map(|key| (key, Standing::Rejected(rejection))));
+        self.knowledge.known.extend(key.map(|key| (key, Standing::Rejected(rejection))));
     }
 
     /// `notes` gets a sentence on each level that is rejected.
@@ -138,7 +138,7 @@ impl Worker<'_> {
             variants,
             || rounds,
             |label, rejection, key| {
-                self.memory
+                self.knowledge
                     .known
                     .extend(key.map(|key| (key, Standing::Rejected(rejection.clone()))));
                 reject(label, rejection.cause);

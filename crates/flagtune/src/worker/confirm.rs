@@ -205,7 +205,7 @@ impl Worker<'_> {
         runs: usize,
         end: Option<Instant>,
     ) -> Attempt<()> {
-        let mut rejections = self.memory.known.values().filter_map(Standing::rejection);
+        let mut rejections = self.knowledge.known.values().filter_map(Standing::rejection);
         if !rejections.any(|it| matches!(it.cause, Cause::Run | Cause::Output)) {
             return Ok(());
         }

@@ -46,7 +46,7 @@ const NOISY_TOTAL: f64 = 0.015;
 const SIZE_WORTH: f64 = 0.001;
 
 /// What a worker has learnt from its runs.
-pub(super) struct Memory {
+pub(super) struct Knowledge {
     pub known: HashMap<CodeHash, Standing>,
     /// How far the leaders' latest runs were from their scores.
     drifts: VecDeque<f64>,
@@ -55,7 +55,7 @@ pub(super) struct Memory {
     races: HashMap<[CodeHash; 2], Race>,
 }
 
-impl Memory {
+impl Knowledge {
     pub fn new(bench: &Bench) -> Self {
         let score = bench.scorer().score(bench.scorer().baseline());
         Self {
@@ -101,9 +101,9 @@ impl Worker<'_> {
         Screening { rival, known }: Screening,
     ) -> Attempt<Option<Measurement>> {
         if let Some(known) = known
-            && (known.rejection().is_some() || !self.memory.known.contains_key(&build.key))
+            && (known.rejection().is_some() || !self.knowledge.known.contains_key(&build.key))
         {
-            self.memory.known.insert(build.key, known);
+            self.knowledge.known.insert(build.key, known);
         }
         self.refuse_known_failure(build)?;
         let rivals_build = match self.build_of(&rival.recipe) {
@@ -112,14 +112,14 @@ impl Worker<'_> {
         };
         let settings =
             |it: &Recipe| it.only(|it| matches!(it.kind(), Kind::Memory | Kind::Runtime));
-        let changes_memory = settings(&job.recipe) != settings(&rival.recipe);
-        if changes_memory && job.recipe.has(Kind::Memory) {
+        let changes_launcher = settings(&job.recipe) != settings(&rival.recipe);
+        if changes_launcher && job.recipe.has(Kind::Memory) {
             // This run also warms the machine's huge pages, whose first use can be slow.
             let lab = self.bench.lab();
             lab.extra_memory(build, lab.config.tuning_workloads())?;
         }
         let contest = Contest::new(build, &rival, rivals_build);
-        let contest = if changes_memory { contest } else { self.without_memory(contest, job) };
+        let contest = if changes_launcher { contest } else { self.without_memory(contest, job) };
         // The baseline is never at fault here: when it fails, the study ends.
         let rivals_key =
             Some(contest.rival.build.key).filter(|key| *key != self.bench.lab().baseline.key);
@@ -129,10 +129,10 @@ impl Worker<'_> {
             }
             measurement => measurement?,
         };
-        self.memory.known.insert(contest.build.key, measurement.standing.clone());
+        self.knowledge.known.insert(contest.build.key, measurement.standing.clone());
         let mut measurement =
             measurement.shifted(build.key, rival.score.total - contest.rival.score.total);
-        self.memory.known.insert(build.key, measurement.standing.clone());
+        self.knowledge.known.insert(build.key, measurement.standing.clone());
         if measurement.win.is_some() {
             self.builder.keep(&job.recipe, build);
         }
@@ -147,7 +147,7 @@ impl Worker<'_> {
     /// Rejects a build that has failed before, with its launcher or with none.
     pub(super) fn refuse_known_failure(&self, build: &Candidate) -> Attempt<()> {
         let keys = [build.key, self.bench.lab().relaunch(build, None).key];
-        match keys.iter().find_map(|key| self.memory.known.get(key)?.rejection()) {
+        match keys.iter().find_map(|key| self.knowledge.known.get(key)?.rejection()) {
             Some(rejection) => Err(Stop::Rejected(rejection.clone(), Some(build.key))),
             None => Ok(()),
         }
@@ -177,7 +177,7 @@ impl Worker<'_> {
         }
         let [build, rivals_build] = [&contest.build, &contest.rival.build]
             .map(|it| lab.relaunch(it, job.recipe.without(Kind::Memory).launcher()));
-        match self.memory.known.get(&rivals_build.key).and_then(Standing::score) {
+        match self.knowledge.known.get(&rivals_build.key).and_then(Standing::score) {
             Some(score) => {
                 Contest { build, rival: Rival { build: rivals_build, score, ..contest.rival } }
             }
@@ -186,7 +186,7 @@ impl Worker<'_> {
     }
 
     fn test(&mut self, job: &Job, build: &Candidate, rival: &Rival) -> Attempt<Measurement> {
-        let known = self.memory.known.get(&build.key).cloned();
+        let known = self.knowledge.known.get(&build.key).cloned();
         if let Some(Standing::Rejected(rejection)) = known {
             return Err(Stop::Rejected(rejection, Some(build.key)));
         }
@@ -206,7 +206,7 @@ impl Worker<'_> {
                 }
                 _ => self.tolerate(build, rival, steps, lost, presumed),
             },
-            Test::Lower { gain } => self.lower(build, rival, gain),
+            Test::Lower { gain } => self.lower(&job.recipe, build, rival, gain),
             Test::Gauge => {
                 let baseline = self.bench.lab().baseline.clone();
                 let compared =
@@ -275,7 +275,7 @@ impl Worker<'_> {
             });
         }
 
-        let drift = self.memory.drift();
+        let drift = self.knowledge.drift();
         let is_single = self.bench.lab().config.tuning_workloads().count() == 1 && job.runs == 1;
         let factor =
             if is_single { CUT } else { PATIENT_CUT } * (1.0 + 2.0 * self.bench.noise.deviation());
@@ -423,7 +423,7 @@ impl Worker<'_> {
         let loss =
             (lost + worth * (steps as f64).cbrt()).min(total).min(rival.score.total.abs() / 4.0);
         let pair = [build.key, rival.build.key];
-        let race = match self.memory.races.get(&pair) {
+        let race = match self.knowledge.races.get(&pair) {
             Some(race) => *race,
             None => self.bench.tolerate(
                 build,
@@ -433,7 +433,7 @@ impl Worker<'_> {
                 self.plan.race_pairs.max(1),
             )?,
         };
-        self.memory.races.insert(pair, race);
+        self.knowledge.races.insert(pair, race);
         let mut score = race.cautious_score(rival.score);
         if race.difference.total < -race.margin || build.key == self.bench.lab().baseline.key {
             (score, _) = self.bench.anchor(build, score, self.plan.anchor_pairs())?;
@@ -448,15 +448,16 @@ impl Worker<'_> {
 
     fn follow_drift(&mut self, rival: &Rival) -> Attempt<()> {
         let seconds = RERUN_EVERY * self.plan.costs.run * rival.score.total.exp().clamp(0.2, 1.0);
-        let is_stale = self.memory.last_run.elapsed() > Duration::from_secs_f64(seconds.max(0.25));
+        let is_stale =
+            self.knowledge.last_run.elapsed() > Duration::from_secs_f64(seconds.max(0.25));
         if self.bench.scorer().objective().is_static() || !is_stale {
             return Ok(());
         }
         let sample = self.bench.sample(&rival.build, Pass::default())?;
-        let drifts = &mut self.memory.drifts;
+        let drifts = &mut self.knowledge.drifts;
         drifts.push_front(self.bench.scorer().score(&sample).total - rival.score.total);
         drifts.truncate(RECENT_RUNS);
-        self.memory.last_run = Instant::now();
+        self.knowledge.last_run = Instant::now();
         if self.bench.noise.is_none() {
             // A coarse figure may only have seemed exact.
             self.bench.noise.learn(drifts.make_contiguous());

@@ -26,6 +26,7 @@ impl Worker<'_> {
     /// See [`Test::Lower`](crate::evaluate::Test::Lower).
     pub(super) fn lower(
         &mut self,
+        recipe: &Recipe,
         build: &Candidate,
         rival: &Rival,
         gain: Option<f64>,
@@ -35,7 +36,10 @@ impl Worker<'_> {
             && gain.map_or(!is_measurable(loss, WORTH), |gain| keeps(gain, loss));
         if will_do && gain.is_none() {
             let gain = Gain::from(loss);
-            (self.reply)(Reply::Note(format!("The instruction set is left out: it adds {gain}.")));
+            let rest =
+                if recipe.is_baseline() { "the baseline".into() } else { format!("`{recipe}`") };
+            let note = format!("The instruction set is left out of {rest}: it adds {gain}.");
+            (self.reply)(Reply::Note(note));
         }
         // A lower level that seems to gain has most likely been lucky.
         let total = rival.score.total + loss.centre.max(loss.high().min(0.0));

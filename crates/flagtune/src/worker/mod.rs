@@ -28,7 +28,7 @@ use flagtune_measure::Supervisor;
 use self::confirm::Finish;
 use self::intake::{Builder, Chore, Job};
 pub(crate) use self::intake::{Inbox, Mailbox};
-use self::judge::Memory;
+use self::judge::Knowledge;
 pub(crate) use self::protocol::{Assignment, Finalists, Reply, Request, Survey};
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -59,8 +59,9 @@ pub(crate) fn serve(
             _ => return Ok(()),
         };
         let builder = &Builder::new(Arc::clone(bench.lab()), space, menu, hot_files);
-        let (memory, finish, waiting) = (Memory::new(&bench), Finish::default(), VecDeque::new());
-        let mut worker = Worker { bench, builder, plan, memory, finish, waiting, reply };
+        let (knowledge, finish, waiting) =
+            (Knowledge::new(&bench), Finish::default(), VecDeque::new());
+        let mut worker = Worker { bench, builder, plan, knowledge, finish, waiting, reply };
         builder.feed(inbox, reply, |chores| worker.serve(chores))
     };
     if let Err(error) = session() {
@@ -72,7 +73,7 @@ struct Worker<'a> {
     bench: Bench,
     builder: &'a Builder,
     plan: Plan,
-    memory: Memory,
+    knowledge: Knowledge,
     finish: Finish,
     /// Trials that have been built. The coordinator has been asked what the first is to run against.
     waiting: VecDeque<(Job, Candidate)>,

@@ -149,7 +149,8 @@ fn beyond_a_compiler(accounts: &Accounts) -> Option<String> {
     let places = Vec::from_iter(largest.map(|(it, share)| format!("{it} {:.0}%", 100.0 * share)));
     let share = accounts.share(is_beyond);
     (share > 0.5).then(|| {
-        format!("{:.0}% of the time is beyond any compiler: {}.", 100.0 * share, places.join(", "))
+        let (share, places) = (100.0 * share, places.join(", "));
+        format!("{share:.0}% of the time is beyond any compiler; the largest parts are {places}.")
     })
 }
 

@@ -77,6 +77,21 @@ fn a_memory_setting_reaches_only_the_program_and_is_exported_as_a_launcher() {
 }
 
 #[test]
+fn an_export_without_the_memory_setting_keeps_the_profile() {
+    if !installed(&["gcc"]) {
+        return;
+    }
+    let lacks_profile = r#"system("grep -q 'fprofile-[u]se' /proc/$PPID/exe")"#;
+    let project = churning(&format!("(faults > 20000 ? 2 : 1) * ({lacks_profile} ? 3 : 1)"));
+    let build = "gcc -O2 -frecord-gcc-switches a.c -o app";
+    let options = format!("{TUNE} --compiler gcc --only pgo,memory");
+    let summary = project.tune(&format!("--build '{build}' --run ./app {options}"));
+    assert_eq!(summary["recipe"]["speedup"], 6.0, "{summary}");
+    let export = "flagtune export --output flagtune --without memory";
+    project.shell(&format!("{export} && flagtune/flagtune-cc {build} && ./app")).says("cost 2");
+}
+
+#[test]
 fn a_setting_that_needs_far_more_memory_is_rejected_unless_a_limit_allows_it() {
     let wasteful =
         r#"getenv("GLIBC_TUNABLES") ? !!memset(*blocks = malloc(1 << 26), 1, 1 << 26) : 2"#;
@@ -87,11 +102,21 @@ fn a_setting_that_needs_far_more_memory_is_rejected_unless_a_limit_allows_it() {
     assert_eq!(only_step(&project.tune(&format!("{tune} --limit memory=9x")))[0], "memory");
 }
 
+const HALF_WITH_MIMALLOC: &str = r#"dlsym(RTLD_DEFAULT, "mi_version") ? 1 : 2"#;
+
+fn has_mimalloc(project: &Project) -> bool {
+    let has_it = project.shell("LD_PRELOAD=libmimalloc.so.2 /bin/true").stderr.is_empty();
+    if !has_it {
+        skip("mimalloc is not installed");
+    }
+    has_it
+}
+
 #[test]
 fn another_allocator_is_shown_with_its_price_and_wins_once_it_is_allowed() {
-    let project = churning(r#"dlsym(RTLD_DEFAULT, "mi_version") ? 1 : 2"#);
-    if !project.shell("LD_PRELOAD=libmimalloc.so.2 /bin/true").stderr.is_empty() {
-        return skip("mimalloc is not installed");
+    let project = churning(HALF_WITH_MIMALLOC);
+    if !has_mimalloc(&project) {
+        return;
     }
     let tune = format!("a.c {TUNE} --only memory --limit memory=9x");
     let summary = project.tune(&format!("{tune} -- -ldl"));
@@ -106,6 +131,43 @@ fn another_allocator_is_shown_with_its_price_and_wins_once_it_is_allowed() {
         .says("cost 1");
     in_clone(&project, "flagtune/flagtune-cc cc -fPIC -shared a.c && ! grep -q mimalloc a.out")
         .succeeds();
+}
+
+#[test]
+fn a_wider_build_with_cmake_or_meson_gives_its_library_no_allocator() {
+    if !installed(&["cmake", "meson", "ninja"]) {
+        return;
+    }
+    let cmake = "cmake_minimum_required(VERSION 3.19)\nproject(app C)\nadd_executable(app a.c)
+        target_link_libraries(app dl)\nadd_library(extra SHARED EXCLUDE_FROM_ALL extra.c)";
+    let meson = "project('app', 'c')\nexecutable('app', 'a.c', link_args: '-ldl')
+        shared_library('extra', 'extra.c', build_by_default: false)";
+    for (file, text, configure, export) in [
+        (
+            "CMakeLists.txt",
+            cmake,
+            "cmake -GNinja -DCMAKE_BUILD_TYPE=Release -B out",
+            "-DCMAKE_PROJECT_INCLUDE=\"$PWD\"/flagtune/flagtune.cmake",
+        ),
+        (
+            "meson.build",
+            meson,
+            "meson setup --buildtype release out",
+            "--native-file flagtune/flagtune.ini",
+        ),
+    ] {
+        let program = CHURN.replace("COST", HALF_WITH_MIMALLOC);
+        let project = Project::new(&[("a.c", &program), ("extra.c", "int extra;"), (file, text)]);
+        if !has_mimalloc(&project) {
+            return;
+        }
+        let options = format!("{TUNE} --only memory --limit memory=9x --allow allocator");
+        project.tune(&format!("--build '{configure} && ninja -C out' --run out/app {options}"));
+        let build = format!("{configure} {export} && ninja -C out app libextra.so");
+        in_clone(&project, &format!("{build} && ! grep -q mimalloc out/libextra.so && out/app"))
+            .succeeds()
+            .says("cost 1");
+    }
 }
 
 #[test]

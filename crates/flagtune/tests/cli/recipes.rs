@@ -59,6 +59,9 @@ fn an_installed_compiler_is_in_the_whole_recipe_and_not_in_the_plain_answer() {
     cost_with("--only compiler").says("cost 50").says("was not confirmed");
     cost_with("--only lto").says("cost 100").says("this is the baseline");
     cost_with("").says("cost 40");
+    project.shell("flagtune verify").succeeds().says("with options alone").says("1.250x");
+    project.shell("flagtune verify flagtune/recipe.toml").exits(2).says("is a file");
+    project.shell("flagtune export --output Makefile").exits(2).says("is a file");
     project.shell("rm -r .flagtune app && flagtune verify").succeeds().says("2.500x");
 }
 

@@ -32,7 +32,10 @@ fn the_summary_says_where_the_time_is_out_of_reach() {
         project.shell("rm -rf .flagtune").succeeds();
         let summary = project.tune(&format!("--build '{build}' --run ./a.out --trials 1"));
         let notes = summary["notes"].to_string();
-        assert!(notes.contains("of the time is in code that is not tuned"), "{build}: {notes}");
+        assert!(
+            notes.contains("of the user time is in code that is not tuned"),
+            "{build}: {notes}"
+        );
         assert!(notes.contains(&format!("% in {place}")), "{build}: {notes}");
     }
 }

@@ -164,6 +164,7 @@ impl Stage for Flags<'_> {
             worth: Worth::Gain(gain),
             seconds,
             aftermath,
+            stands_in: false,
         })
     }
 
