@@ -12,9 +12,9 @@ mod workspace;
 pub use build::{
     BuildError, Built, CargoTarget, Compilation, Compiled, Context, Delta, Exported, Facts,
     Freedom, Freedoms, Installed, Installer, Linked, Method, Orderable, Profile, Program,
-    Reorderer, Replacement, Subject, Train, Unit, find_bolt, hardened_apart, is_link_only,
-    layout_flags, link_with, links_statically, may_call_builtin, prepare, reordering_time,
-    substitute, why_no_profiles, why_unmixable,
+    Reorderer, Replacement, Subject, Train, Unit, WHOLE_VECTORS, find_bolt, hardened_apart,
+    is_link_only, layout_flags, link_with, links_statically, may_call_builtin, prepare,
+    reordering_time, substitute, why_no_profiles, why_unmixable,
 };
 pub use compiler::{Compiler, CompilerError, Family, InstructionSet, Language};
 pub use flagtune_pipeline::Edit;

@@ -167,8 +167,7 @@ impl Exceptions {
 }
 
 fn makes_fat_objects(compiler: &Compiler) -> bool {
-    let major = compiler.version.split('.').next().and_then(|major| major.parse::<u32>().ok());
-    compiler.family == Family::Gcc || major >= Some(FIRST_FAT_CLANG)
+    compiler.family == Family::Gcc || compiler.major_version() >= FIRST_FAT_CLANG
 }
 
 #[cfg(test)]

@@ -59,7 +59,7 @@ pub(crate) use delta::{QUIET_CLANG, overriding};
 pub use error::BuildError;
 pub(crate) use error::Doing;
 pub use exported::Exported;
-pub use freedom::{Freedom, Freedoms, may_call_builtin};
+pub use freedom::{Freedom, Freedoms, WHOLE_VECTORS, may_call_builtin};
 pub use hardening::hardened_apart;
 pub use install::{Installed, Installer};
 use layout::NO_LAYOUT_VARIABLE;

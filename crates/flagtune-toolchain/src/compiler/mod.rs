@@ -158,6 +158,11 @@ impl Compiler {
             .ok_or_else(|| CompilerError::NoDriver { command: self.command.clone(), language })
     }
 
+    /// The first part of [`version`](Self::version), or 0 if that is no number.
+    pub fn major_version(&self) -> u32 {
+        self.version.split('.').next().and_then(|major| major.parse().ok()).unwrap_or(0)
+    }
+
     /// The first part of [`target`](Self::target), such as `x86_64`.
     pub fn architecture(&self) -> &str {
         self.target.split('-').next().unwrap_or_default()

@@ -16,5 +16,7 @@ program main
   print *, tally
   call powers(x, 301)
   call lanes(x, 301)
+  call tables(x, 301)
+  call ragged(x, 301)
   call complexes(x, 301)
 end program

@@ -47,10 +47,13 @@ const INEXACT: &str = "acos acosh asin asinh atan atan2 atanh cabs cacos cacosh 
 /// The function that gives a sine and a cosine at once.
 pub(super) const PAIRED: &str = "sincos";
 
+/// The prefix of the vector forms of maths functions.
+pub(super) const VECTOR: &str = "_ZGV";
+
 /// Prefixes of the compilers' own routines for arithmetic that they may also write out in line,
 /// and of the vector forms of maths functions.
 const ROUTINES: [&str; 12] = [
-    "_ZGV",
+    VECTOR,
     "__divdc3",
     "__divsc3",
     "__divxc3",

@@ -10,7 +10,7 @@ mod kept;
 mod llvm;
 mod probe;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use flagtune_measure::Supervisor;
@@ -20,6 +20,11 @@ use self::probe::Probe;
 use super::replay::in_parallel;
 use super::{BuildError, Program, link_flags};
 use crate::{Compiler, Family};
+
+/// With these, GCC makes vectors of 128 bits, and only of loops that then have no remainder. So a maths
+/// call in the source sends all of its elements to one function, and an image shows which.
+pub const WHOLE_VECTORS: [&str; 3] =
+    ["-mprefer-vector-width=128", "-fvect-cost-model=very-cheap", "-fsimd-cost-model=very-cheap"];
 
 /// Why other options could round a file's results differently.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,6 +78,8 @@ impl fmt::Display for Freedom {
 pub struct Freedoms {
     /// By [`Unit::source`](super::Unit::source), the files that any option may round differently.
     pub files: BTreeMap<String, Freedom>,
+    /// The files that call vector maths functions, and can be tuned as long as they have [`WHOLE_VECTORS`].
+    pub whole_vectors: BTreeSet<String>,
     /// Whether Clang could come to work out a multiply-add in another file, unless it is given
     /// `-ffp-contract=off`. In those files, that flag changes no result of the baseline's.
     pub may_fold_products: bool,
@@ -85,6 +92,7 @@ pub struct Freedoms {
 #[derive(Serialize, Deserialize)]
 struct Finding {
     freedom: Option<Freedom>,
+    has_whole_vectors: bool,
     may_fold_products: bool,
     follows_instruction_set: bool,
 }
@@ -116,6 +124,7 @@ impl Freedoms {
         for (source, finding) in findings {
             freedoms.may_fold_products |= finding.may_fold_products && finding.freedom.is_none();
             freedoms.files.extend(finding.freedom.map(|freedom| (source.clone(), freedom)));
+            freedoms.whole_vectors.extend(finding.has_whole_vectors.then(|| source.clone()));
             let first = &mut freedoms.follows_instruction_set;
             if finding.follows_instruction_set && first.as_ref().is_none_or(|it| source < it) {
                 *first = Some(source.clone());

@@ -33,6 +33,9 @@ const UNOPTIMISED: [&str; 2] = ["-S", "-O0"];
 
 const IR: [&str; 2] = ["-S", "-emit-llvm"];
 
+/// How the name of a vector function starts if it takes 128 bits.
+const SSE_VARIANT: &str = "_ZGVb";
+
 pub(super) struct Probe<'a> {
     compilation: Compilation,
     flags: Vec<String>,
@@ -81,6 +84,7 @@ impl<'a> Probe<'a> {
             true => self.first_output(&[&IR[..], &["-Xclang", "-disable-llvm-passes"]].concat())?,
             false => None,
         };
+        let has_whole_vectors = self.has_whole_vectors();
         let may_fold_products = is_clang && ir.as_deref().is_none_or(llvm::has_products);
         let freedom = if let Some(flag) = self.loosening_flag()
             && self.output(&UNOPTIMISED)?.as_deref().is_none_or(assembly::has_arithmetic)
@@ -93,7 +97,7 @@ impl<'a> Probe<'a> {
             Some(Freedom::Pragma)
         } else if self.contracts()? {
             Some(Freedom::Contraction)
-        } else if self.in_baseline(|image| !image.vector_math.is_empty())? {
+        } else if !has_whole_vectors && self.may_call_vector_maths()? {
             Some(Freedom::VectorMaths)
         } else if !is_clang && self.folds_a_call(text)? {
             Some(Freedom::FoldedCall)
@@ -106,7 +110,7 @@ impl<'a> Probe<'a> {
             Some(texts) => self.follows_instruction_set(texts, freedom.is_some())?,
             None => false,
         };
-        Ok(Finding { freedom, may_fold_products, follows_instruction_set })
+        Ok(Finding { freedom, has_whole_vectors, may_fold_products, follows_instruction_set })
     }
 
     /// Whether the preprocessed text has `word`, or cannot be had.
@@ -189,6 +193,35 @@ impl<'a> Probe<'a> {
         let objects = self.baseline.images().iter().flat_map(|it| &it.objects);
         let own = objects.filter(|it| it.unit.as_deref() == Some(self.unit));
         own.map(|object| &*object.entry.file).collect()
+    }
+
+    /// The vector maths functions that those objects call.
+    fn vector_calls(&self) -> Vec<String> {
+        let images = self.objects().into_iter().filter_map(|it| Image::read_object(it).ok());
+        images.flat_map(|image| image.vector_math).collect()
+    }
+
+    fn may_call_vector_maths(&self) -> Result<bool, BuildError> {
+        Ok(self.in_baseline(|image| !image.vector_math.is_empty())?
+            || self.is_other && !self.vector_calls().is_empty())
+    }
+
+    /// Whether the file calls vector maths functions, and was built as [`WHOLE_VECTORS`](super::WHOLE_VECTORS)
+    /// would have it. GCC does that at `-O2` from version 12; from 15 on it may leave a remainder.
+    fn has_whole_vectors(&self) -> bool {
+        let Compilation { compiler, language, .. } = &self.compilation;
+        let changes_that = |flag: &String| {
+            let words = ["vect", "simd", "openmp", "openacc", "profile", "lto"];
+            flag.starts_with("-f") && words.iter().any(|word| flag.contains(word))
+        };
+        let is_usual = !self.is_other
+            && (*language, compiler.family) == (Language::Fortran, Family::Gcc)
+            && (12..15).contains(&compiler.major_version())
+            && compiler.architecture() == "x86_64"
+            && level(&self.flags) == Some("-O2")
+            && !self.flags.iter().any(changes_that);
+        let calls = if is_usual { self.vector_calls() } else { Vec::new() };
+        !calls.is_empty() && calls.iter().all(|call| call.starts_with(SSE_VARIANT))
     }
 
     /// Whether the baseline's code `has` something, and may have it from this file.

@@ -17,9 +17,9 @@ const FIRST_GCC: u32 = 11;
 ///
 /// It builds nothing of the user's. GCC and Clang answer at once, and rustc within two small compiles.
 pub fn why_no_profiles(compiler: &Compiler, supervisor: &Supervisor) -> Option<String> {
-    let major = compiler.version.split('.').next().unwrap_or_default();
+    let major = compiler.major_version();
     match compiler.family {
-        Family::Gcc if major.parse().is_ok_and(|major: u32| major < FIRST_GCC) => {
+        Family::Gcc if major < FIRST_GCC => {
             Some(format!("{compiler} ties a profile to one folder: use GCC {FIRST_GCC} or later"))
         }
         Family::Clang if clang_merger(compiler, supervisor).is_none() => Some(format!(

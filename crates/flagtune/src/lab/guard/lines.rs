@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use flagtune_measure::{Census, Fault, Spot, Traced, function_at};
-use flagtune_toolchain::{Built, Delta, Family, Method, Unit};
+use flagtune_toolchain::{Built, Delta, Family, Method, Unit, WHOLE_VECTORS};
 
 use super::inspect::{Reference, built_of, census_of, unreadable};
 use super::restrain::has_lto;
@@ -21,16 +21,19 @@ pub(super) struct Lined {
     pub traced: Traced,
 }
 
-/// Whether a second build of the delta would take far longer than the baseline's.
-pub(super) fn is_slow_to_build(delta: &Delta) -> bool {
-    delta.pgo || has_lto(delta)
+/// Whether a second build of the delta would take far longer than the baseline's, or is almost sure
+/// to be needed, as it is whenever a vector maths call has moved.
+fn is_lined_at_once(delta: &Delta) -> bool {
+    let has_whole_vectors =
+        |flags: &Vec<String>| WHOLE_VECTORS.iter().all(|it| flags.iter().any(|flag| flag == it));
+    delta.pgo || has_lto(delta) || delta.files.values().any(has_whole_vectors)
 }
 
 impl Lab {
-    /// Builds a trial. One that is slow to build gets line tables at once if they may be needed, so
-    /// that the comparison finds its build in the cache.
+    /// Builds a trial. Some get line tables at once if they may be needed, so that the comparison finds
+    /// its build in the cache.
     pub(in crate::lab) fn build_for_inspection(&self, variant: Variant) -> Attempt<Candidate> {
-        if !is_slow_to_build(&variant.delta) || !self.has_calls_to_trace()? {
+        if !is_lined_at_once(&variant.delta) || !self.has_calls_to_trace()? {
             return self.build_unguarded(variant);
         }
         let lined = self.build_unguarded(self.with_lines(&variant, &None))?;
@@ -57,7 +60,7 @@ impl Lab {
         candidate: &Candidate,
         census: &Census,
     ) -> Attempt<[Arc<Lined>; 2]> {
-        let files = match is_slow_to_build(&candidate.variant.delta) {
+        let files = match is_lined_at_once(&candidate.variant.delta) {
             true => None,
             false => union(
                 self.files_in(built_of(candidate), census.places())?,

@@ -136,8 +136,10 @@ impl Lab {
                     None => Ok((self.baseline.clone(), more)),
                 };
             }
-            self.refuse_lost_parts(&candidate)?;
+            self.refuse_dropped(&candidate)?;
             let Some(objection) = self.inspect(&candidate)? else {
+                // This comes last, since an inspection may find a file to blame for it.
+                self.refuse_other_vectors(&candidate)?;
                 if first.is_some() {
                     lock(&self.guard.repairs).push((wanted, repair));
                 }
@@ -152,14 +154,22 @@ impl Lab {
     }
 
     pub(super) fn refuse_lost_parts(&self, candidate: &Candidate) -> Attempt<()> {
-        let Some((built, baseline)) = candidate.built.as_ref().zip(self.baseline.built.as_ref())
-        else {
-            return Ok(());
-        };
-        if let Some(part) = built.lacks(baseline)? {
+        self.refuse_dropped(candidate)?;
+        self.refuse_other_vectors(candidate)
+    }
+
+    fn refuse_dropped(&self, candidate: &Candidate) -> Attempt<()> {
+        if let Some((built, baseline)) = candidate.built.as_ref().zip(self.baseline.built.as_ref())
+            && let Some(part) = built.lacks(baseline)?
+        {
             return Err(candidate.reject(Cause::Dropped, format!("{part} is not in the image")));
         }
-        if built.image().vector_math != baseline.image().vector_math
+        Ok(())
+    }
+
+    fn refuse_other_vectors(&self, candidate: &Candidate) -> Attempt<()> {
+        if let Some((image, baseline)) = candidate.image().zip(self.baseline.image())
+            && image.vector_math != baseline.vector_math
             && !self.config.allows_rounding()
         {
             let what = "it calls other vector maths functions; see --allow rounding";

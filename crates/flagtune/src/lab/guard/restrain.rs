@@ -4,7 +4,8 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use flagtune_toolchain::{
-    BuildError, Class, Compiler, Delta, Freedoms, Replacement, hardened_apart, why_unmixable,
+    BuildError, Class, Compiler, Delta, Freedoms, Replacement, WHOLE_VECTORS, hardened_apart,
+    why_unmixable,
 };
 
 use super::NO_CONTRACTION;
@@ -127,6 +128,11 @@ impl Lab {
         let delta = &mut variant.delta;
         let freedoms = self.freedoms(delta.compiler.as_ref())?;
         delta.hold(freedoms.files.keys().chain(self.freedoms(None)?.files.keys()));
+        for file in freedoms.whole_vectors.difference(&delta.held) {
+            // Inlining into another file would put its loops under that file's flags.
+            let flags = WHOLE_VECTORS.into_iter().chain(has_lto(delta).then_some(NO_LTO));
+            flags.for_each(|flag| add(delta.files.entry(file.clone()).or_default(), flag));
+        }
         if freedoms.may_fold_products {
             add(&mut delta.flags, NO_CONTRACTION);
         }

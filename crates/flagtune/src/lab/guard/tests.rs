@@ -10,7 +10,7 @@ use std::path::Path;
 use std::process::Command;
 
 use flagtune_search::{Domain, Point};
-use flagtune_testkit::{clang, installed};
+use flagtune_testkit::{clang, installed, skip};
 use flagtune_toolchain::{repertoire, why_no_profiles};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
@@ -33,8 +33,12 @@ struct Held {
 }
 
 fn sweep(compiler: &str, sources: &str, flags: &str) -> Held {
+    sweep_without_openmp(compiler, sources, &format!("{flags} -fopenmp-simd"))
+}
+
+fn sweep_without_openmp(compiler: &str, sources: &str, flags: &str) -> Held {
     let options = format!(
-        "sources = [{sources}]\ncompiler = '{compiler}'\nflags = '{flags} -fopenmp-simd -lm'\n\
+        "sources = [{sources}]\ncompiler = '{compiler}'\nflags = '{flags} -lm'\n\
          objective = 'time'\nversus = 'size'"
     );
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/numeric");
@@ -155,8 +159,38 @@ fn gfortran_gives_the_same_bits() {
     if installed(&["gfortran"]) {
         let held = sweep("gfortran", "'*.f90'", "-O2");
         assert!(held.always.contains(&"lanes.f90".into()) && held.ever.contains("powers.f90"));
-        assert!(!cfg!(target_arch = "x86_64") || held.always.len() == 1);
+        let has_vectors = |file: &str| ["lanes.f90", "ragged.f90", "tables.f90"].contains(&file);
+        assert!(!cfg!(target_arch = "x86_64") || held.always.iter().all(|it| has_vectors(it)));
+        // Here the files with vector maths are tuned too.
+        sweep_without_openmp("gfortran", "'*.f90'", "-O2");
     }
+}
+
+#[test]
+fn fortran_with_vector_maths_is_tuned_while_each_call_keeps_its_function() {
+    let program = "real(8) :: x(1024)
+        call random_number(x)
+        print *, exp(x)
+        x = exp(x)
+        if (command_argument_count() > 0) x = log(x)
+        print *, x
+        end";
+    if !installed(&["gfortran"]) {
+        return;
+    }
+    with_sources(&[("a.f90", program)], "-O2", |lab| {
+        if lab.freedoms(None).unwrap().whole_vectors.is_empty() {
+            return skip("it needs gfortran 12 to 14 and glibc's vector functions, on x86-64");
+        }
+        let is_held = |flags: &[&str]| {
+            let mut variant = lab.baseline.variant.clone();
+            variant.delta.flags.extend(flags.iter().map(ToString::to_string));
+            let candidate = lab.build(variant).ok().filter(|it| it.key != lab.baseline.key);
+            candidate.is_none_or(|it| it.variant.delta.held.contains("a.f90"))
+        };
+        assert!(!is_held(&["-O3", "-march=x86-64-v3", NO_CONTRACTION]));
+        assert!(is_held(&["-fno-tree-vectorize"]));
+    });
 }
 
 #[test]
@@ -179,8 +213,9 @@ fn other_languages_and_baselines_give_the_same_bits() {
 /// Lends `work` the lab of some sources that GCC builds.
 fn with_sources(files: &[(&str, &str)], flags: &str, work: impl FnOnce(&Lab)) {
     let folder = flagtune_testkit::folder(files);
+    let sources = Vec::from_iter(files.iter().map(|it| it.0).filter(|it| !it.ends_with(".h")));
     let options = format!(
-        "sources = '*.c'\ncompiler = 'gcc'\nflags = '{flags}'\nobjective = 'time'\nversus = 'size'"
+        "sources = {sources:?}\ncompiler = 'gcc'\nflags = '{flags}'\nobjective = 'time'\nversus = 'size'"
     );
     let config = Config::new(Options::from_toml(&options).unwrap(), folder.path()).unwrap();
     Lab::with_temporary(&config, |lab| {
