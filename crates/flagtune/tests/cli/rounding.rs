@@ -195,10 +195,13 @@ fn a_file_is_held_where_a_maths_call_or_a_sum_may_take_another_path() {
         double f(int given, double x) { double r = cbrt(given ? x + puts(\"a\") : 27);
             if (given) puts(\"b\"); return r; }";
     let plain = format!("{plain} double g(double x) {{ return x > 0 ? cbrt(x) : 2.5; }}");
+    let clamped =
+        "function share(mode, x)\ny = 0.25\nif (mode == 0) y = x / 3\nif (mode > 0) y = log(x)
+        y = max(0.0, y)\nshare = min(1.0, y)\nend\nread *, mode, x\nprint *, share(mode, x)\nend";
     let files =
         [("main.c", &*add), ("folded.c", &folded), ("threaded.c", threaded), ("plain.c", &plain)];
-    let project =
-        Project::new(&[&files[..], &[("sum.c", hidden_sum), ("waves.f90", waves)]].concat());
+    let more = [("sum.c", hidden_sum), ("waves.f90", waves), ("clamped.f90", clamped)];
+    let project = Project::new(&[&files[..], &more].concat());
     let is_held = |file: &str, rest: &str| {
         reason(&project, &format!("{file} --exclude '*' {rest}"), file).is_some()
     };
@@ -207,4 +210,5 @@ fn a_file_is_held_where_a_maths_call_or_a_sum_may_take_another_path() {
     assert!(!is_held("plain.c", "main.c --compiler gcc -- -lm"));
     assert!(is_held("sum.c", &format!("main.c --compiler {clang} -- -fopenmp-simd")));
     assert_eq!(is_held("waves.f90", ""), cfg!(target_arch = "x86_64"));
+    assert!(!is_held("clamped.f90", ""), "its 0.25 is the source's own");
 }

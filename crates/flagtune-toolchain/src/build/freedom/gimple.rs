@@ -51,40 +51,71 @@ pub(super) fn reorders(dump: &str) -> bool {
 /// That pass marks the values that it merges. Jump threading and peeling do not, so their numbers
 /// are told by being absent from `first`, a dump from before any optimisation.
 pub(super) fn folds_a_call(first: &str, dump: &str) -> bool {
-    fn words(value: &str) -> impl Iterator<Item = &str> {
-        value.split([' ', ',', '<', '>', '(', ')', ';'])
-    }
     let is_inexact_number = |word: &str| {
         word.contains('.') && word.parse::<f64>().is_ok_and(|it| it != 0.0 && it.abs() != 1.0)
     };
     let written: HashSet<_> = first.lines().flat_map(words).collect();
-    dump.split("\n;; Function ").any(|function| {
-        let assignments = function.lines().filter_map(|line| line.trim().split_once(" = "));
-        let (merges, others): (Vec<_>, Vec<_>) =
-            assignments.partition(|(it, _)| it.starts_with('#'));
-        // The names whose values come from such a call.
-        let mut results = HashSet::new();
-        loop {
-            let known = results.len();
-            for (name, value) in &others {
-                let callee = value.split_once(" (").map_or("", |(it, _)| it);
-                if is_inexact_maths(callee.trim_start_matches("__builtin_"))
-                    || callee.contains("cexpi")
-                    || words(value).any(|word| results.contains(word))
-                {
-                    results.insert(*name);
-                }
-            }
-            if results.len() == known {
-                break;
-            }
-        }
-        merges.iter().any(|(name, value)| {
-            let is_new = |number| name.starts_with("# prephitmp") || !written.contains(number);
-            words(value).any(|it| is_inexact_number(it) && is_new(it))
+    let alternatives: HashSet<_> = functions(first).flat_map(alternatives_to_results).collect();
+    functions(dump).any(|function| {
+        let results = results_of_calls(function);
+        assignments(function).filter(|(name, _)| is_merge(name)).any(|(name, value)| {
+            let known = if name.starts_with("# prephitmp") { &alternatives } else { &written };
+            words(value).any(|it| is_inexact_number(it) && !known.contains(it))
                 && words(value).any(|it| results.contains(it))
         })
     })
+}
+
+fn functions(dump: &str) -> impl Iterator<Item = &str> {
+    dump.split("\n;; Function ")
+}
+
+/// Each is a name and its value.
+fn assignments(function: &str) -> impl Iterator<Item = (&str, &str)> {
+    function.lines().filter_map(|line| line.trim().split_once(" = "))
+}
+
+fn is_merge(name: &str) -> bool {
+    name.starts_with('#')
+}
+
+fn words(value: &str) -> impl Iterator<Item = &str> {
+    value.split([' ', ',', '<', '>', '(', ')', ';'])
+}
+
+/// The names whose values come from a maths call.
+fn results_of_calls(function: &str) -> HashSet<&str> {
+    let plain = Vec::from_iter(assignments(function).filter(|(name, _)| !is_merge(name)));
+    let mut results = HashSet::new();
+    loop {
+        let known = results.len();
+        for (name, value) in &plain {
+            let callee = value.split_once(" (").map_or("", |(it, _)| it);
+            if is_inexact_maths(callee.trim_start_matches("__builtin_"))
+                || callee.contains("cexpi")
+                || words(value).any(|word| results.contains(word))
+            {
+                results.insert(*name);
+            }
+        }
+        if results.len() == known {
+            return results;
+        }
+    }
+}
+
+/// What the source itself assigns to a variable that elsewhere gets such a result, as it does 0.5 in
+/// `weight = is_first ? 0.5 : exp(x)`.
+fn alternatives_to_results(function: &str) -> impl Iterator<Item = &str> {
+    fn variable(name: &str) -> Option<&str> {
+        let (variable, version) = name.rsplit_once('_')?;
+        (!variable.is_empty() && version.parse::<u32>().is_ok()).then_some(variable)
+    }
+    let variables: HashSet<_> =
+        results_of_calls(function).into_iter().filter_map(variable).collect();
+    let own = assignments(function)
+        .filter(move |(name, _)| variable(name).is_some_and(|it| variables.contains(it)));
+    own.map(|(_, value)| value.trim_end_matches(';'))
 }
 
 /// Whether the function declares the variable, and only ever as an integer. The dump gives a
