@@ -53,6 +53,8 @@ pub struct Finished {
     pub cpu: Duration,
     /// The part of that which was spent in the kernel.
     pub system: Duration,
+    /// For a foreground process, the most of its wall time that a hypervisor can have taken from it.
+    pub stolen: Duration,
     /// How often the same processes touched a page that was not mapped yet.
     pub page_faults: u64,
     /// Standard output, up to the limit.
@@ -79,6 +81,7 @@ impl Finished {
             wall: Duration::ZERO,
             cpu: Duration::ZERO,
             system: Duration::ZERO,
+            stolen: Duration::ZERO,
             page_faults: 0,
             stdout: Vec::new(),
             stderr: Vec::new(),
@@ -87,6 +90,11 @@ impl Finished {
             samples: Samples::default(),
             execs: Vec::new(),
         }
+    }
+
+    /// The time in which it neither ran nor was kept from running by a hypervisor.
+    pub fn waiting(&self) -> Duration {
+        self.wall.saturating_sub(self.cpu + self.stolen)
     }
 
     /// Whether it exited with status 0.

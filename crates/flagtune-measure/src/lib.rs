@@ -32,6 +32,7 @@ mod process;
 mod response;
 mod roofline;
 mod run;
+mod steal;
 mod vfork;
 mod view;
 mod watch;

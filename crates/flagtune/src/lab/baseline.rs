@@ -65,7 +65,7 @@ impl Baseline {
         let mut latest = first;
         loop {
             for (solos, run) in solos.iter_mut().zip(&latest) {
-                solos.add(run.finished.wall, run.finished.cpu);
+                solos.add(run.finished.wall, run.finished.cpu, run.finished.waiting());
             }
             samples.push(digest(&lab, latest, &mut outputs)?);
             let enough = match samples.len() {

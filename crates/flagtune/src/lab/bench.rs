@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flagtune_check::Output;
-use flagtune_measure::{CodeHash, Counter, Finished, Limits, Probes};
+use flagtune_measure::{CodeHash, Counter, Limits, Probes};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
@@ -233,8 +233,8 @@ impl Bench {
         let conditions = Conditions { limits, probes, scrutiny, is_trusted, fresh: pass.fresh };
         let execution = self.lab.execute(candidate, workload, conditions)?;
         if let Some(duets) = &mut self.duets {
-            let Finished { wall, cpu, .. } = execution.finished;
-            duets.solos.entry((candidate.key, workload)).or_default().add(wall, cpu);
+            let (solos, run) = (duets.solos.entry((candidate.key, workload)), &execution.finished);
+            solos.or_default().add(run.wall, run.cpu, run.waiting());
         }
         let reading = read(self.scorer.objective(), &execution)
             .map_err(|missing| candidate.reject(Cause::Output, missing))?;

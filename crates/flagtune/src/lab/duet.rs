@@ -40,7 +40,7 @@ const USUAL_NOISE: f64 = 0.012;
 pub(super) struct Solos {
     pub least_cpu: Duration,
     most_cores: f64,
-    /// The seconds of each run in which it did not use the processor.
+    /// The seconds for which each run waited.
     waits: Vec<f64>,
 }
 
@@ -51,10 +51,10 @@ impl Default for Solos {
 }
 
 impl Solos {
-    pub fn add(&mut self, wall: Duration, cpu: Duration) {
+    pub fn add(&mut self, wall: Duration, cpu: Duration, waiting: Duration) {
         self.least_cpu = self.least_cpu.min(cpu);
         self.most_cores = self.most_cores.max(cpu.div_duration_f64(wall));
-        self.waits.push(wall.saturating_sub(cpu).as_secs_f64());
+        self.waits.push(waiting.as_secs_f64());
     }
 
     /// Whether the processor time stands for the wall time, and is long enough to share.
@@ -198,7 +198,7 @@ mod tests {
     fn suit_a_duet(runs: &[(u64, u64)]) -> bool {
         let mut solos = Solos::default();
         for &(wall, cpu) in runs {
-            solos.add(Duration::from_millis(wall), Duration::from_millis(cpu));
+            solos.add(Duration::from_millis(wall), Duration::from_millis(cpu), Duration::ZERO);
         }
         solos.suit_a_duet()
     }

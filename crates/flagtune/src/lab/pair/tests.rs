@@ -44,7 +44,7 @@ const USUAL_TIME: Duration = Duration::from_millis(60);
 
 fn busy_solos() -> Solos {
     let mut solos = Solos::default();
-    solos.add(USUAL_TIME, USUAL_TIME);
+    solos.add(USUAL_TIME, USUAL_TIME, Duration::ZERO);
     solos
 }
 
@@ -90,7 +90,9 @@ fn each_side_of_a_duet_has_its_own_program_files_and_time() {
 /// Makes these all that a candidate has shown alone, with `waits` in milliseconds.
 fn declare(bench: &mut Bench, candidate: &Candidate, cpu: Duration, waits: &[u64]) {
     let mut solos = Solos::default();
-    waits.iter().for_each(|&wait| solos.add(cpu + Duration::from_millis(wait), cpu));
+    for wait in waits.iter().copied().map(Duration::from_millis) {
+        solos.add(cpu + wait, cpu, wait);
+    }
     bench.duets.as_mut().unwrap().solos.insert((candidate.key, 0), solos);
 }
 
