@@ -59,6 +59,8 @@ pub(crate) struct CompilerMenu {
     pub unfused: Option<Step>,
     /// The steps for link-time optimisation and for a profile, where they can be had.
     pub big_steps: Vec<Step>,
+    /// Whether the profile is so likely to come to nothing that it is tried only after the stack.
+    pub defers_profile: bool,
     /// Known strong moves, by the indices of this compiler's [`Axes`].
     pub levers: Vec<Lever>,
     /// The names of the options on which all files must agree.
@@ -114,7 +116,8 @@ impl CompilerMenu {
 
     /// All of its big moves together, which usually wins.
     pub fn stack(&self) -> Recipe {
-        self.bare().with(self.opening.steps().chain(&self.big_steps))
+        let stack = self.bare().with(self.opening.steps().chain(&self.big_steps));
+        if self.defers_profile { stack.without(Kind::Pgo) } else { stack }
     }
 
     /// Whether files may differ in this step.

@@ -107,6 +107,14 @@ fn each_compilers_stack_comes_first_and_what_does_not_pay_is_taken_out() {
 }
 
 #[test]
+fn a_profile_that_is_deferred_is_still_tried_after_the_stack() {
+    let mut study = Study::new(INTERPRETER, Options::default(), 60.0);
+    study.brief.menu.compilers.iter_mut().for_each(|it| it.defers_profile = true);
+    let [_, whole] = study.run(&mut Simulation::new(INTERPRETER, 1), Vec::new());
+    assert!(!study.trials()[0].recipe.has(Kind::Pgo) && whole.has(Kind::Pgo), "{whole}");
+}
+
+#[test]
 fn flat_code_loses_its_instruction_set_first_and_its_plain_answer_needs_no_build_of_its_own() {
     let program = Program {
         build: 2.0,

@@ -144,6 +144,7 @@ impl TuningSpace {
             unfused: unfused.filter(|step| !opening.contains(step)),
             opening,
             big_steps: Vec::from_iter(lto),
+            defers_profile: false,
             levers: levers.into_iter().filter(|lever| !lever.settings.is_empty()).collect(),
             whole_program: whole_program.map(|knob| knob.name.clone()).collect(),
             pass_order: None,

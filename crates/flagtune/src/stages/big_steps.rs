@@ -28,6 +28,7 @@ pub(super) struct BigSteps<'a> {
     scores: [f64; 2],
     has_weighed_instruction_set: bool,
     has_tried_instruction_set: bool,
+    has_tried_profile: bool,
 }
 
 struct Judgement {
@@ -44,6 +45,7 @@ impl<'a> BigSteps<'a> {
             scores: [0.0; 2],
             has_weighed_instruction_set: false,
             has_tried_instruction_set: false,
+            has_tried_profile: false,
         }
     }
 
@@ -166,7 +168,11 @@ impl Stage for BigSteps<'_> {
     }
 
     fn conclude(&self, history: &History, conclusion: &mut Conclusion) {
-        if conclusion.best().is_none() && self.with_instruction_set(history).is_some() {
+        let own = &self.brief.menu.compilers[0];
+        let owes_profile =
+            own.defers_profile && own.big_steps.contains(&Step::Profile) && !self.has_tried_profile;
+        let owes_a_move = owes_profile || self.with_instruction_set(history).is_some();
+        if conclusion.best().is_none() && owes_a_move {
             conclusion.needed_budget = Some(self.brief.budget_for_the_big_moves());
         }
     }
@@ -176,6 +182,7 @@ impl Stage for BigSteps<'_> {
         for (own, _) in self.scores.iter_mut().zip(leads).filter(|(_, leads)| *leads) {
             *own = measurement.standing.score().map_or(*own, |score| score.total);
         }
+        self.has_tried_profile |= recipe.has(Kind::Pgo);
         self.has_tried_instruction_set |= recipe.has(Kind::Isa);
         self.has_weighed_instruction_set |= trial.technique == Kind::Isa.name();
         self.has_weighed_instruction_set |=

@@ -37,8 +37,10 @@ pub(super) fn menu(
     let (concentration, is_scalar) = (concentration(functions), is_scalar(functions));
     let mut menu = Menu { concentration, is_scalar, ..Menu::default() };
     let (mut profile_faults, mut order_faults) = (Vec::new(), Vec::new());
+    let defers_profile = needs_whole_vectors(lab, functions)?;
     for (index, branch) in space.branches.iter().enumerate() {
         let mut compiler = space.menu(index, config)?;
+        compiler.defers_profile = defers_profile;
         match profile_obstacle(lab, branch) {
             None => compiler.big_steps.push(Step::Profile),
             Some(why) => profile_faults.push(why),
@@ -78,6 +80,14 @@ pub(super) fn menu(
     }
     extras::add(&mut menu, lab, space, accounts)?;
     Ok(menu)
+}
+
+/// Whether most of the time is in files that must keep their vector maths calls. A profile leaves cold
+/// loops scalar, and such a file is then held, with all that the stack would have gained there.
+fn needs_whole_vectors(lab: &Lab, functions: &[SampledFunction]) -> Result<bool> {
+    let files = &lab.freedoms(None)?.whole_vectors;
+    let own = functions.iter().filter(|it| it.unit.as_ref().is_some_and(|it| files.contains(it)));
+    Ok(own.map(|it| it.share).sum::<f64>() > 0.5)
 }
 
 /// Why a compiler cannot be given a profile of the workloads.
