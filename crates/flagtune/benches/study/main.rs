@@ -20,7 +20,7 @@ mod trial_cost;
 const BENCHMARKS: [(&str, fn()); 17] = [
     ("examples", sources::examples),
     ("by-hand", sources::by_hand),
-    ("sleep", sources::sleep),
+    ("false-gains", sources::false_gains),
     ("memory", sources::memory),
     ("report", report::long_studies),
     ("projects", projects::real_projects),

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::chosen;
 use crate::folder::{Folder, figure, gain, overhead, repository, words};
 use crate::programs::{BZIP2_SOURCES, bzip2, lua};
 
@@ -73,20 +74,25 @@ fn build(folder: &Folder, sources: &str, answer: &Value, program: &str) {
     folder.shell(&format!("cc -O3 {objects} -lm {flags} -o {program}"));
 }
 
-/// The program has code for flags to change, but its time is all in one sleep.
-pub fn sleep() {
+/// The program has code for flags to change, but its time is all in one sleep, or in a loop of assembly.
+pub fn false_gains() {
     const SEEDS: usize = 100;
-    let source = "#include <stdio.h>\n#include <unistd.h>\nint table[64];\nint main(int argc, char **argv) {\n\
-        int sum = 0;\nfor (int i = 0; i < 60 + argc; i++) sum += table[i] = i % 3 ? i * i : sum;\n\
-        usleep(5000);\nprintf(\"%d\\n\", sum);\n}\n";
-    let folder = Folder::new(&[("sleep.c", source)]);
-    let is_improved = |seed: &usize| {
-        folder.tune(&format!("sleep.c --budget 2s --seed {seed}"))["outcome"] == "improved"
-    };
-    println!(
-        "A sleeping workload was called improved in {} of {SEEDS} seeds.",
-        (0..SEEDS).filter(is_improved).count()
-    );
+    let spin = r#"asm volatile(".p2align 6; mov $45000000, %%ecx; 1: imul %%eax, %%eax; dec %%ecx; jnz 1b" ::: "eax", "ecx", "cc")"#;
+    let workloads = [("sleeping", "usleep(5000)"), ("busy", spin)];
+    for (name, wait) in chosen(&workloads, |it| it.0.into()) {
+        let source = format!(
+            "#include <stdio.h>\n#include <unistd.h>\nint table[64];\nint main(int argc, char **argv) {{\n\
+            int sum = 0;\nfor (int i = 0; i < 60 + argc; i++) sum += table[i] = i % 3 ? i * i : sum;\n\
+            {wait};\nprintf(\"%d\\n\", sum);\n}}\n"
+        );
+        let folder = Folder::new(&[("idle.c", &source)]);
+        let is_improved = |seed: &usize| {
+            let summary = folder.tune(&format!("idle.c --budget 2s --seed {seed}"));
+            summary["recipe"]["outcome"] == "improved"
+        };
+        let improved = (0..SEEDS).filter(is_improved).count();
+        println!("A {name} workload was called improved in {improved} of {SEEDS} seeds.");
+    }
 }
 
 /// Real builds of a small program over GCC's whole space.
