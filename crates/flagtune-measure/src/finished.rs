@@ -53,7 +53,7 @@ pub struct Finished {
     pub cpu: Duration,
     /// The part of that which was spent in the kernel.
     pub system: Duration,
-    /// For a foreground process, the most of its wall time that a hypervisor can have taken from it.
+    /// For a foreground process, about how much of its wall time a hypervisor took from it.
     pub stolen: Duration,
     /// How often the same processes touched a page that was not mapped yet.
     pub page_faults: u64,

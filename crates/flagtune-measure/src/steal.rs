@@ -4,28 +4,33 @@ use std::time::Duration;
 
 use crate::machine::read;
 
-/// The steal's place among the figures that `/proc/stat` has for a core.
-const COLUMN: usize = 7;
+/// The clock ticks of all cores since the machine started.
+pub(crate) struct Ticks {
+    busy: u64,
+    stolen: u64,
+}
 
-/// What each core has lost since the machine started, in clock ticks.
-pub(crate) struct Steal(Vec<u64>);
-
-impl Steal {
+impl Ticks {
     pub fn so_far() -> Self {
         Self::parse(&read("/proc/stat"))
     }
 
-    /// The most that any one core has lost since `earlier`. A process may have been on that core.
-    pub fn since(&self, earlier: &Self) -> Duration {
-        let losses = self.0.iter().zip(&earlier.0).map(|(now, then)| now.saturating_sub(*then));
-        let ticks = losses.max().unwrap_or(0);
-        Duration::from_secs_f64(ticks as f64 / rustix::param::clock_ticks_per_second() as f64)
+    /// What a process has lost while it ran for `cpu` since `earlier`. Only a core with work loses time,
+    /// so the process has its share of all that was lost.
+    pub fn stolen_from(&self, cpu: Duration, earlier: &Self) -> Duration {
+        let busy = self.busy.saturating_sub(earlier.busy);
+        let stolen = self.stolen.saturating_sub(earlier.stolen);
+        if busy == 0 { Duration::ZERO } else { cpu.mul_f64(stolen as f64 / busy as f64) }
     }
 
     fn parse(stat: &str) -> Self {
-        // The first line has the sums over all cores.
-        let cores = stat.lines().skip(1).take_while(|line| line.starts_with("cpu"));
-        Self(cores.filter_map(|line| line.split(' ').nth(1 + COLUMN)?.parse().ok()).collect())
+        let figures = stat.split_whitespace().skip(1).map_while(|it| it.parse::<u64>().ok());
+        match Vec::from_iter(figures)[..] {
+            [user, nice, system, _, _, _, _, stolen, ..] => {
+                Self { busy: user + nice + system, stolen }
+            }
+            _ => Self { busy: 0, stolen: 0 },
+        }
     }
 }
 
@@ -34,14 +39,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_core_that_has_lost_most_counts() {
-        let steal = |first: u64, second: u64| {
-            let core = |name, steal| format!("{name} 1 2 3 4 5 6 7 {steal} 9 10\n");
-            let lines = [core("cpu ", first + second), core("cpu0", first), core("cpu1", second)];
-            Steal::parse(&(lines.concat() + "intr 1 2 3 4 5 6 7 999 9"))
-        };
-        let second = rustix::param::clock_ticks_per_second();
-        assert_eq!(steal(5 + second, 900 + 2 * second).since(&steal(5, 900)).as_secs(), 2);
-        assert_eq!(Steal::parse("").since(&steal(5, 900)), Duration::ZERO);
+    fn a_process_loses_its_share_of_what_the_busy_cores_lost() {
+        let earlier = Ticks::parse("cpu  10 0 10 500 0 0 0 7 0 0\ncpu0 1 1 1 1 1 1 1 1 1 1\n");
+        let later = Ticks::parse("cpu  160 20 40 900 0 0 0 107 0 0\n");
+        assert_eq!(later.stolen_from(Duration::from_secs(4), &earlier), Duration::from_secs(2));
+        assert_eq!(Ticks::parse("").stolen_from(Duration::from_secs(4), &earlier), Duration::ZERO);
     }
 }

@@ -1,6 +1,7 @@
 //! The owner of every child process.
 
 use std::sync::{Arc, PoisonError, RwLock};
+use std::time::Duration;
 use std::{fmt, io};
 
 use super::capture::Capture;
@@ -13,7 +14,7 @@ use crate::finished::{Ending, Finished};
 use crate::pause::{Instant, Pause, Pauses};
 use crate::probe::Instruments;
 use crate::process::Process;
-use crate::steal::Steal;
+use crate::steal::Ticks;
 
 /// Runs processes for any number of threads. Clones share the same slots.
 ///
@@ -89,7 +90,7 @@ impl Supervisor {
             [Capture::new(process.limits.output)?, Capture::new(process.limits.output)?];
         let [output, error] = captures.each_ref().map(|capture| Some(&capture.writer));
         let streams = Streams { input: None, output, error };
-        let steal = process.foreground.then(Steal::so_far);
+        let ticks = process.foreground.then(Ticks::so_far);
         let pauses = Pauses::so_far();
         child = launch(process, streams, self.0.family.tag(slot.id), instruments.gate())?;
         slot.occupy(child.tree);
@@ -97,7 +98,7 @@ impl Supervisor {
         let started = pauses.convert(child.tree.started);
         let observed = monitor(process, &child.tree, started, &slot, &mut captures)?;
         child.tree.kill();
-        let stolen = steal.map(|earlier| Steal::so_far().since(&earlier)).unwrap_or_default();
+        let ticks = ticks.map(|earlier| (Ticks::so_far(), earlier));
         drop(slot);
         let mut finished = Finished::empty(Ending::Cancelled, counters);
         instruments.collect(&mut finished)?;
@@ -111,7 +112,8 @@ impl Supervisor {
         Ok(Finished {
             ending: observed.cut_short.or(flooded).unwrap_or(finished.ending),
             wall: observed.wall,
-            stolen,
+            stolen: ticks
+                .map_or(Duration::ZERO, |(now, then)| now.stolen_from(finished.cpu, &then)),
             stdout,
             stderr,
             peak_memory: finished.peak_memory.map(|largest| largest.max(observed.resident_bytes)),

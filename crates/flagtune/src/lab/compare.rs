@@ -203,7 +203,7 @@ impl Bench {
         let (in_turn, in_duets) = (self.noise.deviation(), self.paired_deviation());
         if in_turn < WORTH_A_DUET * in_duets
             || self.pairing(&pair, pass)? == Pairing::InTurn
-            || self.waits_much(pass)
+            || self.waits_much(pair[1], pass)
         {
             return Ok(false);
         }

@@ -57,6 +57,11 @@ impl Solos {
         self.waits.push(waiting.as_secs_f64());
     }
 
+    /// The seconds that every one of its runs has waited.
+    pub fn least_waiting(&self) -> f64 {
+        self.waits.iter().copied().reduce(f64::min).unwrap_or(0.0)
+    }
+
     /// Whether the processor time stands for the wall time, and is long enough to share.
     pub fn suit_a_duet(&self) -> bool {
         self.most_cores >= 1.0 - MOST_WAITING && !self.rule_out_a_duet()

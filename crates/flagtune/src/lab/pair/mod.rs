@@ -19,6 +19,9 @@ const MOST_AUDITIONS: usize = 2;
 /// would make every gain look larger.
 const LEAST_SHARE_OF_USUAL_TIME: f64 = 0.9;
 
+/// A duet does not see what a candidate waits beyond the usual, so that must be less than any gain.
+const MOST_EXTRA_WAITING: f64 = 0.01;
+
 /// How two candidates are run.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Pairing {
@@ -71,11 +74,14 @@ impl Bench {
         mean(&Vec::from_iter(self.lab().config.tuning_workloads().map(gain)))
     }
 
-    /// Whether so much of a run's time is waiting that only runs in turn can give a true gain.
-    pub(super) fn waits_much(&self, pass: Pass) -> bool {
+    /// Whether so much of a run's time is waiting, or so much more of the candidate's, that only runs in
+    /// turn can give a true gain.
+    pub(super) fn waits_much(&self, candidate: &Candidate, pass: Pass) -> bool {
         self.workloads_of(pass).into_iter().any(|workload| {
             let busy = self.solos(&self.lab().baseline, workload).least_cpu.as_secs_f64();
-            self.usual_waiting(workload) > MOST_WAITING * busy
+            let usual = self.usual_waiting(workload);
+            let extra = self.solos(candidate, workload).least_waiting() - usual;
+            usual > MOST_WAITING * (busy + usual) || extra > MOST_EXTRA_WAITING * busy
         })
     }
 

@@ -111,6 +111,10 @@ fn only_a_small_gain_of_a_busy_program_on_a_noisy_machine_is_proved_in_duets() {
         assert!(shares_a_core(0.1, small_gain, &[0, 0, 0, 0, 100]), "one run in five has stalled");
         assert!(!shares_a_core(0.1, small_gain, &[0, 100, 0, 100]), "every other run waits");
         assert!(!shares_a_core(0.05, large_gain, &[0]));
+
+        declare(bench, &baseline, USUAL_TIME, &[0; 9]);
+        declare(bench, &answer, USUAL_TIME, &[4]);
+        assert!(bench.waits_much(&answer, Pass::default()), "only the answer waits");
     });
 }
 
