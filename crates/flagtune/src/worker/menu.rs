@@ -82,8 +82,8 @@ pub(super) fn menu(
     Ok(menu)
 }
 
-/// Whether most of the time is in files that must keep their vector maths calls. A profile leaves cold
-/// loops scalar, and such a file is then held, with all that the stack would have gained there.
+/// Whether most of the time is in files that must keep their vector maths calls. With a profile they are
+/// held, and lose all that the stack would have gained there.
 fn needs_whole_vectors(lab: &Lab, functions: &[SampledFunction]) -> Result<bool> {
     let files = &lab.freedoms(None)?.whole_vectors;
     let own = functions.iter().filter(|it| it.unit.as_ref().is_some_and(|it| files.contains(it)));

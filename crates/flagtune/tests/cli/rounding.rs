@@ -190,7 +190,9 @@ fn a_file_is_held_where_a_maths_call_or_a_sum_may_take_another_path() {
         #pragma omp simd reduction(+:s)\nfor (int i = 0; i < n; i++) add(&s, v[i]); return s; }";
     let add = format!("void add(float *s, float x) {{ *s += x; }}{SHRINKABLE}");
     let waves = "real(8) :: x(64)\nread *, x\nx = sin(x)\nprint *, x\nend";
-    let (folded, plain) = (root("125.5"), root("-x"));
+    // GCC works out 3 for the root, and the source has that number beside another call.
+    let twin = "double g(double x) { double w = 3; if (x > 0) w = exp(x); return w; }";
+    let (folded, plain) = (root("3.375") + twin, root("-x"));
     let threaded = "#include <math.h>\nint puts(const char *);
         double f(int given, double x) { double r = cbrt(given ? x + puts(\"a\") : 27);
             if (given) puts(\"b\"); return r; }";

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
 
-use super::kind::PAIRED;
+use super::kind::{PAIRED, VECTOR};
 use super::trace::{Site, Traced};
 use super::{Change, Fault, Kind, Live};
 use crate::binary::lines::Frame;
@@ -44,6 +44,12 @@ impl Traced {
                 before.maths_missing_from(&after),
                 Fault::Rounding,
                 "is worked out by the compiler",
+            ),
+            (
+                &before,
+                before.vectors_in_doubt_beside(&after),
+                Fault::Rounding,
+                "may get other elements than in the baseline",
             ),
             (
                 &after,
@@ -159,6 +165,23 @@ impl<'a> Side<'a> {
             }));
         }
         missing
+    }
+
+    /// Several calls may share a place, as those of one Fortran statement do. So a place must keep the
+    /// number of its vector calls, and have no scalar one that could have changed roles with them.
+    fn vectors_in_doubt_beside(&self, other: &Self) -> Vec<&'a Site> {
+        let is_vector = |site: &&Site| site.name.starts_with(VECTOR);
+        let maths = self.groups(|kind| matches!(kind, Kind::Maths(_)));
+        let vectors = maths.into_values().flatten().filter(is_vector);
+        let is_in_doubt = |vector: &&'a Site| {
+            let place = self.place(&vector.frames[0]);
+            let [before, after] = [self, other].map(|side| {
+                let here = side.traced.maths().filter(|it| self.place(&it.frames[0]) == place);
+                Vec::from_iter(here)
+            });
+            before.len() != after.len() || !before.iter().chain(&after).all(is_vector)
+        };
+        vectors.filter(is_in_doubt).collect()
     }
 
     /// The fused instructions at whose place the other build has neither one nor a call of `fma`.

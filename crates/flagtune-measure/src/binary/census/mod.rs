@@ -16,9 +16,9 @@ use std::path::{Path, PathBuf};
 
 use object::{Object, ObjectSymbol};
 
+use self::kind::Kind;
 pub use self::kind::is_inexact_maths;
 pub(super) use self::kind::unchecked_name;
-use self::kind::{Kind, VECTOR};
 pub use self::trace::Traced;
 use super::calls::{Arguments, Call, Callee, calls, texts};
 use super::elf::{Malformed, with_elf};
@@ -99,17 +99,13 @@ impl Census {
         Ok(Self { images: images.into_iter().map(read).collect::<io::Result<_>>()? })
     }
 
-    /// Equal for builds in which the same functions make the same calls. A vector maths call must also be
-    /// at the same place in its function, since it could have changed places with a scalar one.
+    /// Equal for builds in which the same functions make the same calls.
     pub fn digest(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         for image in &self.images {
             let entries = image.essential().map(|entry| {
-                let function =
-                    entry.offset.and_then(|it| Some(&image.functions[image.holder(it)?]));
-                let offset = entry.offset.filter(|_| entry.name.starts_with(VECTOR));
-                let place = offset.map(|it| it - function.map_or(0, |it| it.file_offset));
-                (function.map(|it| original_symbol(&it.name)), &entry.kind, place)
+                let function = entry.offset.and_then(|it| image.holder(it));
+                (function.map(|it| original_symbol(&image.functions[it].name)), &entry.kind)
             });
             let mut entries: Vec<_> = entries.collect();
             entries.sort();

@@ -89,7 +89,7 @@ impl Traced {
         callers.map_or(&[], Vec::as_slice)
     }
 
-    fn maths(&self) -> impl Iterator<Item = &Site> {
+    pub(super) fn maths(&self) -> impl Iterator<Item = &Site> {
         self.sites.iter().filter(|site| matches!(site.kind, Kind::Maths(_)))
     }
 

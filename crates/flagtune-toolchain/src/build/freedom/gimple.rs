@@ -1,6 +1,6 @@
 //! Licences to reorder arithmetic, in GCC's preprocessed text and in its first GIMPLE.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::LazyLock;
 
 use flagtune_measure::is_inexact_maths;
@@ -55,67 +55,64 @@ pub(super) fn folds_a_call(first: &str, dump: &str) -> bool {
         word.contains('.') && word.parse::<f64>().is_ok_and(|it| it != 0.0 && it.abs() != 1.0)
     };
     let written: HashSet<_> = first.lines().flat_map(words).collect();
-    let alternatives: HashSet<_> = functions(first).flat_map(alternatives_to_results).collect();
-    functions(dump).any(|function| {
-        let results = results_of_calls(function);
-        assignments(function).filter(|(name, _)| is_merge(name)).any(|(name, value)| {
-            let known = if name.starts_with("# prephitmp") { &alternatives } else { &written };
-            words(value).any(|it| is_inexact_number(it) && !known.contains(it))
-                && words(value).any(|it| results.contains(it))
+    dump.split("\n;; Function ").any(|function| {
+        let assignments = function.lines().filter_map(|line| line.trim().split_once(" = "));
+        let (merges, others): (Vec<_>, Vec<_>) =
+            assignments.partition(|(it, _)| it.starts_with('#'));
+        let origins = origins(&others);
+        let merges = Vec::from_iter(merges.iter().map(|(name, value)| Merge {
+            is_marked: name.starts_with("# prephitmp"),
+            operands: value.split(['<', '>', ',']).map(str::trim).collect(),
+            calls: words(value).filter_map(|it| origins.get(it)).flatten().copied().collect(),
+        }));
+        merges.iter().filter(|merge| !merge.calls.is_empty()).any(|merge| {
+            // The source may itself give a variable the number on that path, and those results on others.
+            let is_sources = |operand| {
+                let mut own = merges.iter().filter(|it| !it.is_marked && it.calls == merge.calls);
+                own.any(|it| it.operands.contains(operand))
+            };
+            merge.operands.iter().any(|operand| {
+                let mut numbers = words(operand).filter(|it| is_inexact_number(it));
+                numbers.any(|number| !written.contains(number) || !is_sources(operand))
+            })
         })
     })
 }
 
-fn functions(dump: &str) -> impl Iterator<Item = &str> {
-    dump.split("\n;; Function ")
-}
-
-/// Each is a name and its value.
-fn assignments(function: &str) -> impl Iterator<Item = (&str, &str)> {
-    function.lines().filter_map(|line| line.trim().split_once(" = "))
-}
-
-fn is_merge(name: &str) -> bool {
-    name.starts_with('#')
+/// A value that depends on the path that led to it.
+struct Merge<'a> {
+    is_marked: bool,
+    /// Each is a value and the block that it comes from, as in `2.5e-1(4)`.
+    operands: Vec<&'a str>,
+    /// The maths calls that those values come from.
+    calls: BTreeSet<&'a str>,
 }
 
 fn words(value: &str) -> impl Iterator<Item = &str> {
     value.split([' ', ',', '<', '>', '(', ')', ';'])
 }
 
-/// The names whose values come from a maths call.
-fn results_of_calls(function: &str) -> HashSet<&str> {
-    let plain = Vec::from_iter(assignments(function).filter(|(name, _)| !is_merge(name)));
-    let mut results = HashSet::new();
+/// For each name whose value comes from maths calls, the nearest such calls, by the names of their results.
+fn origins<'a>(assignments: &[(&'a str, &'a str)]) -> HashMap<&'a str, BTreeSet<&'a str>> {
+    let mut origins = HashMap::<_, BTreeSet<_>>::new();
     loop {
-        let known = results.len();
-        for (name, value) in &plain {
+        let mut has_grown = false;
+        for &(name, value) in assignments {
             let callee = value.split_once(" (").map_or("", |(it, _)| it);
-            if is_inexact_maths(callee.trim_start_matches("__builtin_"))
-                || callee.contains("cexpi")
-                || words(value).any(|word| results.contains(word))
-            {
-                results.insert(*name);
+            let is_call = is_inexact_maths(callee.trim_start_matches("__builtin_"))
+                || callee.contains("cexpi");
+            let calls = match is_call {
+                true => vec![name],
+                false => words(value).filter_map(|it| origins.get(it)).flatten().copied().collect(),
+            };
+            for call in calls {
+                has_grown |= origins.entry(name).or_default().insert(call);
             }
         }
-        if results.len() == known {
-            return results;
+        if !has_grown {
+            return origins;
         }
     }
-}
-
-/// What the source itself assigns to a variable that elsewhere gets such a result, as it does 0.5 in
-/// `weight = is_first ? 0.5 : exp(x)`.
-fn alternatives_to_results(function: &str) -> impl Iterator<Item = &str> {
-    fn variable(name: &str) -> Option<&str> {
-        let (variable, version) = name.rsplit_once('_')?;
-        (!variable.is_empty() && version.parse::<u32>().is_ok()).then_some(variable)
-    }
-    let variables: HashSet<_> =
-        results_of_calls(function).into_iter().filter_map(variable).collect();
-    let own = assignments(function)
-        .filter(move |(name, _)| variable(name).is_some_and(|it| variables.contains(it)));
-    own.map(|(_, value)| value.trim_end_matches(';'))
 }
 
 /// Whether the function declares the variable, and only ever as an integer. The dump gives a

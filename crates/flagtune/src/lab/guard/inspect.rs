@@ -9,6 +9,7 @@ use flagtune_toolchain::{Built, Class, Delta, Language};
 
 use super::lines::{Files, Lined};
 use super::repair::{Culprit, Repair};
+use super::restrain::has_whole_vectors;
 use super::{Memo, NO_CONTRACTION};
 use crate::error::Error;
 use crate::lab::{Attempt, Candidate, Cause, Lab, Rejection, Stop};
@@ -70,7 +71,10 @@ impl Lab {
         }
         let (census, delta) = (census_of(built)?, &candidate.variant.delta);
         let baseline = self.reference(&self.baseline.variant.delta)?;
-        if census.digest() == baseline.census.digest() {
+        // A vector call and a scalar one could have changed places, which no digest shows.
+        let needs_tracing = has_whole_vectors(delta) && candidate.key != self.baseline.key;
+        let is_like = |other: &Census| !needs_tracing && census.digest() == other.digest();
+        if is_like(&baseline.census) {
             return Ok(None);
         }
         let reference = self.reference(delta)?;
@@ -78,7 +82,7 @@ impl Lab {
             let what = "its parameters bring in fused multiply-add instructions".into();
             return Ok(self.objection(vec![Change { fault: Fault::Rounding, what, spot: None }]));
         }
-        if census.digest() == reference.census.digest() {
+        if is_like(&reference.census) {
             return Ok(None);
         }
         // GCC gives a product in an argument of `fma` the place of the call, so none would stand out.
@@ -94,6 +98,9 @@ impl Lab {
         let compiler = delta.compiler.as_ref().map(|it| it.identity.clone());
         let key = (census.digest(), compiler, Repair::in_force(delta));
         let compare = || self.compare_calls(candidate, &census, &reference);
+        if needs_tracing {
+            return compare();
+        }
         Ok(Option::clone(&*reference.objections.get(key, compare)?))
     }
 

@@ -5,10 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use flagtune_measure::{Census, Fault, Spot, Traced, function_at};
-use flagtune_toolchain::{Built, Delta, Family, Method, Unit, WHOLE_VECTORS};
+use flagtune_toolchain::{Built, Delta, Family, Method, Unit};
 
 use super::inspect::{Reference, built_of, census_of, unreadable};
-use super::restrain::has_lto;
+use super::restrain::{has_lto, has_whole_vectors};
 use crate::lab::{Attempt, Candidate, Lab};
 use crate::variant::Variant;
 
@@ -21,12 +21,9 @@ pub(super) struct Lined {
     pub traced: Traced,
 }
 
-/// Whether a second build of the delta would take far longer than the baseline's, or is almost sure
-/// to be needed, as it is whenever a vector maths call has moved.
+/// Whether a second build of the delta would take far longer than the baseline's, or is sure to be needed.
 fn is_lined_at_once(delta: &Delta) -> bool {
-    let has_whole_vectors =
-        |flags: &Vec<String>| WHOLE_VECTORS.iter().all(|it| flags.iter().any(|flag| flag == it));
-    delta.pgo || has_lto(delta) || delta.files.values().any(has_whole_vectors)
+    delta.pgo || has_lto(delta) || has_whole_vectors(delta)
 }
 
 impl Lab {

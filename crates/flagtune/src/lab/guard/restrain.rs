@@ -128,6 +128,10 @@ impl Lab {
         let delta = &mut variant.delta;
         let freedoms = self.freedoms(delta.compiler.as_ref())?;
         delta.hold(freedoms.files.keys().chain(self.freedoms(None)?.files.keys()));
+        // A profile decides which loops are vectorised, and the user may train another.
+        if delta.pgo {
+            delta.hold(&freedoms.whole_vectors);
+        }
         for file in freedoms.whole_vectors.difference(&delta.held) {
             // Inlining into another file would put its loops under that file's flags.
             let flags = WHOLE_VECTORS.into_iter().chain(has_lto(delta).then_some(NO_LTO));
@@ -162,6 +166,11 @@ fn free_to_round(file: &str, why: impl Display) -> Stop {
 
 pub(super) fn has_lto(delta: &Delta) -> bool {
     delta.flags.iter().any(|flag| flag.starts_with("-flto"))
+}
+
+pub(super) fn has_whole_vectors(delta: &Delta) -> bool {
+    let has = |flags: &[String], flag| flags.iter().any(|it| it == flag);
+    delta.files.values().any(|flags| WHOLE_VECTORS.into_iter().all(|flag| has(flags, flag)))
 }
 
 pub(super) fn add(flags: &mut Vec<String>, flag: &str) {

@@ -168,29 +168,43 @@ fn gfortran_gives_the_same_bits() {
 
 #[test]
 fn fortran_with_vector_maths_is_tuned_while_each_call_keeps_its_function() {
-    let program = "real(8) :: x(1024)
-        call random_number(x)
-        print *, exp(x)
-        x = exp(x)
-        if (command_argument_count() > 0) x = log(x)
-        print *, x
-        end";
     if !installed(&["gfortran"]) {
         return;
     }
-    with_sources(&[("a.f90", program)], "-O2", |lab| {
-        if lab.freedoms(None).unwrap().whole_vectors.is_empty() {
-            return skip("it needs gfortran 12 to 14 and glibc's vector functions, on x86-64");
-        }
-        let is_held = |flags: &[&str]| {
+    // Nothing in the code tells which of this statement's calls is which.
+    let shared_place = "x = exp(x) + exp(z)";
+    // `-O3` writes out the loop over four elements as scalar calls.
+    let short_loop =
+        "do k = 1, 99\ncall random_number(x)\nprint *, sum(exp(x)) - sum(exp(x(1:4)))\nend do";
+    for (statement, flag, has_profile, is_held) in [
+        ("x = exp(x)", "-O3", false, false),
+        ("x = exp(x)", "-O3", true, true),
+        ("x = exp(x)", "-fno-tree-vectorize", false, true),
+        (shared_place, "-O3", false, true),
+        (short_loop, "-O3", false, true),
+    ] {
+        let program = format!("real(8) :: x(1024), z\nread *, x, z\n{statement}\nprint *, x\nend");
+        with_sources(&[("a.f90", &program)], "-O2", |lab| {
+            if lab.freedoms(None).unwrap().whole_vectors.is_empty() {
+                return skip("it needs gfortran 12 to 14 and glibc's vector functions, on x86-64");
+            }
             let mut variant = lab.baseline.variant.clone();
-            variant.delta.flags.extend(flags.iter().map(ToString::to_string));
-            let candidate = lab.build(variant).ok().filter(|it| it.key != lab.baseline.key);
-            candidate.is_none_or(|it| it.variant.delta.held.contains("a.f90"))
-        };
-        assert!(!is_held(&["-O3", "-march=x86-64-v3", NO_CONTRACTION]));
-        assert!(is_held(&["-fno-tree-vectorize"]));
-    });
+            variant
+                .delta
+                .flags
+                .extend([flag, "-march=x86-64-v3", NO_CONTRACTION].map(String::from));
+            variant.delta.pgo = has_profile;
+            let was_held = match has_profile {
+                true => !lab.restrain(variant).unwrap().delta.held.is_empty(),
+                false => match lab.build(variant) {
+                    Ok(candidate) => candidate.key == lab.baseline.key,
+                    Err(Stop::Rejected(rejection, _)) if rejection.cause == Cause::Rounding => true,
+                    Err(stop) => panic!("{stop:?}"),
+                },
+            };
+            assert_eq!(was_held, is_held, "{statement} with {flag}");
+        });
+    }
 }
 
 #[test]
