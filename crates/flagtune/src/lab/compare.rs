@@ -8,6 +8,7 @@ use rand::Rng;
 use rand::seq::SliceRandom;
 
 use super::pair::Pairing;
+use super::series::margin;
 use super::{Attempt, Bench, Candidate, Pass, Rejection, Stop, Workloads};
 use crate::objective::{Quantity, Sample, Score, Scorer};
 use crate::record::{Aside, Gain};
@@ -207,8 +208,8 @@ impl Bench {
         {
             return Ok(false);
         }
-        let margin = |deviation: f64| 2.0 * deviation * (2.0 / count as f64).sqrt();
-        Ok(margin(in_duets).hypot(BIAS_OF_DUETS * self.rough_gain(pair)) < margin(in_turn))
+        let bias = BIAS_OF_DUETS * self.rough_gain(pair);
+        Ok(margin(in_duets, count).hypot(bias) < margin(in_turn, count))
     }
 
     /// Builds each labelled variant and compares it with `reference`. Unfit ones are left out. The

@@ -44,9 +44,13 @@ pub(super) struct Solos {
     waits: Vec<f64>,
 }
 
+/// Those of a candidate that has not run alone yet.
+pub(super) static NO_SOLOS: Solos =
+    Solos { least_cpu: Duration::MAX, most_cores: 0.0, waits: Vec::new() };
+
 impl Default for Solos {
     fn default() -> Self {
-        Self { least_cpu: Duration::MAX, most_cores: 0.0, waits: Vec::new() }
+        NO_SOLOS.clone()
     }
 }
 

@@ -48,8 +48,7 @@ impl<'a> Series<'a> {
             Pairing::InTurn => usual(&self.totals(0)) - usual(&self.totals(1)),
             Pairing::Duet => median(&self.differences()),
         };
-        let error = bench.deviation_in(self.pairing) * (2.0 / self.pairs() as f64).sqrt();
-        Estimate { centre, margin: 2.0 * error }
+        Estimate { centre, margin: margin(bench.deviation_in(self.pairing), self.pairs()) }
     }
 
     /// Tells the bench how much these runs have varied.
@@ -77,6 +76,11 @@ impl<'a> Series<'a> {
     fn differences(&self) -> Vec<f64> {
         self.scores[0].iter().zip(&self.scores[1]).map(|(a, b)| a.total - b.total).collect()
     }
+}
+
+/// Two standard errors of a difference between candidates, from this many pairs of runs.
+pub(super) fn margin(deviation: f64, pairs: usize) -> f64 {
+    2.0 * deviation * (2.0 / pairs as f64).sqrt()
 }
 
 /// The mean of the better half, since a busy machine only ever makes a run worse.

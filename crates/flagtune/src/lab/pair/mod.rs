@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use flagtune_learn::estimate::mean;
 
-use super::duet::{Duets, MOST_WAITING, SecondCopy, Solos};
+use super::duet::{Duets, MOST_WAITING, NO_SOLOS, SecondCopy, Solos};
 use super::files::Scrutiny;
 use super::{Attempt, Bench, Candidate, Pass, Stop, Workloads};
 use crate::objective::{Quantity, Reading, Sample};
@@ -115,9 +115,9 @@ impl Bench {
         self.duets.as_ref()?.second_copy.clone()
     }
 
-    fn solos(&self, candidate: &Candidate, workload: usize) -> Solos {
+    fn solos(&self, candidate: &Candidate, workload: usize) -> &Solos {
         let known = self.duets.as_ref().and_then(|it| it.solos.get(&(candidate.key, workload)));
-        known.cloned().unwrap_or_default()
+        known.unwrap_or(&NO_SOLOS)
     }
 
     fn usual_waiting(&self, workload: usize) -> f64 {
