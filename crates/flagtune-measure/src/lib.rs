@@ -54,7 +54,7 @@ pub use probe::{
 };
 pub use process::{Limits, Probes, Process};
 pub use response::expand_response_files;
-pub use roofline::{Cache, Peaks, Roofline};
+pub use roofline::{Cache, Peaks, Roofline, cache_sizes};
 pub use run::{Hold, Janitor, ProcessLog, Supervisor};
 pub use view::{Bind, View};
 pub use watch::Watch;

@@ -37,12 +37,12 @@ mod config;
 mod error;
 mod evaluate;
 mod front;
-mod fuse;
 mod handover;
 mod history;
 mod init;
 mod lab;
 mod listing;
+mod loops;
 mod menu;
 mod objective;
 mod observer;
@@ -85,10 +85,13 @@ pub use crate::config::{
     Bytes, Cluster, Config, FILE_NAME, Options, ParameterTable, Share, Span, Value, Workload,
 };
 pub use crate::error::{Error, Result};
-pub use crate::fuse::{Fused, FusionKind, Loops, ProvedFusion, RefusedFusion};
 pub use crate::handover::{ExportFolder, USUAL_EXPORT_FOLDER, Verification, Written};
 pub use crate::init::{Initialised, init};
 pub use crate::listing::{LeftOut, Listing, Tried};
+pub use crate::loops::{
+    Fused, FusionKind, HotNest, Loops, ProvedFusion, RefusedFusion, Restructured, Rewritten,
+    Transformation,
+};
 pub use crate::objective::{Limit, Quantity};
 pub use crate::observer::{Observer, Progress};
 pub use crate::predict::{PredictOptions, PredictedFunction, Prediction, PredictionOutcome};

@@ -41,6 +41,15 @@ impl Variant {
         self.parameters.insert(parameter.name().into(), value);
     }
 
+    /// Adds the diff of a file, and what it needs in order to be built.
+    pub fn patch(&mut self, file: String, diff: String) {
+        const OPENMP: &str = "-fopenmp";
+        if diff.contains("\n+#pragma omp ") && !self.delta.flags.iter().any(|flag| flag == OPENMP) {
+            self.delta.flags.push(OPENMP.into());
+        }
+        self.delta.patches.insert(file, diff);
+    }
+
     /// The parameters as they are written into commands.
     pub fn substitutions(&self) -> BTreeMap<String, String> {
         self.parameters.iter().map(|(name, value)| (name.clone(), value.to_string())).collect()

@@ -11,6 +11,7 @@ use std::thread;
 use serde::{Deserialize, Serialize};
 
 use self::team::{Task, Team};
+pub use self::topology::cache_sizes;
 use crate::machine::{cpu_model, total_memory};
 
 /// Memory's bandwidth is measured on this many times what the caches hold.

@@ -12,6 +12,11 @@ pub(super) struct Level {
     pub bytes: u64,
 }
 
+/// The bytes in each level of one core's data cache, smallest first; empty where the kernel does not say.
+pub fn cache_sizes() -> Vec<u64> {
+    levels(&[0]).into_iter().map(|level| level.bytes).collect()
+}
+
 /// Smallest first; empty where the kernel does not say.
 pub(super) fn levels(cpus: &[usize]) -> Vec<Level> {
     levels_in(Path::new("/sys/devices/system/cpu"), cpus)

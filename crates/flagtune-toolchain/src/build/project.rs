@@ -175,7 +175,7 @@ impl Project {
         };
         let may_change_modules = delta.compiler.is_some() || delta.flags.iter().any(sets_a_macro);
         let has_modules = || self.written.iter().any(|it| it.extension() == Some("mod".as_ref()));
-        delta.patches.is_empty()
+        self.proof.as_ref().is_some_and(|proof| proof.replayer.can_patch(&proof.graph, delta))
             && self.command_for(delta) == self.command_for(&Delta::default())
             && !(may_change_modules && has_modules())
     }
@@ -298,7 +298,8 @@ impl Program for Project {
     }
 
     fn orderable(&self, delta: &Delta, source: &str) -> Result<Orderable<'_>, BuildError> {
-        let proof = self.proof.as_ref().filter(|_| self.can_replay(delta));
+        let proof =
+            self.proof.as_ref().filter(|_| self.can_replay(delta) && delta.patches.is_empty());
         let proof = proof
             .ok_or_else(|| BuildError::Refused("only the whole build can compile it".into()))?;
         Orderable::open(&proof.replayer, Cow::Borrowed(&proof.graph), delta, source)

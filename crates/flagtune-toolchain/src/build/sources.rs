@@ -180,7 +180,7 @@ impl Program for Sources {
     }
 
     fn build(&self, delta: &Delta, train: Train) -> Result<Built, BuildError> {
-        match self.replayer.as_ref().filter(|_| delta.patches.is_empty()) {
+        match self.replayer.as_ref().filter(|it| it.can_patch(&self.graph, delta)) {
             Some(replayer) => replayer.build(
                 self.graph_for(delta)?.as_ref(),
                 delta,

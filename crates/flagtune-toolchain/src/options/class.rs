@@ -37,13 +37,15 @@ pub enum Class {
     Static,
     /// Code that BOLT has reordered, which GNU `strip` breaks.
     Layout,
+    /// More cores, for loops whose iterations are proved independent.
+    Threads,
     /// Passes that their compiler ships turned off, and that are known to produce wrong code.
     Experimental,
 }
 
 impl Class {
     /// The classes that `--allow` can add.
-    pub const OPTIONAL: [Self; 12] = [
+    pub const OPTIONAL: [Self; 13] = [
         Self::Rounding,
         Self::FastMath,
         Self::FiniteMath,
@@ -55,6 +57,7 @@ impl Class {
         Self::Allocator,
         Self::Static,
         Self::Layout,
+        Self::Threads,
         Self::Experimental,
     ];
 
@@ -85,6 +88,7 @@ impl Class {
             Self::Allocator => "allocator",
             Self::Static => "static",
             Self::Layout => "layout",
+            Self::Threads => "threads",
             Self::Experimental => "experimental",
         }
     }

@@ -347,11 +347,15 @@ impl Workspace {
 
     /// Applies a diff to a file below the root, in the copy only.
     pub(crate) fn patch(&self, path: &str, diff: &str) -> Result<(), BuildError> {
+        self.write(path.as_ref(), &self.patched(path, diff)?).map(drop)
+    }
+
+    /// The text that a file below the root has with a diff applied.
+    pub(crate) fn patched(&self, path: &str, diff: &str) -> Result<Vec<u8>, BuildError> {
         let failed =
             |message| BuildError::Failed { what: format!("patching {path} failed"), message };
         let text = self.read(path.as_ref()).map_err(|error| failed(error.to_string()))?;
-        let text = crate::apply_patch(&text, diff).map_err(|error| failed(error.to_string()))?;
-        self.write(path.as_ref(), &text).map(drop)
+        crate::apply_patch(&text, diff).map_err(|error| failed(error.to_string()))
     }
 
     fn reverse_applied_patches(&self) -> Result<(), BuildError> {

@@ -115,6 +115,10 @@ impl Folder {
     }
 }
 
+pub fn flagtune() -> String {
+    std::env::var("FLAGTUNE_BINARY").unwrap_or_else(|_| env!("CARGO_BIN_EXE_flagtune").into())
+}
+
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
 }

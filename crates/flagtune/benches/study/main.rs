@@ -7,6 +7,7 @@ mod commands;
 mod folder;
 mod fusion;
 mod layout;
+mod loops;
 mod passes;
 mod peers;
 mod prediction;
@@ -17,7 +18,7 @@ mod report;
 mod sources;
 mod trial_cost;
 
-const BENCHMARKS: [(&str, fn()); 17] = [
+const BENCHMARKS: [(&str, fn()); 20] = [
     ("examples", sources::examples),
     ("by-hand", sources::by_hand),
     ("false-gains", sources::false_gains),
@@ -31,6 +32,9 @@ const BENCHMARKS: [(&str, fn()); 17] = [
     ("shares", profile::shares),
     ("peaks", profile::peaks),
     ("fusion", fusion::particles),
+    ("nests", loops::nests),
+    ("product", loops::product),
+    ("real-nests", loops::real_programs),
     ("prediction", prediction::against_search),
     ("cluster", cluster::scaling),
     ("commands", commands::time_each),

@@ -76,8 +76,9 @@ pub(crate) struct Screening {
 pub(crate) enum Errand {
     /// Ask the model for candidates with the baseline's compiler.
     Predict,
-    /// Find the loops that can be fused.
-    FindPatches,
+    /// Find the loops that can be fused, and search for about so many seconds for the best form of
+    /// the hot nests under any of these recipes.
+    FindPatches { builds: Vec<Recipe>, seconds: Option<f64> },
     /// List what could stand in for the recipe's instruction set.
     ListInstructionSets(Recipe),
     /// Time each source file under each of these recipes.
@@ -91,8 +92,9 @@ pub(crate) enum Errand {
 pub(crate) enum Finding {
     /// The model's candidates, and a factor on the weight of some dimensions.
     Predictions { levers: Vec<Lever>, prior: Vec<(usize, f64)> },
-    /// The most promising first.
-    Patches(Vec<Step>),
+    /// Whole recipes with the nests' patches; fusions, the most promising first; and what the user
+    /// should know.
+    Patches { restructured: Vec<Recipe>, fusions: Vec<Step>, note: Option<String> },
     /// For this recipe, in order of what they ask of a processor.
     InstructionSets(Recipe, Vec<Substitute>),
     /// Empty for a recipe that is unfit.

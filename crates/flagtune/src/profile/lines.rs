@@ -13,11 +13,14 @@ use super::matching::stem;
 use crate::error::Result;
 use crate::lab::{Candidate, Lab, SampledCaller, SampledFunction, blame};
 
+/// What makes GCC and Clang write down the line of each instruction.
+pub(crate) const LINE_TABLES: [&str; 2] = ["-g1", "-gno-split-dwarf"];
+
 /// How many bytes before an instruction are searched for a line, if it has none of the user's.
 const LOOK_BACK: u64 = 64;
 
 /// An instruction that has samples.
-pub(super) struct Spot {
+pub(crate) struct Spot {
     /// Its line, then those of the calls that were inlined to put it there.
     pub frames: Vec<Frame>,
     pub share: f64,
@@ -37,7 +40,7 @@ pub(super) fn build_with_lines(
         return Ok(None);
     };
     let flags = match compiler.family {
-        Family::Gcc | Family::Clang => ["-g1", "-gno-split-dwarf"],
+        Family::Gcc | Family::Clang => LINE_TABLES,
         Family::Rustc => ["-Cdebuginfo=1", "-Cstrip=none"],
     };
     let flags = flags.map(String::from);
@@ -54,7 +57,7 @@ pub(super) fn build_with_lines(
 }
 
 /// Empty where the function has no line tables that can be read.
-pub(super) fn spots(function: &SampledFunction) -> Vec<Spot> {
+pub(crate) fn spots(function: &SampledFunction) -> Vec<Spot> {
     let read = |offsets: &[u64]| {
         function.built_file.as_ref().and_then(|file| frames(file, offsets).ok()).unwrap_or_default()
     };

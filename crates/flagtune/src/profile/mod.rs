@@ -14,6 +14,7 @@ use flagtune_measure::{Counter, Peaks, Roofline};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::kept::Kept;
+pub(crate) use self::lines::{LINE_TABLES, spots};
 use crate::config::Config;
 use crate::error::{Error, Result, refuse};
 use crate::lab::{Depth, Lab};

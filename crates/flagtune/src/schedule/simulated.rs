@@ -185,9 +185,10 @@ fn finding(errand: Errand) -> Finding {
             let substitutes = lower.map(|step| Substitute { step, is_optional: false }).collect();
             Finding::InstructionSets(recipe, substitutes)
         }
-        Errand::FindPatches => {
+        Errand::FindPatches { .. } => {
             let (file, diff, what) = ("a.c".into(), String::new(), "fused".into());
-            Finding::Patches(vec![Step::Patch { file, diff, what }])
+            let fusions = vec![Step::Patch { file, diff, what }];
+            Finding::Patches { restructured: Vec::new(), fusions, note: None }
         }
         _ => unreachable!("the program has no hot files, model or passes"),
     }

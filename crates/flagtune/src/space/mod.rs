@@ -94,9 +94,6 @@ impl TuningSpace {
                     Step::Passes { file, passes } => {
                         build.passes.insert(file.clone(), passes.clone());
                     }
-                    Step::Patch { file, diff, .. } => {
-                        build.patches.insert(file.clone(), diff.clone());
-                    }
                     Step::Profile => build.pgo = true,
                     Step::Linkage(linkage) => last.extend(linkage.flags.iter().cloned()),
                     Step::Layout(image) => {
@@ -106,12 +103,18 @@ impl TuningSpace {
                     Step::Compiler(_)
                     | Step::Option { .. }
                     | Step::Parameter { .. }
+                    | Step::Patch { .. }
                     | Step::Environment(_) => {}
                 }
             }
             let Flags { program, unit } = flags_on(None);
             build.flags.extend(program.into_iter().chain(unit).chain(last));
             build.files.retain(|_, flags| !flags.is_empty());
+            for step in recipe.steps() {
+                if let Step::Patch { file, diff, .. } = step {
+                    variant.patch(file.clone(), diff.clone());
+                }
+            }
         }
         let (point, first) = (axes.point(recipe), axes.all().len() - self.parameters.len());
         for (index, parameter) in self.parameters.iter().enumerate() {

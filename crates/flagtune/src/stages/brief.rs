@@ -83,10 +83,16 @@ impl Brief {
         let is_everywhere = |step: &Step| {
             let is_local = compiler.is_per_file(step) && !compiler.opening.contains(step);
             !is_local
-                && !matches!(step, Step::Parameter { .. } | Step::Environment(_) | Step::Linkage(_))
+                && !matches!(
+                    step,
+                    Step::Parameter { .. }
+                        | Step::Patch { .. }
+                        | Step::Environment(_)
+                        | Step::Linkage(_)
+                )
         };
         let everything = TUNED_BUILD * costs.full_build;
-        let build = if recipe.has(Kind::Loops) {
+        let build = if recipe.has(Kind::Loops) && recipe.has(Kind::Pgo) {
             costs.release.max(everything)
         } else if recipe.has(Kind::Lto) || recipe.only(is_everywhere) != built.only(is_everywhere) {
             everything

@@ -6,6 +6,7 @@ mod carry;
 mod extras;
 mod files;
 mod flags;
+mod fusions;
 mod instruction_set;
 mod ladder;
 mod layout;
@@ -155,6 +156,7 @@ pub(crate) fn all<'a>(brief: &'a Brief, earlier: Vec<Recipe>) -> Vec<Box<dyn Sta
     let mut stages: Vec<Box<dyn Stage>> = vec![
         Box::new(overlooked::Overlooked::new(brief)),
         Box::new(opening::Opening::new(brief, Track::Whole, earlier)),
+        Box::new(loops::Loops::new(brief)),
         Box::new(extras::Extras::new(brief, Kind::Memory, Track::Whole)),
         Box::new(extras::Extras::new(brief, Kind::Runtime, Track::Whole)),
         Box::new(big_steps::BigSteps::new(brief)),
@@ -173,7 +175,7 @@ pub(crate) fn all<'a>(brief: &'a Brief, earlier: Vec<Recipe>) -> Vec<Box<dyn Sta
     stages.push(Box::new(flags::Flags::new(brief, flags::Line::RunnerUp)));
     stages.push(Box::new(files::Files::new(brief)));
     stages.push(Box::new(passes::Passes::new(brief)));
-    stages.push(Box::new(loops::Loops::new(brief)));
+    stages.push(Box::new(fusions::Fusions::new(brief)));
     stages.push(Box::new(layout::Layout::new(brief)));
     stages.push(Box::new(ladder::Ladder::new(brief)));
     stages

@@ -8,8 +8,9 @@ use super::intake::{Builder, Chore};
 use crate::error::Error;
 use crate::evaluate::{Errand, Finding};
 use crate::lab::{Attempt, Depth, FileTimes, Stop};
+use crate::loops::{self, FilePatch};
 use crate::predict::{Foresight, Hot, hot_functions, model_for};
-use crate::recipe::{Recipe, Step};
+use crate::recipe::{Kind, Recipe, Step};
 use crate::secrets::hide;
 
 impl Worker<'_> {
@@ -19,7 +20,7 @@ impl Worker<'_> {
         time: Option<Duration>,
     ) -> Attempt<Finding> {
         Ok(match errand {
-            Errand::FindPatches => Finding::Patches(self.patches()?),
+            Errand::FindPatches { builds, seconds } => self.patches(builds, seconds)?,
             Errand::ListInstructionSets(recipe) => {
                 let substitutes = self.substitutes(&recipe)?;
                 Finding::InstructionSets(recipe, substitutes)
@@ -33,14 +34,31 @@ impl Worker<'_> {
     }
 
     /// A study does not fail for want of patches, whatever keeps them from being found.
-    fn patches(&self) -> Attempt<Vec<Step>> {
-        let patches = match crate::fuse::patches(self.bench.lab()) {
-            Err(Error::Interrupted) => return Err(Stop::Cancelled),
-            patches => patches.unwrap_or_default(),
+    fn patches(&mut self, mut builds: Vec<Recipe>, seconds: Option<f64>) -> Attempt<Finding> {
+        // Compilers leave the widest vectors unused unless they are asked, and blocked loops want them.
+        let wide = Step::option("-mprefer-vector-width", "-mprefer-vector-width=512");
+        for build in builds.iter_mut().filter(|it| it.has(Kind::Isa) && loops::vector_bytes() == 64)
+        {
+            let widened = build.with([&wide]);
+            if self.builder.space.variant(&widened) != self.builder.space.variant(build) {
+                *build = widened;
+            }
+        }
+        let variants = Vec::from_iter(builds.iter().map(|it| self.builder.space.variant(it)));
+        let time = seconds.and_then(|it| Duration::try_from_secs_f64(it).ok());
+        let offer = match loops::offer(&mut self.bench, &variants, time) {
+            Err(Stop::Cancelled | Stop::Fatal(Error::Interrupted)) => return Err(Stop::Cancelled),
+            offer => offer.unwrap_or_default(),
         };
         // The store would hide what looks like a secret, and the patch would then be another.
-        let storable = patches.into_iter().filter(|(_, diff, _)| hide(diff) == *diff);
-        Ok(storable.map(|(file, diff, what)| Step::Patch { file, diff, what }).collect())
+        let step = |FilePatch { file, diff, what }| {
+            (hide(&diff) == diff).then_some(Step::Patch { file, diff, what })
+        };
+        let restructured = offer.restructured.into_iter().filter_map(|(build, patches)| {
+            Some(builds[build].with(&patches.into_iter().map(step).collect::<Option<Vec<_>>>()?))
+        });
+        let fusions = offer.fusions.into_iter().filter_map(step).collect();
+        Ok(Finding::Patches { restructured: restructured.collect(), fusions, note: offer.note })
     }
 
     fn time_files(&self, recipes: &[Recipe]) -> Attempt<Vec<FileTimes>> {

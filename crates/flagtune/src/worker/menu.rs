@@ -51,9 +51,9 @@ pub(super) fn menu(
         }
         menu.compilers.push(compiler);
     }
-    // Loops are fused for speed, so for a size there is nothing to explain.
+    // Loops are patched for speed, so for a size there is nothing to explain.
     let wants_loops = config.tries(Kind::Loops) && !config.objective.quantity.is_static();
-    let loops_fault = crate::fuse::obstacle(lab).filter(|_| wants_loops);
+    let loops_fault = crate::loops::obstacle(lab).filter(|_| wants_loops);
     menu.has_loops = wants_loops && loops_fault.is_none();
 
     let left_out = |kind| {

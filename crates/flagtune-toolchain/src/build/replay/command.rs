@@ -8,6 +8,7 @@ use std::{fs, io};
 
 use flagtune_measure::Process;
 
+use super::patched::{self, Patched};
 use super::{Results, made_by};
 use crate::build::exceptions::shared_flags;
 use crate::build::graph::{Action, Arg, Graph, Step, joined};
@@ -65,6 +66,8 @@ pub(super) struct Variation<'a> {
     pub profile: Option<Profiling<'a>>,
     /// Where GCC keeps the counts of each compile, if there is a profile.
     counts: BTreeMap<usize, Counts>,
+    /// The compiles whose sources are patched.
+    pub patched: BTreeMap<usize, Patched<'a>>,
     compile_key: Digest,
     link_key: Digest,
 }
@@ -126,6 +129,7 @@ impl<'a> Variation<'a> {
             flags,
             profile,
             counts,
+            patched: BTreeMap::new(),
             compile_key,
             link_key,
         })
@@ -192,6 +196,9 @@ impl<'a> Variation<'a> {
                 key.text(&counts.folder).text(&counts.object);
             }
         }
+        if let Some(patched) = self.patched.get(&index) {
+            key.text(patched.diff);
+        }
         for arg in &step.args {
             if let Some(input) = arg.step().map(|input| made_by(results, input)) {
                 let is_modules = matches!(arg, Arg::Modules(_));
@@ -223,6 +230,13 @@ impl<'a> Variation<'a> {
         args.extend(self.tuned_flags(index).into_iter().map(OsString::from));
         match &step.action {
             Action::Compile { source, .. } => {
+                let copy = self
+                    .patched
+                    .get(&index)
+                    .map(|it| it.write(source, folder, workspace))
+                    .transpose()?;
+                args.splice(0..0, copy.iter().flat_map(|_| patched::search_flags(source)));
+                let source = copy.as_ref().unwrap_or(source);
                 args.extend(part.args(source, folder).doing("write in", folder)?);
                 args.extend(["-o".into(), written.clone().into()]);
             }
@@ -284,7 +298,10 @@ impl Command {
         }
         let rule = fs::read(self.written.with_file_name(INCLUDED)).unwrap_or_default();
         let cwd = self.process.cwd.unwrap_or_default();
-        Ok(depfile::prerequisites(&rule).iter().map(|path| cwd.join(path)).collect())
+        let files = depfile::prerequisites(&rule).into_iter().map(|path| cwd.join(path));
+        // A patched copy of the source lasts no longer than the step.
+        let folder = self.written.parent().unwrap_or(&self.written);
+        Ok(files.filter(|file| !file.starts_with(folder)).collect())
     }
 }
 

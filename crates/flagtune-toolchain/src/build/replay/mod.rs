@@ -3,6 +3,7 @@
 mod command;
 mod orderable;
 mod ordered;
+mod patched;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -125,6 +126,15 @@ impl Replayer {
         Some(self.baseline.get(step)?.folder().join(MODULES))
     }
 
+    /// Whether it can build with the delta's patches. A header's may reach any compile, and a profile
+    /// or an order of passes would not know a patched copy by its name.
+    pub fn can_patch(&self, graph: &Graph, delta: &Delta) -> bool {
+        let compiles = patched::compiles(graph, delta, &self.context.workspace);
+        let is_source = |file: &String| compiles.values().any(|it| it.file == file);
+        delta.patches.is_empty()
+            || !delta.pgo && delta.passes.is_empty() && delta.patches.keys().all(is_source)
+    }
+
     /// Builds a candidate. The graph has the baseline's steps, though their words may differ.
     pub fn build(
         &self,
@@ -200,6 +210,7 @@ impl Replayer {
     ) -> Result<(Built, Results), BuildError> {
         let mut variation = Variation::new(graph, &self.compiler, delta, profile)?
             .naming_counts(&self.context.workspace);
+        variation.patched = patched::compiles(graph, delta, &self.context.workspace);
         variation.archiver = variation.lto.then(|| self.llvm_ar(variation.compiler)).flatten();
         let mut results: Results = vec![None; graph.steps.len()];
         let work = Mutex::new(Duration::ZERO);

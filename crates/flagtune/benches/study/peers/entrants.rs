@@ -1,7 +1,7 @@
 //! The tuners, how each is asked for an answer, and how that answer is built.
 
+use std::fs;
 use std::path::Path;
-use std::{env, fs};
 
 use flagtune_toolchain::export::launcher;
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::kept;
 use super::programs::{Language, Program, cache};
-use crate::folder::{Folder, quote, quote_path, repository, words};
+use crate::folder::{Folder, flagtune, quote, quote_path, repository, words};
 
 /// A peer has a driver, `benchmarks/peers/with_NAME.py`.
 pub const ENTRANTS: [&str; 7] =
@@ -41,10 +41,6 @@ pub struct Answer {
 
 /// An answer, and the folder that it was built in. There is none if it is the program's own build.
 pub type Built = (Answer, Option<Folder>);
-
-fn flagtune() -> String {
-    env::var("FLAGTUNE_BINARY").unwrap_or_else(|_| env!("CARGO_BIN_EXE_flagtune").into())
-}
 
 /// An answer is asked for again once this changes.
 pub fn version(entrant: &str) -> String {

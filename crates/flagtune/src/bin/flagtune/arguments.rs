@@ -133,6 +133,11 @@ pub enum Command {
   flagtune profile --build make --run './bench input.txt' --threshold 5%
   flagtune profile a.c --peak-gflops 166.4 --peak-bandwidth 170.6")]
     Profile(Options),
+    /// Print a patch that restructures the hot loops, if that is proved exact and measured to pay
+    #[command(after_help = "Examples:
+  flagtune loops a.c b.c -- -lm > loops.patch
+  flagtune loops --build make --run './bench input.txt' | git apply")]
+    Loops(Options),
     /// Print a patch that fuses loops, if that is proved safe and measured to pay
     #[command(after_help = "Examples:
   flagtune fuse a.c b.c -- -lm > fused.patch

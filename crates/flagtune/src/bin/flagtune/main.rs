@@ -65,6 +65,7 @@ fn run(command: Command) -> Result<u8> {
             show(&Listing::of(&Config::new(options, here)?)?, json)?;
         }
         Command::Profile(options) => profile(options.or(Options::read(here)?), here)?,
+        Command::Loops(options) => loops(options.or(Options::read(here)?), here)?,
         Command::Fuse(options) => fuse(options.or(Options::read(here)?), here)?,
         Command::Predict { options, how } => {
             return predict(options.or(Options::read(here)?), &how, here);
@@ -127,19 +128,30 @@ fn profile(mut options: Options, folder: &Path) -> Result<()> {
     show(&flagtune::Profile::of(&configure(options, folder)?, &Terminal::new())?, json)
 }
 
+fn loops(options: Options, folder: &Path) -> Result<()> {
+    let json = options.json;
+    let found = flagtune::Restructured::of(&configure(options, folder)?, &Terminal::new())?;
+    show_patch(&found.patch, &found, json)
+}
+
 fn fuse(options: Options, folder: &Path) -> Result<()> {
     let json = options.json;
     let fused = flagtune::Fused::of(&configure(options, folder)?, &Terminal::new())?;
+    show_patch(&fused.patch, &fused, json)
+}
+
+/// Prints a patch, with its account on stderr or around it as JSON.
+fn show_patch(patch: &[u8], account: &(impl Serialize + Display), json: bool) -> Result<()> {
     if json {
-        let text = serde_json::to_string(&fused).expect("results are plain data");
+        let text = serde_json::to_string(account).expect("results are plain data");
         let mut hidden: serde_json::Value =
             serde_json::from_str(&hide_in_json(&text)).expect("only strings have changed");
         // The patch would not apply if a line of it were taken for a secret.
-        hidden["patch"] = String::from_utf8_lossy(&fused.patch).into();
+        hidden["patch"] = String::from_utf8_lossy(patch).into();
         return print(&format!("{hidden:#}\n"));
     }
-    Terminal::new().note(fused.to_string().trim_end());
-    print(&fused.patch)
+    Terminal::new().note(account.to_string().trim_end());
+    print(patch)
 }
 
 fn predict(options: Options, how: &PredictOptions, folder: &Path) -> Result<u8> {

@@ -153,7 +153,7 @@ impl Lab {
         sources.filter(|it| Path::new(it).file_name() == file.file_name()).cloned().collect()
     }
 
-    pub(super) fn units(&self) -> &[Unit] {
+    pub fn units(&self) -> &[Unit] {
         self.facts().map_or(&[], |facts| &facts.units)
     }
 

@@ -254,8 +254,20 @@ fn a_patch_goes_with_flags_unless_it_loses_a_check() {
             fill(n + 8), printf(\"%d\", b[5]);
         }\n";
     with_sources(&[("a.c", source)], "-O2 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2", |lab| {
-        let [(file, fusion, what)] = crate::fuse::patches(lab).unwrap().try_into().unwrap();
-        assert_eq!(what, "fuse the loops at a.c:5 and 6");
+        let file = String::from("a.c");
+        let [first, second] =
+            ["a[i] = i;", "b[i] += a[i];"].map(|it| format!("for (int i = 0; i < n; i++) {it}"));
+        let fused = source
+            .replace(&second, "")
+            .replace(&first, "for (int i = 0; i < n; i++) b[i] += a[i] = i;");
+        assert_ne!(fused, source);
+        let fusion = String::from_utf8(flagtune_loops::unified_diff(
+            &file,
+            source.as_bytes(),
+            fused.as_bytes(),
+            3,
+        ))
+        .unwrap();
         let mut variant = lab.baseline.variant.clone();
         variant.delta.flags.push("-funroll-loops".into());
         let unpatched = lab.build(variant.clone()).unwrap();

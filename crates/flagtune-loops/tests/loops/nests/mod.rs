@@ -1,0 +1,5 @@
+//! Restructuring a nest.
+
+mod generated;
+mod random;
+mod written;

@@ -1,0 +1,110 @@
+//! Patches that fuse or restructure loops: finding those that are legal, and keeping those that pay.
+
+mod assumptions;
+mod clang;
+mod command;
+mod diff;
+mod fuse;
+mod heat;
+mod search;
+mod survey;
+mod text;
+mod trial;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use flagtune_measure::Instant;
+use serde::{Serialize, Serializer};
+
+pub use self::command::{HotNest, Restructured, Rewritten, Transformation};
+pub(crate) use self::diff::FilePatch;
+pub use self::fuse::{Fused, FusionKind, ProvedFusion, RefusedFusion};
+pub(crate) use self::heat::vector_bytes;
+use self::search::Search;
+use self::survey::{Scope, Survey};
+use crate::config::Config;
+use crate::error::{Result, refuse};
+use crate::lab::{Attempt, Baseline, Bench, Lab};
+use crate::observer::{Observer, Progress};
+use crate::store::Lock;
+use crate::variant::Variant;
+
+/// Where some loops are.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Loops {
+    /// Relative to the program's folder.
+    pub file: PathBuf,
+    /// Their function.
+    pub function: String,
+    /// The line of each.
+    pub lines: Vec<usize>,
+}
+
+/// The patches that a study should try.
+#[derive(Default)]
+pub(crate) struct Offer {
+    /// The position of the build on which the hot nests ran fastest, with their patches. The same
+    /// with threads may follow.
+    pub restructured: Vec<(usize, Vec<FilePatch>)>,
+    /// The most promising first.
+    pub fusions: Vec<FilePatch>,
+    /// Why the hottest nest stays as it is, if it does.
+    pub note: Option<String>,
+}
+
+/// Searches the hot nests' rewrites on these `builds` for about so long, and lists the legal fusions.
+pub(crate) fn offer(
+    bench: &mut Bench,
+    builds: &[Variant],
+    time: Option<Duration>,
+) -> Attempt<Offer> {
+    let (lab, deadline) = (bench.lab().clone(), time.and_then(|it| Instant::now().checked_add(it)));
+    let scope = builds.first().map_or(Scope::Fusions, |it| Scope::Nests(heat::machine(&lab, it)));
+    let survey = Survey::of(bench, &clang::find(&lab)?, scope)?;
+    let fusions = Vec::from_iter(survey.fusions.iter().map(|it| &it.patch));
+    let groups = diff::alone_and_together(&fusions);
+    let fusions = groups.iter().filter_map(|group| diff::by_file(group)?.pop()).collect();
+
+    let outcome = Search::new(bench, &survey.nests, deadline).run(builds)?;
+    let forms = [false, true].map(|has_threads| outcome.patches(&survey.nests, has_threads));
+    let forms = forms.iter().filter_map(|it| diff::by_file(&Vec::from_iter(it)));
+    let mut restructured =
+        Vec::from_iter(forms.filter(|it| !it.is_empty()).map(|it| (outcome.build, it)));
+    restructured.dedup();
+    let hottest =
+        survey.nests.first().filter(|it| it.nest.lines.len() > 1 && restructured.is_empty());
+    let note = hottest.and_then(|it| {
+        Some(format!(
+            "The loops at {} stay as they are: {}.",
+            it.loops(),
+            it.nest.obstacle.as_ref()?
+        ))
+    });
+    Ok(Offer { restructured, fusions, note })
+}
+
+/// Why no loops can be sought in this program, if that is so.
+pub(crate) fn obstacle(lab: &Lab) -> Option<String> {
+    clang::find(lab).err().map(|error| error.to_string())
+}
+
+/// Builds and runs the baseline in a private copy, which lasts as long as the lock. Also finds Clang.
+fn prepare(config: &Config, observer: &dyn Observer) -> Result<(Lock, Bench, String)> {
+    if config.subject.is_none() {
+        refuse!("there is no program to look for loops in; give sources, or --build and --run");
+    }
+    let lock = Lock::take(&config.study_folder(), &config.root)?;
+    observer.progress(&Progress::at("building the baseline"));
+    let lab = Lab::new(config.clone(), config.supervisor()?, lock.folder())?;
+    let clang = clang::find(&lab)?;
+    observer.progress(&Progress::at("running the baseline"));
+    let Baseline { bench, .. } = Baseline::measure(lab, &|note| observer.note(&note))?;
+    observer.progress(&Progress::at("reading the loops"));
+    Ok((lock, bench, clang))
+}
+
+fn as_text<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&String::from_utf8_lossy(bytes))
+}
