@@ -1,7 +1,6 @@
 //! Writing polynomials and constraints as C.
 
-use crate::poly::{Atom, Poly};
-use crate::proof::LARGEST;
+use crate::poly::{Atom, LARGEST, Poly};
 use crate::syntax::integer;
 
 /// An atom as code that binds as tightly as a cast does.
@@ -91,5 +90,9 @@ fn is_constant(atom: &Atom) -> bool {
 }
 
 fn number(number: i128) -> String {
-    if number == LARGEST { format!("(1 << {})", LARGEST.ilog2()) } else { number.to_string() }
+    if number >= LARGEST && number.count_ones() == 1 && number < 1 << 31 {
+        format!("(1 << {})", number.ilog2())
+    } else {
+        number.to_string()
+    }
 }

@@ -6,6 +6,9 @@ use std::slice;
 
 use crate::place::Place;
 
+/// The most that a size or an offset in a nest may be. Thirty of them still add up in an `int`.
+pub(crate) const LARGEST: i128 = 1 << 26;
+
 /// What is added to a counter's number to name it in the later of two executions.
 const LATER: usize = 1 << 24;
 

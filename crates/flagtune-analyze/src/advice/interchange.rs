@@ -1,4 +1,4 @@
-//! An inner loop that walks across rows while the outer one walks along them.
+//! An inner loop that would run faster with the loop around it moved inside.
 
 use super::{Advice, Adviser, Change, touches_one_element};
 use crate::count::{Access, CACHE_LINE};
@@ -26,6 +26,41 @@ impl Adviser<'_> {
     pub(super) fn interchange(&self, inner: LoopId) -> Option<Advice> {
         let around: Vec<_> = self.evolution.nest.outwards(Some(inner)).take(MAX_DEPTH).collect();
         (1..around.len()).find_map(|last| self.interchange_ends(&around[..=last]))
+    }
+
+    /// Advice for a sum of floating-point numbers, which no compiler may split, inside a loop of many such.
+    pub(super) fn jam(&self, inner: LoopId) -> Option<Advice> {
+        let chain @ [_, outer] = <[LoopId; 2]>::try_from(Vec::from_iter(
+            self.evolution.nest.outwards(Some(inner)).take(2),
+        ))
+        .ok()?;
+        let is_long = |&id: &LoopId| {
+            let exits = &self.exits[id];
+            exits.trips.as_ref().is_some_and(|trips| !trips.varies(self.evolution, outer))
+                && exits.constant_trips().is_none_or(|trips| trips >= MIN_ROWS)
+        };
+        let waits = self.tallies[inner].counts.flops > 0
+            && self.evolution.nest.loops[outer].children.len() == 1;
+        let writes = self
+            .accesses(inner)
+            .iter()
+            .any(|access| access.writes && self.walk(access, inner) != Walk::Still);
+        // One sum that runs through both loops has a single order to keep.
+        let carries = self.evolution.function.blocks[self.evolution.nest.loops[outer].header]
+            .phis
+            .iter()
+            .any(|phi| {
+                self.evolution
+                    .stride(&self.evolution.form(Operand::Value(phi.result)), outer)
+                    .is_none()
+            });
+        (waits
+            && !writes
+            && !carries
+            && chain.iter().all(is_long)
+            && self.may_interchange(&chain)?)
+        .then_some(())?;
+        self.at(inner, None, Change::Jam { outer: self.exits[outer].location.clone()? })
     }
 
     /// Advice to swap the first loop of `chain`, which is the innermost, with the last.

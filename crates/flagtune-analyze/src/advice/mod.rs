@@ -19,6 +19,8 @@ use crate::nest::LoopId;
 use crate::remarks::Remarks;
 use crate::roofline::Machine;
 
+const PATCH: &str = " For C and C++, `flagtune loops` writes and times the patch.";
+
 /// A change, and the line that calls for it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Advice {
@@ -41,6 +43,11 @@ pub enum Change {
         outer: Location,
         /// Whether it keeps a running sum, which would have to be kept differently.
         sums: bool,
+    },
+    /// Run it for several iterations of the loop around it at once, each with a sum of its own.
+    Jam {
+        /// That loop.
+        outer: Location,
     },
     /// Merge it with the loop after it.
     Fuse {
@@ -75,6 +82,7 @@ impl Change {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Interchange { .. } => "interchange",
+            Self::Jam { .. } => "jam",
             Self::Fuse { .. } => "fuse",
             Self::HoistBound { .. } => "hoist_bound",
             Self::StreamStores { .. } => "stream_stores",
@@ -93,8 +101,14 @@ impl fmt::Display for Advice {
                 let step = stride.map_or("a whole row".into(), |bytes| format!("{bytes} bytes"));
                 write!(f, "Each iteration jumps {step} in {}, where the loop at line {} moves one element. ", named(array), outer.line)?;
                 f.write_str("If the arrays do not overlap, interchange the two loops")?;
-                f.write_str(if *sums { ", adding straight into the result; that may change a sum's rounding." } else { "." })
+                f.write_str(if *sums { ", with an array that holds a sum for each outer iteration; each sum then keeps its order." } else { "." })?;
+                f.write_str(PATCH)
             }
+            Change::Jam { outer } => write!(
+                f,
+                "Each addition waits for the one before. If the arrays do not overlap, take 8 or more iterations of the loop at line {} at once, with an array of their sums and a loop over that inside this one; each sum then keeps its order.{PATCH}",
+                outer.line
+            ),
             Change::Fuse { array, next, saved_bytes } => write!(
                 f,
                 "The loop at line {} sweeps {} again over the same range. If the arrays do not overlap, fuse the two loops to read {saved_bytes} bytes fewer in each iteration. For C and C++, `flagtune fuse` writes and times the patch.",
@@ -140,7 +154,7 @@ impl<'a> Adviser<'a> {
         // Streaming would evict what the next loop is about to read.
         let streaming = if fusion.is_none() { self.streaming(id) } else { None };
         [
-            self.interchange(id),
+            self.interchange(id).or_else(|| self.jam(id)),
             self.reloaded_bound(id),
             self.vectorization(id, lines),
             fusion,

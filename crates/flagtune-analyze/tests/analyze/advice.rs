@@ -45,8 +45,16 @@ fn a_walk_down_columns_is_told_to_interchange() {
         for function in ["by_planes", "square", "product_jki"] {
             unit.assert_advice(function, &["interchange"]);
         }
-        assert!(only_advice(unit, "product").to_string().contains("rounding"));
+        assert!(only_advice(unit, "product").to_string().contains("keeps its order"));
     }
+}
+
+#[test]
+fn many_separate_sums_are_told_to_run_side_by_side() {
+    for unit in &*UNITS {
+        unit.assert_advice("row_sums", &["jam"]);
+    }
+    assert_silent_on(&["grand_total"]);
 }
 
 #[test]

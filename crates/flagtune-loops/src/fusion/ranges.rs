@@ -1,6 +1,7 @@
 //! Making sure that the loops to be fused run over one range.
 
 use super::traffic::collections;
+use crate::poly::{LARGEST, Poly};
 use crate::refusal::{Proved, refuse};
 use crate::region::Region;
 use crate::walk::Sweep;
@@ -33,6 +34,12 @@ pub(super) fn match_ranges<'a, 'u>(region: Region<'a, 'u>) -> Proved<Region<'a, 
         && low.value().is_none_or(|it| it < 0)
     {
         prover.require_not_negative(low)?;
+    }
+    // An unsigned stride may stand for a negative one.
+    let factors = region.trace.signs.iter().flat_map(|(product, _)| product.atoms());
+    let factors = factors.filter(|it| it.is_fixed()).map(|it| Poly::from(it.clone()));
+    for factor in factors.filter(|it| it.value().is_none()) {
+        prover.require_not_negative(&(-&factor + LARGEST))?;
     }
     Ok(Region { guards: prover.guards, ..region })
 }

@@ -62,6 +62,8 @@ pub(super) struct Costs<'a> {
     has_inner_loops: bool,
     /// Whether a hot statement reads what it wrote to another element, as in a table of costs.
     recurs_in_memory: bool,
+    /// The counters along which the hot statements depend on each other.
+    serial: Vec<usize>,
     /// The counters along which some result of the nest is not written side by side.
     scattered: Vec<usize>,
     /// The counters whose first and last blocks have tests for the edges.
@@ -143,6 +145,10 @@ impl<'a> Costs<'a> {
         let mut nodes = statements.flat_map(|(_, it)| it.nodes).flat_map(|it| it.descendants());
         let limits = model.domain(chain).split_off(2 * chain.len());
         let results = model.prover.writes();
+        let is_hot = |statement| planner.hot().any(|it| it == statement);
+        let serial = Vec::from_iter(
+            chain.iter().copied().filter(|it| planner.dependences.is_serial(*it, is_hot)),
+        );
         let is_read_elsewhere = |write: &Access| {
             accesses.iter().any(|it| !it.is_write && it.place.root == write.place.root)
         };
@@ -152,8 +158,9 @@ impl<'a> Costs<'a> {
             trips: trips.collect(),
             operations: operations.max(accesses.len()).min(operations + 4) as f64,
             has_inner_loops: nodes.any(|it| it.is_loop()),
-            recurs_in_memory: chain.iter().all(|it| planner.dependences.is_serial(*it))
+            recurs_in_memory: serial.len() == chain.len()
                 && accesses.iter().any(|it| it.is_write && is_read_elsewhere(it)),
+            serial,
             scattered: chain
                 .iter()
                 .copied()
@@ -230,7 +237,7 @@ impl<'a> Costs<'a> {
             }
             _ => (plan.order[plan.order.len() - 1].counter, None),
         };
-        let is_serial = |counter| self.planner.dependences.is_serial(counter);
+        let is_serial = |counter| self.serial.contains(&counter);
         let is_vector = !is_serial(vector) && !self.has_inner_loops;
         let width = match plan.method {
             Method::Distribute => 2.0,

@@ -15,8 +15,9 @@ const MOST_PAIRS: usize = 1500;
 
 pub(super) struct Dependences<'r, 'u> {
     all: Vec<Dependence<'r, 'u>>,
-    /// The counters along which some iteration depends on another, with all other counters equal.
-    serial: BTreeSet<usize>,
+    /// The counters along which some iteration depends on another, with all other counters equal; each
+    /// with the two statements.
+    serial: BTreeSet<(usize, [usize; 2])>,
 }
 
 /// Executions of two accesses that touch the same memory, one of them writing it.
@@ -67,7 +68,7 @@ impl<'r, 'u> Dependences<'r, 'u> {
                     same(executions.clone(), &shared[..depth]).and([&(Poly::advance(counter) - 1)]);
                 if ahead.is_possible() {
                     let is_alone = same(ahead.clone(), &shared[depth + 1..]).is_possible();
-                    dependences.serial.extend(is_alone.then_some(counter));
+                    dependences.serial.extend(is_alone.then_some((counter, [first, second])));
                     dependences.all.push(Dependence { ends, executions: ahead });
                 }
             }
@@ -79,9 +80,9 @@ impl<'r, 'u> Dependences<'r, 'u> {
         Ok(dependences)
     }
 
-    /// Whether the loop could not be vectorised even if it were innermost.
-    pub fn is_serial(&self, counter: usize) -> bool {
-        self.serial.contains(&counter)
+    /// Whether these statements alone keep the loop from being vectorised, even if it were innermost.
+    pub fn is_serial(&self, counter: usize, is_among: impl Fn(usize) -> bool) -> bool {
+        self.serial.iter().any(|(it, ends)| *it == counter && ends.iter().all(|end| is_among(*end)))
     }
 
     /// Whether the statement depends on itself, or on a later one, in an earlier iteration of the loop.

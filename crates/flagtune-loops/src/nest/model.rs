@@ -275,7 +275,6 @@ impl<'r, 'u> Model<'r, 'u> {
                 && (ty.is_arithmetic() || ty.is_pointer() || ty.is_reference())
                 && statement.operations == 0
                 && value.is_some_and(|it| !self.region.trace.impure.contains(&it.id))
-                && !(ty.is_reference() && matches!(root, Root::Hidden(_)))
                 && self.counters_behind(self.names(number)).is_some()
                 && self.accesses(number).iter().all(is_steady)
     }

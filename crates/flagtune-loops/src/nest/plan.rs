@@ -166,7 +166,7 @@ impl Planner<'_, '_, '_> {
                 self.model.shape.loops.iter().map(|it| self.model.chain(it.header.counter));
             let is_serial = |chain: Vec<usize>| {
                 own.first().is_some_and(|it| chain.contains(it))
-                    && self.dependences.is_serial(chain[chain.len() - 1])
+                    && self.dependences.is_serial(chain[chain.len() - 1], |_| true)
             };
             let is_lane = |it: &&Level| it.kind == Kind::Points && is_blocked(order, it.counter);
             let lanes = levels.iter().rev().take_while(is_lane).count();

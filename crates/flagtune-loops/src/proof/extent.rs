@@ -156,6 +156,14 @@ impl Prover<'_, '_> {
         let Root::Rows(table, path) = root else { return None };
         let mut all = Vec::new();
         for access in accesses {
+            // An array at the end of a structure may run on past it.
+            access
+                .place
+                .steps
+                .iter()
+                .skip(2)
+                .all(|it| !matches!(it, Step::Index { .. }))
+                .then_some(())?;
             let [row, column] =
                 [0, 1].map(|it| self.reach(access.place.steps.get(it)?.at()?, &access.domain));
             all.push([row?, column?]);
@@ -220,7 +228,16 @@ impl Prover<'_, '_> {
             Some(rows) => format!("{}[{row}]{}", extent.array, rows.member),
             None => extent.array.clone(),
         };
-        Some(format!("(__UINTPTR_TYPE__){}", self.moved(&array, column)?))
+        // The pointer may be null, or the column outside its array, where the loops never get there.
+        let (start, element) = (format!("(__UINTPTR_TYPE__){array}"), format!("sizeof *{array}"));
+        Some(match column.constant() {
+            Some(0) => start,
+            Some(1) => format!("{start} + {element}"),
+            _ if column.terms().count() == 1 => {
+                format!("{start} + {element} * {}", self.sum(column)?)
+            }
+            _ => format!("{start} + {element} * ({})", self.sum(column)?),
+        })
     }
 
     /// For each table that matters, the header of a loop over `row`, and the test that the row

@@ -6,15 +6,12 @@ use super::extent::Extent;
 use super::{Facts, Prover};
 use crate::formula::Formula;
 use crate::linear::{Shadow, System};
-use crate::poly::{Atom, Poly};
+use crate::poly::{Atom, LARGEST, Poly};
 use crate::refusal::{Proved, refuse};
 use crate::syntax::integer;
 
 /// Past this the test is too long to read.
 const MOST_TESTS: usize = 40;
-
-/// The most that a size or an offset in a nest may be. Thirty of them still add up in an `int`.
-pub(crate) const LARGEST: i128 = 1 << 26;
 
 #[derive(Clone, Default)]
 pub(crate) struct Guards {
@@ -98,7 +95,9 @@ impl Prover<'_, '_> {
     /// Has it tested that every fixed term is within [`LARGEST`], so that no sum of them overflows.
     pub fn require_modest(&mut self, poly: &Poly) -> bool {
         let mut operands = poly.atoms().flat_map(Atom::operands);
-        let products = poly.terms().map(|(atoms, _)| atoms).filter(|atoms| atoms.len() > 1);
+        // The test of a long product must not overflow either, so its beginnings come first.
+        let products =
+            poly.terms().flat_map(|(atoms, _)| (2..=atoms.len()).map(|length| &atoms[..length]));
         let singles = poly.atoms().map(std::slice::from_ref);
         let mut terms = singles.chain(products).filter(|atoms| atoms.iter().all(Atom::is_fixed));
         operands.all(|operand| self.require_modest(operand))

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 pub(crate) use self::extremes::{Facts, Ranges};
-pub(crate) use self::guard::{Guards, LARGEST};
+pub(crate) use self::guard::Guards;
 pub(crate) use self::indices::meeting;
 use crate::linear::System;
 use crate::place::Root;

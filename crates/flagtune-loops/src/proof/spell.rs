@@ -38,16 +38,6 @@ impl Prover<'_, '_> {
         self.formula(poly, "long", "long")
     }
 
-    /// A pointer plus a distance, as an operand.
-    pub(super) fn moved(&mut self, pointer: &str, distance: &Poly) -> Option<String> {
-        Some(match distance.terms().collect::<Vec<_>>()[..] {
-            [] => pointer.into(),
-            [([atom], 1)] => format!("({pointer} + {})", self.operand(atom)?.text),
-            [(_, 1..)] => format!("({pointer} + {})", self.sum(distance)?),
-            _ => format!("({pointer} + ({}))", self.sum(distance)?),
-        })
-    }
-
     /// Only what cannot fault, since the region may never come to compute it.
     fn operation(&mut self, operator: &str, ty: &str, operands: &[Poly]) -> Option<String> {
         let [left, right] = operands else { return Some(operator.into()) };

@@ -78,6 +78,10 @@ impl<'u> Index<'u> {
     }
 
     fn add(&mut self, node: &'u Node, scope: Scope<'_, 'u>) {
+        // From Clang 22 on, `using std::vector;` has all of the library's template inside it.
+        if node.is("UsingShadowDecl") {
+            return;
+        }
         let arguments = with_arguments(scope.arguments, node);
         let scope = Scope { arguments: &arguments, ..scope };
         if node.kind.ends_with("Decl") {

@@ -12,7 +12,16 @@ impl Index<'_> {
         {
             return Some(name.to_string());
         }
-        let getter = public.into_iter().find(|method| self.only_returns(method, field))?;
+        // Which overload a call takes depends on the object, so all must do the same.
+        let is_getter = |method: &&Node| {
+            let mut overloads = class.inner.iter().filter(|it| it.name == method.name);
+            method.ty.full().contains("() const")
+                && overloads.all(|it| {
+                    it.parameters().any(|it| it.inner.is_empty()) || self.only_returns(it, field)
+                })
+        };
+        let getter =
+            public.into_iter().filter(|it| self.only_returns(it, field)).find(is_getter)?;
         Some(format!("{}()", getter.name))
     }
 
@@ -23,7 +32,7 @@ impl Index<'_> {
         let member = value.bare();
         method.is("CXXMethodDecl")
             && !method.is_virtual
-            && method.ty.full().contains("() const")
+            && method.parameters().next().is_none()
             && statement.is("ReturnStmt")
             && member.referenced_member_decl == field
             && member.inner.first().is_some_and(|object| object.bare().is("CXXThisExpr"))

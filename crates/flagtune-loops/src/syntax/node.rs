@@ -251,9 +251,20 @@ impl Node {
             rest = left;
         }
         parts.insert(0, rest);
+        let is_variable = |it: &Self| !it.ty.is_reference();
         let is_simple = |part: &&Self| {
             let is_constant = |value: &Self| value.bare().kind.ends_with("Literal");
-            part.setting().is_some_and(|(_, value)| is_constant(value))
+            part.setting().is_some_and(|(target, value)| is_variable(target) && is_constant(value))
+        };
+        // A call, a pointer or a reference could lead to one of the others.
+        let is_direct = |it: &Self| match &*it.kind {
+            "DeclRefExpr" => it.named().is_some_and(is_variable),
+            "UnaryOperator" => &*it.operation == "-",
+            kind => {
+                kind.ends_with("Literal")
+                    || kind.ends_with("CastExpr")
+                    || matches!(kind, "BinaryOperator" | "ParenExpr")
+            }
         };
         let is_tested = |part: &&Self| {
             part.setting().is_some_and(|it| condition.descendants().any(|use_| use_.names(it.0.id)))
@@ -262,7 +273,11 @@ impl Node {
             part.setting().is_some_and(|it| user.descendants().any(|use_| use_.names(it.0.id)))
         };
         let own = parts.iter().position(is_tested).map(|position| parts.remove(position));
-        let own = own.filter(|own| parts.iter().all(|it| is_simple(it) && !is_used_by(own, it)));
+        let own = own.filter(|own| {
+            parts
+                .iter()
+                .all(|it| is_simple(it) && !is_used_by(own, it) && own.descendants().all(is_direct))
+        });
         self.is("ForStmt").then(|| own.map_or((start, Vec::new()), |own| (own, parts)))
     }
 

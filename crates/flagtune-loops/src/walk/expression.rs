@@ -163,6 +163,10 @@ impl<'u> Walker<'_, 'u> {
         if !field.is("FieldDecl") {
             return self.variable(id, node);
         }
+        // A copy would lose its width, and neighbours share their memory.
+        if field.is_bitfield && self.tests_sizes {
+            refuse!("{} is a bit-field", self.index.quote(node));
+        }
         if self.index.owner(id).is_none_or(|record| &*record.keyword == "union") {
             refuse!("{} is in a union", self.index.quote(node));
         }

@@ -1,8 +1,13 @@
 //! Arithmetic on integers, as far as it is that of mathematics.
+//!
+//! A polynomial is always congruent to the value that the program computes, modulo the range of its
+//! type. Signed arithmetic cannot overflow, so there the two are equal. The widest unsigned arithmetic
+//! wraps as addresses do, so it is as good in an index. Anywhere else the two must be shown equal:
+//! by the domain, or by a constraint in the trace's `signs` that the patch will test.
 
 use super::{Value, Walker};
 use crate::linear::System;
-use crate::poly::{Atom, End, Poly};
+use crate::poly::{Atom, End, LARGEST, Poly};
 use crate::syntax::{Node, Type, integer};
 
 impl Walker<'_, '_> {
@@ -18,8 +23,6 @@ impl Walker<'_, '_> {
         System::default().and(&*self.domain).and(&unsigned).implies(poly)
     }
 
-    /// Signed arithmetic cannot overflow, and the widest unsigned wraps as addresses do. Narrower
-    /// unsigned arithmetic is exact unless it adds a variable that may stand for a negative number.
     pub(super) fn arithmetic(&mut self, node: &Node, left: Poly, right: Poly) -> Option<Poly> {
         let integer = node.ty.integer()?;
         let is_followed = self.tests_sizes || left.is_fixed() && right.is_fixed();
@@ -46,7 +49,18 @@ impl Walker<'_, '_> {
         let numeric = exact.evaluated();
         let may_wrap = numeric.constant().is_some_and(|constant| constant < 0)
             || numeric.terms().any(is_offset) && numeric.atoms().count() > 1;
-        if integer.is_signed || integer.bytes == 8 || !may_wrap {
+        if integer.is_signed || integer.bytes == 8 {
+            return Some(exact);
+        }
+        // A product may wrap on purpose, as in a hash or with a step that stands for a negative one.
+        if matches!(&*node.operation, "*" | "<<") {
+            if numeric.terms().any(|(_, factor)| factor.abs() > LARGEST) {
+                return opaque;
+            }
+            let room = [exact.clone(), -&exact].map(|it| (it + 2 * LARGEST, self.domain.clone()));
+            self.trace.signs.extend(room);
+        }
+        if !may_wrap {
             return Some(exact);
         }
         // A small sum that is known not to be negative has not wrapped.

@@ -49,6 +49,12 @@ impl<'u> Walker<'_, 'u> {
     /// What the root's start sets besides its counter is taken to be set before the nest.
     pub fn nest(&mut self, root: &'u Node) -> Proved<Shape<'u>> {
         self.must_be_as_built(root)?;
+        let source = self.index.source;
+        if source.words(source.span(root)).any(|it| it == "decltype" || it.contains("typeof")) {
+            refuse!(
+                "the loops use `decltype` or `typeof`, whose variables the syntax tree leaves out"
+            );
+        }
         self.tests_sizes = true;
         self.trace.own_text.add(self.index.source, root);
         let mut shape = Shape::default();
@@ -207,10 +213,18 @@ impl<'u> Walker<'_, 'u> {
             if node.kind.ends_with("Decl") { self.declare(node) } else { self.run(node) }?;
         }
         self.is_editable = false;
+        let variable = variable.map(|it| (it, self.bindings[&it.id].place.root.clone()));
+        // What `std::max` picks is taken for a copy, so later reads through the reference go unseen.
+        if let Some((reference, Root::Hidden(_))) = variable {
+            refuse!(
+                "{} may refer to either of two places; make it a copy",
+                self.index.quote(reference)
+            );
+        }
         Ok(Statement {
             nodes,
             declaration: None,
-            variable: variable.map(|it| (it, self.bindings[&it.id].place.root.clone())),
+            variable,
             adjustments: None,
             loops: loops.into(),
             accesses: start..self.trace.accesses.len(),

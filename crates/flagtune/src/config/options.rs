@@ -146,7 +146,7 @@ pub struct Options {
     #[arg(long, value_name = "CC", help_heading = SPACE)]
     #[serde(deserialize_with = "one_or_many")]
     pub compiler: Vec<String>,
-    /// Also try rounding, fast-math, finite-math, pgo, abi, semantics, unharden, interposition, allocator, static, layout or experimental options
+    /// Also try rounding, fast-math, finite-math, pgo, abi, semantics, unharden, interposition, allocator, static, layout, threads or experimental options
     #[arg(long, value_name = "CLASS", value_delimiter = ',', help_heading = SPACE)]
     #[serde(deserialize_with = "comma_separated")]
     #[schemars(schema_with = "super::schema::classes")]

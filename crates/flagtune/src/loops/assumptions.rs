@@ -1,5 +1,8 @@
 //! What a proof may rely on, given how a unit is compiled.
 
+use std::fs;
+use std::path::PathBuf;
+
 use flagtune_loops::Assumptions;
 use flagtune_measure::may_read_errno;
 use flagtune_toolchain::{Class, Compilation, Family, Freedom, Language};
@@ -17,16 +20,26 @@ pub(super) fn of(lab: &Lab, unit: &str, compilation: &Compilation) -> Result<Ass
             && contracts_across_statements(compilation),
         arithmetic_must_stay: matches!(lab.freedoms(None)?.files.get(unit), Some(Freedom::Flag(_))),
         errno_must_stay: sets_errno(&compilation.words()) && needs_errno(lab),
-        may_use_threads: lab.config.allow.contains(&Class::Threads) && !knows_openmp(lab),
+        may_use_threads: lab.config.allow.contains(&Class::Threads) && !minds_threads(lab),
     })
 }
 
-/// `-fopenmp` goes on every file, and would wake any code that waits for it.
-fn knows_openmp(lab: &Lab) -> bool {
-    super::survey::own_texts(lab).any(|(_, text)| {
+/// `-fopenmp` goes on every file, and would wake any code that waits for it. A thread that is running
+/// already would miss a change to the floating-point modes.
+fn minds_threads(lab: &Lab) -> bool {
+    const SIGNS: [&str; 6] =
+        ["omp", "_OPENMP", "fesetround", "fesetenv", "_mm_setcsr", "_MM_SET_FLUSH_ZERO_MODE"];
+    own_texts(lab).any(|(_, text)| {
         let mut words = text.split(|it| !it.is_ascii_alphanumeric() && *it != b'_');
-        words.any(|word| word.eq_ignore_ascii_case(b"omp") || word == b"_OPENMP")
+        words.any(|word| SIGNS.iter().any(|it| word.eq_ignore_ascii_case(it.as_bytes())))
     })
+}
+
+/// The user's files that the build reads, each with its bytes.
+pub(super) fn own_texts(lab: &Lab) -> impl Iterator<Item = (&PathBuf, Vec<u8>)> {
+    let files = lab.facts().into_iter().flat_map(|facts| &facts.dependencies);
+    let own = files.filter(|file| file.starts_with(&lab.config.root));
+    own.filter_map(|file| Some((file, fs::read(file).ok()?)))
 }
 
 /// GCC relies on strict aliasing only from `-O2` on, so code that is built lower may break it.

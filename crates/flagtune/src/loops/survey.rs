@@ -197,13 +197,6 @@ fn patchable(lab: &Lab, compilation: &Compilation, named: &Path) -> Option<PathB
     Some(original.strip_prefix(&lab.config.root).ok()?.to_owned()).filter(|it| lab.is_as_copied(it))
 }
 
-/// The user's files that the build reads, each with its bytes.
-pub(super) fn own_texts(lab: &Lab) -> impl Iterator<Item = (&PathBuf, Vec<u8>)> {
-    let files = lab.facts().into_iter().flat_map(|facts| &facts.dependencies);
-    let own = files.filter(|file| file.starts_with(&lab.config.root));
-    own.filter_map(|file| Some((file, fs::read(file).ok()?)))
-}
-
 /// How many sources include a file by its name. A header that does counts as many.
 fn includers(lab: &Lab, path: &Path) -> usize {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -211,8 +204,8 @@ fn includers(lab: &Lab, path: &Path) -> usize {
         let mut words = line.split(['"', '<', '>', '/']);
         words.next().is_some_and(|it| it.contains("include")) && words.any(|it| it == name)
     };
-    let including =
-        own_texts(lab).filter(|(_, text)| String::from_utf8_lossy(text).lines().any(includes));
+    let including = assumptions::own_texts(lab)
+        .filter(|(_, text)| String::from_utf8_lossy(text).lines().any(includes));
     let is_source = |file: &Path| {
         lab.units().iter().any(|unit| Path::new(&unit.source).file_name() == file.file_name())
     };

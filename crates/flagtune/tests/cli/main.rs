@@ -17,6 +17,7 @@ mod hardening;
 mod help;
 mod instruction_sets;
 mod isolation;
+mod loops;
 mod manual;
 mod objectives;
 mod obstacles;

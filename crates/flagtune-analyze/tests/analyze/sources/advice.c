@@ -69,3 +69,6 @@ void fill_big(double x) { FOR(i, 1 << 20) big[i] = x; }
 void fill_small(double x) { FOR(i, 1000) small[i] = x; }
 void fill_alternate(long n, double *out) { FOR(i, n) out[2 * i] = 1; }
 void fill_some(long n, double *out, const double *in) { FOR(i, n) if (in[i] > 0) out[i] = 1; }
+
+void row_sums(long n) { FOR(i, n) { double sum = 0; FOR(j, n) sum += wide[i][j]; small[i] = sum; } }
+double grand_total(long n) { double sum = 0; FOR(i, n) FOR(j, n) sum += wide[i][j]; return sum; }

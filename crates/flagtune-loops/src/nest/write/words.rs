@@ -3,8 +3,7 @@
 use super::{Purpose, Writer};
 use crate::formula::{Formula, Operand};
 use crate::nest::schedule::Variable;
-use crate::poly::{Atom, Poly};
-use crate::proof::LARGEST;
+use crate::poly::{Atom, LARGEST, Poly};
 use crate::syntax::{Node, Type};
 
 /// So many values of at most [`LARGEST`] add up in an `int`.
@@ -120,10 +119,14 @@ impl Writer<'_, '_, '_> {
 
     /// The type of a value. In a template that is its parameter, so that every instance compiles.
     pub(super) fn value_type(&self, node: &Node) -> String {
-        let mut arguments = self.design.arguments.iter();
-        let parameter = arguments.find(|(it, argument)| {
-            it.is("TemplateTypeParmDecl") && argument.ty.plain() == node.ty.plain()
-        });
+        let source = self.model.region.source();
+        let is_meant = |(parameter, argument): &&(&Node, &Node)| {
+            let mut specifiers = source.words(node.range.begin.offset..node.loc.offset);
+            parameter.is("TemplateTypeParmDecl")
+                && argument.ty.plain() == node.ty.plain()
+                && (!node.is("VarDecl") || !specifiers.any(|it| it == node.ty.plain()))
+        };
+        let parameter = self.design.arguments.iter().find(is_meant);
         parameter.map_or(self.type_name(&node.ty), |(it, _)| &it.name).into()
     }
 

@@ -176,3 +176,63 @@ fn a_nest_that_must_keep_its_order_says_why() {
     stays(&format!("\n#pragma omp parallel for\n{PRODUCT}"), USUAL, "pragma");
     stays(PRODUCT, Assumptions { products_must_stay: true, ..USUAL }, "-ffp-contract=off");
 }
+
+/// Every rewrite that is offered, if any is, must print what the source does.
+#[test]
+fn no_rewrite_falls_into_these_traps() {
+    let each = |head: &str, statement: &str| {
+        format!(
+            "for (int j = 1; j < n; j++) {{ {head} for (unsigned k = 0; k + 4 < (unsigned)n; k++) {statement} }}"
+        )
+    };
+    let traps = [
+        // A bit-field is cut short at each step.
+        (
+            "static struct { unsigned v : 4; } s[30];",
+            each("", "s[j].v = s[j].v / 2 + 9 + k;") + " if (n) c[0] = s[n - 1].v;",
+        ),
+        // The reference may be to the sum itself.
+        (
+            "#include <algorithm>",
+            each("const double &m = std::max(c[j], b[0]);", "c[j] += a[k * n + j] - m / 4;"),
+        ),
+        // The step is negative, so the reads begin beyond what is written and end in it.
+        (
+            "",
+            "int step = -1; ".to_owned()
+                + &each("", "c[j] += a[40 + k * step] / 9;")
+                    .replace("k + 4 < (unsigned)n", "k < 40")
+                    .replace("j = 1", "j = n < 9 ? n : 1"),
+        ),
+        // A hash wraps around.
+        (
+            "",
+            each("", "if (k * 1103515245u < 1000000000u) c[k * n + j] += c[(k + 4) * n + j - 1];"),
+        ),
+        // The function reads what the loop's start sets afterwards.
+        (
+            "static int cursor; static int first(void) { return cursor; }",
+            "int j; cursor = 2; ".to_owned()
+                + &each("", "c[j] += a[k * n + j];")
+                    .replace("int j = 1", "j = first(), cursor = 0"),
+        ),
+        // No address may be computed from a null pointer.
+        (
+            "",
+            "const double *bias = n < 99 ? 0 : b; ".to_owned()
+                + &each("", "c[j] += a[k * n + j] + (bias ? bias[j] : 1);"),
+        ),
+    ];
+    for (before, body) in traps {
+        let name = if before.contains("algorithm") { "a.cpp" } else { "a.c" };
+        let Some((case, nest)) = examine(name, before, &body, USUAL) else { return };
+        let output = |text: &[u8]| {
+            case.output(text, driver(name), "-w -fsanitize=undefined -fno-sanitize-recover=all")
+        };
+        let expected = output(&case.text);
+        for rewrite in nest.rewrites.iter().take(3) {
+            let patched = apply(&case.text, [&rewrite.change()]);
+            assert!(output(&patched) == expected, "{}", String::from_utf8_lossy(&patched));
+        }
+    }
+}
