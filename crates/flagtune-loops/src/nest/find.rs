@@ -1,5 +1,6 @@
 //! Finding the hot nests of a unit, and the best rewrites of each.
 
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use super::cost::Machine;
@@ -20,6 +21,8 @@ pub struct Quest<'a> {
     pub share: &'a dyn Fn(&str, RangeInclusive<usize>) -> f64,
     /// A loop with less is left out.
     pub least_share: f64,
+    /// How many nests of each file to examine: the hottest, or else the deepest.
+    pub most_nests: usize,
     /// How many families of rewrites to prove for each nest, of those that the cost model ranks first.
     pub most_families: usize,
 }
@@ -64,41 +67,42 @@ fn nests_in(index: &Index, quest: &Quest) -> Vec<Nest> {
             source.line(node.range.begin.offset)..=source.line(node.range.end.offset),
         )
     };
-    let mut nests: Vec<Nest> = Vec::new();
+    let line = |(it, _): &Held| source.line(it.range.begin.offset);
+    let is_hot = |it: &Node| it.range.begin.file == index.file && share(it) >= quest.least_share;
     // A template comes after its instances, as it counts only where there are none.
     let mut functions = Vec::from_iter(&index.functions);
     functions.sort_by_key(|it| arguments(it).is_err());
+    let (mut found, mut seen) = (Vec::new(), HashSet::new());
     for function in functions {
-        let (host, mut chains) = (function.node, Vec::new());
-        let Some(body) = host.body() else { continue };
-        hot_chains(
-            body,
-            &|it| it.range.begin.file == index.file && share(it) >= quest.least_share,
-            &mut Vec::new(),
-            &mut chains,
-        );
-        for chain in chains {
-            let lines =
-                Vec::from_iter(chain.iter().map(|(it, _)| source.line(it.range.begin.offset)));
-            if function.is_template && nests.iter().any(|it| it.lines == lines) {
-                continue;
-            }
-            let (rewrites, obstacle) = examine(index, function, &chain, quest)
-                .unwrap_or_else(|why| (Vec::new(), Some(why)));
-            nests.push(Nest {
-                file: source.name.clone(),
-                function: host.name.to_string(),
-                share: share(chain[chain.len() - 1].0),
-                has_one_definition: host.mangled_name.starts_with("_Z")
-                    && !["_ZL", "_GLOBAL__N"].iter().any(|it| host.mangled_name.contains(it))
-                    && (&*host.keyword != "static" || host.is("CXXMethodDecl")),
-                lines,
-                rewrites,
-                obstacle,
-            });
-        }
+        let mut chains = Vec::new();
+        hot_chains(function.node, &is_hot, &mut Vec::new(), &mut chains);
+        chains.retain(|chain| seen.insert(chain[chain.len() - 1].0.range.begin.offset));
+        found.extend(chains.into_iter().map(|it| (share(it[it.len() - 1].0), function, it)));
     }
-    nests
+    found.sort_by(|a, b| b.0.total_cmp(&a.0).then(b.2.len().cmp(&a.2.len())));
+    found.truncate(quest.most_nests);
+
+    let nests = found.into_iter().map(|(share, function, chain)| {
+        let examined = examine(index, function, &chain, quest);
+        let (rewrites, obstacle) = examined.unwrap_or_else(|why| (Vec::new(), Some(why)));
+        Nest {
+            file: source.name.clone(),
+            function: function.node.name.to_string(),
+            lines: chain.iter().map(line).collect(),
+            share,
+            has_one_definition: has_one_definition(function.node),
+            rewrites,
+            obstacle,
+        }
+    });
+    nests.collect()
+}
+
+/// A C function has no mangled name, and `_ZL` or `_GLOBAL__N` marks one that is its unit's own.
+fn has_one_definition(function: &Node) -> bool {
+    function.mangled_name.starts_with("_Z")
+        && !["_ZL", "_GLOBAL__N"].iter().any(|it| function.mangled_name.contains(it))
+        && (&*function.keyword != "static" || function.is("CXXMethodDecl"))
 }
 
 /// Gathers each hot loop that has no hot loop inside it, after the loops around it.

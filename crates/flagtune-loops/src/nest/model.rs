@@ -188,7 +188,9 @@ impl<'r, 'u> Model<'r, 'u> {
             let earlier = earlier.filter(|it| statement.loops.starts_with(&it.loops));
             let variables = earlier.filter_map(|it| Some(&*it.variable.as_ref()?.0.name));
             let counters = statement.loops.iter().map(|&counter| self.name(counter));
-            let inside = Names::from_iter(statement.nodes.iter().flat_map(names::declared));
+            let mut inside = Names::from_iter(statement.nodes.iter().flat_map(names::declared));
+            let opaque = statement.nodes.iter().filter(|_| statement.variable.is_none());
+            inside.extend(opaque.flat_map(|it| names::scratch(self.index(), it)));
             let own = statement.variable.iter().map(|(it, _)| &*it.name);
             let mut seen = BTreeSet::new();
             let mut all =

@@ -241,16 +241,32 @@ impl Node {
         }
     }
 
+    /// The expressions that commas join, in order; or else the node itself.
+    pub fn comma_parts(&self) -> Vec<&Self> {
+        match (&*self.operation, &*self.inner) {
+            (",", [left, right]) => [left.comma_parts(), vec![right]].concat(),
+            _ => vec![self],
+        }
+    }
+
+    /// The assignment in a `for` loop's start to a variable that its condition tests.
+    pub fn counter_setting(&self) -> Option<&Self> {
+        let ("ForStmt", [start, _, condition, ..]) = (&*self.kind, &*self.inner) else {
+            return None;
+        };
+        let is_tested = |part: &&Self| {
+            part.setting()
+                .is_some_and(|(own, _)| condition.descendants().any(|it| it.names(own.id)))
+        };
+        start.setting().map(|_| start).or_else(|| start.comma_parts().into_iter().find(is_tested))
+    }
+
     /// The parts of a `for` loop's start: the one for its counter, and the other assignments that
     /// commas join to it, as in `for (sum = 0, i = 0; ...)`. Those could as well come before the loop.
     pub fn start(&self) -> Option<(&Self, Vec<&Self>)> {
-        let [start, _, condition, ..] = &*self.inner else { return None };
-        let (mut parts, mut rest) = (Vec::new(), start);
-        while let (",", [left, right]) = (&*rest.operation, &*rest.inner) {
-            parts.insert(0, right);
-            rest = left;
-        }
-        parts.insert(0, rest);
+        let start = self.inner.first().filter(|_| self.is("ForStmt"))?;
+        let (own, mut parts) = (self.counter_setting(), start.comma_parts());
+        parts.retain(|part| own.is_none_or(|own| own.id != part.id));
         let is_variable = |it: &Self| !it.ty.is_reference();
         let is_simple = |part: &&Self| {
             let is_constant = |value: &Self| value.bare().kind.ends_with("Literal");
@@ -266,19 +282,15 @@ impl Node {
                     || matches!(kind, "BinaryOperator" | "ParenExpr")
             }
         };
-        let is_tested = |part: &&Self| {
-            part.setting().is_some_and(|it| condition.descendants().any(|use_| use_.names(it.0.id)))
-        };
         let is_used_by = |user: &Self, part: &Self| {
             part.setting().is_some_and(|it| user.descendants().any(|use_| use_.names(it.0.id)))
         };
-        let own = parts.iter().position(is_tested).map(|position| parts.remove(position));
         let own = own.filter(|own| {
             parts
                 .iter()
                 .all(|it| is_simple(it) && !is_used_by(own, it) && own.descendants().all(is_direct))
         });
-        self.is("ForStmt").then(|| own.map_or((start, Vec::new()), |own| (own, parts)))
+        Some(own.map_or((start, Vec::new()), |own| (own, parts)))
     }
 
     /// Whether a jump of this kind leaves the statement, or its loop if it is a loop's body.

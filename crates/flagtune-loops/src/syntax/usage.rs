@@ -79,15 +79,19 @@ impl Survey {
                     None => usage.carries_values = true,
                 }
             }
-            ("ForStmt", [_, rest @ ..])
-                if let Some((start, others)) = node.start()
-                    && let Some((counter, first)) = start.setting() =>
-            {
-                let unopened = others.into_iter().filter(|it| !self.openings.contains_key(&it.id));
-                Vec::from_iter(unopened).into_iter().for_each(|it| self.visit(it, Purpose::Read));
-                self.visit(first, Purpose::Other);
-                let is_nested = self.is_set(counter.id);
-                self.open(counter.id, start, is_nested || node.can_be_entered());
+            ("ForStmt", [start, rest @ ..]) if let Some(own) = node.counter_setting() => {
+                for part in start.comma_parts() {
+                    match part.setting().filter(|_| part.id == own.id) {
+                        Some((counter, first)) => {
+                            self.visit(first, Purpose::Other);
+                            let is_nested = self.is_set(counter.id);
+                            self.open(counter.id, own, is_nested || node.can_be_entered());
+                        }
+                        // The loop's block has taken it for an opening.
+                        None if self.openings.contains_key(&part.id) => {}
+                        None => self.visit(part, Purpose::Read),
+                    }
+                }
                 rest.iter().for_each(|part| self.visit(part, Purpose::Read));
                 self.spells.pop();
             }

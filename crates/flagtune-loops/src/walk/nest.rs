@@ -17,6 +17,9 @@ pub(crate) struct Shape<'u> {
     /// In the order of the source, as are the statements.
     pub loops: Vec<CountedLoop<'u>>,
     pub statements: Vec<Statement<'u>>,
+    /// Variables that are declared with no value, and that each of their uses first sets. They could
+    /// as well be declared before the nest.
+    pub spares: Vec<&'u Node>,
 }
 
 pub(crate) struct CountedLoop<'u> {
@@ -148,6 +151,16 @@ impl<'u> Walker<'_, 'u> {
                 _ => vec![node],
             };
             for part in parts {
+                let is_like = |it: &&Node| it.name != part.name || it.ty.plain() == part.ty.plain();
+                if part.is("VarDecl")
+                    && part.inner.is_empty()
+                    && part.ty.is_arithmetic()
+                    && self.index.is_scratch(part.id)
+                    && shape.spares.iter().all(is_like)
+                {
+                    shape.spares.push(part);
+                    continue;
+                }
                 let mut statement = self.movable(slice::from_ref(part), loops)?;
                 statement.declaration = part.is("VarDecl").then_some(node);
                 self.adjust(&mut statement, node, rest)?;

@@ -87,6 +87,9 @@ impl<'u> Walker<'_, 'u> {
                 }
                 Ok(())
             }
+            (_, [left, right]) if &*node.operation == "," && self.anchor.is_none() => {
+                [left, right].into_iter().try_for_each(|part| self.run(part))
+            }
             _ if node.is_expression() => self.effect(node),
             ("CompoundStmt", statements) => self.block(node, statements),
             ("NullStmt", _) => Ok(()),

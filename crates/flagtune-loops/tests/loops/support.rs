@@ -130,6 +130,7 @@ impl Case {
             machine,
             share: &share,
             least_share: 0.5,
+            most_nests: usize::MAX,
             most_families,
         })
     }

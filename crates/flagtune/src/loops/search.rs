@@ -4,6 +4,7 @@
 //! what is chosen here is built and proved like any other candidate.
 
 use std::cmp::Ordering;
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::thread;
 
@@ -185,13 +186,8 @@ impl<'a> Search<'a> {
                 self.tries.iter().filter(|it| it.nest == nest && it.total.is_finite()),
             );
             leaders.sort_by(|a, b| a.by_time(b));
-            let mut seen = Vec::new();
-            leaders.retain(|it| {
-                !seen.contains(&(it.build, it.rewrite.family)) && {
-                    seen.push((it.build, it.rewrite.family));
-                    true
-                }
-            });
+            let mut seen = HashSet::new();
+            leaders.retain(|it| seen.insert((it.build, it.rewrite.family)));
             let best = leaders.first().map_or(0.0, |it| self.own_time(it));
             let running = leaders
                 .into_iter()

@@ -72,7 +72,9 @@ impl Survey {
     /// The baseline must have been measured.
     pub fn of(bench: &mut Bench, clang: &str, scope: Scope) -> Attempt<Self> {
         let (lab, mut survey) = (&*bench.lab().clone(), Self::default());
-        let functions = sampled_functions(lab)?;
+        // The lines' shares say all that there is to say of a single source.
+        let is_needless = lab.units().len() == 1 && matches!(scope, Scope::Nests(_));
+        let functions = if is_needless { Vec::new() } else { sampled_functions(lab)? };
         let mut units = units(lab, &functions, &mut survey.notes)?;
         let heat = match scope {
             Scope::Nests(_) if can_sample(lab) && !units.is_empty() => {
@@ -181,7 +183,7 @@ impl Survey {
 
 /// Empty where samples cannot say what matters.
 fn sampled_functions(lab: &Lab) -> Result<Vec<SampledFunction>> {
-    if !can_sample(lab) || lab.facts().is_some_and(|facts| facts.units.len() == 1) {
+    if !can_sample(lab) {
         return Ok(Vec::new());
     }
     let sampled = lab.sample(&lab.baseline, Depth::Shares)?;
@@ -275,6 +277,7 @@ fn examine(
                     machine,
                     share: &share,
                     least_share,
+                    most_nests: MOST_NESTS,
                     most_families,
                 })
             }

@@ -1,5 +1,7 @@
 //! Restructuring the hot loops. Where a few of them hold the time, that comes right after the stacks.
 
+use flagtune_toolchain::Class;
+
 use super::{Brief, Estimate, Proposal, ProposedTrial, Situation, Stage, Worth};
 use crate::error::Result;
 use crate::evaluate::{Challenge, Errand, Finding, Test};
@@ -117,7 +119,9 @@ impl Stage for Loops<'_> {
             self.proposed += 1;
             return Ok(next.map(|(proposed, _)| Proposal::Trial(proposed)));
         }
-        let builds = if self.has_tried { Vec::new() } else { self.builds(now.history) };
+        // The trials may be from before threads were allowed.
+        let is_settled = self.has_tried && !self.brief.options.allow.contains(&Class::Threads);
+        let builds = if is_settled { Vec::new() } else { self.builds(now.history) };
         let seconds = Some(SHARE * now.seconds).filter(|it| it.is_finite());
         Ok(Some(Proposal::Errand(Errand::FindPatches { builds, seconds }, None)))
     }

@@ -21,6 +21,9 @@ const SPARE_ROUNDS: usize = 5;
 /// The share of the time planned for confirming that nothing else may take.
 pub(super) const ASSURED_CONFIRMATION: f64 = 0.6;
 
+/// An answer that measures this speedup, but too noisily to prove any, is measured once more.
+const WORTH_A_SECOND_LOOK: f64 = 1.15;
+
 /// The most time that goes on running an answer only to see whether it fails.
 const FLAKINESS_TIME: Duration = Duration::from_secs(10);
 
@@ -188,7 +191,19 @@ impl Worker<'_> {
         // What was required may have used up the budget, and too few rounds would lose a real gain.
         let soonest = Instant::now() + Duration::from_secs_f64(ASSURED_CONFIRMATION * planned);
         let rounds = Rounds::between(FEWEST_ROUNDS, most, end.map(|end| end.max(soonest)));
-        let evidence = self.bench.prove_all(answers, rounds)?;
+        let mut evidence = self.bench.prove_all(answers, rounds)?;
+        // One stalled run among a few can hide even a large gain. The second look has runs of its
+        // own, so its number owes nothing to the first's luck.
+        for (answer, first) in answers.iter().zip(&mut evidence) {
+            if !first.holds
+                && !first.breaks_limits
+                && first.proof.gain.speedup >= WORTH_A_SECOND_LOOK
+            {
+                let until = Instant::now() + Duration::from_secs_f64(planned);
+                let rounds = Rounds::between(3 * FEWEST_ROUNDS, MOST_PLANNED_ROUNDS, Some(until));
+                *first = self.bench.prove(answer, rounds)?;
+            }
+        }
         if let Some((answer, _)) = answers.iter().zip(&evidence).find(|(_, it)| it.breaks_limits) {
             let limits = self.bench.scorer().objective().limits.iter();
             let limits: Vec<_> = limits.map(|limit| format!("--limit {limit}")).collect();

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Design, Purpose, Scope, Writer};
+use super::{Code, Design, Purpose, Scope, Writer};
 use crate::linear::System;
 use crate::nest::buffer::Role;
 use crate::nest::plan::Method;
@@ -43,7 +43,10 @@ impl<'a, 'r, 'u> Design<'a, 'r, 'u> {
             System::keeping_names().and(writer.prover.guards.facts()).and(&self.schedule.facts());
         let code = writer.body(self.schedule.all(), &Scope { levels: Vec::new(), known });
         let cannot = "a macro hides a variable that must be renamed, or a new bound could overflow";
-        let new = join(code.ok_or(cannot)?.items);
+        let Code { items, mut borrows, .. } = code.ok_or(cannot)?;
+        let spares = self.model.shape.spares.iter().filter(|it| borrows.remove(&*it.name));
+        let spares = spares.map(|it| format!("{} {};", writer.value_type(it), it.name));
+        let new = join(spares.chain(items));
         writer.frame(new)
     }
 

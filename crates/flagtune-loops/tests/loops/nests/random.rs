@@ -167,6 +167,11 @@ impl Nests {
             body.extend((0..self.pick(&[1, 1, 1, 2, 3])).map(|_| self.statement()));
         }
         self.counters.pop();
+        if let Some(inner) =
+            COUNTERS.get(self.counters.len() + 1).filter(|_| self.is_old && self.chance(0.3))
+        {
+            body.insert(0, format!("I {inner};"));
+        }
         self.scalars.truncate(scalars);
         format!("for ({}{header}) {{\n{}\n}}", if self.is_old { "" } else { "I " }, body.join("\n"))
             .replace("\n}\n", "\n }\n")

@@ -98,12 +98,22 @@ fn triangles_are_split_so_that_a_lane_can_use_the_one_before() {
             c[i * n + j] = x / 3;
         }";
     rewrites("a.c", "", solve, &[UnrollAndJam, Packing]);
-    let lags = "int lag, t; double sum;
+    // The first loop's use of `t` must not make the others' look as if they carried a value.
+    let lags = "int lag, t; double sum, *last;
+        for (t = 0, last = c; t < n; t++, last++) *last = t;
         for (lag = 0; lag < n; lag++) {
             for (sum = 0, t = 0; t < n * n - lag; t++) sum += a[t] * a[t + lag];
             c[lag] = sum;
         }";
     rewrites("a.c", "", lags, &[UnrollAndJam, ScalarExpansion]);
+    let inside = "for (int lag = 0; lag < n; lag++) {
+            int t;
+            double sum;
+            sum = 0;
+            for (t = 0; t < n * n - lag; t++) sum += a[t] * a[t + lag];
+            c[lag] = sum;
+        }";
+    rewrites("a.c", "", inside, &[UnrollAndJam, ScalarExpansion]);
 }
 
 #[test]
