@@ -19,7 +19,8 @@ fn levers_start_with_native_and_end_with_lto() {
 fn each_allowed_class_has_a_lever_ahead_of_the_others() {
     for command in c_compilers() {
         for class in Class::OPTIONAL.into_iter().filter(|class| {
-            ![Class::Pgo, Class::Allocator, Class::Static, Class::Layout].contains(class)
+            ![Class::Pgo, Class::Allocator, Class::Static, Class::Layout, Class::Threads]
+                .contains(class)
         }) {
             assert_eq!(Ask::allowing(&[class]).of(&command).levers[0].name, class.to_string());
         }

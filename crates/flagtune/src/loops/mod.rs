@@ -22,13 +22,18 @@ pub(crate) use self::diff::FilePatch;
 pub use self::fuse::{Fused, FusionKind, ProvedFusion, RefusedFusion};
 pub(crate) use self::heat::vector_bytes;
 use self::search::Search;
-use self::survey::{Scope, Survey};
+use self::survey::{FoundNest, Scope, Survey};
 use crate::config::Config;
 use crate::error::{Result, refuse};
 use crate::lab::{Attempt, Baseline, Bench, Lab};
 use crate::observer::{Observer, Progress};
 use crate::store::Lock;
 use crate::variant::Variant;
+
+/// A study's other stages need time too. So the search has all of its own only if the nests may save
+/// this share of the program's time, and none below the second.
+const FULL_PROMISE: f64 = 0.25;
+const LEAST_PROMISE: f64 = 0.02;
 
 /// Where some loops are.
 #[derive(Clone, Debug, Serialize)]
@@ -60,13 +65,17 @@ pub(crate) fn offer(
     builds: &[Variant],
     time: Option<Duration>,
 ) -> Attempt<Offer> {
-    let (lab, deadline) = (bench.lab().clone(), time.and_then(|it| Instant::now().checked_add(it)));
+    let (lab, started) = (bench.lab().clone(), Instant::now());
     let scope = builds.first().map_or(Scope::Fusions, |it| Scope::Nests(heat::machine(&lab, it)));
     let survey = Survey::of(bench, &clang::find(&lab)?, scope)?;
     let fusions = Vec::from_iter(survey.fusions.iter().map(|it| &it.patch));
     let groups = diff::alone_and_together(&fusions);
     let fusions = groups.iter().filter_map(|group| diff::by_file(group)?.pop()).collect();
 
+    let promise: f64 = survey.nests.iter().map(FoundNest::promise).sum();
+    let time = time.map(|it| it.mul_f64((promise / FULL_PROMISE).min(1.0)));
+    let deadline = time.and_then(|it| started.checked_add(it));
+    let builds = if promise < LEAST_PROMISE { &[] } else { builds };
     let outcome = Search::new(bench, &survey.nests, deadline).run(builds)?;
     let forms = [false, true].map(|has_threads| outcome.patches(&survey.nests, has_threads));
     let forms = forms.iter().filter_map(|it| diff::by_file(&Vec::from_iter(it)));

@@ -62,6 +62,15 @@ pub(super) struct FoundNest {
 type Unit = (Arc<File>, Vec<Compilation>);
 
 impl FoundNest {
+    /// The share of the program's time that its best rewrite may save.
+    pub fn promise(&self) -> f64 {
+        // The cost model cannot tell what hints are worth.
+        const LEAST_SPEEDUP: f64 = 1.1;
+        let savings =
+            self.nest.rewrites.iter().map(|it| 1.0 - 1.0 / it.predicted.max(LEAST_SPEEDUP));
+        self.nest.share * savings.fold(0.0, f64::max)
+    }
+
     pub fn loops(&self) -> Loops {
         let Nest { function, lines, .. } = self.nest.clone();
         Loops { file: self.file.path.clone(), function, lines }
