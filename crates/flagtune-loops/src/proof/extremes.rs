@@ -117,7 +117,8 @@ impl<'a> Ranges<'a> {
             ("%" | "&", _) if is_unsigned || operator == "&" || self.ensure(left) => Some(0.into()),
             ("/" | ">>", End::Least) => self.ensure(left).then(Poly::default),
             ("/" | ">>", End::Most) if self.ensure(left) => {
-                let (operator, ty) = (operator.clone(), ty.clone());
+                // Where the domain is empty the bound may be negative, so it must be signed.
+                let (operator, ty) = (operator.clone(), "long".into());
                 let operands = vec![self.extreme(left, End::Most)?, right.clone()];
                 Some(Atom::Operation { operator, ty, operands }.into())
             }

@@ -47,7 +47,9 @@ impl Prover<'_, '_> {
             ">>" => right.value().is_some_and(|shift| (0..31).contains(&shift)),
             _ => false,
         };
-        if !is_safe || !self.require_modest(left) || !self.require_modest(right) {
+        // What has wrapped around is huge, and would overflow the sum that it is part of.
+        let may_wrap = ty == "unsigned long" && !self.assume(left) && self.region.is_nest();
+        if !is_safe || may_wrap || !self.require_modest(left) || !self.require_modest(right) {
             return None;
         }
         let [left, right] = [self.formula(left, ty, ty)?, self.formula(right, ty, ty)?]
