@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{Code, Need, Scope, Writer};
 use crate::formula::Formula;
-use crate::names;
+use crate::names::{self, Names};
 use crate::nest::buffer::Role;
 use crate::nest::interior::decided;
 use crate::nest::model::Meaning;
@@ -157,7 +157,9 @@ impl<'u> Writer<'_, '_, 'u> {
             edit(&self.model.region.source().bytes, span.clone(), edits.iter().map(|it| &it.1));
         code.items = vec![self.style.unindent(&String::from_utf8(text).ok()?, span.start)];
         if self.model.statement(spot.statement).variable.is_none() {
-            code.borrows.extend(nodes.iter().flat_map(|it| names::scratch(self.model.index(), it)));
+            let own = Names::from_iter(nodes.iter().flat_map(names::declared));
+            let scratch = nodes.iter().flat_map(|it| names::scratch(self.model.index(), it));
+            code.borrows.extend(scratch.filter(|name| !own.contains(name)));
         }
         Some(code)
     }
