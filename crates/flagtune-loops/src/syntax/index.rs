@@ -226,11 +226,18 @@ impl<'u> Index<'u> {
         Some((self.declaration(variable.id)?, value, *self.openings.get(&statement.id)?))
     }
 
-    /// The records that the type may be: more than one for a template.
-    pub fn records(&self, ty: &Type) -> &[&'u Node] {
+    /// The records that the type may be: more than one for a template. From Clang 22 on, a type's
+    /// name may lack its namespace.
+    pub fn records(&self, ty: &Type) -> Vec<&'u Node> {
         let name = ty.plain();
         let name = name.split_once('<').filter(|_| name.ends_with('>')).map_or(name, |it| it.0);
-        self.records.get(name).map_or(&[], Vec::as_slice)
+        let is_named = |full: &str| {
+            full.strip_suffix(name).is_some_and(|scope| scope.is_empty() || scope.ends_with("::"))
+        };
+        let named = self.records.iter().filter(|(full, _)| is_named(full));
+        let mut records = Vec::from_iter(named.flat_map(|(_, records)| records.iter().copied()));
+        records.sort_by_key(|record| record.id);
+        records
     }
 
     /// Whether the user's code may run when a value of the type ends. An array's elements are asked
