@@ -87,6 +87,11 @@ impl Poly {
         self.0.iter().map(|(atoms, coefficient)| (&**atoms, *coefficient))
     }
 
+    /// The term of the highest degree, which decides the sign for large values.
+    pub fn leading(&self) -> Option<(&[Atom], i128)> {
+        self.terms().max_by_key(|(atoms, _)| atoms.len())
+    }
+
     /// The sum of the terms that are wanted.
     pub fn only(&self, is_wanted: impl Fn(&[Atom], i128) -> bool) -> Self {
         let wanted = self.terms().filter(|(atoms, coefficient)| is_wanted(atoms, *coefficient));
@@ -184,7 +189,7 @@ impl Poly {
 
     /// `(quotient, remainder)`. No term of the remainder is a multiple of the divisor's highest.
     pub fn divide(&self, divisor: &Self) -> Option<(Self, Self)> {
-        let (leading, factor) = divisor.terms().max_by_key(|(atoms, _)| atoms.len())?;
+        let (leading, factor) = divisor.leading()?;
         let part_of_quotient = |(atoms, coefficient): (&[Atom], i128)| {
             let mut rest = atoms.to_vec();
             for atom in leading {

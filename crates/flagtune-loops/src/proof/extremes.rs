@@ -76,7 +76,7 @@ impl<'a> Ranges<'a> {
             |atom: &&Atom| atom.operands().iter().any(|it| self.innermost(it).is_some());
         let atom = poly.atoms().find(is_compound).cloned().unwrap_or(Atom::Counter(counter));
         let (slope, rest) = poly.split(&atom).filter(|(slope, _)| slope.is_fixed())?;
-        let sign = if slope.terms().max_by_key(|it| it.0.len())?.1 > 0 { 1 } else { -1 };
+        let sign = if slope.leading()?.1 > 0 { 1 } else { -1 };
         let steepness = Poly::from(sign) * &slope;
         self.ensure(&steepness).then_some(())?;
         if atom != Atom::Counter(counter) {
@@ -141,7 +141,7 @@ impl<'a> Ranges<'a> {
                 Atom::Choice(parts) if parts[0] == first => Some(parts[branch].clone()),
                 // A second clamp of a value that the first has set.
                 Atom::Choice(parts) if parts[0].is_fixed() => {
-                    let is_first = parts[0].terms().max_by_key(|it| it.0.len())?.1 > 0;
+                    let is_first = parts[0].leading()?.1 > 0;
                     let test = if is_first { parts[0].clone() } else { parts[0].negation() };
                     (!choice.all_atoms().contains(&atom) && inner.ensure(&test))
                         .then(|| parts[2 - usize::from(is_first)].clone())
@@ -159,7 +159,7 @@ impl<'a> Ranges<'a> {
     /// Whichever of two fixed values lies further towards the end. Sizes are taken to be positive.
     pub fn outermost(&mut self, a: &Poly, b: &Poly, end: End) -> Option<Poly> {
         let lead = if end == End::Most { a.clone() - b } else { b.clone() - a };
-        let likely = lead.terms().max_by_key(|it| it.0.len()).is_none_or(|it| it.1 > 0);
+        let likely = lead.leading().is_none_or(|it| it.1 > 0);
         let mut claims = [(a, lead.clone()), (b, -&lead)];
         claims.sort_by_key(|(it, claim)| (!self.proves(claim), likely != (*it == a)));
         claims.into_iter().find(|(_, claim)| self.ensure(claim)).map(|(it, _)| it.clone())

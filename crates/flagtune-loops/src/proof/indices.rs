@@ -32,7 +32,7 @@ fn dimensions(difference: Poly, ranges: &mut Ranges) -> Vec<Poly> {
     let varying = difference.atoms().filter(|atom| !atom.is_fixed());
     let slopes = varying.filter_map(|atom| {
         let (slope, _) = difference.split(atom).filter(|(slope, _)| slope.is_fixed())?;
-        let (leading, factor) = slope.terms().max_by_key(|it| it.0.len())?;
+        let (leading, factor) = slope.leading()?;
         let is_long = !leading.is_empty() || factor.abs() >= SHORTEST_ROW;
         is_long.then(|| ((leading.len(), atom), Poly::from(factor.signum()) * &slope))
     });
