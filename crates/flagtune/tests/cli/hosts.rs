@@ -1,0 +1,1 @@
+//! Hosts that deny a system call, as old kernels, containers and cluster file systems do.

@@ -1,0 +1,1 @@
+//! Python extensions, and C inside a Rust crate.
