@@ -22,6 +22,7 @@ mod binary;
 pub mod dynamic;
 mod energy;
 mod error;
+mod exit;
 mod fence;
 mod finished;
 mod listener;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use std::{env, fs};
 
 use memmap2::{Advice, MmapMut};
+use rustix::process::RawPid;
 use rustix::time::{ClockId, clock_gettime};
 
 /// The CPU's name. On Arm, where the kernel gives none, its implementer and part numbers.
@@ -58,6 +59,11 @@ pub fn page_fault_time() -> Duration {
 /// The CPU time of the calling thread.
 pub(crate) fn thread_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
+/// What the kernel says of a process or thread; empty if it is gone.
+pub(crate) fn status(pid: RawPid) -> String {
+    read(format!("/proc/{pid}/status"))
 }
 
 /// The text of a file that the kernel provides; empty if it does not.

@@ -1,10 +1,14 @@
 //! Helpers shared by flagtune's tests.
 
+mod host;
+
 use std::io::Write;
 use std::{env, fs, io, thread};
 
 use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
+
+pub use host::{Denied, deny, unprivileged_id};
 
 /// Says that the current test is skipped.
 ///

@@ -103,8 +103,8 @@ fn open_as_seen_by(process: &Path, path: &Path) -> io::Result<File> {
     let root = process.join("root");
     let flags = READ_WITHOUT_WAITING;
     regular(match openat2(File::open(&root)?, path, flags, Mode::empty(), ResolveFlags::IN_ROOT) {
-        // Before Linux 5.6; absolute links then lead out of the view.
-        Err(Errno::NOSYS) => {
+        // Before Linux 5.6, or in a container as old; absolute links then lead out of the view.
+        Err(Errno::NOSYS | Errno::PERM) => {
             open(root.join(path.strip_prefix("/").unwrap_or(path)), flags, Mode::empty())
         }
         opened => opened,

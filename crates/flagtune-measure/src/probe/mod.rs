@@ -19,6 +19,7 @@ pub use samples::Samples;
 pub use stack::{Place, Stack};
 pub(crate) use tracer::Gate;
 
+use crate::exit::Exit;
 use crate::finished::Finished;
 use crate::listener::Listener;
 use crate::process::Probes;
@@ -50,6 +51,11 @@ impl Instruments {
     /// What the child must pass before its exec, if anything.
     pub fn gate(&self) -> Option<&Gate> {
         self.tracer.as_ref().map(Tracer::gate)
+    }
+
+    /// The child's exit, if a probe waits for that anyway.
+    pub fn exit(&self) -> Option<Exit> {
+        self.tracer.as_ref().map(|tracer| tracer.exit.clone())
     }
 
     /// Adds the observations of a child that has been killed but not yet reaped.

@@ -18,12 +18,15 @@ use rustix::process::{Pid, RawPid, Signal, getpid, kill_process};
 use super::access::{self, Inspector};
 use super::exec::{Exec, ExecFilter};
 use super::ptrace::{self, Event};
-use crate::machine::{field, kibibytes, read};
+use crate::exit::Exit;
+use crate::machine::{field, kibibytes, status};
 use crate::process::Probes;
 
 /// A thread that traces one run.
 pub(super) struct Tracer {
     gate: Gate,
+    /// That of the run's leader.
+    pub exit: Exit,
     thread: JoinHandle<io::Result<Trace>>,
 }
 
@@ -75,7 +78,9 @@ impl Tracer {
             execs: Vec::new(),
             peak_memory: probes.peak_memory.then_some(0),
         };
+        let (exit, announcer) = Exit::announced()?;
         let thread = thread::Builder::new().spawn(move || {
+            let _announcer = announcer;
             let leader = receive(&socket)?;
             let seized = ptrace::seize(leader, trace.peak_memory.is_some());
             send(&socket, seized.as_ref().err().and_then(io::Error::raw_os_error).unwrap_or(0))?;
@@ -83,7 +88,7 @@ impl Tracer {
             trace.follow(leader)?;
             Ok(trace)
         })?;
-        Ok(Self { gate: Gate { child_end, tracer_end }, thread })
+        Ok(Self { gate: Gate { child_end, tracer_end }, exit, thread })
     }
 
     pub fn gate(&self) -> &Gate {
@@ -187,8 +192,4 @@ fn spawner(pid: RawPid) -> Option<RawPid> {
     let status = status(pid);
     let id = |name| field(&status, name)?.parse().ok();
     id("Tgid").filter(|&process| process != pid).or_else(|| id("PPid"))
-}
-
-fn status(pid: RawPid) -> String {
-    read(format!("/proc/{pid}/status"))
 }

@@ -2,6 +2,7 @@
 
 mod capture;
 mod child;
+mod handle;
 mod janitor;
 mod launch;
 mod monitor;

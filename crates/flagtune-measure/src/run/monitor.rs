@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
-use rustix::process::{PidfdFlags, pidfd_open};
 
 use super::capture::Capture;
 use super::schedule::Slot;
 use super::tree::{Census, Tree};
-use crate::error::failed;
+use crate::exit::Exit;
 use crate::finished::Ending;
 use crate::pause::Instant;
 use crate::process::Process;
@@ -37,12 +36,11 @@ pub(super) struct Observed {
 pub(super) fn monitor(
     process: &Process,
     tree: &Tree,
+    exit: &Exit,
     started: Instant,
     slot: &Slot<'_>,
     captures: &mut [Capture; 2],
 ) -> io::Result<Observed> {
-    let exit = pidfd_open(tree.leader, PidfdFlags::empty())
-        .map_err(|error| failed("cannot follow a child (Linux 5.3 or later is needed)", error))?;
     let limits = process.limits;
     let mut census = Census::new(tree);
     let mut resident_bytes = 0;
@@ -62,9 +60,9 @@ pub(super) fn monitor(
             result => result?,
         };
         let now = Instant::now();
-        let [exited, rang, readable @ ..] = sources.map(|source| !source.revents().is_empty());
-        if exited {
-            break (None, now);
+        let [_, rang, readable @ ..] = sources.map(|source| !source.revents().is_empty());
+        if let Some(exited) = exit.time() {
+            break (None, exited);
         }
 
         for (capture, _) in captures.iter_mut().zip(readable).filter(|(_, readable)| *readable) {

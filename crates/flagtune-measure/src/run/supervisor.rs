@@ -10,6 +10,7 @@ use super::monitor::monitor;
 use super::schedule::Schedule;
 use super::tree::Family;
 use super::watchdog::Watchdog;
+use crate::exit::Exit;
 use crate::finished::{Ending, Finished};
 use crate::pause::{Instant, Pause, Pauses};
 use crate::probe::Instruments;
@@ -93,10 +94,11 @@ impl Supervisor {
         let ticks = process.foreground.then(Ticks::so_far);
         let pauses = Pauses::so_far();
         child = launch(process, streams, self.0.family.tag(slot.id), instruments.gate())?;
+        let exit = instruments.exit().map_or_else(|| Exit::of(child.tree.leader), Ok)?;
         slot.occupy(child.tree);
 
         let started = pauses.convert(child.tree.started);
-        let observed = monitor(process, &child.tree, started, &slot, &mut captures)?;
+        let observed = monitor(process, &child.tree, &exit, started, &slot, &mut captures)?;
         child.tree.kill();
         let ticks = ticks.map(|earlier| (Ticks::so_far(), earlier));
         drop(slot);

@@ -7,18 +7,15 @@
 
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
-use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
-use std::{fs, ptr};
+use std::{fs, ptr, thread};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::retry_on_intr;
 use rustix::process::{
-    Pid, PidfdFlags, RawPid, Resource, Rlimit, Signal, getrlimit, kill_process_group, pidfd_open,
-    pidfd_send_signal, setrlimit,
+    Pid, RawPid, Resource, Rlimit, Signal, getrlimit, kill_process_group, setrlimit,
 };
 
-use crate::machine::{kibibytes, read};
+use super::handle::Handle;
+use crate::machine::{field, kibibytes, read, status};
 
 /// A tag is a family's nine digits, then nine of the run's.
 const NINE_DIGITS: u64 = 1_000_000_000;
@@ -28,6 +25,8 @@ const MOST_IDS_TO_TRY: RawPid = 2048;
 const NO_WRAP: Duration = Duration::from_secs(1);
 /// How long killed processes get to disappear. One that is stuck in a driver may never do so.
 const DYING: Duration = Duration::from_secs(2);
+/// How often they are looked for meanwhile.
+const DYING_INTERVAL: Duration = Duration::from_micros(200);
 
 /// What the tags of one supervisor have in common.
 #[derive(Clone, Copy, Debug)]
@@ -68,13 +67,18 @@ impl Tag {
         result == 0 && limit.rlim_cur == self.0
     }
 
-    /// A handle on a tagged process; none for its further threads. The tag is read again once the
+    /// Whether it is on a process with this id. The ids of its further threads do not count.
+    fn is_on_process(self, pid: RawPid) -> bool {
+        // SAFETY: this call touches no memory, and with signal 0 it sends nothing.
+        self.is_on(pid) && unsafe { libc::syscall(libc::SYS_tgkill, pid, pid, 0) } == 0
+    }
+
+    /// Signals a process if it is tagged, and says whether it was. The tag is read again once the
     /// handle is open, so the handle cannot be that of a stranger who had the id before or after.
-    fn open(self, pid: RawPid) -> Option<OwnedFd> {
-        if !self.is_on(pid) {
-            return None;
-        }
-        pidfd_open(Pid::from_raw(pid)?, PidfdFlags::empty()).ok().filter(|_| self.is_on(pid))
+    fn signal(self, pid: RawPid, signal: Signal) -> bool {
+        self.is_on_process(pid)
+            && Handle::open(pid)
+                .is_ok_and(|handle| self.is_on(pid) && handle.signal(signal).is_ok())
     }
 }
 
@@ -95,20 +99,22 @@ impl Tree {
     pub fn resume(&self) {
         // One pass is enough, as stopped processes start no others.
         let _ = kill_process_group(self.leader, Signal::CONT);
-        for process in self.possible_descendants().filter_map(|pid| self.tag.open(pid)) {
-            let _ = pidfd_send_signal(process, Signal::CONT);
+        for pid in self.possible_descendants() {
+            self.tag.signal(pid, Signal::CONT);
         }
     }
 
     /// Kills every process, and waits until they are dead.
     pub fn kill(&self) {
         let killed = self.signal(Signal::KILL);
-        let give_up = Instant::now() + DYING;
-        let leader = pidfd_open(self.leader, PidfdFlags::empty());
-        for process in killed.into_iter().filter_map(|pid| self.tag.open(pid)).chain(leader) {
-            let left = Timespec::try_from(give_up.saturating_duration_since(Instant::now())).ok();
-            let _ =
-                retry_on_intr(|| poll(&mut [PollFd::new(&process, PollFlags::IN)], left.as_ref()));
+        let (leader, give_up) = (self.leader.as_raw_pid(), Instant::now() + DYING);
+        for pid in killed.into_iter().chain([leader]) {
+            while (pid == leader || self.tag.is_on(pid))
+                && is_alive(pid)
+                && Instant::now() < give_up
+            {
+                thread::sleep(DYING_INTERVAL);
+            }
         }
     }
 
@@ -119,10 +125,7 @@ impl Tree {
         loop {
             let before = reached.len();
             for pid in self.possible_descendants() {
-                if !reached.contains(&pid)
-                    && let Some(process) = self.tag.open(pid)
-                {
-                    let _ = pidfd_send_signal(process, signal);
+                if !reached.contains(&pid) && self.tag.signal(pid, signal) {
                     reached.insert(pid);
                 }
             }
@@ -160,10 +163,17 @@ impl Census {
         let recent = ids_between(self.newest[0], newest);
         self.newest = [self.newest[1], newest];
         self.members.retain(|&pid| self.tag.is_on(pid));
-        self.members.extend(recent.into_iter().filter(|&pid| self.tag.open(pid).is_some()));
-        let resident = |pid| kibibytes(&read(format!("/proc/{pid}/status")), "VmRSS");
+        self.members.extend(recent.into_iter().filter(|&pid| self.tag.is_on_process(pid)));
+        let resident = |&pid| kibibytes(&status(pid), "VmRSS");
         self.members.iter().filter_map(resident).sum()
     }
+}
+
+/// A process shows as a zombie once its first thread has ended, while others may still run.
+fn is_alive(pid: RawPid) -> bool {
+    let status = status(pid);
+    let is_running = field(&status, "State").is_some_and(|state| !state.starts_with(['Z', 'X']));
+    is_running || field(&status, "Threads").is_some_and(|count| !matches!(count, "0" | "1"))
 }
 
 fn newest_id() -> Option<RawPid> {

@@ -1,21 +1,32 @@
 //! A user's folder, and `flagtune` run in it.
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::lchown;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use flagtune_testkit::{Denied, deny, unprivileged_id};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
+use walkdir::WalkDir;
 
 pub struct Project {
     folder: TempDir,
     /// For what a workload must write outside its private copy.
     outside: TempDir,
     variables: Vec<(String, String)>,
+    host: Option<Host>,
+}
+
+/// A machine that denies some things, to a user who is not root.
+struct Host {
+    denied: Vec<Denied>,
+    /// The user's home, which has the program too, since the checkout may be closed to them.
+    home: TempDir,
 }
 
 /// How a command ended.
@@ -31,6 +42,7 @@ impl Project {
             folder: flagtune_testkit::folder(files),
             outside: TempDir::new().unwrap(),
             variables: Vec::new(),
+            host: None,
         }
     }
 
@@ -51,6 +63,18 @@ impl Project {
     pub fn with_variable(mut self, name: &str, value: &str) -> Self {
         self.variables.push((name.into(), value.into()));
         self
+    }
+
+    /// Runs every command as a user who is not root, on a machine that denies these things.
+    pub fn denying(self, denied: &[Denied]) -> Self {
+        let home = TempDir::new().unwrap();
+        let (built, program) = (env!("CARGO_BIN_EXE_flagtune"), home.path().join("flagtune"));
+        fs::hard_link(built, &program).or_else(|_| fs::copy(built, &program).map(drop)).unwrap();
+        let files = WalkDir::new(self.folder.path()).into_iter().map(|it| it.unwrap().into_path());
+        for path in files.chain([self.outside.path().into(), home.path().into()]) {
+            lchown(path, unprivileged_id(), unprivileged_id()).unwrap();
+        }
+        Self { host: Some(Host { denied: denied.into(), home }), ..self }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -84,7 +108,8 @@ impl Project {
     }
 
     fn command(&self, line: &str) -> Command {
-        let binaries = Path::new(env!("CARGO_BIN_EXE_flagtune")).parent().unwrap();
+        let built = Path::new(env!("CARGO_BIN_EXE_flagtune")).parent().unwrap();
+        let binaries = self.host.as_ref().map_or(built, |host| host.home.path());
         let mut command = Command::new("sh");
         command
             .args(["-c", line])
@@ -96,6 +121,9 @@ impl Project {
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
+        if let Some(Host { denied, home }) = &self.host {
+            deny(command.env("HOME", home.path()).env_remove("XDG_CACHE_HOME"), denied);
+        }
         command
     }
 
