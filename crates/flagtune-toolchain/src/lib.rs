@@ -18,6 +18,7 @@ pub use build::{
 };
 pub use compiler::{Compiler, CompilerError, Family, InstructionSet, Language};
 pub use flagtune_pipeline::Edit;
+pub use options::spelling::words_by_flag;
 pub use options::{
     Catalogue, CatalogueError, Class, Flags, Goal, Knob, LeftOut, Lever, Request, UnknownClass,
     Values, level, standard_levels,

@@ -33,6 +33,7 @@
 mod axes;
 mod blame;
 mod cluster;
+mod compare;
 mod config;
 mod error;
 mod evaluate;
@@ -81,11 +82,14 @@ pub use flagtune_toolchain::export::Format;
 
 pub use crate::blame::Obstacle;
 pub use crate::cluster::{serve_worker, submit};
+pub use crate::compare::{MeasuredRecipe, Ranking, RejectedRecipe};
 pub use crate::config::{
     Bytes, Cluster, Config, FILE_NAME, Options, ParameterTable, Share, Span, Value, Workload,
 };
 pub use crate::error::{Error, Result};
-pub use crate::handover::{ExportFolder, USUAL_EXPORT_FOLDER, Verification, Written};
+pub use crate::handover::{
+    ExportFolder, Refreshed, Stale, USUAL_EXPORT_FOLDER, Verification, Written,
+};
 pub use crate::init::{Initialised, init};
 pub use crate::listing::{LeftOut, Listing, Tried};
 pub use crate::loops::{

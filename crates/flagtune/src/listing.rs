@@ -89,7 +89,7 @@ impl Listing {
         Ok(())
     }
 
-    fn add(&mut self, Branch { compiler, mut catalogue, passes }: Branch, config: &Config) {
+    fn add(&mut self, Branch { compiler, mut catalogue, passes, .. }: Branch, config: &Config) {
         let compiler = compiler.command;
         let is_wanted = |name: &str| config.tries(Kind::of_option(name));
         self.levers.extend(catalogue.levers.iter().filter_map(|lever| {

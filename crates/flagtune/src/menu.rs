@@ -53,6 +53,8 @@ pub(crate) struct Withheld {
 pub(crate) struct CompilerMenu {
     /// `None` for the baseline's.
     pub command: Option<String>,
+    /// The options of each of the user's own recipes for it.
+    pub own_recipes: Vec<Recipe>,
     /// The level and the instruction set that usually win.
     pub opening: Recipe,
     /// That instruction set without fused multiply-add, for a program that must not have it.
@@ -118,6 +120,14 @@ impl CompilerMenu {
     pub fn stack(&self) -> Recipe {
         let stack = self.bare().with(self.opening.steps().chain(&self.big_steps));
         if self.defers_profile { stack.without(Kind::Pgo) } else { stack }
+    }
+
+    /// Each of the user's own recipes as they gave it, and then with a profile if it can have one.
+    pub fn starts(&self) -> impl Iterator<Item = Recipe> {
+        let profile = self.big_steps.iter().find(|step| **step == Step::Profile);
+        let given = self.own_recipes.iter().map(|options| self.bare().with(options.steps()));
+        let starts = given.flat_map(move |given| [given.clone(), given.with(profile)]);
+        starts.filter(|recipe| !recipe.is_baseline())
     }
 
     /// Whether files may differ in this step.

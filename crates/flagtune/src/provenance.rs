@@ -9,10 +9,11 @@ use std::time::SystemTime;
 use std::{env, io};
 
 use flagtune_measure::{cpu_model, glibc_version, huge_page_mode};
-use flagtune_toolchain::Compiler;
+use flagtune_toolchain::{Compiler, reverse_patch};
 use serde::Serialize;
 
 use crate::lab::{Bench, Lab};
+use crate::record::Setup;
 use crate::space::Branch;
 
 /// Larger files are known by their size and time of change, which needs no reading.
@@ -63,12 +64,52 @@ const FILE: &str = "the file ";
 const COMPILER: &str = "the compiler ";
 
 /// Options that say what may be tried, and so leave the earlier measurements true.
-const SPACE_KEYS: [&str; 7] =
-    ["allow", "compiler", "only", "without", "portable", "include", "exclude"];
+const SPACE_KEYS: &[&str] =
+    &["allow", "compiler", "only", "without", "portable", "include", "exclude", "try"];
 
 /// The version of this machine's C library, if that is glibc.
 pub(crate) fn glibc() -> Option<String> {
     glibc_version().map(|(major, minor)| format!("{major}.{minor}"))
+}
+
+/// What is measured on `bench`, with nothing yet of what a search may set.
+pub(crate) fn setup(bench: &Bench) -> Setup {
+    let (lab, objective) = (bench.lab(), bench.scorer().objective());
+    let config = &lab.config;
+    let sources = lab.facts().into_iter().flat_map(|facts| &facts.dependencies);
+    let sources = sources.filter_map(|path| {
+        let name = path.strip_prefix(&config.root).ok()?.to_str()?;
+        let digest = source_digest(&config.root, name, &config.reversed_patches)?;
+        Some((name.into(), digest))
+    });
+    Setup {
+        subject: config.subject.clone(),
+        compiler: lab.facts().and_then(|facts| facts.compiler.clone()),
+        baseline: lab.baseline.variant.clone(),
+        workloads: config.workloads.clone(),
+        objective: objective.quantity,
+        maximize: objective.maximize,
+        versus: objective.versus,
+        axes: Vec::new(),
+        hot_files: Vec::new(),
+        sources: sources.collect(),
+        checks: bench.checks(),
+        cpu: cpu_model(),
+        glibc: glibc(),
+        huge_pages: huge_page_mode(),
+        notes: Vec::new(),
+    }
+}
+
+/// The digest of a source below `root`, as it is without its patch. `None` if it cannot be read.
+pub(crate) fn source_digest(
+    root: &Path,
+    name: &str,
+    patches: &BTreeMap<String, String>,
+) -> Option<String> {
+    let text = fs::read(root.join(name)).ok()?;
+    let unpatched = patches.get(name).and_then(|diff| reverse_patch(&text, diff).ok());
+    Some(blake3::hash(&unpatched.unwrap_or(text)).to_hex()[..16].into())
 }
 
 /// `opened` holds what the workloads read, and `started` is from before anything was run.

@@ -1,6 +1,7 @@
 //! What a study keeps. These types are stored as JSON, so a change to one must still read every
 //! released study: add fields with defaults, or migrate.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use flagtune_learn::estimate::Estimate;
@@ -31,6 +32,9 @@ pub(crate) struct Setup {
     pub axes: Vec<Axis>,
     /// The files that trials rebuild, with their shares of the time; empty for all of them.
     pub hot_files: Vec<(String, f64)>,
+    /// The digest of each source and header in the user's folder, by its path below that.
+    #[serde(default)]
+    pub sources: BTreeMap<String, String>,
     /// What is checked on every run, a line each.
     pub checks: Vec<String>,
     pub cpu: String,

@@ -44,6 +44,11 @@ pub(crate) fn flags<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> Vec<St
     flags
 }
 
+/// The words of each flag, since some flags take two.
+pub fn words_by_flag(all: &[String]) -> Vec<Vec<String>> {
+    flags(all).into_iter().map(|flag| words([flag])).collect()
+}
+
 /// The flags in a string from the data files.
 pub(super) fn parse(text: &str) -> Vec<String> {
     flags(text.split_whitespace())

@@ -5,6 +5,7 @@ mod concealed;
 mod concealed_input;
 mod file;
 mod options;
+mod own_recipe;
 mod parameter;
 mod ranks;
 mod schema;
@@ -28,6 +29,7 @@ pub(crate) use self::concealed::{conceal, conceal_json, concealed_words};
 pub(crate) use self::concealed_input::{conceal_input, reveal_input};
 pub use self::file::FILE_NAME;
 pub use self::options::Options;
+pub(crate) use self::own_recipe::{OwnRecipe, TypedRecipe};
 pub(crate) use self::parameter::{Parameter, has_placeholder};
 pub use self::parameter::{ParameterTable, Value};
 pub(crate) use self::ranks::{Reach, scripts};
@@ -40,6 +42,7 @@ pub use crate::values::{Bytes, Share, Span};
 
 const MOST_PARAMETERS: usize = 1000;
 const MOST_WORKLOADS: usize = 100;
+const MOST_OWN_RECIPES: usize = 100;
 const MOST_JOBS: usize = 4096;
 
 /// [`Options`] that have been checked against each other and against the user's folder.
@@ -52,6 +55,7 @@ pub struct Config {
     pub(crate) subject: Option<Subject>,
     pub(crate) workloads: Vec<Workload>,
     pub(crate) parameters: Vec<Parameter>,
+    pub(crate) own_recipes: Vec<OwnRecipe>,
     pub(crate) objective: Objective,
     pub(crate) rules: Rules,
     pub(crate) ignored_files: Vec<Pattern>,
@@ -100,6 +104,7 @@ impl Config {
         }
         let config = Self {
             parameters: parameters(&options, subject.as_ref(), &workloads)?,
+            own_recipes: own_recipes(&options, subject.as_ref(), &root)?,
             rules: rules(&options)?,
             ignored_files: ignored_files(&options)?,
             allow: options.allow.iter().copied().collect(),
@@ -300,6 +305,28 @@ fn parameters(
         })
     });
     checked.collect()
+}
+
+fn own_recipes(
+    options: &Options,
+    subject: Option<&Subject>,
+    root: &Path,
+) -> Result<Vec<OwnRecipe>> {
+    let count = options.own_recipes.len();
+    if count > MOST_OWN_RECIPES {
+        refuse!("{count} recipes to --try are over the limit of {MOST_OWN_RECIPES}");
+    }
+    let parse = |text: &String| {
+        let recipe = OwnRecipe::parse(text, root)?;
+        match (recipe.typed(), subject) {
+            (Some(_), None) => refuse!("--try {text} needs a program to build"),
+            (Some(TypedRecipe { compiler: Some(_), .. }), Some(Subject::Cargo { .. })) => {
+                refuse!("--try {text}: a Cargo project takes only rustc's flags, such as -Clto=fat")
+            }
+            _ => Ok(recipe),
+        }
+    };
+    options.own_recipes.iter().map(parse).collect()
 }
 
 fn rules(options: &Options) -> Result<Rules> {

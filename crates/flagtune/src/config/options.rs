@@ -173,6 +173,11 @@ pub struct Options {
     #[arg(long, value_name = "GLOB", allow_hyphen_values = true, help_heading = SPACE)]
     #[serde(deserialize_with = "one_or_many")]
     pub exclude: Vec<String>,
+    /// Your own recipe: flags, a compiler and its flags, an exported folder or a recipe.toml
+    #[arg(long = "try", value_name = "RECIPE", allow_hyphen_values = true, help_heading = SPACE)]
+    #[serde(rename = "try", deserialize_with = "one_or_many")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub own_recipes: Vec<String>,
     /// The user's own parameters
     #[arg(skip)]
     pub parameter: Vec<ParameterTable>,
@@ -273,6 +278,32 @@ impl Options {
         let mut merged = fallback.into_table();
         merged.extend(self.into_table());
         serde_json::from_value(merged.into()).expect("options read back what they wrote")
+    }
+
+    /// The options of a `study`, for a command other than `tune`. How long it may take, where it looks
+    /// and what it prints are still for these options to say.
+    pub fn measuring(self, study: Self) -> Self {
+        let Self {
+            budget, own_recipes, jobs, json, threshold, peak_gflops, peak_bandwidth, ..
+        } = self;
+        Self {
+            budget,
+            own_recipes,
+            jobs,
+            json,
+            threshold,
+            peak_gflops,
+            peak_bandwidth,
+            study: self.study,
+            ..study
+        }
+    }
+
+    /// Whether both name the same program and the same commands to run.
+    pub fn measures_the_same_as(&self, other: &Self) -> bool {
+        let keys = ["sources", "flags", "build", "bin", "bench", "run", "workload", "start"];
+        let [ours, theirs] = [self, other].map(|options| options.clone().into_table());
+        keys.iter().all(|key| ours.get(*key) == theirs.get(*key))
     }
 
     /// The options that are set, by key.

@@ -3,14 +3,19 @@
 //! The folder is made to be committed. It needs no study, and works in a clone at any path.
 
 mod folder;
+mod markdown;
 mod paths;
 mod recipe_file;
+mod refresh;
+mod stale;
 mod verify;
 mod write;
 
 use flagtune_toolchain::export::Answer;
 
 pub use self::folder::{ExportFolder, USUAL_EXPORT_FOLDER};
+pub use self::refresh::Refreshed;
+pub use self::stale::Stale;
 pub use self::verify::Verification;
 pub(crate) use self::verify::{Claim, verify};
 pub use self::write::Written;

@@ -31,9 +31,9 @@ const OPENING: &str = "\
 ";
 
 /// The options that steer a search or say where it runs. Measuring an answer needs none of them.
-const LEFT_OUT: [&str; 16] = [
+const LEFT_OUT: &[&str] = &[
     "budget", "trials", "strategy", "seed", "jobs", "search", "features", "model", "include",
-    "exclude", "study", "json", "slurm", "ssh", "cluster", "versus",
+    "exclude", "study", "json", "slurm", "ssh", "cluster", "versus", "try",
 ];
 
 #[derive(Serialize, Deserialize)]
@@ -149,15 +149,14 @@ impl RecipeFile {
         }
     }
 
-    /// Reads the file in `folder`, for the project at the canonical path `root`.
-    pub fn read(folder: &Path, root: &Path) -> Result<Self> {
+    /// Reads the file at `path`, for the project at the canonical path `root`.
+    pub fn read(path: &Path, root: &Path) -> Result<Self> {
         #[derive(Deserialize)]
         struct Header {
             format: u32,
         }
-        let path = folder.join(RECIPE_FILE);
         let name = path.display();
-        let text = match fs::read_to_string(&path) {
+        let text = match fs::read_to_string(path) {
             Ok(text) => text,
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 refuse!("there is no {name}; write it with `flagtune export --output`")

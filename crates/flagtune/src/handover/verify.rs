@@ -5,6 +5,7 @@ use flagtune_toolchain::export::{Answer, Format};
 use flagtune_toolchain::links_statically;
 use serde::Serialize;
 
+use super::Stale;
 use crate::error::Result;
 use crate::lab::{Bench, Cause, Rounds, Stop, blame};
 use crate::observer::{Observer, Progress};
@@ -13,7 +14,7 @@ use crate::record::{Gain, WorkloadGain};
 use crate::variant::Variant;
 
 /// What `verify` found.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Verification {
     /// Whether the answer still holds.
@@ -33,6 +34,20 @@ pub struct Verification {
     pub workloads: Vec<WorkloadGain>,
     /// What has changed since it was tuned.
     pub changed: Vec<String>,
+    /// What an export folder holds that was made for other sources.
+    pub stale: Vec<Stale>,
+}
+
+impl Verification {
+    /// One that has failed before anything was measured.
+    pub(super) fn failed(why: String, tuned: Gain) -> Self {
+        Self { failure: Some(why), tuned, ..Self::default() }
+    }
+}
+
+/// As many rounds as first confirmed an answer, within bounds that suit a check.
+pub(super) fn rounds_like(confirming: usize) -> Rounds {
+    Rounds::exactly(confirming.clamp(2 * FEWEST_ROUNDS, 60))
 }
 
 /// An answer, and what was measured when it was tuned.
@@ -80,16 +95,7 @@ pub(crate) fn verify(
         && changed.is_empty()
         && !variant.delta.pgo
         && variant.delta.layout.is_none();
-    let mut verification = Verification {
-        verified: false,
-        failure: None,
-        same_code: None,
-        gain: Gain::default(),
-        shared_core: false,
-        tuned,
-        workloads: Vec::new(),
-        changed,
-    };
+    let mut verification = Verification { tuned, changed, ..Verification::default() };
 
     observer.progress(&Progress::at("building the export"));
     let built = bench.lab().build_as_exported(variant.clone(), format, as_exported);
@@ -102,7 +108,7 @@ pub(crate) fn verify(
         }
         verification.same_code = code.zip(answer.image()).map(|(code, image)| code == image.code);
         observer.progress(&Progress::at("measuring on fresh runs"));
-        bench.prove(&answer, Rounds::exactly(rounds.clamp(2 * FEWEST_ROUNDS, 60)))
+        bench.prove(&answer, rounds_like(rounds))
     });
     verification.failure = match evidence {
         Err(Stop::Rejected(rejection, _)) => Some(format!("the answer {rejection}")),

@@ -12,6 +12,7 @@ use serde::Serialize;
 use super::Handover;
 use super::folder::{canonical, place_in_project, refuse_a_file};
 use super::recipe_file::{RecipeFile, digest};
+use super::stale::{ORIGINS_FILE, origins};
 use crate::config::{KEPT_STDIN, Options};
 use crate::error::{Error, Result, refuse};
 use crate::own_file::{self, Readers};
@@ -68,6 +69,8 @@ impl Handover<'_> {
                 path.display()
             ));
         }
+        let origins = self.proof.and_then(|it| origins(&it.variant.delta, &self.setup.sources));
+        files.extend(origins.map(|text| (ORIGINS_FILE.into(), text.into())));
         let earlier = earlier_files(output, &root)?;
         let script = self.proof.and_then(|proof| proof.variant.launcher.clone());
         if script.is_some() {
@@ -119,7 +122,7 @@ fn earlier_files(folder: &Path, root: &Path) -> Result<BTreeMap<PathBuf, String>
     let why = match path.symlink_metadata() {
         Err(_) => return Ok(BTreeMap::new()),
         Ok(kind) if !kind.is_file() => "it is not a plain file".into(),
-        Ok(_) => match RecipeFile::read(folder, root) {
+        Ok(_) => match RecipeFile::read(&path, root) {
             Ok(file) => return Ok(file.files),
             Err(error) => error.to_string(),
         },

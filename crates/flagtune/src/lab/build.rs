@@ -35,6 +35,21 @@ impl Lab {
         Ok(candidate(variant.clone(), built.transpose()?, &self.config.workloads))
     }
 
+    /// Builds a recipe of the user's own with nothing left out, and runs the project's tests on it.
+    /// Also says whether the guard would have let it pass as it is.
+    pub fn build_as_given(&self, variant: Variant) -> Attempt<(Candidate, bool)> {
+        let linked = self.build_unguarded(variant.clone())?;
+        let keeps_promises = match self.build_as_linked(variant.clone()) {
+            Err(Stop::Rejected(..)) => false,
+            guarded => guarded?.key == linked.key,
+        };
+        let candidate = self.lay_out(linked, None)?;
+        if self.config.options.check.is_some() {
+            self.check(&candidate, self.export(&variant, None, None)?.as_ref())?;
+        }
+        Ok((candidate, keeps_promises))
+    }
+
     /// Readies a source for compiling with the variant's flags and another order of passes.
     pub fn orderable(&self, variant: &Variant, source: &str) -> Result<Orderable<'_>, BuildError> {
         let program =

@@ -239,14 +239,25 @@ impl Bench {
                 built => fit.push((label, built?)),
             }
         }
+        self.compare_built(reference, fit, Workloads::Tuning, rounds, reject)
+    }
+
+    /// The same for candidates that have been built.
+    pub fn compare_built<L>(
+        &mut self,
+        reference: &Candidate,
+        mut fit: Vec<(L, Candidate)>,
+        workloads: Workloads,
+        rounds: impl Fn() -> Rounds,
+        mut reject: impl FnMut(L, &Rejection, Option<CodeHash>),
+    ) -> Attempt<Vec<(L, Comparison)>> {
         while !fit.is_empty() {
             // Equal code shares its runs, and so measures as exactly equal.
             let mut distinct = Vec::from_iter(fit.iter().map(|(_, candidate)| candidate));
             let mut keys = HashSet::from([reference.key]);
             distinct.retain(|candidate| keys.insert(candidate.key));
             distinct.extend(distinct.is_empty().then_some(reference));
-            let compared = match self.compare_all(reference, &distinct, Workloads::Tuning, rounds())
-            {
+            let compared = match self.compare_all(reference, &distinct, workloads, rounds()) {
                 Err(Stop::Rejected(rejection, Some(key))) if key != reference.key => {
                     for (label, _) in fit.extract_if(.., |(_, it)| it.key == key) {
                         reject(label, &rejection, Some(key));

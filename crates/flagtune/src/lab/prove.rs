@@ -31,7 +31,8 @@ impl Bench {
         answers.iter().zip(comparisons).map(|(answer, it)| self.evidence(answer, it)).collect()
     }
 
-    fn evidence(&self, answer: &Candidate, comparison: Comparison) -> Attempt<Evidence> {
+    /// What a comparison with the baseline, on every workload, says of `answer`.
+    pub fn evidence(&self, answer: &Candidate, comparison: Comparison) -> Attempt<Evidence> {
         let baseline = &self.lab().baseline;
         self.refuse_regression(answer, &comparison, false)?;
 

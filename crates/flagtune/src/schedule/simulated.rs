@@ -76,6 +76,7 @@ impl Program {
             ..Costs::default()
         };
         let setup = Setup {
+            sources: Default::default(),
             subject: None,
             compiler: None,
             baseline: Default::default(),

@@ -6,11 +6,14 @@ use flagtune_toolchain::{
     Catalogue, Class, Compiler, Facts, Family, Goal, Language, Request, Subject,
 };
 
+use super::own_recipes::own_flags;
 use super::{Branch, PASSES, PassChoice};
+use crate::config::OwnRecipe;
 use crate::error::{Error, Result, refuse};
 use crate::lab::compilers::other_compilers;
 use crate::lab::{Lab, blame, is_library};
 use crate::recipe::Kind;
+use crate::units::shell_words;
 use crate::variant::names_a_processor;
 
 /// The build's own compiler and those that the user named, each with its options.
@@ -34,6 +37,10 @@ pub(crate) fn discover(lab: &Lab) -> Result<Vec<Branch>> {
         let is_new = compilers.iter().all(|known| known.identity != compiler.identity);
         compilers.extend((is_new && config.tries(Kind::Compiler)).then_some(compiler));
     }
+    for recipe in config.own_recipes.iter().filter_map(OwnRecipe::typed) {
+        let is_new = |it: &Compiler| compilers.iter().all(|known| known.identity != it.identity);
+        compilers.extend(recipe.find_compiler(&lab.supervisor)?.filter(is_new));
+    }
     compilers.into_iter().map(|compiler| branch(compiler, lab)).collect()
 }
 
@@ -44,7 +51,11 @@ pub(crate) fn discover_all(lab: &Lab) -> Result<(Vec<Branch>, Vec<String>)> {
     if !lab.config.options.compiler.is_empty() || !lab.config.tries(Kind::Compiler) {
         return Ok((branches, unfit));
     }
+    let named = Vec::from_iter(branches.iter().map(|it| it.compiler.identity.clone()));
     for compiler in other_compilers(lab) {
+        if compiler.as_ref().is_ok_and(|it| named.contains(&it.identity)) {
+            continue;
+        }
         // The user has not asked for it, so its faults must not end the study.
         match compiler.and_then(|it| branch(it, lab).map_err(|error| error.to_string())) {
             Ok(branch) => branches.push(branch),
@@ -56,7 +67,8 @@ pub(crate) fn discover_all(lab: &Lab) -> Result<(Vec<Branch>, Vec<String>)> {
 
 fn branch(compiler: Compiler, lab: &Lab) -> Result<Branch> {
     let passes = PassChoice::of(&compiler, lab)?;
-    Ok(Branch { catalogue: catalogue(&compiler, lab, None)?, passes, compiler })
+    let own_flags = own_flags(&compiler, lab)?;
+    Ok(Branch { catalogue: catalogue(&compiler, lab, None)?, passes, own_flags, compiler })
 }
 
 pub(crate) fn catalogue(compiler: &Compiler, lab: &Lab, also: Option<Class>) -> Result<Catalogue> {
@@ -69,7 +81,9 @@ pub(crate) fn catalogue(compiler: &Compiler, lab: &Lab, also: Option<Class>) -> 
         _ if config.objective.is_static() => Goal::Size,
         _ => Goal::Both,
     };
-    let flags = config.options.include.iter().filter(|name| !name.starts_with(PASSES));
+    let included = config.options.include.iter().filter(|name| !name.starts_with(PASSES));
+    let tried = own_flags(compiler, lab)?.concat();
+    let flags = included.cloned().chain(tried.iter().map(shell_words));
     let follower = lab.freedoms(None)?.follows_instruction_set.clone();
     let request = Request {
         baselines: &baselines.into_iter().cloned().collect::<Vec<_>>(),
@@ -77,7 +91,7 @@ pub(crate) fn catalogue(compiler: &Compiler, lab: &Lab, also: Option<Class>) -> 
         allow: &config.allow.iter().copied().chain(also).collect(),
         portable: config.options.portable || follower.is_some(),
         calls_fma: blame(lab.calls_fma(), "the baseline cannot be read")?,
-        include: &flags.cloned().collect::<Vec<_>>(),
+        include: &flags.collect::<Vec<_>>(),
         exclude: &config.options.exclude,
         goal,
         cache: cache.as_deref(),

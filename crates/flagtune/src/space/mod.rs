@@ -1,12 +1,14 @@
 //! The installed compilers and their options, and how a recipe is spelled with them.
 
 mod discover;
+mod own_recipes;
 mod passes;
 
 use flagtune_search::{Dimension, Domain, Lever, Point};
 use flagtune_toolchain::{Catalogue, Class, Compiler, Flags, Knob, Values, layout_flags, level};
 
 pub(crate) use self::discover::{catalogue, discover, discover_all, probed_classes};
+use self::own_recipes::{Flag, setting_of};
 pub(crate) use self::passes::{PASSES, PassChoice, unordered};
 use crate::axes::{Axes, Axis};
 use crate::config::{Config, Parameter, Value};
@@ -21,6 +23,8 @@ pub(crate) struct Branch {
     pub catalogue: Catalogue,
     /// `None` unless it is Clang.
     pub passes: Option<PassChoice>,
+    /// The flags of each of the user's own recipes for it.
+    own_flags: Vec<Vec<Flag>>,
 }
 
 pub(crate) struct TuningSpace {
@@ -142,7 +146,13 @@ impl TuningSpace {
         let levers = early.iter().map(|lever| self.lever(index, &lever.name, &lever.settings));
         let levers: Vec<Lever> = levers.collect::<Result<_>>()?;
         let whole_program = catalogue.knobs.iter().filter(|knob| knob.whole_program);
+        let own_recipe = |flags: &Vec<Flag>| {
+            let settings = flags.iter().filter_map(|flag| setting_of(flag, catalogue));
+            let steps = settings.map(|(knob, value)| spelling.all()[knob].step(value as f64));
+            steps.filter(|step| config.tries(step.kind())).collect()
+        };
         Ok(CompilerMenu {
+            own_recipes: self.branches[index].own_flags.iter().map(own_recipe).collect(),
             command: command(&self.branches, index).map(Into::into),
             unfused: unfused.filter(|step| !opening.contains(step)),
             opening,

@@ -1,4 +1,4 @@
-//! The first trials: with each compiler, the whole stack of moves that usually wins.
+//! The first trials: the user's own recipes, and with each compiler the stack of moves that usually wins.
 
 use super::{Brief, Estimate, Proposal, ProposedTrial, Situation, Stage, Worth};
 use crate::error::Result;
@@ -48,6 +48,7 @@ impl<'a> Opening<'a> {
         let (history, leaders) = (now.history, now.history.leaders());
         let earlier = self.earlier.iter().map(|recipe| ("earlier answer", recipe.clone()));
         let compilers = self.brief.menu.compilers.iter();
+        let own = compilers.clone().flat_map(CompilerMenu::starts).map(|recipe| ("yours", recipe));
         let stacks = compilers.filter_map(|it| untried_form(it, self.stack(it, history)?, history));
         // LTO is most of what a second answer costs.
         let stacks = stacks.flat_map(|stack| {
@@ -57,7 +58,7 @@ impl<'a> Opening<'a> {
             [stack].into_iter().chain(smaller)
         });
 
-        let recipes = earlier.chain(stacks.map(|recipe| ("opening", recipe)));
+        let recipes = own.chain(earlier).chain(stacks.map(|recipe| ("opening", recipe)));
         let proposals = recipes.map(|(technique, recipe)| {
             let track = leaders.track_of(&recipe);
             let least_gain = if track == Track::Whole { WORTH_OF_THE_WHOLE } else { 0.0 };

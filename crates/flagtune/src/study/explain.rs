@@ -133,7 +133,9 @@ impl Study {
         let Some(Proof { variant, ablations, .. }) = conclusion.best().cloned() else {
             return impossible("there is no improvement to explain");
         };
-        if !conclusion.effects.is_empty() {
+        // What is measured on another workload is not the study's to keep.
+        let is_own = self.runs.is_empty();
+        if is_own && !conclusion.effects.is_empty() {
             return Ok(conclusion.effects.clone());
         }
         if ablations.len() > MOST_EFFECTS {
@@ -142,7 +144,7 @@ impl Study {
             ));
         }
         let mut revisit = self.revisit(campaign, folder, observer)?;
-        if !revisit.changed.is_empty() {
+        if is_own && !revisit.changed.is_empty() {
             return impossible(&format!(
                 "since the study, this changed: {}",
                 describe_changes(revisit.changed.clone())
@@ -163,7 +165,7 @@ impl Study {
         effects.sort_by(|a, b| b.gain.speedup.total_cmp(&a.gain.speedup));
 
         // Another `tune` may have come and gone before the lock was taken.
-        if self.campaign()?.spent == campaign.spent {
+        if is_own && self.campaign()?.spent == campaign.spent {
             campaign
                 .conclusion
                 .iter_mut()

@@ -33,11 +33,13 @@ pub struct Study {
     /// The kinds of step that exports may have, if any are named, and those that they may not.
     only: Vec<Kind>,
     without: Vec<Kind>,
+    /// The commands to measure again in place of the study's own, if there are any.
+    runs: Vec<String>,
 }
 
 impl From<Store> for Study {
     fn from(store: Store) -> Self {
-        Self { store, only: Vec::new(), without: Vec::new() }
+        Self { store, only: Vec::new(), without: Vec::new(), runs: Vec::new() }
     }
 }
 

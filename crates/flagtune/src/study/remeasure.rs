@@ -8,7 +8,7 @@ use flagtune_measure::cpu_model;
 use flagtune_toolchain::export::{Answer, Format};
 
 use super::Study;
-use crate::config::{Config, Reach};
+use crate::config::{Config, Options, Reach};
 use crate::error::{Result, refuse};
 use crate::handover::{Claim, Verification, verify};
 use crate::lab::{Baseline, Bench, Lab};
@@ -27,6 +27,11 @@ pub(super) struct Revisit {
 }
 
 impl Study {
+    /// The study, to be verified and explained on these commands in place of its own, if there are any.
+    pub fn with_workloads(self, runs: Vec<String>) -> Self {
+        Self { runs, ..self }
+    }
+
     /// Rebuilds the plain answer, or with none the whole one, from its export, in a private copy of `folder`, and measures it against
     /// the baseline as that builds now. Without a `format`, the project's own is used.
     pub fn verify(
@@ -75,7 +80,8 @@ impl Study {
         folder: &Path,
         observer: &dyn Observer,
     ) -> Result<Revisit> {
-        let mut config = Config::new(campaign.options.clone(), folder)?;
+        let options = Options { run: self.runs.clone(), ..Options::default() };
+        let mut config = Config::new(options.or(campaign.options.clone()), folder)?;
         if let Some(proof) = campaign.conclusion.as_ref().and_then(|it| it.best()) {
             config.reversed_patches = proof.variant.delta.patches.clone();
         }
@@ -118,6 +124,8 @@ impl fmt::Display for Verification {
         let how = if self.shared_core { ", from runs that shared a core" } else { "" };
         field(out, "now", was_measured.then(|| format!("{}{how}", self.gain)))?;
         field(out, "when tuned", [self.tuned])?;
+        let refresh = self.stale.first().map(|_| "`flagtune refresh` makes these anew".into());
+        field(out, "stale", self.stale.iter().map(ToString::to_string).chain(refresh))?;
         let code =
             |same| if same { "the same as was tuned" } else { "differs from what was tuned" };
         field(out, "code", self.same_code.map(code))?;

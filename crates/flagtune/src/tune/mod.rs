@@ -19,9 +19,10 @@ pub(crate) use self::member::Member;
 use self::pool::Pool;
 use self::post::{Event, Post};
 use self::workers::Workers;
-use crate::config::Config;
+use crate::config::{Config, OwnRecipe, TypedRecipe};
 use crate::error::{Error, Result, refuse};
 use crate::evaluate::Evaluator;
+use crate::handover::ExportFolder;
 use crate::history::{History, earlier_answers};
 use crate::observer::Observer;
 use crate::plan::Plan;
@@ -62,7 +63,8 @@ impl Tuner {
 
     /// Starts the study, or carries on with it, until its budget or its trials are spent. Then
     /// writes the report in the study's folder.
-    pub fn run(self, observer: &dyn Observer) -> Result<Summary> {
+    pub fn run(mut self, observer: &dyn Observer) -> Result<Summary> {
+        spell_out_exports(&mut self.config)?;
         let lock = Lock::take(&self.config.study_folder(), &self.config.root)?;
         let store = Store::create(&lock)?;
         let workers = Workers::start(&self.config, lock.folder(), self.post, observer)?;
@@ -75,6 +77,22 @@ impl Tuner {
         let saved = saved.inspect_err(|error| observer.note(&format!("No report: {error}")));
         Ok(Summary { report: saved.ok().map(|file| as_named(&file, &self.config)), ..summary })
     }
+}
+
+/// Puts the options of each exported recipe to `--try` in place of its path. The study then keeps its
+/// meaning when a new export has replaced that one.
+fn spell_out_exports(config: &mut Config) -> Result<()> {
+    let mut typed = Vec::new();
+    for recipe in &config.own_recipes {
+        typed.push(match recipe {
+            OwnRecipe::Typed(typed) => typed.clone(),
+            OwnRecipe::Exported(path) => ExportFolder::of_recipe(&config.root, path)?.as_typed()?,
+        });
+    }
+    typed.retain(|recipe| !recipe.text().is_empty());
+    config.options.own_recipes = typed.iter().map(TypedRecipe::text).collect();
+    config.own_recipes = typed.into_iter().map(OwnRecipe::Typed).collect();
+    Ok(())
 }
 
 /// The path of a `file` of the study, starting as the user named the study's folder.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use flagtune_measure::{Supervisor, cpu_model, huge_page_mode};
+use flagtune_measure::Supervisor;
 use flagtune_toolchain::{Facts, Family, Method, Subject, export, reordering_time};
 
 use super::menu::menu;
@@ -17,7 +17,7 @@ use crate::objective::Quantity;
 use crate::plan::{Costs, FRONT_SIZE, TUNED_BUILD};
 use crate::predict::model_for;
 use crate::profile::Kept;
-use crate::provenance::{SPACE, digest, glibc, provenance};
+use crate::provenance::{SPACE, digest, provenance, setup};
 use crate::record::{Measurement, NotTried, Setup, Standing};
 use crate::space::{PassChoice, TuningSpace, discover_all, probed_classes};
 use crate::units::count;
@@ -86,7 +86,6 @@ pub(super) fn survey(
     let mut provenance = provenance(&bench, &space.branches, &opened, started);
     provenance.insert(SPACE.into(), digest(&axes));
 
-    let objective = bench.scorer().objective();
     let score = bench.scorer().score(bench.scorer().baseline());
     let costs = costs(&bench, &hot_files, vetting);
     let survey = Survey {
@@ -95,22 +94,7 @@ pub(super) fn survey(
         menu,
         costs,
         baseline: Measurement::new(Some(lab.baseline.key), Standing::Measured(score)),
-        setup: Setup {
-            subject: lab.config.subject.clone(),
-            compiler: lab.facts().and_then(|facts| facts.compiler.clone()),
-            baseline: lab.baseline.variant.clone(),
-            workloads: lab.config.workloads.clone(),
-            objective: objective.quantity,
-            maximize: objective.maximize,
-            versus: objective.versus,
-            axes,
-            hot_files,
-            checks: bench.checks(),
-            cpu: cpu_model(),
-            glibc: glibc(),
-            huge_pages: huge_page_mode(),
-            notes,
-        },
+        setup: Setup { axes, hot_files, notes, ..setup(&bench) },
     };
     Ok((bench, space, survey))
 }

@@ -176,7 +176,7 @@ fn a_recipe_of_format_1_is_verified_with_its_patch_applied_or_not() {
         assert!(project.contents() == before, "the user's files have changed");
     }
     let stale = project.shell("sed -i 's/cost = 4/cost = 7/' main.c && flagtune verify");
-    stale.exits(1).says("patching main.c failed");
+    stale.exits(1).says("main.c.patch no longer applies to main.c");
 }
 
 #[test]

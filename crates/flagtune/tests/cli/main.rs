@@ -5,6 +5,7 @@
 mod arguments;
 mod bad_input;
 mod browser;
+mod compare;
 mod explain;
 mod export_folder;
 mod extras;
@@ -33,6 +34,7 @@ mod predict;
 mod profile;
 mod projects;
 mod recipes;
+mod refresh;
 mod report;
 mod resuming;
 mod rounding;

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Args, Parser, Subcommand};
 use clap_complete::Shell;
-use flagtune::{Format, Options, PredictOptions, StepKind, TrainOptions};
+use flagtune::{Format, Options, PredictOptions, StepKind, TrainOptions, USUAL_EXPORT_FOLDER};
 
 /// Finds the compiler options that make a program fastest or smallest, and proves the gain
 #[derive(Parser)]
@@ -64,7 +64,18 @@ pub enum Command {
     Status(Place),
     /// Say which options matter and which interact, by a model and by measurement
     #[command(after_help = "Example:\n  flagtune explain --json")]
-    Explain(Place),
+    Explain {
+        /// Measure on this workload, in place of the study's
+        #[arg(long, value_name = "CMD")]
+        run: Vec<String>,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Check and measure your own flags, compilers or edited recipes, side by side
+    #[command(after_help = "Examples:
+  flagtune compare a.c --try -O2 --try 'clang -O3 -flto'
+  flagtune compare --try flagtune --try flagtune/edited.toml")]
+    Compare(Options),
     /// Write the study as one HTML page, also while tuning runs
     #[command(after_help = "Examples:\n  flagtune report\n  flagtune report --output tuning.html")]
     Report {
@@ -106,8 +117,24 @@ pub enum Command {
         /// The export to build from [default: the one for the project's build system]
         #[arg(long)]
         format: Option<Format>,
+        /// Measure on this workload, in place of those that were tuned
+        #[arg(long, value_name = "CMD")]
+        run: Vec<String>,
+        /// Print the result as Markdown, for a CI job's summary
+        #[arg(long, conflicts_with = "json")]
+        markdown: bool,
         #[command(flatten)]
         place: Place,
+    },
+    /// Make an exported folder's profile and patches anew, after the sources have changed
+    #[command(after_help = "Example:\n  flagtune refresh flagtune")]
+    Refresh {
+        /// A folder from `export --output`
+        #[arg(value_name = "DIR", default_value = USUAL_EXPORT_FOLDER)]
+        folder: PathBuf,
+        /// Print one JSON object on stdout
+        #[arg(long)]
+        json: bool,
     },
     /// Print a script that completes flagtune's commands and options in a shell
     #[command(after_help = "Examples:

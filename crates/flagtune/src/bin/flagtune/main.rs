@@ -12,8 +12,9 @@ use std::thread;
 
 use flagtune::secrets::{hide, hide_in_json};
 use flagtune::{
-    Config, Error, ExportFolder, Format, Listing, Observer, Options, Outcome, PredictOptions,
-    Prediction, PredictionOutcome, Result, Study, Training, Tuner, USUAL_EXPORT_FOLDER,
+    Config, Error, ExportFolder, FILE_NAME, Format, Listing, Observer, Options, Outcome,
+    PredictOptions, Prediction, PredictionOutcome, Ranking, Result, Study, Training, Tuner,
+    USUAL_EXPORT_FOLDER, Verification,
 };
 use serde::Serialize;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
@@ -46,10 +47,8 @@ fn run(command: Command) -> Result<u8> {
     flagtune::handle_pauses().map_err(cannot_handle_signals)?;
     let here = Path::new(".");
     match command {
-        Command::Tune { options, submit: false } => {
-            return tune(options.or(Options::read(here)?), here);
-        }
-        Command::Tune { options, submit: true } => submit(options.or(Options::read(here)?), here)?,
+        Command::Tune { options, submit: false } => return tune(or_files(options, here)?, here),
+        Command::Tune { options, submit: true } => submit(or_files(options, here)?, here)?,
         Command::Init(options) => {
             let json = options.json;
             let initialised = flagtune::init(options, here, &Terminal::new())?;
@@ -64,7 +63,8 @@ fn run(command: Command) -> Result<u8> {
             let json = options.json;
             show(&Listing::of(&Config::new(options, here)?)?, json)?;
         }
-        Command::Profile(options) => profile(options.or(Options::read(here)?), here)?,
+        Command::Profile(options) => profile(or_study(options, here)?, here)?,
+        Command::Compare(options) => return compare(or_study(options, here)?, here),
         Command::Loops(options) => loops(options.or(Options::read(here)?), here)?,
         Command::Fuse(options) => fuse(options.or(Options::read(here)?), here)?,
         Command::Predict { options, how } => {
@@ -79,9 +79,9 @@ fn run(command: Command) -> Result<u8> {
             let (study, json) = open(place, here)?;
             show(&study.summary()?, json)?;
         }
-        Command::Explain(place) => {
+        Command::Explain { run, place } => {
             let (study, json) = open(place, here)?;
-            let explanation = study.explain(here, &Terminal::new())?;
+            let explanation = study.with_workloads(run).explain(here, &Terminal::new())?;
             show(&explanation, json)?;
         }
         Command::Report { output, place } => report(output, place, here)?,
@@ -93,9 +93,49 @@ fn run(command: Command) -> Result<u8> {
                 None => export(&study, format, json, here)?,
             }
         }
-        Command::Verify { folder, format, place } => return verify(folder, format, place, here),
+        Command::Verify { folder, format, run, markdown, place } => {
+            let (verification, json) = verify(folder, format, run, place, here)?;
+            match markdown {
+                true => print(&verification.markdown())?,
+                false => show(&verification, json)?,
+            }
+            return Ok(if verification.verified { 0 } else { FAILED });
+        }
+        Command::Refresh { folder, json } => {
+            let (export, terminal) = (ExportFolder::open(here, &folder)?, Terminal::new());
+            let refreshed = export.refresh(&terminal)?;
+            refreshed.written.notes.iter().for_each(|note| terminal.note(note));
+            show(&refreshed, json)?;
+        }
     }
     Ok(0)
+}
+
+/// The options, with what they leave open taken from `flagtune.toml`. If neither names a program, it
+/// is that of an export that they name.
+fn or_files(typed: Options, folder: &Path) -> Result<Options> {
+    let options = typed.or(Options::read(folder)?);
+    if options.names_a_program() {
+        return Ok(options);
+    }
+    let exported = ExportFolder::options_of_tried(&options, folder)?;
+    Ok(options.or(exported.unwrap_or_default()))
+}
+
+/// The same, but options that name no program are about the one that was tuned here, if one was.
+fn or_study(typed: Options, folder: &Path) -> Result<Options> {
+    let options = or_files(typed.clone(), folder)?;
+    let tuned = Study::open(&options.study_folder()).and_then(|study| study.options());
+    let Some(tuned) = tuned.ok().filter(|_| !typed.names_a_program()) else { return Ok(options) };
+    let measured = options.clone().measuring(typed.or(tuned));
+    if options.names_a_program() && !measured.measures_the_same_as(&options) {
+        let runs = measured.run.iter().chain(measured.workload.iter().map(|it| &it.run));
+        let runs: String = runs.map(|run| format!("\n  {run}")).collect();
+        Terminal::new().note(&format!(
+            "{FILE_NAME} differs from the study, so this takes the study's program and workloads. Name others as you would for `tune`.{runs}"
+        ));
+    }
+    Ok(measured)
 }
 
 /// For the commands that run workloads.
@@ -117,14 +157,15 @@ fn tune(options: Options, folder: &Path) -> Result<u8> {
     })
 }
 
-/// With no program named, it is the one that was tuned here.
-fn profile(mut options: Options, folder: &Path) -> Result<()> {
+fn compare(options: Options, folder: &Path) -> Result<u8> {
     let json = options.json;
-    if !options.names_a_program()
-        && let Ok(tuned) = Study::open(&options.study_folder()).and_then(|study| study.options())
-    {
-        options = options.or(tuned);
-    }
+    let ranking = Ranking::of(&configure(options, folder)?, &Terminal::new())?;
+    show(&ranking, json)?;
+    Ok(if ranking.rejected.is_empty() { 0 } else { FAILED })
+}
+
+fn profile(options: Options, folder: &Path) -> Result<()> {
+    let json = options.json;
     show(&flagtune::Profile::of(&configure(options, folder)?, &Terminal::new())?, json)
 }
 
@@ -229,19 +270,23 @@ fn export_folder(study: &Study, output: &Path, json: bool, folder: &Path) -> Res
 fn verify(
     exported: Option<PathBuf>,
     format: Option<Format>,
+    runs: Vec<String>,
     place: Place,
     folder: &Path,
-) -> Result<u8> {
+) -> Result<(Verification, bool)> {
     let names_a_study = place.study.is_some();
     let options = place_options(place, folder)?;
     let (study, usual) = (options.study_folder(), Path::new(USUAL_EXPORT_FOLDER));
     let takes_usual = !names_a_study && !Study::exists(&study) && ExportFolder::exists(usual);
     let verification = match exported.as_deref().or(takes_usual.then_some(usual)) {
-        Some(path) => ExportFolder::open(folder, path)?.verify(format, &Terminal::new())?,
-        None => Study::open(&study)?.verify(folder, format, &Terminal::new())?,
+        Some(path) => ExportFolder::open(folder, path)?
+            .with_workloads(runs)
+            .verify(format, &Terminal::new())?,
+        None => {
+            Study::open(&study)?.with_workloads(runs).verify(folder, format, &Terminal::new())?
+        }
     };
-    show(&verification, options.json)?;
-    Ok(if verification.verified { 0 } else { FAILED })
+    Ok((verification, options.json))
 }
 
 /// The study that the command line or else `flagtune.toml` names, and whether JSON is wanted.
