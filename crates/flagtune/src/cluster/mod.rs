@@ -10,17 +10,14 @@ mod slurm;
 mod stdio;
 mod wire;
 
-use std::env;
-use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
+use std::{env, io, thread};
 
 use flagtune_toolchain::substitute;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::retry_on_intr;
-use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, set_parent_process_death_signal};
+use rustix::process::{Signal, set_parent_process_death_signal};
 
 pub(crate) use self::link::{Link, News};
 pub use self::slurm::submit;
@@ -120,12 +117,12 @@ fn tether(command: &mut Command) -> &mut Command {
 
 /// Waits for `child` until `deadline`.
 fn has_exited_by(child: &mut Child, deadline: Instant) -> bool {
-    let is_running = |child: &mut Child| matches!(child.try_wait(), Ok(None));
-    if is_running(child)
-        && let Ok(exit) = pidfd_open(Pid::from_child(child), PidfdFlags::empty())
-    {
-        let left = || Timespec::try_from(deadline.saturating_duration_since(Instant::now())).ok();
-        let _ = retry_on_intr(|| poll(&mut [PollFd::new(&exit, PollFlags::IN)], left().as_ref()));
+    // Before Linux 5.3 no system call waits for one process with a time limit.
+    while matches!(child.try_wait(), Ok(None)) {
+        if Instant::now() >= deadline {
+            return false;
+        }
+        thread::sleep(Duration::from_millis(5));
     }
-    !is_running(child)
+    true
 }

@@ -120,10 +120,13 @@ fn ctrl_c_gives_up_the_nodes_or_the_place_in_the_queue() {
 fn a_batch_job_is_confirmed_before_its_time_limit() {
     let Some(slurm) = Slurm::start(2) else { return };
     let project = slurm.host(slow_study(100_000, "time = '1'\n"));
+    let habits = "SBATCH_ARRAY_INX=1-2 SBATCH_ERROR=/dev/null SBATCH_INPUT=absent SBATCH_WAIT=1 \
+                  SQUEUE_STATES=PENDING";
     project
-        .shell("flagtune tune --slurm 2 --budget 1h --submit")
+        .shell(&format!("{habits} flagtune tune --slurm 2 --budget 1h --submit"))
         .succeeds()
         .says("Submitted job 1");
+    assert_eq!(project.shell("squeue --noheader --format=%i").stdout, "1\n");
     project.await_trials(150);
     assert_no_job_is_left(&project);
     project
@@ -185,9 +188,40 @@ fn a_step_that_hangs_ends_with_its_run() {
     let project = slurm.host(Project::with_modes(&["9", "hang", "5"], cases, "timeout = '4s'"));
     // The job outlives the study, so its end cannot be what ends the step.
     let script = "flagtune tune --slurm 1 && sleep 3 && ! kill -0 $(cat $OUTSIDE/pid)";
+    // RHEL 8's setpriv lacks the option that would tie srun to its parent.
+    project.shell("mkdir $OUTSIDE/bin && ln -s /bin/false $OUTSIDE/bin/setpriv").succeeds();
     project
-        .shell(&format!("salloc --ntasks=1 sh -c '{script}'"))
+        .shell(&format!("PATH=$OUTSIDE/bin:$PATH salloc --ntasks=1 sh -c '{script}'"))
         .succeeds()
         .says("mode = 5")
         .says("ran too long");
+}
+
+#[test]
+fn an_arrays_last_task_knows_its_limit_and_inherited_settings_reach_no_step() {
+    let Some(slurm) = Slurm::start(2) else { return };
+    let cases = "1) srun -n 1 sh -c 'echo cost 1; exit 3';;\n\
+                 *) env >> $OUTSIDE/variables; echo cost $1 | srun -n 1 cat;;";
+    let project = slurm.host(Project::with_modes(&["9", "1", "5"], cases, ""));
+    project.write(
+        "task.sh",
+        "#!/bin/sh
+        [ $SLURM_JOB_ID = $SLURM_ARRAY_JOB_ID ] || exec sleep 600
+        export SLURM_NTASKS_PER_GPU=2 SLURM_CPUS_PER_GPU=1 SLURM_GPUS=2 SLURM_GPU_BIND=closest
+        export SLURM_WORKING_DIR=/ SRUN_INPUT=none SRUN_OUTPUT=none SRUN_ERROR=none
+        export SQUEUE_STATES=PENDING SQUEUE_USERS=nobody
+        flagtune tune --slurm 1 --budget 1h
+        echo exit $?",
+    );
+    project.shell("sbatch --array=1-2 --time=9 --output=$OUTSIDE/task-%a task.sh").succeeds();
+    eventually("the last task to end", || project.outside("task-2").contains("\nexit "));
+    let log = project.shell("cat $OUTSIDE/task-2").says("exit 0");
+    log.says("will end by then").says("mode = 5").says("status 3");
+
+    // Slurm 22.05 itself ignores the three for srun's streams, which later versions read.
+    let variables = project.outside("variables");
+    for name in ["SRUN_INPUT", "SRUN_OUTPUT", "SRUN_ERROR", "SLURM_WORKING_DIR"] {
+        assert!(!variables.contains(name), "{name}");
+    }
+    assert!(variables.contains("SLURM_GPU_BIND=closest"));
 }

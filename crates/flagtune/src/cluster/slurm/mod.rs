@@ -2,6 +2,8 @@
 //!
 //! A job for each trial would cost seconds and flood the site's scheduler. Nothing here polls it.
 
+mod environment;
+
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -12,6 +14,7 @@ use std::{env, fs, io, thread};
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use self::environment::{BECOME_WORKER, settings_for_runs};
 use super::{Launch, NODES_VARIABLE, has_exited_by, program, tether};
 use crate::config::concealed_words;
 use crate::config::{Cluster, Config};
@@ -26,34 +29,6 @@ pub(crate) type Wait<'a> = &'a mut dyn FnMut(Option<&str>) -> Result<()>;
 
 /// Runs inside the allocation, which lasts until its stdin closes: also if flagtune is killed.
 const HOLD: &str = r#"echo "@flagtune $SLURM_JOB_ID $SLURM_JOB_NODELIST"; exec cat > /dev/null"#;
-
-/// Turns a step's environment into that of a job on the worker's own nodes, and starts the worker.
-/// An `srun` or `mpirun` in a run command would otherwise inherit one task and the step's binding.
-/// The arguments are the folder of our `srun`, the nodes, their number, any settings, and the
-/// worker's command.
-const BECOME_WORKER: &str = r#"
-step='CPU_BIND|MEM_BIND|STEP|NTASKS|NPROCS|PROCID|LOCALID|NODEID|GTIDS|TASK_PID|SRUN|LAUNCH|DISTRIBUTION|OVERLAP'
-unset $(env | sed -nE "s/^((SLURM_($step)|PMIX?_)[A-Z0-9_]*)=.*/\1/p")
-cpus="$SLURM_CPUS_ON_NODE(x$3)"
-export FLAGTUNE_SRUN="$(command -v srun)" PATH="$1:$PATH" \
-    SLURM_JOB_NODELIST="$2" SLURM_NODELIST="$2" SLURM_JOB_NUM_NODES="$3" SLURM_NNODES="$3" \
-    SLURM_JOB_CPUS_PER_NODE="$cpus" SLURM_TASKS_PER_NODE="$cpus"
-shift 3
-exec env "$@""#;
-
-/// Variables through which a user's habits would redirect a worker's messages or shrink its step.
-const STEP_SETTINGS: [&str; 10] = [
-    "SLURM_CPUS_PER_TASK",
-    "SLURM_EXACT",
-    "SLURM_EXCLUSIVE",
-    "SLURM_LABELIO",
-    "SLURM_STDERRMODE",
-    "SLURM_STDINMODE",
-    "SLURM_STDOUTMODE",
-    "SLURM_TRES_PER_TASK",
-    "SLURM_UNBUFFEREDIO",
-    "SRUN_CPUS_PER_TASK",
-];
 
 /// Time for the job to start and end, beyond the budget.
 const SPARE_MINUTES: u64 = 5;
@@ -89,9 +64,12 @@ impl Allocation {
 
     /// `None` if the job has no limit.
     pub fn time_left(&self) -> Result<Option<Duration>> {
-        let left =
-            ask(Command::new("squeue").args(["--noheader", "--format=%L", "--jobs", &self.job]))?;
-        Ok(parse_time(left.trim()))
+        let jobs = ask(environment::squeue().args(["--format=%A %L", "--jobs", &self.job]))?;
+        // An array shares its id with its last task, so the other tasks may be listed too.
+        let left = jobs.lines().find_map(|line| line.strip_prefix(&self.job)?.strip_prefix(' '));
+        let unlisted =
+            || Error::Failed(format!("squeue does not list job {}: has it ended?", self.job));
+        left.map(parse_time).ok_or_else(unlisted)
     }
 
     pub fn launches(
@@ -127,12 +105,13 @@ impl Allocation {
                 &nodes,
                 &group.len().to_string(),
             ];
-            let unset = STEP_SETTINGS.iter().flat_map(|name| ["-u", name]).map(String::from);
+            let unset =
+                environment::step_settings().flat_map(|name| ["-u", name]).map(String::from);
             let srun = [format!("{NODES_VARIABLE}={nodes}"), "srun".into()];
             let arguments = unset
                 .chain(srun)
                 .chain(step.map(String::from))
-                .chain(share_of_job(group.len()))
+                .chain(settings_for_runs(group.len()))
                 .chain(worker.to_vec())
                 .collect();
             Launch { name, program: "env", arguments }
@@ -167,7 +146,7 @@ pub fn submit(config: &Config, arguments: &[String]) -> Result<String> {
     let (arguments, secrets) = concealed_words(arguments);
     let script =
         format!("--wrap=exec {}", shell_words([program(config)?].iter().chain(&arguments)));
-    let mut sbatch = Command::new("sbatch");
+    let mut sbatch = environment::sbatch();
     // A second submission for the same study waits for the first, instead of finding it locked.
     let name = format!("--job-name=flagtune-{}", &blake3::hash(log.as_bytes()).to_hex()[..8]);
     sbatch
@@ -235,17 +214,6 @@ fn allocate(nodes: usize, config: &Config, wait: Wait) -> Result<(String, String
             }
         }
     }
-}
-
-/// A worker's part of the tasks that the enclosing job asked for, which run commands often refer to.
-fn share_of_job(nodes: usize) -> impl Iterator<Item = String> {
-    let number = |name| env::var(name).ok()?.parse::<usize>().ok();
-    let tasks = number("SLURM_NTASKS").zip(number("SLURM_JOB_NUM_NODES"));
-    let tasks = tasks
-        .map(|(tasks, all)| format!("SLURM_NTASKS={}", (tasks * nodes / all.max(1)).max(nodes)));
-    tasks
-        .into_iter()
-        .chain(number("SLURM_CPUS_PER_TASK").map(|cpus| format!("SLURM_CPUS_PER_TASK={cpus}")))
 }
 
 fn write_srun(folder: &Path) -> io::Result<()> {
