@@ -110,7 +110,9 @@ pub fn find_opt(compiler: &Compiler, supervisor: &Supervisor) -> Result<PathBuf,
 }
 
 /// The options for `opt` that follow from what `clang -v` logged.
-pub(crate) fn opt_options(log: &str) -> Vec<String> {
+pub(crate) fn opt_options(compiler: &Compiler, log: &str) -> Vec<String> {
+    // LLVM 21 renamed glibc's vector library.
+    let libmvec = if compiler.major_version() < 21 { "LIBMVEC-X86" } else { "LIBMVEC" };
     let command = log.lines().find(|line| line.contains(" -cc1 ")).unwrap_or_default();
     let words = shlex::split(command).unwrap_or_default();
     let level = words.iter().rfind(|word| word.starts_with("-O"));
@@ -119,7 +121,7 @@ pub(crate) fn opt_options(log: &str) -> Vec<String> {
         ("-mllvm", "-print-pipeline-passes") => None,
         ("-mllvm", option) => Some(option.into()),
         ("-mrelocation-model", model) => Some(format!("-relocation-model={model}")),
-        (_, "-fveclib=libmvec") => Some("-vector-library=LIBMVEC-X86".into()),
+        (_, "-fveclib=libmvec") => Some(format!("-vector-library={libmvec}")),
         _ => None,
     });
     LEVEL_3.into_iter().filter(|_| is_level_3).map(String::from).chain(own).collect()

@@ -18,7 +18,8 @@ const AWKWARD: &str = r#"
     void fill(int *v, int n, int odd) { for (int i = 0; i < n; i++) v[i] = odd ? v[i] / 3 : i; }"#;
 
 fn clang() -> Option<String> {
-    flagtune_testkit::installed(&["clang-19", "opt-19"]).then(|| "clang-19".into())
+    let has_opt = |clang: &String| flagtune_testkit::installed(&[&clang.replace("clang", "opt")]);
+    flagtune_testkit::clang().filter(has_opt)
 }
 
 fn edits(texts: &[&str]) -> Vec<Edit> {
@@ -54,6 +55,20 @@ fn the_unedited_pipeline_links_to_plain_clangs_program_at_each_level() {
             "{line}"
         );
     }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn opt_is_told_of_the_vector_maths_library() {
+    let Some(clang) = clang() else { return };
+    let waves =
+        "void waves(double *v) { for (int i = 0; i < 999; i++) v[i] = __builtin_sin(v[i]); }";
+    let rig = Rig::new(&[("sum.c", &format!("{SUM}{waves}")), ("main.c", MAIN)]);
+    let baseline = "-O2 -fno-math-errno -fveclib=libmvec -lm";
+    let tuning = rig.sources(&["sum.c", "main.c"], baseline, Some(&clang));
+    // A file is orderable only if `opt` reproduces Clang's code, with its vector calls.
+    let unit = tuning.program.orderable(&Delta::default(), "sum.c").unwrap();
+    assert!(unit.passes(&[]).options.iter().any(|it| it.starts_with("-vector-library=")));
 }
 
 #[test]

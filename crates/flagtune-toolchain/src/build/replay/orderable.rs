@@ -116,7 +116,7 @@ impl<'a> Orderable<'a> {
         )?;
         let asking = asking.process.limits(replayer.limits(&variation, first));
         let printed = tool::run(&context.supervisor, &asking, "asking Clang for its pipeline")?;
-        let options = opt_options(&String::from_utf8_lossy(&printed.stderr));
+        let options = opt_options(&replayer.compiler, &String::from_utf8_lossy(&printed.stderr));
 
         for start in readings(&String::from_utf8_lossy(&printed.stdout)) {
             let unedited =
