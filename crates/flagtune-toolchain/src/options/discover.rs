@@ -57,7 +57,7 @@ impl Catalogue {
         Ok(Self {
             knobs: drafts.iter().map(Draft::knob).collect(),
             levers: Levers::new(&table, &survey, &drafts, &left_out).arrange(&inclusions),
-            companions: Companions::new(&drafts, baseline, compiler.family),
+            companions: Companions::new(&drafts, baseline, compiler),
             idle_exclusions: edits::idle_exclusions(&table, &survey),
             spelled: baseline
                 .flags()

@@ -5,10 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::baseline::Baseline;
 use super::draft::Draft;
 use super::{Catalogue, Values, spelling};
-use crate::Family;
+use crate::{Compiler, Family};
 
 /// Clang warns of these wherever they do nothing: `-mllvm` in a link, the others in a compile.
 const STAGE_SPECIFIC: [&str; 4] = ["-mllvm ", "-Wl,", "-fuse-ld=", "-no-pie"];
+
+/// From version 20, Clang warns of an `-ffp-contract` that overrides what one of these implies.
+const IMPLY_CONTRACTION: [&str; 4] =
+    ["-Ofast", "-ffast-math", "-ffp-model=", "-funsafe-math-optimizations"];
 
 /// The words to put after the baseline's.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -28,19 +32,32 @@ pub(super) struct Companions {
     satisfied: BTreeSet<String>,
     /// Whether a warning about an unused argument would fail the build.
     unused_is_fatal: bool,
+    /// The same for a warning about overridden contraction.
+    overriding_is_fatal: bool,
+    /// Whether the baseline has a flag that implies contraction.
+    implies_contraction: bool,
 }
 
 impl Companions {
-    pub fn new(drafts: &[Draft], baseline: &Baseline, family: Family) -> Self {
+    pub fn new(drafts: &[Draft], baseline: &Baseline, compiler: &Compiler) -> Self {
         let needs: Vec<_> = drafts.iter().map(|draft| draft.needs.clone()).collect();
-        let is_fatal =
-            |flag: &String| flag == "-Werror" || flag.starts_with("-Werror=unused-command");
+        let is_fatal = |warning: &str| {
+            let names_it = |flag: &String| flag.strip_prefix("-Werror=") == Some(warning);
+            compiler.family == Family::Clang
+                && baseline.flags().any(|flag| flag == "-Werror" || names_it(flag))
+        };
         Self {
             satisfied: needs.iter().flatten().filter(|need| baseline.has(need)).cloned().collect(),
             needs,
-            unused_is_fatal: family == Family::Clang && baseline.flags().any(is_fatal),
+            unused_is_fatal: is_fatal("unused-command-line-argument"),
+            overriding_is_fatal: compiler.major_version() >= 20 && is_fatal("overriding-option"),
+            implies_contraction: baseline.flags().any(|flag| implies_contraction(flag)),
         }
     }
+}
+
+fn implies_contraction(flag: &str) -> bool {
+    IMPLY_CONTRACTION.iter().any(|start| flag.starts_with(start))
 }
 
 impl Catalogue {
@@ -61,6 +78,9 @@ impl Catalogue {
             spelling::opposite(need)
                 .is_some_and(|off| chosen.values().any(|own| own.contains(&off)))
         };
+        let must_quieten_overriding = self.companions.overriding_is_fatal
+            && (self.companions.implies_contraction
+                || chosen.values().flatten().any(|flag| implies_contraction(flag)));
         let mut seen = BTreeSet::new();
         let [program, unit] = [true, false].map(|whole_program| {
             let mut flags = Vec::new();
@@ -79,6 +99,9 @@ impl Catalogue {
                 |flag: &&str| STAGE_SPECIFIC.iter().any(|start| flag.starts_with(start));
             if self.companions.unused_is_fatal && flags.iter().any(can_be_unused) {
                 flags.push("-Qunused-arguments");
+            }
+            if must_quieten_overriding && flags.iter().any(|it| it.starts_with("-ffp-contract=")) {
+                flags.push("-Wno-error=overriding-option");
             }
             spelling::words(flags.into_iter().filter(|flag| seen.insert(*flag)))
         });

@@ -8,6 +8,8 @@ use super::spelling;
 pub(super) const ARGUMENTS: [&str; 4] =
     ["-Q", "--help=optimizers", "--help=params", "--help=target"];
 
+const ONLY_SMALL_LOOPS: &str = "-munroll-only-small-loops";
+
 /// The options that a GCC lists, by key.
 pub(super) type Help = BTreeMap<String, Listed>;
 
@@ -50,7 +52,15 @@ impl Listed {
 /// Where an option is listed both bare and with a value, the value's line follows, and wins.
 pub(super) fn parse(text: &str) -> Help {
     let listed = text.lines().filter_map(|line| option(line).or_else(|| old_style_param(line)));
-    listed.map(|listed| (spelling::key(&listed.name), listed)).collect()
+    let mut help: Help = listed.map(|listed| (spelling::key(&listed.name), listed)).collect();
+    // From GCC 13, `-O2` unrolls the smallest loops on x86 and so lists unrolling as enabled. Naming
+    // the option still unrolls the others.
+    if help.get(ONLY_SMALL_LOOPS).is_some_and(|only| only.state == State::Switch(true))
+        && let Some(unrolling) = help.get_mut("-funroll-loops")
+    {
+        unrolling.state = State::Unstated;
+    }
+    help
 }
 
 /// `  -fgcse  [enabled]` or `  --param=max-combine-insns=<2,4>  4`.
@@ -108,6 +118,15 @@ mod tests {
         assert!(help["-fvect-cost-model"].agrees_with("-fvect-cost-model=dynamic"));
         assert!(help["-fweb"].agrees_with("-fno-web") && !help["-fweb"].agrees_with("-fweb"));
         assert_eq!(help["--param=max-unroll-times"].number(), Some(8));
+    }
+
+    #[test]
+    fn unrolling_that_is_kept_to_small_loops_is_neither_on_nor_off() {
+        let unrolling = |only: &str| {
+            let text = format!("  -funroll-loops  [enabled]\n  {ONLY_SMALL_LOOPS}  [{only}]\n");
+            parse(&text)["-funroll-loops"].state.clone()
+        };
+        assert_eq!(["enabled", "disabled"].map(unrolling), [State::Unstated, State::Switch(true)]);
     }
 
     proptest! {

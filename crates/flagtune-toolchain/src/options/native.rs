@@ -1,7 +1,8 @@
 //! Spells `native` as a named processor, so that the answer means the same on every machine, and
 //! finds the standard levels that may stand in for it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use flagtune_measure::Supervisor;
 use serde::Deserialize;
@@ -33,7 +34,13 @@ pub(super) struct Unfused {
 #[derive(Deserialize)]
 struct Processors {
     never_generated: BTreeSet<String>,
+    /// The macro of each extension.
+    aarch64: BTreeMap<String, String>,
 }
+
+static PROCESSORS: LazyLock<Processors> = LazyLock::new(|| {
+    toml::from_str(include_str!("../../data/cpu.toml")).expect("the data files are well formed")
+});
 
 type Features = BTreeSet<String>;
 
@@ -103,7 +110,7 @@ pub(super) fn resolve(
     let Some((cpu, vocabulary)) = expand(prober, option, wanted)? else { return Ok(None) };
     let target = Target { prober, vocabulary };
     let Some(features) = target.features(wanted)? else { return Ok(None) };
-    let Some(flags) = target.correct(vec![format!("{option}={cpu}")], &features)? else {
+    let Some(flags) = target.correct(format!("{option}={cpu}"), &features)? else {
         return Ok(None);
     };
     let is_fused = |features: &Features| FUSED.iter().any(|name| features.contains(*name));
@@ -119,6 +126,8 @@ pub(super) fn resolve(
         }
         unfused = Some(Unfused { flags, loses_vectors: features.contains("avx512f") });
     }
+    // On AArch64, GCC's answer has the extensions after the name, where `-mtune` takes none.
+    let cpu = cpu.split('+').next().unwrap_or_default().into();
     Ok(Some(Native { cpu, flags, unfused }))
 }
 
@@ -169,30 +178,41 @@ impl Target<'_> {
             values.map(|value| value.trim_matches('"').into()).collect()
         } else {
             let defined = macros(&reply.stdout);
-            let macro_of =
-                |name: &str| format!("__{}__", name.to_uppercase().replace(['.', '-'], "_"));
-            self.vocabulary
-                .iter()
-                .filter(|name| defined.contains_key(&*macro_of(name)))
-                .cloned()
-                .collect()
+            let on = self.macros().into_iter().filter(|(_, name)| defined.contains_key(&**name));
+            on.map(|(feature, _)| feature).collect()
         };
-        let processors: Processors = toml::from_str(include_str!("../../data/cpu.toml"))
-            .expect("the data files are well formed");
-        features.retain(|name| !processors.never_generated.contains(name));
+        features.retain(|name| !PROCESSORS.never_generated.contains(name));
         Ok(reply.succeeded.then_some(features))
     }
 
-    /// Adds switches until the flags give exactly the wanted features. `None` if they never do.
+    /// Each feature, and the macro that GCC or Clang defines when it is on.
+    fn macros(&self) -> BTreeMap<String, String> {
+        if self.takes_modifiers() {
+            return PROCESSORS.aarch64.clone();
+        }
+        let macro_of = |name: &str| format!("__{}__", name.to_uppercase().replace(['.', '-'], "_"));
+        self.vocabulary.iter().map(|name| (name.clone(), macro_of(name))).collect()
+    }
+
+    /// Whether features are switched after the processor's name, as in `-mcpu=neoverse-v1+nosve`.
+    fn takes_modifiers(&self) -> bool {
+        let compiler = self.prober.compiler;
+        compiler.architecture() == "aarch64" && compiler.family != Family::Rustc
+    }
+
+    /// Adds switches to a processor until they give exactly the wanted features. `None` if they never do.
     ///
     /// One switch at a time, since each implies others: the shortest name to turn off (`avx512f`)
     /// is the one that the rest depend on, and the longest to turn on depends on the rest.
     fn correct(
         &self,
-        mut flags: Vec<String>,
+        processor: String,
         wanted: &Features,
     ) -> Result<Option<Vec<String>>, CatalogueError> {
-        while let Some(found) = self.features(&flags)? {
+        let mut parts = vec![processor];
+        loop {
+            let flags = if self.takes_modifiers() { vec![parts.concat()] } else { parts.clone() };
+            let Some(found) = self.features(&flags)? else { return Ok(None) };
             let surplus = found.difference(wanted).min_by_key(|name| name.len());
             let missing = wanted.difference(&found).max_by_key(|name| name.len());
             let switch = match (surplus, missing) {
@@ -200,18 +220,19 @@ impl Target<'_> {
                 (None, Some(name)) => self.switch(name, true),
                 (None, None) => return Ok(Some(flags)),
             };
-            if flags.contains(&switch) {
-                break;
+            if parts.contains(&switch) {
+                return Ok(None);
             }
-            flags.push(switch);
+            parts.push(switch);
         }
-        Ok(None)
     }
 
     fn switch(&self, feature: &str, on: bool) -> String {
         match (self.prober.compiler.family, on) {
             (Family::Rustc, true) => format!("-Ctarget-feature=+{feature}"),
             (Family::Rustc, false) => format!("-Ctarget-feature=-{feature}"),
+            (_, true) if self.takes_modifiers() => format!("+{feature}"),
+            (_, false) if self.takes_modifiers() => format!("+no{feature}"),
             (_, true) => format!("-m{feature}"),
             (_, false) => format!("-mno-{feature}"),
         }
@@ -238,6 +259,25 @@ mod tests {
                 "-march=skylake-avx512 -mno-avx512vl -mno-avx512bw -mno-avx512f -mno-pku -msha";
             let native = resolved(&command, wanted);
             assert_eq!(native.flags, ["-march=skylake-avx512", "-mno-avx512f", "-msha"]);
+        }
+    }
+
+    #[test]
+    fn an_aarch64_processor_is_named_without_the_extensions_that_are_hidden() {
+        let Some(clang) = flagtune_testkit::clang() else { return };
+        let folder = tempfile::tempdir().unwrap();
+        // Clang takes its target from the name that it is called by.
+        let cross = folder.path().join("aarch64-linux-gnu-clang");
+        std::os::unix::fs::symlink(which::which(clang).unwrap(), &cross).unwrap();
+        let gcc = Some("aarch64-linux-gnu-gcc").filter(|gcc| flagtune_testkit::installed(&[gcc]));
+        for command in cross.to_str().into_iter().chain(gcc) {
+            for (cpu, extensions) in
+                [("neoverse-v1", "+nosve"), ("neoverse-n2", "+nosve"), ("cortex-a72", "+lse")]
+            {
+                let wanted = format!("-mcpu={cpu}{extensions}");
+                let native = resolved(command, &wanted);
+                assert_eq!((&*native.cpu, native.flags), (cpu, vec![wanted]), "{command}");
+            }
         }
     }
 

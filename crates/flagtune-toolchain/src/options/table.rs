@@ -43,6 +43,8 @@ pub(super) struct Entry {
     pub unlisted: bool,
     pub links: bool,
     values: Vec<toml::Value>,
+    /// More values, by architecture.
+    values_on: BTreeMap<String, Vec<toml::Value>>,
     pub choices: Vec<String>,
     speed: Vec<String>,
     size: Vec<String>,
@@ -190,12 +192,13 @@ impl Entry {
 
     /// Whether it selects the instruction set.
     pub fn is_instruction_set(&self) -> bool {
-        self.whole && self.values().any(|value| value == "native")
+        self.whole && self.values.iter().any(|value| value.as_str() == Some("native"))
     }
 
     /// What may follow the name and `=`.
-    pub fn values(&self) -> impl Iterator<Item = String> {
-        self.values.iter().map(|value| match value {
+    pub fn values(&self, compiler: &Compiler) -> impl Iterator<Item = String> {
+        let own = self.values_on.get(compiler.architecture()).into_iter().flatten();
+        self.values.iter().chain(own).map(|value| match value {
             toml::Value::String(text) => text.clone(),
             toml::Value::Integer(number) => number.to_string(),
             toml::Value::Boolean(truth) => truth.to_string(),

@@ -59,8 +59,8 @@ impl Survey<'_> {
         if !entry.choices.is_empty() {
             return Shape::Choices(self.spelled_out(entry));
         }
-        if entry.values().next().is_some() {
-            return Shape::Choices(self.valued(&entry.name, entry.values()));
+        if entry.values(self.compiler).next().is_some() {
+            return Shape::Choices(self.valued(&entry.name, entry.values(self.compiler)));
         }
         match self.baseline.listed(&entry.name) {
             Some(listed) if listed.number().is_some() => self.param(listed, entry.range),

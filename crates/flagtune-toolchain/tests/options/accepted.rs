@@ -5,7 +5,7 @@ use flagtune_testkit::folder;
 use super::*;
 
 /// Its sum changes if it is reordered, and its product if it is fused.
-const NUMERIC: &str = r#"
+pub const NUMERIC: &str = r#"
 #include <stdio.h>
 static float x[1000], y[1000];
 int main(int count, char **words) {
@@ -21,7 +21,7 @@ int main(int count, char **words) {
 "#;
 
 /// Settings that between them give every knob every value: the first of each, then the second...
-fn rounds(catalogue: &Catalogue) -> Vec<Vec<(usize, i64)>> {
+pub fn rounds(catalogue: &Catalogue) -> Vec<Vec<(usize, i64)>> {
     let round = |round: usize| -> Vec<_> {
         let knobs = catalogue.knobs.iter().enumerate();
         knobs.filter_map(|(index, knob)| Some((index, *values(knob).get(round)?))).collect()
@@ -96,6 +96,19 @@ fn every_value_of_every_class_compiles_in_each_language() {
 }
 
 #[test]
+fn the_native_instruction_set_compiles_under_fast_math_and_werror() {
+    let (folder, baseline) = (folder(&[("a.c", NUMERIC)]), "-O3 -ffast-math -Werror");
+    for command in c_compilers() {
+        let catalogue = Ask::under(baseline).of(&command);
+        for mut settings in rounds(&catalogue).into_iter().take(2) {
+            settings.retain(|(knob, _)| catalogue.knobs[*knob].group == "target");
+            let args = [split(baseline), split("-c a.c"), words(&catalogue, &settings)].concat();
+            run(folder.path(), &command, &args);
+        }
+    }
+}
+
+#[test]
 fn a_cross_compiler_gets_only_options_of_its_own_target() {
     if !installed(&["arm-none-eabi-gcc"]) {
         return;
@@ -148,6 +161,32 @@ fn a_switch_has_a_third_value_only_where_the_levels_disagree() {
     assert_eq!(choices("-ftracer"), ["-ftracer"]);
     assert_eq!(choices("-funswitch-loops"), ["-funswitch-loops", "-fno-unswitch-loops"]);
     assert_eq!(choices("-O"), ["-O2"]);
+}
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn gathers_and_scatters_can_be_turned_off_wherever_the_compiler_has_the_options() {
+    let source =
+        "void f(float *restrict a, float *restrict b, float *restrict c, int *restrict at) {
+                      for (int i = 0; i < 999; i++) c[i] = b[at[i]];
+                      for (int i = 0; i < 999; i++) a[at[i]] = b[i];
+                  }";
+    let (folder, baseline) = (folder(&[("a.c", source)]), "-O3 -march=sapphirerapids");
+    for command in c_compilers() {
+        let reachable = reachable(&Ask::under(baseline).of(&command));
+        for kind in ["gather", "scatter"] {
+            let compile = |flag: &str| {
+                let mut compiler = Command::new(&command);
+                compiler.args(split(&format!("{baseline} {flag} -S -o - a.c")));
+                let output = compiler.current_dir(folder.path()).output().unwrap();
+                let uses_it = String::from_utf8_lossy(&output.stdout).contains(&format!("v{kind}"));
+                output.status.success().then_some(uses_it)
+            };
+            let off = format!("-mno-{kind}");
+            assert_eq!(compile(""), Some(true), "{command}");
+            assert_eq!(compile(&off), reachable.contains(&off).then_some(false), "{command} {off}");
+        }
+    }
 }
 
 #[test]

@@ -30,11 +30,11 @@ fn each_allowed_class_has_a_lever_ahead_of_the_others() {
 #[test]
 fn an_option_of_llvm_that_the_baseline_turns_off_stays_off() {
     let Some(clang) = clang() else { return };
-    let tiling = |baseline| {
+    let jam = |baseline| {
         let ask = Ask { baselines: vec![baseline], ..Ask::allowing(&[Class::Experimental]) };
-        ask.of(&clang).settings("-mllvm -polly-tiling=false")
+        ask.of(&clang).settings("-mllvm -enable-unroll-and-jam")
     };
-    assert_eq!((tiling("-O3").len(), tiling("-O3 -mllvm -polly=false").len()), (1, 0));
+    assert_eq!((jam("-O3").len(), jam("-O3 -mllvm -allow-unroll-and-jam=false").len()), (1, 0));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The option spaces of the installed compilers.
 
+mod aarch64;
 mod accepted;
 mod caching;
 mod edits;
@@ -114,6 +115,16 @@ fn index(catalogue: &Catalogue, name: &str) -> Option<usize> {
 fn reason<'a>(catalogue: &'a Catalogue, name: &str) -> &'a str {
     let left_out = catalogue.left_out.iter().find(|left_out| left_out.name == name);
     &left_out.unwrap_or_else(|| panic!("{name} is not left out")).reason
+}
+
+/// A GCC that is newer than the tables may have options that they lack.
+fn assert_no_unknown_option(command: &str, catalogue: &Catalogue) {
+    let compiler = Compiler::detect(command, &Supervisor::new(1).unwrap()).unwrap();
+    if compiler.major_version() > 16 {
+        return flagtune_testkit::skip(&format!("{compiler} is newer than the tables"));
+    }
+    let unknown = catalogue.left_out.iter().filter(|it| it.reason.contains("unknown to"));
+    assert_eq!(unknown.map(|it| &*it.name).collect::<Vec<_>>(), [""; 0], "{compiler}");
 }
 
 fn lever<'a>(catalogue: &'a Catalogue, name: &str) -> &'a Lever {

@@ -27,11 +27,9 @@ fn the_default_space_loosens_nothing() {
 }
 
 #[test]
-fn every_option_of_gcc_12_is_in_the_tables() {
-    if installed(&["gcc-12"]) {
-        let mut unknown = Ask::default().of("gcc-12").left_out;
-        unknown.retain(|left_out| left_out.reason.contains("unknown"));
-        assert_eq!(unknown, []);
+fn every_option_of_gcc_is_in_the_tables() {
+    if let Some(gcc) = gcc() {
+        assert_no_unknown_option(&gcc, &Ask::default().of(&gcc));
     }
 }
 
