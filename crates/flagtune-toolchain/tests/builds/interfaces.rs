@@ -4,7 +4,7 @@ use flagtune_testkit::installed;
 use flagtune_toolchain::Exported;
 use flagtune_toolchain::export::Format;
 
-use crate::rig::{MAIN, Rig, SUM, Tuning, compilers, flags};
+use crate::rig::{MAIN, Rig, SUM, Tuning, compilers, flags, lto};
 
 const VERSIONED: [(&str, &str); 5] = [
     ("main.c", MAIN),
@@ -89,9 +89,10 @@ fn an_archive_keeps_machine_code_under_lto() {
         let rig = Rig::new(&VERSIONED);
         let build = format!("{cc} -O2 -c sum.c && ar rcs s.a sum.o && {cc} -O2 main.c s.a -o app");
         let tuning = rig.project(&build, "./app");
-        tuning.build_both_ways(&flags("-Os -flto"));
+        let lto = lto(&cc);
+        tuning.build_both_ways(&flags(&format!("-Os {lto}")));
         // The bare linker has no plug-in that could compile what is not machine code.
-        output(&rig, &export(&tuning, "-flto"), "ld --require-defined=sum -e sum s.a -o bare");
+        output(&rig, &export(&tuning, lto), "ld --require-defined=sum -e sum s.a -o bare");
     }
 }
 

@@ -5,7 +5,7 @@ use flagtune_testkit::installed;
 use flagtune_toolchain::export::{Answer, Folder, Format, profile_files, profile_in, render};
 use flagtune_toolchain::{BuildError, Built, Context, Delta, why_no_profiles};
 
-use crate::rig::{Rig, Tuning, compilers, flags, per_file, sources_subject};
+use crate::rig::{Rig, Tuning, compilers, flags, lto, per_file, sources_subject};
 
 const MAIN: &str = r#"#include <stdio.h>
     unsigned step(unsigned);
@@ -193,9 +193,10 @@ fn a_profile_is_reused_while_it_fits() {
         let tuning = rig.sources(&SOURCES, "-O2 -w", Some(&compiler));
         let count = AtomicUsize::new(0);
         let build = |delta: Delta| build(&tuning, &Delta { pgo: true, ..delta }, RUN_EXE, &count);
+        let linked = format!("-O3 {}", lto(&compiler));
         let [first, second] = thread::scope(|scope| {
             let spawn = |line| scope.spawn(move || build(flags(line)));
-            ["-O3 -flto", "-O3"].map(spawn).map(|thread| thread.join().unwrap())
+            [&*linked, "-O3"].map(spawn).map(|thread| thread.join().unwrap())
         });
         let aligned = build(per_file("-O3", "lib/step.c", "-falign-functions=256"));
         assert_ne!(aligned.image().code, second.image().code);
@@ -217,7 +218,7 @@ fn whole_builds_reuse_a_profile_too() {
         context.parameters.insert("level".into(), "2".into());
         let command = format!("{compiler} -O{{level}} $PWD/main.c $PWD/lib/step.c -o app");
         let tuning = rig.try_project(&command, "./app", context).unwrap();
-        let trainings = ["-flto", "", "-msse4.2"].map(|line| {
+        let trainings = [lto(&compiler), "", "-msse4.2"].map(|line| {
             // Only the whole build can take another value for a parameter in its command.
             let parameters = [("level".into(), "3".into())].into();
             build(&tuning, &Delta { parameters, ..profiled(line) }, "./app", &count);

@@ -117,7 +117,9 @@ fn an_autotools_project_with_libtool_is_replayed() {
         bin_PROGRAMS = app\napp_SOURCES = show.c\napp_LDADD = liblevel.la\n";
     let rig = Rig::new(&[TWO[0], TWO[1], ("configure.ac", configure), ("Makefile.am", makefile)]);
     rig.by_hand("autoreconf -i");
-    assert_eq!(assert_tunes(&rig, "./configure && make", "./app").units(), ["level.c", "show.c"]);
+    // With some linkers, libtool would otherwise link the program only when it is first run.
+    let build = "./configure --disable-fast-install && make";
+    assert_eq!(assert_tunes(&rig, build, "./app").units(), ["level.c", "show.c"]);
 }
 
 #[test]
@@ -185,8 +187,8 @@ fn parameters_in_the_command_are_tuned_with_or_without_a_known_compiler() {
     if !installed(&["gcc"]) {
         return;
     }
-    let unknown = "$(gcc -print-prog-name=cc1) -quiet -{level} level.c && as level.s -o level.o \
-        && ld -e level level.o -o app";
+    let unknown = "$(gcc -print-prog-name=cc1) -quiet -nostdinc -{level} level.c \
+        && as level.s -o level.o && ld -e level level.o -o app";
     for (build, known) in [("cc -{level} show.c level.c -o app", true), (unknown, false)] {
         let rig = Rig::new(&TWO);
         let mut context = rig.context();

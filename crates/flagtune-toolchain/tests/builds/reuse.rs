@@ -7,7 +7,7 @@ use flagtune_measure::{Finished, Process, ProcessLog};
 use flagtune_testkit::installed;
 use flagtune_toolchain::{Freedoms, Method};
 
-use crate::rig::{LEVEL, Rig, SHOW, flags};
+use crate::rig::{LEVEL, Rig, SHOW, flags, prefix_of};
 
 /// The words of each command that was run.
 #[derive(Clone, Debug, Default)]
@@ -87,10 +87,11 @@ fn an_object_or_a_source_that_changed_after_its_compile_does_not_pass_for_a_repl
 
 #[test]
 fn the_build_is_repeated_only_for_a_used_compile_that_may_evade_the_export() {
+    let own_path = format!("PATH={}/bin:/none:$PATH cc -O2 -c c.c", prefix_of("cc").display());
     for (more, builds) in [
         ("$(command -v -p cc) -O2 show.c level.c -o unused", 1),
         ("echo 'int c = 3;' > c.c", 1),
-        ("PATH=$(dirname $(command -v -p cc)):/none:$PATH cc -O2 -c c.c", 2),
+        (&own_path, 2),
     ] {
         let (rig, commands) = project();
         rig.project(&format!("{COMPILE} && {more} && cc *.o -o app"), "./app");
@@ -155,8 +156,8 @@ fn a_copy_of_the_built_baseline_has_what_the_build_left_and_is_its_own() {
 
 #[test]
 fn a_trial_does_not_compile_the_machine_code_that_only_an_archive_would_keep() {
-    let has_plugin = std::path::Path::new("/usr/lib/bfd-plugins/liblto_plugin.so").exists();
-    if !installed(&["gcc", "ar"]) || !has_plugin {
+    let has_plugin = || prefix_of("ar").join("lib/bfd-plugins/liblto_plugin.so").exists();
+    if !installed(&["gcc", "ar"]) || !has_plugin() {
         return;
     }
     let (rig, commands) = project();

@@ -263,3 +263,15 @@ pub fn per_file(all: &str, source: &str, own: &str) -> Delta {
 pub fn compilers() -> Vec<String> {
     ["cc".into()].into_iter().chain(flagtune_testkit::clang()).collect()
 }
+
+/// The flags for LTO. A Clang that has no plug-in for GNU ld, as on conda-forge, links with lld.
+pub fn lto(compiler: &str) -> &'static str {
+    let folder = flagtune_testkit::folder(&[("a.c", "int main(void) { return 0; }")]);
+    let link = Command::new(compiler).args(["-flto", "a.c"]).current_dir(folder.path()).output();
+    if link.unwrap().status.success() { "-flto" } else { "-flto -fuse-ld=lld -Qunused-arguments" }
+}
+
+/// Where a program on `PATH` is installed, such as `/usr`.
+pub fn prefix_of(program: &str) -> PathBuf {
+    which::which(program).unwrap().canonicalize().unwrap().ancestors().nth(2).unwrap().into()
+}

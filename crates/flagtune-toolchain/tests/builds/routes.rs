@@ -4,7 +4,7 @@ use flagtune_testkit::installed;
 use flagtune_toolchain::Method;
 use flagtune_toolchain::export::{Format, render};
 
-use crate::rig::{LEVEL, Rig, SHOW, compilers, flags};
+use crate::rig::{LEVEL, Rig, SHOW, compilers, flags, lto};
 
 const TWO: [(&str, &str); 2] = [("show.c", SHOW), ("level.c", LEVEL)];
 
@@ -18,9 +18,10 @@ fn assert_reached(rig: &Rig, build: &str, delta: &str) -> Method {
 #[test]
 fn code_that_goes_by_way_of_assembly_is_replayed() {
     for cc in compilers() {
+        let delta = format!("-Os {}", lto(&cc));
         for route in ["$c -S level.c && $c -c level.s -o l.o", "$c -S level.c -o l.s"] {
             let build = format!("c='{cc} -O2'; {route} && $c show.c l.? -o app");
-            assert_eq!(assert_reached(&Rig::new(&TWO), &build, "-Os -flto"), Method::Replay);
+            assert_eq!(assert_reached(&Rig::new(&TWO), &build, &delta), Method::Replay);
         }
     }
 }

@@ -4,7 +4,9 @@ use std::time::Duration;
 use flagtune_testkit::installed;
 use flagtune_toolchain::{BuildError, Compiler, Delta};
 
-use crate::rig::{MAIN, Rig, SUM, Tuning, compilers, flags, sources_subject, words};
+use crate::rig::{
+    MAIN, Rig, SUM, Tuning, compilers, flags, lto, prefix_of, sources_subject, words,
+};
 
 const TWO: [(&str, &str); 2] = [("main.c", MAIN), ("sum.c", SUM)];
 
@@ -17,7 +19,7 @@ fn a_candidate_has_the_code_of_the_same_command_by_hand() {
         let baseline = "-O2 -g -Werror -Wl,--as-needed -L. -lm";
         let before = rig.snapshot();
         let tuning = rig.sources(&files.map(|(path, _)| path), baseline, Some(&compiler));
-        let tuned = ["-O1 -fno-unroll-loops", "-ffast-math", "-Os -flto"];
+        let tuned = ["-O1 -fno-unroll-loops", "-ffast-math", &format!("-Os {}", lto(&compiler))];
         let built = tuned.map(|tuned| tuning.build(&flags(tuned)));
         assert_eq!(rig.snapshot(), before);
         for (tuned, built) in tuned.iter().zip(&built) {
@@ -88,7 +90,10 @@ fn a_warm_cache_knows_the_dependencies_and_notices_a_change_to_any() {
             .map(|file| rig.path(file).canonicalize().unwrap());
         let session = || {
             let tuning = rig.sources(&["main.c"], "-O2 -I../include", None);
-            assert_eq!(tuning.program.facts().dependencies, expected.clone().into());
+            let mut dependencies = tuning.program.facts().dependencies.clone();
+            // The headers of a compiler that is not the system's count too.
+            dependencies.retain(|it| it.starts_with("/usr") || !it.starts_with(prefix_of("cc")));
+            assert_eq!(dependencies, expected.clone().into());
             assert!(tuning.program.facts().units[0].build_time > Duration::ZERO);
             tuning.output(&tuning.build(&flags("-Os")))
         };
