@@ -25,9 +25,12 @@ mod error;
 mod exit;
 mod fence;
 mod finished;
+mod handle;
+mod identity;
 mod listener;
 mod machine;
 mod pause;
+mod private;
 mod probe;
 mod process;
 mod response;
@@ -46,12 +49,15 @@ pub use binary::{
 pub use energy::EnergyMeter;
 pub use fence::Fence;
 pub use finished::{Ending, Finished, last_words};
+pub use identity::Identity;
 pub use machine::{
     cpu_model, glibc_version, huge_page_mode, own_usage, page_fault_time, total_memory,
 };
 pub use pause::{Instant, Pausable, Pause, handle_pauses, ignores_signal, without_pause};
+pub use private::private_folder_in;
 pub use probe::{
     Access, Action, Counter, Exec, ExecFilter, Inspector, Place, Samples, Stack, UnknownCounter,
+    can_trace,
 };
 pub use process::{Limits, Probes, Process};
 pub use response::expand_response_files;

@@ -1,6 +1,7 @@
 //! Facts about this machine and this process.
 
 use std::path::Path;
+use std::str::FromStr;
 use std::time::Duration;
 use std::{env, fs};
 
@@ -64,6 +65,11 @@ pub(crate) fn thread_time() -> Duration {
 /// What the kernel says of a process or thread; empty if it is gone.
 pub(crate) fn status(pid: RawPid) -> String {
     read(format!("/proc/{pid}/status"))
+}
+
+/// A field of a `stat` file, counted from the one after the name, which may hold anything.
+pub(crate) fn stat_field<T: FromStr>(stat: &str, index: usize) -> Option<T> {
+    stat.rsplit_once(") ")?.1.split(' ').nth(index)?.parse().ok()
 }
 
 /// The text of a file that the kernel provides; empty if it does not.

@@ -102,9 +102,11 @@ impl Default for Limits {
 }
 
 /// Extra observations of a process, its threads and its descendants.
+///
+/// Only counters need perf events. The rest work without them, and [without ptrace](crate::can_trace).
 #[derive(Clone, Debug, Default)]
 pub struct Probes {
-    /// Find the peak resident memory. Uses ptrace.
+    /// Find the peak resident memory.
     pub peak_memory: bool,
     /// Events to count.
     pub counters: Vec<Counter>,
@@ -114,8 +116,8 @@ pub struct Probes {
     pub stacks: bool,
     /// Sample instead each time that a counter has risen by so much.
     pub sample_every: Option<(Counter, u64)>,
-    /// Record the executed programs that pass this filter. Uses ptrace.
+    /// Record the executed programs that pass this filter.
     pub trace_execs: Option<ExecFilter>,
-    /// Is asked before each use of a file. Uses ptrace and seccomp.
+    /// Is asked before each use of a file.
     pub inspector: Option<Arc<dyn Inspector>>,
 }

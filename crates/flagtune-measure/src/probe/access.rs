@@ -7,12 +7,11 @@ use std::ffi::{CStr, OsStr, c_int, c_long};
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use libc::{sock_filter, sock_fprog};
 use rustix::process::RawPid;
-use rustix::thread::set_no_new_privs;
 
 use crate::error::check;
 use crate::machine::read;
@@ -24,6 +23,10 @@ pub trait Inspector: Send + Sync {
 
     /// Whether it is also asked about [reads](Action::Read), which are far more frequent.
     fn follows_reads(&self) -> bool;
+
+    /// Whether a program may start although its files cannot be followed, as those of a statically
+    /// linked one cannot [without ptrace](crate::can_trace). If not, the whole run is killed.
+    fn permits_unfollowed(&self, program: &Path) -> bool;
 }
 
 impl fmt::Debug for dyn Inspector {
@@ -74,7 +77,12 @@ impl Action {
         matches!(self, Self::Read | Self::Write { .. } | Self::Alter { follows_link: true })
     }
 
-    fn of_open(flags: c_int) -> Self {
+    /// `flags` may have `AT_SYMLINK_NOFOLLOW`.
+    pub(super) fn of_alteration(flags: c_int) -> Self {
+        Self::Alter { follows_link: flags & libc::AT_SYMLINK_NOFOLLOW == 0 }
+    }
+
+    pub(super) fn of_open(flags: c_int) -> Self {
         let has = |flag| flags & flag == flag;
         if flags & WRITING_FLAGS == 0 {
             return Self::Read;
@@ -233,9 +241,9 @@ impl Filter {
         Self(program)
     }
 
-    /// Puts it on the calling process for good. It does not allocate.
+    /// Puts it on the calling process for good, which must have given up new privileges. It does
+    /// not allocate.
     pub fn install(&self) -> io::Result<()> {
-        set_no_new_privs(true)?;
         let program = sock_fprog { len: self.0.len() as u16, filter: self.0.as_ptr().cast_mut() };
         // Without this flag, kernels before 5.16 slow down every filtered process.
         let flags = libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
@@ -277,9 +285,7 @@ pub(super) fn pending(pid: RawPid) -> Option<Vec<Access>> {
                 memory.read_exact_at(&mut flags, arguments[index + 1]).ok()?;
                 Action::of_open(u64::from_ne_bytes(flags) as c_int)
             }
-            Use::AlterWithFlags(flags) => Action::Alter {
-                follows_link: arguments[flags] as c_int & libc::AT_SYMLINK_NOFOLLOW == 0,
-            },
+            Use::AlterWithFlags(flags) => Action::of_alteration(arguments[flags] as c_int),
         };
         Some(Access { path: absolute(pid, folder, string_at(&memory, arguments[index]))?, action })
     };
@@ -295,7 +301,7 @@ fn string_at(memory: &File, address: u64) -> PathBuf {
 }
 
 /// It is `None` if the descriptor is no file's, such as a pipe's.
-fn absolute(pid: RawPid, folder: c_int, path: PathBuf) -> Option<PathBuf> {
+pub(super) fn absolute(pid: RawPid, folder: c_int, path: PathBuf) -> Option<PathBuf> {
     if path.is_absolute() {
         return Some(path);
     }

@@ -12,7 +12,7 @@ use rustix::fs::{Mode, ResolveFlags, open, openat2};
 use rustix::io::Errno;
 use rustix::process::RawPid;
 
-use crate::machine::read;
+use crate::machine::{read, stat_field};
 use crate::pause::Instant;
 use crate::response::{READ_WITHOUT_WAITING, expand_with, regular};
 
@@ -47,21 +47,21 @@ pub struct Exec {
 }
 
 impl Exec {
-    /// Describes a process that is stopped just after its exec, if `keep` wants it.
+    /// Describes a process that is held just after its exec of the path `given`, if `keep` wants it.
     pub(super) fn observe(
         pid: RawPid,
+        given: &OsStr,
         parent: Option<usize>,
         keep: ExecFilter,
     ) -> io::Result<Option<Self>> {
         let process = PathBuf::from(format!("/proc/{pid}"));
-        let given = path_given_to_exec(&process)?;
         let cwd = fs::read_link(process.join("cwd"))?;
-        let program: PathBuf = cwd.join(&given).components().collect();
+        let program: PathBuf = cwd.join(given).components().collect();
         if !keep(&program) {
             return Ok(None);
         }
 
-        let open = |path: &Path| open_as_seen_by(&process, &cwd.join(path));
+        let open = |path: &Path| open_as_seen_by(pid, &cwd.join(path));
         let mut start = [0; 2];
         let has_start = open(&program).and_then(|mut file| file.read_exact(&mut start)).is_ok();
         let command_line = fs::read(process.join("cmdline"))?;
@@ -89,18 +89,17 @@ impl Exec {
 
 /// `exe` has its links resolved and `argv[0]` may be anything, but the kernel also leaves the path
 /// itself on the new stack, right after the environment; `AT_EXECFN` points to it.
-fn path_given_to_exec(process: &Path) -> io::Result<OsString> {
-    let stat = read(process.join("stat"));
-    let field = stat.rsplit_once(") ").and_then(|(_, fields)| fields.split(' ').nth(ENV_END_FIELD));
-    let address = field.and_then(|field| field.parse().ok()).ok_or(io::ErrorKind::NotFound)?;
+pub(super) fn path_given_to_exec(pid: RawPid) -> io::Result<OsString> {
+    let stat = read(format!("/proc/{pid}/stat"));
+    let address = stat_field(&stat, ENV_END_FIELD).ok_or(io::ErrorKind::NotFound)?;
     let mut bytes = [0; libc::PATH_MAX as usize];
-    let length = File::open(process.join("mem"))?.read_at(&mut bytes, address)?;
+    let length = File::open(format!("/proc/{pid}/mem"))?.read_at(&mut bytes, address)?;
     Ok(strings(&bytes[..length]).next().unwrap_or_default().to_owned())
 }
 
 /// Opens an absolute path, and follows its links, in the view that the process has.
-fn open_as_seen_by(process: &Path, path: &Path) -> io::Result<File> {
-    let root = process.join("root");
+pub(super) fn open_as_seen_by(pid: RawPid, path: &Path) -> io::Result<File> {
+    let root = PathBuf::from(format!("/proc/{pid}/root"));
     let flags = READ_WITHOUT_WAITING;
     regular(match openat2(File::open(&root)?, path, flags, Mode::empty(), ResolveFlags::IN_ROOT) {
         // Before Linux 5.6, or in a container as old; absolute links then lead out of the view.

@@ -7,7 +7,7 @@ use std::{io, mem, ptr};
 
 use rustix::process::RawPid;
 
-use crate::error::{check, retry_interrupted};
+use crate::error::check;
 
 /// Only this thread's tracees, threads included, and never another thread's children.
 const OWN_TRACEES: c_int = libc::__WALL | libc::__WNOTHREAD;
@@ -26,7 +26,7 @@ pub(super) enum Event {
     Signalled(c_int),
     /// Job control stopped it.
     Suspended,
-    /// It is new, or job control resumed it.
+    /// It is new, job control resumed it, or it was [interrupted](interrupt).
     Ready,
     Ended {
         succeeded: bool,
@@ -50,6 +50,8 @@ pub(super) fn seize(pid: RawPid, report_exits: bool) -> io::Result<()> {
 }
 
 /// Waits for an event. The same one is reported again until it is given to [`release`].
+///
+/// A signal to this thread ends the wait with `Interrupted`.
 pub(super) fn next_event() -> io::Result<(RawPid, Event)> {
     let info = wait(libc::P_ALL, 0, libc::WEXITED | libc::WSTOPPED | libc::WNOWAIT)?;
     // SAFETY: `waitid` fills in the variant for SIGCHLD, which has these fields.
@@ -82,6 +84,26 @@ pub(super) fn spawned_by(pid: RawPid) -> io::Result<RawPid> {
     Ok(id as RawPid)
 }
 
+/// Makes a tracee stop soon, with no signal that it could notice.
+pub(super) fn interrupt(pid: RawPid) {
+    // SAFETY: this request touches no memory of ours.
+    unsafe { libc::ptrace(libc::PTRACE_INTERRUPT, pid, ptr::null::<c_void>(), 0usize) };
+}
+
+/// The general registers of a stopped tracee. A 32-bit program's have another form, and are refused.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+pub(super) fn registers(pid: RawPid) -> io::Result<libc::user_regs_struct> {
+    // SAFETY: it is plain data, for which zeroes are valid.
+    let mut registers: libc::user_regs_struct = unsafe { mem::zeroed() };
+    let size = size_of_val(&registers);
+    let mut buffer = libc::iovec { iov_base: (&raw mut registers).cast(), iov_len: size };
+    // SAFETY: this request writes no more than the buffer's length.
+    check(unsafe {
+        libc::ptrace(libc::PTRACE_GETREGSET, pid, libc::NT_PRSTATUS as usize, &raw mut buffer)
+    })?;
+    if buffer.iov_len == size { Ok(registers) } else { Err(io::ErrorKind::Unsupported.into()) }
+}
+
 /// Lets the tracee do what it would have done untraced.
 ///
 /// This fails only if it was killed meanwhile, which the next event will say.
@@ -101,6 +123,6 @@ fn wait(kind: libc::idtype_t, id: RawPid, options: c_int) -> io::Result<libc::si
     let mut info = unsafe { mem::zeroed() };
     let options = options | OWN_TRACEES;
     // SAFETY: `info` is valid for writing.
-    retry_interrupted(|| unsafe { libc::waitid(kind, id as libc::id_t, &mut info, options) })?;
+    check(unsafe { libc::waitid(kind, id as libc::id_t, &mut info, options) })?;
     Ok(info)
 }

@@ -1,13 +1,8 @@
 //! Samples a run with the kernel's software CPU clock, which needs no hardware, or with a counter.
 
 use std::collections::HashMap;
-use std::ffi::OsStr;
 use std::io;
-use std::ops::Range;
 use std::os::fd::{AsRawFd, BorrowedFd};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use perf_event::data::Record;
@@ -15,8 +10,9 @@ use perf_event::events::Software;
 use perf_event::{Builder, Clock, SampleFlag};
 
 use super::counter::{Counter, follow_next_child};
+use super::mapping::{Mapping, locate};
 use super::samples::Samples;
-use super::stack::{COPIED_BYTES, Place, Snapshot, Stack, register_mask};
+use super::stack::{COPIED_BYTES, Snapshot, Stack, register_mask};
 use crate::error::failed;
 use crate::listener::Listen;
 
@@ -53,14 +49,6 @@ enum What {
     Mapped(Mapping),
     Forked { parent: u32 },
     Executed,
-}
-
-/// A stretch of executable memory.
-#[derive(Clone)]
-struct Mapping {
-    addresses: Range<u64>,
-    offset: u64,
-    file: Option<Arc<Path>>,
 }
 
 impl Sampler {
@@ -127,9 +115,7 @@ impl Sampler {
             let space = self.spaces.entry(pid).or_default();
             match what {
                 What::Sampled { address, snapshot } => {
-                    let locate = |address| {
-                        space.iter().rfind(|it| it.addresses.contains(&address))?.locate(address)
-                    };
+                    let locate = |address| locate(space, address);
                     self.samples.add(locate(address), |at| Stack::new(at, &snapshot?, locate));
                 }
                 What::Mapped(mapping) => {
@@ -181,11 +167,8 @@ impl Happening {
             Record::Mmap(map) => {
                 // The parser leaves the record's trailing fields on the end of the name.
                 let name = map.filename.split(|&byte| byte == 0).next()?;
-                // Memory without a file has a name such as `[vdso]` or `//anon`.
-                let is_file = name.starts_with(b"/") && !name.starts_with(b"//");
-                let file = is_file.then(|| Path::new(OsStr::from_bytes(name)).into());
                 let addresses = map.addr..map.addr.saturating_add(map.len);
-                (map.pid, What::Mapped(Mapping { addresses, offset: map.pgoff, file }))
+                (map.pid, What::Mapped(Mapping::new(addresses, map.pgoff, name)))
             }
             Record::Fork(fork) if fork.pid != fork.ppid => {
                 (fork.pid, What::Forked { parent: fork.ppid })
@@ -195,14 +178,5 @@ impl Happening {
         };
         // With the fields that were asked for, every other kind of record ends with its time.
         Some(Self { time: u64::from_ne_bytes(*bytes.last_chunk()?), pid, what })
-    }
-}
-
-impl Mapping {
-    fn locate(&self, address: u64) -> Option<Place> {
-        Some(Place {
-            file: self.file.clone()?,
-            offset: address - self.addresses.start + self.offset,
-        })
     }
 }

@@ -46,6 +46,15 @@ pub(super) struct Snapshot {
     pub bytes: Vec<u8>,
 }
 
+impl Snapshot {
+    /// From the three registers' values. Those that this processor lacks are left out.
+    pub fn new(frame: u64, link: u64, stack: u64, bytes: Vec<u8>) -> Self {
+        let values = [(REGISTERS.frame, frame), (REGISTERS.link, link), (REGISTERS.stack, stack)];
+        let registers = values.into_iter().filter_map(|(number, value)| number.and(Some(value)));
+        Self { registers: registers.collect(), bytes }
+    }
+}
+
 /// A sample from which [`callers`](crate::callers) can find a return address.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stack {

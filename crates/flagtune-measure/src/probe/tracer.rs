@@ -1,29 +1,46 @@
-//! Follows a run with ptrace, for the programs that it executes, the files that it uses and its
-//! peak memory.
-//!
-//! The peak that `wait4` reports is of no use: exec folds the parent's memory into it. A process's
-//! own peak can be read only while it lives, so each is stopped on its way out.
+//! Follows a run with ptrace.
 
-use std::collections::HashMap;
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::panic;
-use std::sync::Arc;
+use std::sync::LazyLock;
 use std::thread::{self, JoinHandle};
 
 use rustix::process::{Pid, RawPid, Signal, getpid, kill_process};
+use rustix::thread::set_no_new_privs;
 
-use super::access::{self, Inspector};
-use super::exec::{Exec, ExecFilter};
+use super::access::{self, Filter};
+use super::exec::path_given_to_exec;
+use super::interrupter::Interrupter;
 use super::ptrace::{self, Event};
+use super::trace::Trace;
 use crate::exit::Exit;
-use crate::machine::{field, kibibytes, status};
 use crate::process::Probes;
+use crate::vfork::{discard, vfork};
+
+/// Whether this machine lets a run be followed with ptrace and seccomp. If not, a preloaded library
+/// follows it, which sees only what dynamically linked programs ask of the C library.
+pub fn can_trace() -> bool {
+    static CAN_TRACE: LazyLock<bool> = LazyLock::new(|| {
+        let Ok(tracer) = Tracer::start(Trace::new(&Probes::default(), None)) else { return false };
+        let (filter, mut is_traced) = (Filter::new(false), false);
+        let mut join = || {
+            is_traced = tracer.gate.pass().is_ok()
+                && set_no_new_privs(true).is_ok()
+                && filter.install().is_ok();
+        };
+        // SAFETY: the child only makes system calls, on data that was prepared above.
+        let child = unsafe { vfork(0, &mut join) };
+        let has_followed = tracer.finish().is_ok();
+        child.map(discard).is_ok() && is_traced && has_followed
+    });
+    *CAN_TRACE
+}
 
 /// A thread that traces one run.
-pub(super) struct Tracer {
+pub(crate) struct Tracer {
     gate: Gate,
     /// That of the run's leader.
     pub exit: Exit,
@@ -68,24 +85,18 @@ fn receive(mut socket: &UnixStream) -> io::Result<i32> {
 }
 
 impl Tracer {
-    pub fn start(probes: &Probes) -> io::Result<Self> {
+    pub(super) fn start(mut trace: Trace) -> io::Result<Self> {
         let (child_end, tracer_end) = UnixStream::pair()?;
         let socket = tracer_end.try_clone()?;
-        let mut trace = Trace {
-            keep: probes.trace_execs,
-            inspector: probes.inspector.clone(),
-            tasks: HashMap::new(),
-            execs: Vec::new(),
-            peak_memory: probes.peak_memory.then_some(0),
-        };
         let (exit, announcer) = Exit::announced()?;
         let thread = thread::Builder::new().spawn(move || {
             let _announcer = announcer;
             let leader = receive(&socket)?;
-            let seized = ptrace::seize(leader, trace.peak_memory.is_some());
+            let wants_exits = trace.peak_memory.is_some() || trace.glimpses.is_some();
+            let seized = ptrace::seize(leader, wants_exits);
             send(&socket, seized.as_ref().err().and_then(io::Error::raw_os_error).unwrap_or(0))?;
             seized?;
-            trace.follow(leader)?;
+            follow(leader, &mut trace)?;
             Ok(trace)
         })?;
         Ok(Self { gate: Gate { child_end, tracer_end }, exit, thread })
@@ -96,100 +107,53 @@ impl Tracer {
     }
 
     /// Waits for the leader's end.
-    pub fn finish(self) -> io::Result<Trace> {
+    pub(super) fn finish(self) -> io::Result<Trace> {
         drop(self.gate);
         self.thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
     }
 }
 
-/// What has been seen of a run.
-pub(super) struct Trace {
-    keep: Option<ExecFilter>,
-    inspector: Option<Arc<dyn Inspector>>,
-    tasks: HashMap<RawPid, Task>,
-    pub execs: Vec<Exec>,
-    /// That of the largest process, if wanted.
-    pub peak_memory: Option<u64>,
-}
-
-/// A live process or thread.
-#[derive(Default)]
-struct Task {
-    /// The latest recorded exec by it or an ancestor.
-    lineage: Option<usize>,
-    /// Its own recorded execs.
-    execs: Vec<usize>,
-}
-
-impl Trace {
-    /// Returns when the leader ends, and leaves it for its parent thread to reap.
-    fn follow(&mut self, leader: RawPid) -> io::Result<()> {
-        loop {
-            let (pid, event) = ptrace::next_event()?;
-            match event {
-                Event::Spawned => {
-                    if let Ok(child) = ptrace::spawned_by(pid) {
-                        self.adopt(child, Some(pid));
-                    }
+/// Returns when the leader ends, and leaves it for its parent thread to reap.
+fn follow(leader: RawPid, trace: &mut Trace) -> io::Result<()> {
+    let mut interrupter = trace.glimpses.is_some().then(Interrupter::start).transpose()?;
+    loop {
+        let next = match interrupter.as_mut().zip(trace.glimpses.as_mut()) {
+            Some((interrupter, glimpses)) => interrupter.next_event(glimpses),
+            None => ptrace::next_event(),
+        };
+        let (pid, event) = match next {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+            next => next?,
+        };
+        match event {
+            Event::Spawned => {
+                if let Ok(child) = ptrace::spawned_by(pid) {
+                    trace.adopt(child, Some(pid));
                 }
-                // A new task may report before the one that spawned it does.
-                Event::Ready if !self.tasks.contains_key(&pid) => self.adopt(pid, spawner(pid)),
-                Event::Executed => self.record_exec(pid),
-                // The kernel skips the call of a tracee that has been killed.
-                Event::Calling if !self.permits_call(pid) => {
-                    for process in [pid, leader].into_iter().filter_map(Pid::from_raw) {
-                        let _ = kill_process(process, Signal::KILL);
-                    }
-                }
-                Event::Exiting => {
-                    self.peak_memory = self.peak_memory.max(kibibytes(&status(pid), "VmHWM"));
-                }
-                Event::Ended { succeeded } => {
-                    self.record_end(pid, succeeded);
-                    if pid == leader {
-                        let strays: Vec<_> = self.tasks.keys().copied().collect();
-                        strays.into_iter().for_each(|stray| self.record_end(stray, false));
-                        return Ok(());
-                    }
-                }
-                Event::Calling | Event::Ready | Event::Signalled(_) | Event::Suspended => {}
             }
-            ptrace::release(pid, event);
+            // A new task may report before the one that spawned it does.
+            Event::Ready => trace.meet(pid),
+            Event::Executed => trace.record_exec(pid, || path_given_to_exec(pid)),
+            // The kernel skips the call of a tracee that has been killed.
+            Event::Calling if !permits_call(trace, pid) => {
+                for process in [pid, leader].into_iter().filter_map(Pid::from_raw) {
+                    let _ = kill_process(process, Signal::KILL);
+                }
+            }
+            Event::Exiting => trace.record_peak(pid),
+            Event::Ended { succeeded } => {
+                trace.record_end(pid, succeeded);
+                if pid == leader {
+                    trace.close();
+                    return Ok(());
+                }
+            }
+            Event::Calling | Event::Signalled(_) | Event::Suspended => {}
         }
-    }
-
-    fn permits_call(&self, pid: RawPid) -> bool {
-        let Some(inspector) = &self.inspector else { return true };
-        access::pending(pid).unwrap_or_default().iter().all(|access| inspector.permits(access))
-    }
-
-    fn adopt(&mut self, child: RawPid, spawner: Option<RawPid>) {
-        let lineage = spawner.and_then(|spawner| self.tasks.get(&spawner)?.lineage);
-        self.tasks.entry(child).or_insert(Task { lineage, execs: Vec::new() });
-    }
-
-    fn record_exec(&mut self, pid: RawPid) {
-        let Some(keep) = self.keep else { return };
-        let task = self.tasks.entry(pid).or_default();
-        // A process cannot be read if it has just been killed, or if its program is execute-only.
-        if let Ok(Some(exec)) = Exec::observe(pid, task.lineage, keep) {
-            task.lineage = Some(self.execs.len());
-            task.execs.push(self.execs.len());
-            self.execs.push(exec);
-        }
-    }
-
-    fn record_end(&mut self, pid: RawPid, succeeded: bool) {
-        for index in self.tasks.remove(&pid).unwrap_or_default().execs {
-            self.execs[index].succeeded = succeeded;
-            self.execs[index].wall = self.execs[index].started.elapsed();
-        }
+        ptrace::release(pid, event);
     }
 }
 
-/// The process of a new thread, or the parent of a new process.
-fn spawner(pid: RawPid) -> Option<RawPid> {
-    let status = status(pid);
-    let id = |name| field(&status, name)?.parse().ok();
-    id("Tgid").filter(|&process| process != pid).or_else(|| id("PPid"))
+fn permits_call(trace: &Trace, pid: RawPid) -> bool {
+    access::pending(pid).unwrap_or_default().iter().all(|access| trace.permits(access))
 }

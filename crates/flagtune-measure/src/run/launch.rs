@@ -13,13 +13,13 @@ use std::{env, io, iter, ptr, thread};
 
 use rustix::process::{Resource, Rlimit, chdir, getrlimit, setrlimit, setsid};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
-use rustix::thread::{CpuSet, sched_setaffinity};
+use rustix::thread::{CpuSet, sched_setaffinity, set_no_new_privs};
 
 use super::child::Child;
 use super::tree::{Tag, Tree};
 use crate::error::failed;
 use crate::fence::Fence;
-use crate::probe::{Filter, Gate};
+use crate::probe::{Filter, Follower};
 use crate::process::Process;
 use crate::vfork::{discard, vfork};
 
@@ -52,14 +52,19 @@ pub(super) fn launch(
     process: &Process,
     streams: Streams<'_>,
     tag: Tag,
-    gate: Option<&Gate>,
+    follower: Option<&Follower>,
 ) -> io::Result<Child> {
     let program = process.program.display();
     let cannot_run = |error| failed(format!("cannot run {program}"), error);
-    let command = Command::prepare(process).map_err(cannot_run)?;
+    let command = Command::prepare(process, follower).map_err(cannot_run)?;
     let null = OwnedFd::from(File::options().read(true).write(true).open("/dev/null")?);
 
-    let filter = process.probes.inspector.as_ref().map(|it| Filter::new(it.follows_reads()));
+    let gate = match follower {
+        Some(Follower::Tracer(tracer)) => Some(tracer.gate()),
+        Some(Follower::Agent(_)) | None => None,
+    };
+    let inspector = process.probes.inspector.as_ref();
+    let filter = gate.and(inspector).map(|inspector| Filter::new(inspector.follows_reads()));
     let cores = process.core.map(only_core).transpose().map_err(cannot_run)?;
 
     let mut step = Step::SetUp;
@@ -84,9 +89,11 @@ pub(super) fn launch(
             step = Step::EnterFolder;
             chdir(cwd.as_c_str())?;
         }
-        if let Some(filter) = &filter {
+        if inspector.is_some() {
             step = Step::BeInspected;
-            filter.install()?;
+            // A program that gained privileges could not be filtered, and would not load the agent.
+            set_no_new_privs(true)?;
+            filter.iter().try_for_each(Filter::install)?;
         }
         step = Step::SetUp;
         process.fence.iter().try_for_each(Fence::enter)?;
@@ -128,8 +135,11 @@ struct Command {
 }
 
 impl Command {
-    fn prepare(process: &Process) -> io::Result<Self> {
-        let env = environment(process);
+    fn prepare(process: &Process, follower: Option<&Follower>) -> io::Result<Self> {
+        let mut env = environment(process);
+        if let Some(Follower::Agent(agent)) = follower {
+            agent.add_to(&mut env);
+        }
         let paths = if process.program.is_empty() || process.program.as_bytes().contains(&b'/') {
             vec![PathBuf::from(&process.program)]
         } else {

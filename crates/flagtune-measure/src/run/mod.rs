@@ -1,8 +1,8 @@
 //! Starting, sharing out and ending child processes.
 
+mod agent_library;
 mod capture;
 mod child;
-mod handle;
 mod janitor;
 mod launch;
 mod monitor;

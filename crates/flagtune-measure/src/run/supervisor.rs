@@ -4,13 +4,13 @@ use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 use std::{fmt, io};
 
+use super::agent_library::agent_library;
 use super::capture::Capture;
 use super::launch::{Streams, launch};
 use super::monitor::monitor;
 use super::schedule::Schedule;
 use super::tree::Family;
 use super::watchdog::Watchdog;
-use crate::exit::Exit;
 use crate::finished::{Ending, Finished};
 use crate::pause::{Instant, Pause, Pauses};
 use crate::probe::Instruments;
@@ -86,15 +86,16 @@ impl Supervisor {
         let Some(slot) = self.0.schedule.admit(process.foreground, process.core)? else {
             return Ok(Finished::empty(Ending::Cancelled, counters));
         };
-        let instruments = Instruments::attach(&process.probes)?;
+        let instruments = Instruments::attach(&process.probes, agent_library)?;
         let mut captures =
             [Capture::new(process.limits.output)?, Capture::new(process.limits.output)?];
         let [output, error] = captures.each_ref().map(|capture| Some(&capture.writer));
         let streams = Streams { input: None, output, error };
         let ticks = process.foreground.then(Ticks::so_far);
         let pauses = Pauses::so_far();
-        child = launch(process, streams, self.0.family.tag(slot.id), instruments.gate())?;
-        let exit = instruments.exit().map_or_else(|| Exit::of(child.tree.leader), Ok)?;
+        child =
+            launch(process, streams, self.0.family.tag(slot.id), instruments.follower.as_ref())?;
+        let exit = instruments.await_exit(child.tree.leader)?;
         slot.occupy(child.tree);
 
         let started = pauses.convert(child.tree.started);
@@ -102,22 +103,21 @@ impl Supervisor {
         child.tree.kill();
         let ticks = ticks.map(|earlier| (Ticks::so_far(), earlier));
         drop(slot);
-        let mut finished = Finished::empty(Ending::Cancelled, counters);
-        instruments.collect(&mut finished)?;
-        child.reap(&mut finished)?;
         for capture in &mut captures {
             while capture.read()? {}
         }
-
         let flooded = captures.iter().any(Capture::is_flooded).then_some(Ending::Flooded);
         let [stdout, stderr] = captures.map(Capture::into_bytes);
+        let mut finished =
+            Finished { stdout, stderr, ..Finished::empty(Ending::Cancelled, counters) };
+        instruments.collect(&mut finished)?;
+        child.reap(&mut finished)?;
+
         Ok(Finished {
             ending: observed.cut_short.or(flooded).unwrap_or(finished.ending),
             wall: observed.wall,
             stolen: ticks
                 .map_or(Duration::ZERO, |(now, then)| now.stolen_from(finished.cpu, &then)),
-            stdout,
-            stderr,
             peak_memory: finished.peak_memory.map(|largest| largest.max(observed.resident_bytes)),
             ..finished
         })

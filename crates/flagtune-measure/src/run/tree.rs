@@ -14,7 +14,7 @@ use rustix::process::{
     Pid, RawPid, Resource, Rlimit, Signal, getrlimit, kill_process_group, setrlimit,
 };
 
-use super::handle::Handle;
+use crate::handle::Handle;
 use crate::machine::{field, kibibytes, read, status};
 
 /// A tag is a family's nine digits, then nine of the run's.

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::path::Path;
 
 use rustix::pipe::{PipeFlags, pipe_with};
 
@@ -42,18 +43,19 @@ pub(super) struct Watchdog {
 
 impl Watchdog {
     pub fn start(family: Family) -> io::Result<Self> {
-        Self::with_script(KILL_FAMILY, [family.pattern()], None)
+        Self::with_script(KILL_FAMILY, family.pattern(), Path::new("/"), None)
     }
 
-    /// Runs `script` at the owner's death, and keeps `held` open until then.
+    /// Runs `script` in `folder` at the owner's death, and keeps `held` open until then.
     pub fn with_script(
         script: &str,
-        args: impl IntoIterator<Item = impl Into<OsString>>,
+        argument: impl Into<OsString>,
+        folder: &Path,
         held: Option<&OwnedFd>,
     ) -> io::Result<Self> {
         let (input, lifeline) = pipe_with(PipeFlags::CLOEXEC)?;
         let script = format!("{AWAIT_DEATH}{script}");
-        let shell = Process::shell(&script).arg("flagtune-watchdog").args(args).cwd("/");
+        let shell = Process::shell(&script).arg("flagtune-watchdog").arg(argument).cwd(folder);
         // A tag from another family hides it from the watchdog of any enclosing supervisor, which
         // would otherwise kill it before it had done its own work.
         let tag = Family::random().tag(0);

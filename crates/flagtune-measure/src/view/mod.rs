@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{self, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 
 use rustix::fs::{Mode, OFlags, open};
@@ -39,6 +39,8 @@ pub struct View(Arc<Namespaces>);
 struct Namespaces {
     user: OwnedFd,
     mount: OwnedFd,
+    /// Its `mountinfo`.
+    table: File,
 }
 
 impl View {
@@ -48,10 +50,10 @@ impl View {
     ///
     /// Where user namespaces are forbidden, or a path is missing.
     pub fn new(binds: &[Bind]) -> io::Result<Self> {
-        let (view, table) =
+        let view =
             Self::unchanged().map_err(|error| failed("cannot create a user namespace", error))?;
         for bind in binds {
-            view.apply(bind, &table).map_err(|error| {
+            view.apply(bind).map_err(|error| {
                 let (source, target) = (bind.source.display(), bind.target.display());
                 failed(format!("cannot mount {source} on {target}"), error)
             })?;
@@ -59,8 +61,28 @@ impl View {
         Ok(view)
     }
 
-    /// A view with no binds yet, and its table of mounts.
-    fn unchanged() -> io::Result<(Self, File)> {
+    /// The same, with everything read-only but the targets of the binds and the `writable` places,
+    /// which are canonical. It does a [`Fence`](crate::Fence)'s work on a kernel that has none.
+    ///
+    /// # Errors
+    ///
+    /// As for [`new`](Self::new).
+    pub fn fenced<'a>(
+        binds: &[Bind],
+        writable: impl Iterator<Item = &'a Path>,
+    ) -> io::Result<Self> {
+        // Only a whole mount can be read-only, so each place becomes one.
+        let own_mount = |it: &Path| Bind { source: it.into(), target: it.into(), read_only: false };
+        let mut all = Vec::from_iter(writable.filter(|place| place.exists()).map(own_mount));
+        all.extend_from_slice(binds);
+        let view = Self::new(&all)?;
+        view.seal(|mount| all.iter().all(|bind| !mount.point().starts_with(&bind.target)))
+            .map_err(|error| failed("cannot make the other files read-only", error))?;
+        Ok(view)
+    }
+
+    /// A view with no binds yet.
+    fn unchanged() -> io::Result<Self> {
         let uid_map = format!("{0} {0} 1", geteuid().as_raw());
         let gid_map = format!("{0} {0} 1", getegid().as_raw());
         let create = || {
@@ -69,21 +91,20 @@ impl View {
             write(c"/proc/self/gid_map", &gid_map)?;
             let user = open_to_read(c"/proc/self/ns/user")?;
             let mount = open_to_read(c"/proc/self/ns/mnt")?;
-            Ok((Namespaces { user, mount }, open_to_read(c"/proc/self/mountinfo")?))
+            Ok(Namespaces { user, mount, table: open_to_read(c"/proc/self/mountinfo")?.into() })
         };
         // With a shared descriptor table, what the child opens stays open here.
         let flags = libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_FILES;
         // SAFETY: the child only makes system calls, on strings that were prepared above.
-        let (namespaces, table) = unsafe { in_child(flags, create) }?;
-        Ok((Self(Arc::new(namespaces)), table.into()))
+        Ok(Self(Arc::new(unsafe { in_child(flags, create) }?)))
     }
 
-    fn apply(&self, bind: &Bind, table: &File) -> io::Result<()> {
+    fn apply(&self, bind: &Bind) -> io::Result<()> {
         let c_path = |path| -> io::Result<_> {
             Ok(CString::new(path::absolute(path)?.as_os_str().as_bytes())?)
         };
         let (source, target) = (c_path(&bind.source)?, c_path(&bind.target)?);
-        let before = bind.read_only.then(|| Mount::list(table)).transpose()?;
+        let before = bind.read_only.then(|| Mount::list(&self.0.table)).transpose()?;
         let mount = || {
             self.join()?;
             Ok(mount_bind_recursive(source.as_c_str(), target.as_c_str())?)
@@ -93,12 +114,17 @@ impl View {
 
         // Before Linux 5.12 no call reaches the mounts below one, so each gets its own.
         let Some(before) = before else { return Ok(()) };
-        let added = Mount::added(&before, Mount::list(table)?);
+        self.seal(|mount| before.iter().all(|old| old.id != mount.id))
+    }
+
+    /// Makes the chosen mounts read-only.
+    fn seal(&self, is_chosen: impl Fn(&Mount) -> bool) -> io::Result<()> {
+        let chosen = Mount::topmost(Mount::list(&self.0.table)?.into_iter().filter(is_chosen));
         let seal = || {
             self.join()?;
-            added.iter().try_for_each(Mount::make_read_only)
+            chosen.iter().try_for_each(Mount::make_read_only)
         };
-        // SAFETY: as above.
+        // SAFETY: the child only makes system calls, on strings that were prepared above.
         unsafe { in_child(0, seal) }
     }
 

@@ -1,9 +1,11 @@
 //! The mounts of a view, as the kernel lists them.
 
 use std::collections::BTreeMap;
-use std::ffi::CString;
+use std::ffi::{CString, OsStr};
 use std::fs::File;
 use std::io::{self, Read, Seek};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use rustix::io::Errno;
 use rustix::mount::{MountFlags, mount_remount};
@@ -19,7 +21,7 @@ const KEPT_OPTIONS: [(&[u8], MountFlags); 4] = [
 /// One line of `/proc/PID/mountinfo`.
 #[derive(Debug, PartialEq)]
 pub(super) struct Mount {
-    id: u32,
+    pub id: u32,
     point: CString,
     flags: MountFlags,
 }
@@ -33,11 +35,14 @@ impl Mount {
         Ok(text.split(|&byte| byte == b'\n').filter_map(Self::parse).collect())
     }
 
-    /// Those that were not there `before`. Of several at one point, only the top one can be reached.
-    pub fn added(before: &[Self], after: Vec<Self>) -> Vec<Self> {
-        let new = after.into_iter().filter(|mount| before.iter().all(|old| old.id != mount.id));
-        let by_point: BTreeMap<_, _> = new.map(|mount| (mount.point.clone(), mount)).collect();
+    /// Of several at one point, only the last can be reached.
+    pub fn topmost(mounts: impl Iterator<Item = Self>) -> Vec<Self> {
+        let by_point: BTreeMap<_, _> = mounts.map(|mount| (mount.point.clone(), mount)).collect();
         by_point.into_values().collect()
+    }
+
+    pub fn point(&self) -> &Path {
+        OsStr::from_bytes(self.point.as_bytes()).as_ref()
     }
 
     /// For a process in the view. It does not allocate.

@@ -1,12 +1,12 @@
 //! The scratch folder, which holds every copy: private, out of the build's sight, and removed
 //! however flagtune ends.
 
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, DirBuilder, File};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 
-use flagtune_measure::{Bind, Janitor, View};
+use flagtune_measure::{Bind, Janitor, View, private_folder_in};
 use tempfile::TempDir;
 
 use super::{Layout, wipe};
@@ -25,7 +25,7 @@ pub(super) struct Home {
     /// The mounts that make those paths work in a view. There are none if no view can be made.
     pub binds: Vec<Bind>,
     _doorway: Option<TempDir>,
-    _janitor: Janitor,
+    _janitors: Vec<Janitor>,
 }
 
 impl Home {
@@ -35,7 +35,7 @@ impl Home {
     pub fn create(layout: &Layout) -> io::Result<Self> {
         let scratch = &layout.scratch;
         // The janitor of a run that was just killed may still be at work. A file system without
-        // locks only loses this wait.
+        // locks only loses this wait, since a janitor leaves a new folder alone.
         let _ = File::open(scratch).and_then(|folder| folder.lock());
         wipe(scratch)?;
         DirBuilder::new().recursive(true).mode(0o700).create(scratch)?;
@@ -45,8 +45,8 @@ impl Home {
         let cover = Bind { source: scratch.clone(), target: layout.root.clone(), read_only: false };
         let can_mount = layout.mount && View::new(&[cover]).is_ok();
         let doorway = can_mount.then(|| doorway(&layout.root)).flatten();
-        let folders = doorway.iter().map(TempDir::path).chain([&**scratch]);
-        let janitor = Janitor::start(folders, Some(&lock.into()))?;
+        let mut janitors = vec![Janitor::start(scratch, Some(&lock.into()))?];
+        janitors.extend(doorway.as_ref().map(|it| Janitor::start(it.path(), None)).transpose()?);
 
         let (mut study, mut binds) = (layout.study.clone(), Vec::new());
         if let Some(doorway) = &doorway {
@@ -61,7 +61,7 @@ impl Home {
             ];
         }
         let scratch = study.join(scratch.strip_prefix(&layout.study).map_err(io::Error::other)?);
-        Ok(Self { study, scratch, binds, _doorway: doorway, _janitor: janitor })
+        Ok(Self { study, scratch, binds, _doorway: doorway, _janitors: janitors })
     }
 
     pub fn is_mounted(&self) -> bool {
@@ -78,7 +78,5 @@ impl Drop for Home {
 
 fn doorway(root: &Path) -> Option<TempDir> {
     let parents = DOORWAY_PARENTS.iter().filter_map(|parent| fs::canonicalize(parent).ok());
-    let mut builder = tempfile::Builder::new();
-    builder.prefix("flagtune-").permissions(Permissions::from_mode(0o700));
-    parents.filter(|parent| !parent.starts_with(root)).find_map(|it| builder.tempdir_in(it).ok())
+    parents.filter(|parent| !parent.starts_with(root)).find_map(|it| private_folder_in(it).ok())
 }

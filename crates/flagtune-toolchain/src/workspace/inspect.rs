@@ -1,5 +1,6 @@
 //! Stops a process just before it would change a file of the user's.
 
+use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -42,12 +43,19 @@ pub(super) struct WriteInspector {
     pub sandbox: Arc<Sandbox>,
     /// The real paths of the writes that were stopped.
     pub stopped: Arc<Mutex<Vec<PathBuf>>>,
+    /// The programs whose files could not be followed, as processes see them.
+    pub unfollowed: Arc<Mutex<BTreeSet<PathBuf>>>,
     pub observer: Option<Arc<dyn FileObserver>>,
 }
 
 impl Inspector for WriteInspector {
     fn follows_reads(&self) -> bool {
         self.observer.as_ref().is_some_and(|observer| observer.follows_reads())
+    }
+
+    fn permits_unfollowed(&self, program: &Path) -> bool {
+        self.unfollowed.lock().unwrap_or_else(PoisonError::into_inner).insert(program.into());
+        !self.sandbox.is_open
     }
 
     fn permits(&self, Access { path, action }: &Access) -> bool {

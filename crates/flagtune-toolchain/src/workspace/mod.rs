@@ -18,7 +18,7 @@ mod mirror;
 mod sandbox;
 mod writable;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -93,6 +93,8 @@ struct Family {
     redirected: Mutex<Vec<PathBuf>>,
     /// Those whose writes were stopped since.
     stopped: Arc<Mutex<Vec<PathBuf>>>,
+    /// The programs whose files could not be followed.
+    unfollowed: Arc<Mutex<BTreeSet<PathBuf>>>,
     is_inspecting: AtomicBool,
 }
 
@@ -120,6 +122,7 @@ impl Workspace {
             home,
             redirected: Mutex::default(),
             stopped: Arc::default(),
+            unfollowed: Arc::default(),
             is_inspecting: AtomicBool::new(false),
         };
         Self::numbered(Arc::new(family), 0)
@@ -240,8 +243,9 @@ impl Workspace {
     /// none if the user has made everything writable.
     pub fn inspector(&self, observer: Option<Arc<dyn FileObserver>>) -> Option<Arc<dyn Inspector>> {
         let (sandbox, stopped) = (self.sandbox(), self.family.stopped.clone());
+        let unfollowed = self.family.unfollowed.clone();
         let is_wanted = !sandbox.writable.is_everything();
-        is_wanted.then(|| Arc::new(WriteInspector { sandbox, stopped, observer }) as _)
+        is_wanted.then(|| Arc::new(WriteInspector { sandbox, stopped, unfollowed, observer }) as _)
     }
 
     /// Does something during which every new process is inspected, here and in the twins.
@@ -260,6 +264,26 @@ impl Workspace {
     /// The latest of those, which is left for [`take_stopped_writes`](Self::take_stopped_writes).
     pub fn last_stopped_write(&self) -> Option<PathBuf> {
         lock(&self.family.stopped).last().cloned()
+    }
+
+    /// The names of the programs that inspected processes have started and that could not be
+    /// followed, which happens only without ptrace.
+    pub fn unfollowed_programs(&self) -> BTreeSet<String> {
+        let name = |program: &PathBuf| Some(program.file_name()?.display().to_string());
+        lock(&self.family.unfollowed).iter().filter_map(name).collect()
+    }
+
+    /// Refuses `command` if it was stopped because nothing could keep such a program from the
+    /// user's files.
+    pub fn refuse_unfollowed(&self, command: &str) -> Result<(), BuildError> {
+        let program = self.unfollowed_programs().pop_first().filter(|_| self.sandbox().is_open);
+        program.map_or(Ok(()), |program| {
+            Err(BuildError::Refused(format!(
+                "{command} starts {program}, which is statically linked or 32-bit. This machine \
+                 forbids ptrace, and its kernel cannot protect your files from such a program \
+                 here: link it dynamically, or give --writable / to run it unprotected"
+            )))
+        })
     }
 
     /// Makes later writes to `paths` go to a copy. `writer` names what was stopped before it wrote there.

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
-use flagtune_measure::{Bind, Fence, View};
+use flagtune_measure::{Bind, Fence, View, can_trace};
 
 use super::home::Home;
 use super::mirror::{Mirror, above};
@@ -42,15 +42,23 @@ impl Sandbox {
         let fence = Fence::around(writable.granted().chain(own));
         let fence = fence.filter(|_| !writable.is_everything());
 
+        // Without ptrace some writes go unseen, so a view does the fence's work where there is none.
+        let view_fences =
+            fence.is_none() && home.is_mounted() && !writable.is_everything() && !can_trace();
+        let is_fenced = fence.is_some() || view_fences;
+
         // A fence cannot make an exception inside a folder that it allows, but a mount can.
         let can_be_sealed = |own: &PathBuf| {
             let holds_a_grant = writable.granted().any(|granted| granted.starts_with(own));
-            home.is_mounted() && fence.is_some() && own.exists() && !holds_a_grant
+            home.is_mounted() && is_fenced && own.exists() && !holds_a_grant
         };
         let (sealed, exposed): (Vec<_>, Vec<_>) =
             writable.withheld().iter().partition(|own| can_be_sealed(own));
-        let is_open = (fence.is_none() || !exposed.is_empty()) && !writable.is_everything();
-        let view = home.is_mounted().then(|| View::new(&binds(home, &mirror, &writable, &sealed)));
+        let is_open = (!is_fenced || !exposed.is_empty()) && !writable.is_everything();
+        let view = home.is_mounted().then(|| match binds(home, &mirror, &writable, &sealed) {
+            binds if view_fences => View::fenced(&binds, writable.granted()),
+            binds => View::new(&binds),
+        });
         Ok(Self {
             view: view.transpose()?,
             fence,

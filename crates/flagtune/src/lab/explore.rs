@@ -7,7 +7,7 @@ use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use flagtune_measure::{Ending, Probes, Watch, without_pause};
+use flagtune_measure::{Ending, Probes, Watch, can_trace, without_pause};
 use flagtune_toolchain::remove;
 
 use super::files::Scrutiny;
@@ -67,6 +67,7 @@ impl Lab {
             runs.push(Execution::from(first.observation));
         }
         self.keep_standard_input()?;
+        self.files().uncompared.extend(self.unseen_writes());
 
         let written = || runs.iter().flat_map(|run| &run.output.streams[2..]);
         let is_missing = |output: &&PathBuf| !written().any(|it| names_file(output, &it.name));
@@ -74,6 +75,20 @@ impl Lab {
             refuse!("no workload writes the --output-file {}", path.display());
         }
         Ok((runs, opened))
+    }
+
+    /// Describes the writes that the first runs could not show, on a machine that forbids ptrace.
+    fn unseen_writes(&self) -> Option<String> {
+        let is_wanted =
+            !self.config.workloads.is_empty() && self.workspace.inspector(None).is_some();
+        (is_wanted && !can_trace()).then(|| {
+            let programs = self.workspace.unfollowed_programs().into_iter();
+            let programs: String = programs.map(|name| format!("{name} or ")).collect();
+            format!(
+                "any file outside the project that {programs}a direct system call writes, since \
+                 ptrace is forbidden"
+            )
+        })
     }
 
     /// Runs a workload until nothing has to be rearranged for it.
@@ -94,9 +109,11 @@ impl Lab {
                 }
                 None => (without_pause(|| self.first_run_on_file(workload, probes)), false),
             };
+            let command = &self.config.workloads[workload].run;
+            self.workspace.refuse_unfollowed(&format!("`{command}`"))?;
             let stopped = self.workspace.take_stopped_writes();
             if !stopped.is_empty() {
-                self.redirect(&stopped, &self.config.workloads[workload].run)?;
+                self.redirect(&stopped, command)?;
             } else if has_read_pipe {
                 // Its time includes that of whatever fills the pipe, so it is repeated on the buffer.
                 first?;

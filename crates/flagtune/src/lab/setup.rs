@@ -1,13 +1,16 @@
 //! The baseline's build, in a private copy of the user's folder, and what is known of running it.
 
 use std::collections::BTreeSet;
-use std::fs::{self, DirBuilder, Permissions};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::env;
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use flagtune_measure::{CodeHash, Image, Instant, Janitor, Limits, Supervisor, total_memory};
+use flagtune_measure::{
+    CodeHash, Image, Instant, Janitor, Limits, Supervisor, private_folder_in, total_memory,
+};
 use flagtune_toolchain::{
     Built, Context, Facts, Layout, Program, Reorderer, Subject, Workspace, prepare, substitute,
 };
@@ -21,6 +24,7 @@ use super::{Cause, Rejection, Stop};
 use crate::config::{Config, KEPT_STDIN, Reach, Workload};
 use crate::error::{Error, Result, refuse};
 use crate::record::Footprint;
+use crate::store::CLAIMS;
 use crate::variant::Variant;
 
 /// The permissions of a folder that holds the user's sources or code.
@@ -106,6 +110,7 @@ impl Lab {
             let started = Instant::now();
             let build = || config.subject.as_ref().map(move |subject| prepare(subject, context));
             let program = workspace.inspecting(build);
+            workspace.refuse_unfollowed("the build")?;
             let stopped = workspace.take_stopped_writes();
             if stopped.is_empty() {
                 break (program.transpose()?, started.elapsed());
@@ -169,11 +174,9 @@ impl Lab {
     /// Lends `work` a lab that belongs to no study.
     pub fn with_temporary<T>(config: &Config, work: impl FnOnce(Self) -> Result<T>) -> Result<T> {
         let failed = || Error::io("cannot make a temporary folder");
-        let mut folder = tempfile::Builder::new();
-        folder.prefix("flagtune-").permissions(Permissions::from_mode(PRIVATE));
-        let folder = folder.tempdir().map_err(failed())?;
+        let folder = private_folder_in(env::temp_dir()).map_err(failed())?;
         let home = folder.path().canonicalize().map_err(failed())?;
-        let _janitor = Janitor::start([&*home], None).map_err(failed())?;
+        let _janitor = Janitor::start(&home, None).map_err(failed())?;
         work(Self::new(config.clone(), config.supervisor()?, &home)?)
     }
 
@@ -264,7 +267,8 @@ fn layout(config: &Config, home: &Path) -> Layout {
 /// What builds and runs must not see. A study may share its folder with files of the user's.
 fn own_files(study: &Path, home: &Path) -> Vec<PathBuf> {
     let Ok(study) = study.canonicalize() else { return vec![home.into()] };
-    let names = [SCRATCH, OBJECTS, KEPT_STDIN, "study.db", "study.db-journal", "study.lock"];
+    let names =
+        [SCRATCH, OBJECTS, KEPT_STDIN, CLAIMS, "study.db", "study.db-journal", "study.lock"];
     let log = CommandLog::path(&study);
     let is_ours = |entry: fs::DirEntry| {
         let name = entry.file_name();

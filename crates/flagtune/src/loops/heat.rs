@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use flagtune_loops::Machine;
-use flagtune_measure::{Counter, cache_sizes};
+use flagtune_measure::cache_sizes;
 
 use crate::lab::{Attempt, Bench, Candidate, Lab, Pass};
 use crate::objective::Quantity;
@@ -29,7 +29,6 @@ pub(super) struct Heat {
 pub(super) fn can_sample(lab: &Lab) -> bool {
     matches!(lab.config.objective.quantity, Quantity::Time | Quantity::Metric)
         && !lab.config.workloads.is_empty()
-        && Counter::TaskClock.is_available()
 }
 
 /// The variant with line tables in these units.

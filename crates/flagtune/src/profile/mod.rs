@@ -10,13 +10,13 @@ mod text;
 
 use std::time::SystemTime;
 
-use flagtune_measure::{Counter, Peaks, Roofline};
+use flagtune_measure::{Peaks, Roofline};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::kept::Kept;
 pub(crate) use self::lines::{LINE_TABLES, spots};
 use crate::config::Config;
-use crate::error::{Error, Result, refuse};
+use crate::error::{Result, refuse};
 use crate::lab::{Depth, Lab};
 use crate::observer::{Observer, Progress};
 use crate::store::Lock;
@@ -159,13 +159,6 @@ impl Profile {
             refuse!(
                 "a profile needs a program to build and run; give sources, or --build and --run"
             );
-        }
-        if !Counter::TaskClock.is_available() {
-            return Err(Error::Failed(
-                "this machine forbids sampling (perf_event_open); run `sudo sysctl \
-                 kernel.perf_event_paranoid=2`, or start the container with `--cap-add PERFMON`"
-                    .into(),
-            ));
         }
         let stage = |stage: &str| observer.progress(&Progress::at(stage));
         let lock = Lock::take(&config.study_folder(), &config.root)?;

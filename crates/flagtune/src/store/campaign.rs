@@ -57,8 +57,16 @@ impl Store {
         self.sql(|db| db.query_one(query, [campaign], |row| row.get(0))).map(duration)
     }
 
-    /// Saves the campaign, and makes it the current one.
+    /// Saves the campaign, and makes it the current one. The caller holds the study's lock.
     pub fn save(&self, campaign: &mut Campaign) -> Result<()> {
+        if let Some(original) = self.original() {
+            // A study that cannot be written gives another copy, which refuses.
+            return original?.save_here(campaign);
+        }
+        self.save_here(campaign)
+    }
+
+    fn save_here(&self, campaign: &mut Campaign) -> Result<()> {
         let upsert = "
             INSERT INTO campaign VALUES (nullif(?1, 0),
                 (SELECT coalesce(max(last_used), 0) + 1 FROM campaign), ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)

@@ -8,7 +8,7 @@ use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use super::{APPLICATION_ID, FILE_NAME, lock};
+use super::{APPLICATION_ID, CLAIMS, FILE_NAME, JOURNAL_NAME, lock};
 use crate::config::KEPT_STDIN;
 use crate::own_file::opening;
 
@@ -18,9 +18,10 @@ const USUAL: &str = ".flagtune";
 const INNER: &str = "flagtune-study";
 
 /// What flagtune replaces or removes at will, besides its lock.
-const RESERVED: [&str; 7] = [
+const RESERVED: [&str; 8] = [
     FILE_NAME,
-    "study.db-journal",
+    JOURNAL_NAME,
+    CLAIMS,
     "flagtune-scratch",
     "flagtune-objects",
     "flagtune-features",

@@ -1,12 +1,19 @@
 //! The right to write to a study.
+//!
+//! The kernel's lock settles that at once where there is one. A claim settles it between machines,
+//! and on a file system that has no locks.
 
 use std::fs::{File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::Duration;
 
+use rustix::io::Errno;
+
+use super::claim::{Claim, Claimant};
 use super::folder;
 use crate::error::{Error, Result, refuse};
 use crate::own_file::opening;
@@ -18,7 +25,11 @@ const SIGNATURE: &[u8] = b"flagtune locks this file while it uses the study in t
 
 /// Held until dropped, or until the process ends in any way.
 pub(crate) struct Lock {
+    // Withdrawn first, so that whoever gets the file next finds no rival.
+    claim: Arc<Claim>,
     _file: File,
+    /// Whether the file system has locks.
+    pub(super) is_enforced: bool,
     folder: PathBuf,
 }
 
@@ -36,30 +47,74 @@ impl Lock {
         folder::create(folder).map_err(unusable())?;
         let canonical = folder.canonicalize().map_err(unusable())?;
         let file = open(&canonical.join(FILE_NAME)).map_err(unusable())?;
-        // `is_held` takes the lock for an instant, which must not turn a tuner away.
-        for _ in 0..10 {
-            match file.try_lock() {
-                Ok(()) => return Ok(Self { _file: file, folder: canonical }),
-                Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(20)),
-                Err(TryLockError::Error(error)) => return Err(unusable()(error)),
-            }
+        let in_use = |whose: &str| {
+            Error::Failed(format!(
+                "another flagtune{whose} is already using the study in {}; wait for it, watch it \
+                 with `flagtune status`, or choose another --study",
+                folder.display(),
+            ))
+        };
+        let is_enforced = match lock_patiently(&file) {
+            Ok(()) => true,
+            Err(TryLockError::WouldBlock) => return Err(in_use("")),
+            Err(TryLockError::Error(error)) if means_no_locks(&error) => false,
+            Err(TryLockError::Error(error)) => return Err(unusable()(error)),
+        };
+        let claim = Claim::make(&canonical).map_err(|error| match error.kind() {
+            io::ErrorKind::AlreadyExists => in_use(""),
+            _ => unusable()(error),
+        })?;
+        if let Some(Claimant { identity, .. }) = claim.rival(is_enforced).map_err(unusable())? {
+            return Err(in_use(&format!(", process {} on {},", identity.pid, identity.host)));
         }
-        Err(Error::Failed(format!(
-            "another flagtune is already using the study in {}; wait for it, watch it with \
-             `flagtune status`, or choose another --study",
-            folder.display(),
-        )))
+        Ok(Self { claim, _file: file, is_enforced, folder: canonical })
     }
 
     pub fn is_held(folder: &Path) -> bool {
-        File::open(folder.join(FILE_NAME))
-            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        matches!(try_sharing(folder), Err(TryLockError::WouldBlock))
+            || Claimant::is_any_active(folder)
+    }
+
+    pub(super) fn claim(&self) -> Weak<Claim> {
+        Arc::downgrade(&self.claim)
     }
 
     /// Canonical.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
+}
+
+/// Whether the locks of this machine would hold back whoever writes the study now.
+pub(super) fn locks_reach_writer(folder: &Path) -> bool {
+    match try_sharing(folder) {
+        Err(TryLockError::WouldBlock) => true,
+        Err(TryLockError::Error(error)) if means_no_locks(&error) => false,
+        _ => !Claimant::is_any_active(folder),
+    }
+}
+
+/// Takes the lock for an instant. In a study that has lost the file, the folder shows whether there
+/// are locks at all.
+fn try_sharing(folder: &Path) -> Result<(), TryLockError> {
+    let file = File::open(folder.join(FILE_NAME)).or_else(|_| File::open(folder));
+    file.map_err(TryLockError::Error)?.try_lock_shared()
+}
+
+/// A reader's instant must not turn a tuner away.
+fn lock_patiently(file: &File) -> Result<(), TryLockError> {
+    for _ in 1..10 {
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(20)),
+            outcome => return outcome,
+        }
+    }
+    file.try_lock()
+}
+
+/// Lustre gives the first, and NFS without its lock service the second.
+fn means_no_locks(error: &io::Error) -> bool {
+    matches!(Errno::from_io_error(error), Some(Errno::NOSYS | Errno::NOLCK | Errno::OPNOTSUPP))
 }
 
 /// Opens the file for writing, as a lock on NFS needs, and changes none that exists.

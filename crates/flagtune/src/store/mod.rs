@@ -1,11 +1,13 @@
 //! The study on disk: one SQLite file, written by one process at a time. The only SQL is here.
 
 mod campaign;
+mod claim;
 mod folder;
 mod lock;
 mod migrate;
 mod ordering;
 mod scrub;
+mod snapshot;
 mod steps;
 mod trial;
 
@@ -13,21 +15,34 @@ use std::cell::RefCell;
 use std::fs::{self, File};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Weak;
 use std::time::Duration;
+use std::{env, io};
 
+use flagtune_measure::private_folder_in;
 use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, Row};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tempfile::NamedTempFile;
+use tempfile::TempDir;
 
 pub(crate) use self::campaign::{Allowance, Campaign};
+pub(crate) use self::claim::CLAIMS;
+use self::claim::Claim;
 pub(crate) use self::lock::Lock;
 use self::migrate::{FORMAT, migrate};
+use self::snapshot::snapshot;
 use self::steps::Steps;
 use crate::error::{Error, Result, refuse};
 use crate::secrets::hide_in_json;
 
 const FILE_NAME: &str = "study.db";
+const JOURNAL_NAME: &str = "study.db-journal";
+
+const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// The ways in which SQLite can use a file: with the locks of `fcntl`, or with none.
+const LOCKING: &str = "unix";
+const NO_LOCKING: &str = "unix-none";
 
 /// As `schema.sql` sets it.
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"flgt");
@@ -36,6 +51,10 @@ pub(crate) struct Store {
     connection: Connection,
     folder: PathBuf,
     steps: RefCell<Steps>,
+    /// That of the lock that it was created under, while that is held.
+    claim: Weak<Claim>,
+    /// Holds the database if that is a copy of the study's.
+    copy: Option<TempDir>,
 }
 
 impl Store {
@@ -45,7 +64,9 @@ impl Store {
         // this, SQLite reports.
         let path = lock.folder().join(FILE_NAME);
         drop(File::options().write(true).create_new(true).mode(0o600).open(path));
-        let store = Self::connect(lock.folder(), OpenFlags::default())?;
+        let locking = if lock.is_enforced { LOCKING } else { NO_LOCKING };
+        let store = Self::connect(lock.folder(), None, OpenFlags::default(), locking)?;
+        let store = Self { claim: lock.claim(), ..store };
         let verdict: String =
             store.sql(|db| db.query_one("PRAGMA quick_check(1)", [], |row| row.get(0)))?;
         if verdict != "ok" {
@@ -65,20 +86,34 @@ impl Store {
             );
         }
         // Writable if possible, to roll back what a killed writer left half done.
-        Self::connect(folder, OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE)
+        let flags = OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE;
+        if lock::locks_reach_writer(folder) {
+            return Self::connect(folder, None, flags, LOCKING);
+        }
+        // In place, SQLite would take a living writer for a killed one, and undo its work.
+        let copy = snapshot(folder).map_err(cannot_copy(folder))?;
+        Self::connect(folder, Some(copy), flags, NO_LOCKING)
     }
 
     pub fn exists(named: &Path) -> bool {
         fs::metadata(folder::resolve(named).join(FILE_NAME)).is_ok()
     }
 
-    fn connect(folder: &Path, flags: OpenFlags) -> Result<Self> {
+    /// `copy` holds a database to use in place of the study's own.
+    fn connect(
+        folder: &Path,
+        copy: Option<TempDir>,
+        flags: OpenFlags,
+        locking: &str,
+    ) -> Result<Self> {
+        let file = copy.as_ref().map_or(folder, TempDir::path).join(FILE_NAME);
         let connection =
-            Connection::open_with_flags(folder.join(FILE_NAME), flags - OpenFlags::SQLITE_OPEN_URI);
+            Connection::open_with_flags_and_vfs(file, flags - OpenFlags::SQLITE_OPEN_URI, locking);
         let connection = connection.map_err(|error| explain(folder, &error))?;
-        let mut store = Self { connection, folder: folder.into(), steps: RefCell::default() };
+        let (steps, claim) = Default::default();
+        let mut store = Self { connection, folder: folder.into(), steps, claim, copy };
         let (application, version, tables): (i32, u32, u32) = store.sql(|db| {
-            db.busy_timeout(Duration::from_secs(60))?;
+            db.busy_timeout(BUSY_TIMEOUT)?;
             let identity = "SELECT *, (SELECT count(*) FROM sqlite_schema) \
                             FROM pragma_application_id, pragma_user_version";
             db.query_one(identity, [], |row| row.try_into())
@@ -99,29 +134,33 @@ impl Store {
             db.pragma_update(None, "journal_mode", "TRUNCATE")?;
             db.pragma_update(None, "synchronous", "NORMAL")
         })?;
-        if version as usize == FORMAT {
-            return Ok(store);
-        }
-        if store.sql(|db| db.is_readonly(MAIN_DB))? {
-            store.migrate_a_copy()?;
-        } else {
+        if version as usize != FORMAT {
+            if store.sql(|db| db.is_readonly(MAIN_DB))? {
+                store.move_to_a_copy()?;
+            }
             store.sql(migrate)?;
         }
+        // Writes to a copy would be lost with it.
+        store.sql(|db| db.pragma_update(None, "query_only", store.copy.is_some()))?;
         Ok(store)
     }
 
-    /// Lets a study that cannot be written be read. The copy refuses writes too, since they would
-    /// be lost with it.
-    fn migrate_a_copy(&mut self) -> Result<()> {
-        let copy = NamedTempFile::new().map_err(|error| {
-            Error::Failed(format!("cannot copy the study in {}: {error}", self.folder.display()))
-        })?;
+    /// Lets a study that cannot be written be migrated, and so read.
+    fn move_to_a_copy(&mut self) -> Result<()> {
+        let copy = private_folder_in(env::temp_dir()).map_err(cannot_copy(&self.folder))?;
+        let file = copy.path().join(FILE_NAME);
         self.connection = self.sql(|db| {
-            db.execute("VACUUM INTO ?", [copy.path().to_string_lossy()])?;
-            Connection::open(copy.path())
+            db.execute("VACUUM INTO ?", [file.to_string_lossy()])?;
+            Connection::open(&file)
         })?;
-        self.sql(migrate)?;
-        self.sql(|db| db.pragma_update(None, "query_only", true))
+        self.copy = Some(copy);
+        Ok(())
+    }
+
+    /// The study itself, for the holder of its lock, if this is only a copy.
+    fn original(&self) -> Option<Result<Self>> {
+        let flags = OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE;
+        self.copy.as_ref().map(|_| Self::connect(&self.folder, None, flags, NO_LOCKING))
     }
 
     pub fn folder(&self) -> &Path {
@@ -129,8 +168,18 @@ impl Store {
     }
 
     fn sql<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        if self.claim.upgrade().is_some_and(|claim| claim.is_lost()) {
+            return Err(Error::Failed(format!(
+                "another flagtune took over the study in {} while this one was suspended",
+                self.folder.display()
+            )));
+        }
         work(&self.connection).map_err(|error| explain(&self.folder, &error))
     }
+}
+
+fn cannot_copy(folder: &Path) -> impl FnOnce(io::Error) -> Error {
+    Error::io(format!("cannot copy the study in {}", folder.display()))
 }
 
 fn explain(folder: &Path, error: &rusqlite::Error) -> Error {
@@ -207,7 +256,8 @@ mod tests {
         Connection::open(&file).unwrap().execute_batch(FORMAT_1).unwrap();
         let before = fs::read(&file).unwrap();
 
-        let store = Store::connect(folder.path(), OpenFlags::SQLITE_OPEN_READ_ONLY).unwrap();
+        let store =
+            Store::connect(folder.path(), None, OpenFlags::SQLITE_OPEN_READ_ONLY, LOCKING).unwrap();
         let campaign = store.current().unwrap().unwrap();
         assert!(campaign.conclusion.is_some() && store.ordering(campaign.id).unwrap().is_none());
         let refusal = store.sql(|db| db.execute("DELETE FROM trial", [])).unwrap_err();

@@ -71,9 +71,11 @@ fn a_recipe_is_built_as_given_and_says_what_it_gives_up() {
             return puts(name) < 0;
         }"#;
     let project = Project::new(&[("a.c", source)]);
-    let compare =
-        "flagtune compare a.c --objective size --try -U_FORTIFY_SOURCE --try -Os --json";
-    let ranking = project.shell(&format!("{compare} -- -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2")).succeeds().json();
+    let compare = "flagtune compare a.c --objective size --try -U_FORTIFY_SOURCE --try -Os --json";
+    let ranking = project
+        .shell(&format!("{compare} -- -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2"))
+        .succeeds()
+        .json();
     for recipe in ranking["measured"].as_array().unwrap() {
         assert_eq!(recipe["same_code"], false, "{ranking}");
         assert_eq!(recipe["gives_something_up"], recipe["recipe"] != "-Os", "{ranking}");
@@ -95,7 +97,8 @@ fn a_study_starts_from_a_recipe_and_an_edited_export_is_compared_and_started_fro
     let project = priced();
     let summary = project.tune("--try '-DHALF -DUNUSED' --try -DWRONG");
     assert_eq!((speedup(&summary), &summary["flags"]), (2.0, &json!(["-DHALF"])));
-    let edit = "sed '/^flags/s/\"-DHALF\"/&, \"-DQUARTER\"/' flagtune/recipe.toml > flagtune/more.toml";
+    let edit =
+        "sed '/^flags/s/\"-DHALF\"/&, \"-DQUARTER\"/' flagtune/recipe.toml > flagtune/more.toml";
     project.shell(&format!("flagtune export --output flagtune && {edit}")).succeeds();
 
     // As in a clone, where only the export says what the program is.

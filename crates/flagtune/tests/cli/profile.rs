@@ -1,8 +1,7 @@
 //! `flagtune profile`.
 
 use flagtune::Study;
-use flagtune_measure::Counter;
-use flagtune_testkit::{clang, installed, skip};
+use flagtune_testkit::{clang, installed};
 use serde_json::Value;
 
 use crate::support::Project;
@@ -43,14 +42,6 @@ const SPREAD: [(&str, &str); 3] = [
          libgrid.so: lib/grid.cpp\n\tcd lib && g++ -O3 -fPIC -shared grid.cpp -o ../libgrid.so\n",
     ),
 ];
-
-fn can_sample() -> bool {
-    let allowed = Counter::TaskClock.is_available();
-    if !allowed {
-        skip("perf_event_open is forbidden");
-    }
-    allowed
-}
 
 #[track_caller]
 fn profile(project: &Project, arguments: &str) -> Value {
@@ -96,21 +87,21 @@ fn counts_the_kernels(compiler: &str) {
 
 #[test]
 fn loops_are_counted_and_judged_through_gcc() {
-    if can_sample() && installed(&["gcc"]) {
+    if installed(&["gcc"]) {
         counts_the_kernels("gcc");
     }
 }
 
 #[test]
 fn loops_are_counted_and_judged_through_clang() {
-    if let Some(clang) = clang().filter(|_| can_sample()) {
+    if let Some(clang) = clang() {
         counts_the_kernels(&clang);
     }
 }
 
 #[test]
 fn time_is_followed_into_threads_children_and_shared_libraries() {
-    if !can_sample() || !installed(&["make", "g++"]) {
+    if !installed(&["make", "g++"]) {
         return;
     }
     let profile = profile(&Project::new(&SPREAD), "--build make --run ./app");
@@ -123,7 +114,7 @@ fn time_is_followed_into_threads_children_and_shared_libraries() {
 
 #[test]
 fn a_fortran_loop_is_found_in_a_file_that_uses_a_module() {
-    if !can_sample() || !installed(&["gfortran"]) {
+    if !installed(&["gfortran"]) {
         return;
     }
     let solver = "module solver\nuse sizes\ncontains\nsubroutine axpy(y, x)\nreal(8) :: y(n), x(n)\n\
@@ -139,9 +130,6 @@ fn a_fortran_loop_is_found_in_a_file_that_uses_a_module() {
 
 #[test]
 fn a_loop_is_found_in_a_crate_that_strips_its_program() {
-    if !can_sample() {
-        return;
-    }
     let library = "#[inline(never)]
         pub fn scale(to: &mut [f64], from: &[f64]) {
             for (to, from) in to.iter_mut().zip(from) {
@@ -175,9 +163,6 @@ fn a_loop_is_found_in_a_crate_that_strips_its_program() {
 
 #[test]
 fn a_loop_is_found_where_lto_inlined_it_from_another_file() {
-    if !can_sample() {
-        return;
-    }
     let sum = "double sum(const double *a, int n) {\ndouble s = 0;\nfor (int i = 0; i < n; i++)\n\
                s += a[i];\nreturn s;\n}";
     let main = "double sum(const double *, int), a[1000];\nint main(int n, char **v) {\n\
@@ -189,7 +174,7 @@ fn a_loop_is_found_where_lto_inlined_it_from_another_file() {
 
 #[test]
 fn a_standard_algorithms_loop_is_at_the_line_that_calls_it() {
-    if !can_sample() || !installed(&["g++"]) {
+    if !installed(&["g++"]) {
         return;
     }
     let source = "#include <numeric>\ndouble a[1000];\nint main(int n, char **) {
@@ -202,9 +187,6 @@ fn a_standard_algorithms_loop_is_at_the_line_that_calls_it() {
 
 #[test]
 fn time_in_a_library_is_traced_to_the_line_that_calls_it() {
-    if !can_sample() {
-        return;
-    }
     let source = "#include <string.h>\nchar text[1 << 16];\nint main(void) {
         for (int i = 0; i < 400000; i++)
             text[0] = memchr(text + 1, 1 + i % 2, sizeof text - 1) != 0;
@@ -219,9 +201,6 @@ fn time_in_a_library_is_traced_to_the_line_that_calls_it() {
 
 #[test]
 fn a_study_has_the_profile_of_its_own_program_only() {
-    if !can_sample() {
-        return;
-    }
     let project = Project::new(&[("a.c", &KERNELS.replace("round < 500", "round < 100"))]);
     let kept = || Study::open(&project.path(".flagtune")).unwrap().profile().unwrap();
     let tune = || project.tune("a.c --objective size --trials 1 --budget 100s");
@@ -244,32 +223,10 @@ fn a_study_has_the_profile_of_its_own_program_only() {
 
 #[test]
 fn a_program_that_only_waits_is_said_to() {
-    if !can_sample() {
-        return;
-    }
     let source = "#include <unistd.h>\nint main(void) {\n\
                   for (volatile int i = 0; i < 9000000; i++) {}\nreturn usleep(900000); }";
     let project = Project::new(&[("a.c", source)]);
     project.shell(&format!("flagtune profile a.c {MACHINE}")).succeeds().says("waiting");
-}
-
-#[test]
-fn forbidden_sampling_is_named_with_its_fix() {
-    let sandbox = "#include <errno.h>\n#include <linux/filter.h>\n#include <linux/seccomp.h>
-        #include <sys/prctl.h>\n#include <sys/syscall.h>\n#include <unistd.h>
-        int main(int count, char **words) {
-            struct sock_filter rules[] = {
-                BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-                BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
-                BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-                BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
-            struct sock_fprog filter = {4, rules};
-            return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-                || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) || execvp(words[1], words + 1);
-        }";
-    let project = Project::new(&[("sandbox.c", sandbox)]);
-    let ran = project.shell("cc sandbox.c -o sandbox && ./sandbox flagtune profile sandbox.c");
-    ran.exits(1).says("forbids sampling").says("perf_event_paranoid=2");
 }
 
 #[test]

@@ -16,7 +16,7 @@ use crate::error::check;
 const F_SETSIG: c_int = 10;
 
 /// Stands for the process that had an id when this was opened.
-pub(super) struct Handle {
+pub(crate) struct Handle {
     reader: OwnedFd,
     writer: OwnedFd,
 }
