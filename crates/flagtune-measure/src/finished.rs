@@ -97,6 +97,18 @@ impl Finished {
         self.wall.saturating_sub(self.cpu + self.stolen)
     }
 
+    /// Adds what another process used at the same time, as a server does for its client.
+    pub fn add_usage(&mut self, other: Self) {
+        self.cpu += other.cpu;
+        self.system += other.system;
+        self.page_faults += other.page_faults;
+        self.peak_memory = self.peak_memory.max(other.peak_memory);
+        for (count, more) in self.counts.iter_mut().zip(other.counts) {
+            *count = count.zip(more).map(|(count, more)| count + more);
+        }
+        self.samples.merge(other.samples);
+    }
+
     /// Whether it exited with status 0.
     pub fn succeeded(&self) -> bool {
         self.ending == Ending::Exited(0)

@@ -62,6 +62,6 @@ pub use probe::{
 pub use process::{Limits, Probes, Process};
 pub use response::expand_response_files;
 pub use roofline::{Cache, Peaks, Roofline, cache_sizes};
-pub use run::{Hold, Janitor, ProcessLog, Supervisor};
+pub use run::{Hold, Janitor, ProcessLog, Server, Supervisor};
 pub use view::{Bind, View};
 pub use watch::Watch;

@@ -84,7 +84,8 @@ pub use crate::blame::Obstacle;
 pub use crate::cluster::{serve_worker, submit};
 pub use crate::compare::{MeasuredRecipe, Ranking, RejectedRecipe};
 pub use crate::config::{
-    Bytes, Cluster, Config, FILE_NAME, Options, ParameterTable, Share, Span, Value, Workload,
+    Bytes, Cluster, Config, FILE_NAME, Options, ParameterTable, Server, Share, Span, Value,
+    Workload,
 };
 pub use crate::error::{Error, Result};
 pub use crate::handover::{

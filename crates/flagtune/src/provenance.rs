@@ -12,6 +12,7 @@ use flagtune_measure::{cpu_model, glibc_version, huge_page_mode};
 use flagtune_toolchain::{Compiler, reverse_patch};
 use serde::Serialize;
 
+use crate::config::Workload;
 use crate::lab::{Bench, Lab};
 use crate::record::Setup;
 use crate::space::Branch;
@@ -271,7 +272,8 @@ fn files_read(lab: &Lab, opened: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
     let words = config
         .workloads
         .iter()
-        .flat_map(|workload| shlex::split(&workload.run).unwrap_or_default());
+        .flat_map(Workload::commands)
+        .flat_map(|command| shlex::split(command).unwrap_or_default());
     let named = words.map(|word| PathBuf::from(word.rsplit(['<', '=']).next().unwrap_or(&word)));
     let inputs = opened.iter().chain(&config.inputs).cloned().chain(named);
     let inputs = inputs.filter(|path| !config.outputs.iter().any(|output| path.ends_with(output)));

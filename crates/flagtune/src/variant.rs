@@ -73,7 +73,7 @@ impl Variant {
             plain: None,
             folder: None,
             training: tuning
-                .map(|workload| substitute(&workload.run, &self.substitutions()))
+                .map(|workload| substitute(&workload.script(), &self.substitutions()))
                 .collect(),
         }
     }

@@ -52,6 +52,25 @@ impl Samples {
         &self.stacks
     }
 
+    /// Adds samples that were taken at the same rate.
+    pub(crate) fn merge(&mut self, mut other: Self) {
+        while self.halvings != other.halvings {
+            if self.halvings < other.halvings { self.thin() } else { other.thin() }
+        }
+        self.total += other.total;
+        self.stacks.append(&mut other.stacks);
+        for (file, counts) in other.files {
+            let own = self.files.entry(file).or_default();
+            counts.into_iter().for_each(|(offset, count)| *own.entry(offset).or_default() += count);
+        }
+    }
+
+    /// Drops every other stack.
+    fn thin(&mut self) {
+        self.stacks = self.stacks.drain(..).step_by(2).collect();
+        self.halvings += 1;
+    }
+
     /// Counts a sample, at a place if that is known. `stack` is called only if its result is kept.
     pub(super) fn add(&mut self, place: Option<Place>, stack: impl FnOnce(Place) -> Option<Stack>) {
         self.total += 1;
@@ -66,8 +85,7 @@ impl Samples {
             self.stacks.extend(stack(place));
         }
         if self.stacks.len() == MOST_STACKS {
-            self.stacks = self.stacks.drain(..).step_by(2).collect();
-            self.halvings += 1;
+            self.thin();
         }
     }
 }

@@ -7,9 +7,11 @@ mod janitor;
 mod launch;
 mod monitor;
 mod schedule;
+mod server;
 mod supervisor;
 mod tree;
 mod watchdog;
 
 pub use janitor::Janitor;
+pub use server::Server;
 pub use supervisor::{Hold, ProcessLog, Supervisor};

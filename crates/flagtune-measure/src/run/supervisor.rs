@@ -9,7 +9,7 @@ use super::capture::Capture;
 use super::launch::{Streams, launch};
 use super::monitor::monitor;
 use super::schedule::Schedule;
-use super::tree::Family;
+use super::tree::{Family, Tree};
 use super::watchdog::Watchdog;
 use crate::finished::{Ending, Finished};
 use crate::pause::{Instant, Pause, Pauses};
@@ -72,14 +72,23 @@ impl Supervisor {
     ///
     /// Only if it cannot start, or a probe cannot be set up.
     pub fn run(&self, process: &Process) -> io::Result<Finished> {
-        let outcome = self.run_unlogged(process);
+        self.run_and_tell(process, drop)
+    }
+
+    /// The same, but `on_start` is given the process once it runs.
+    pub(super) fn run_and_tell(
+        &self,
+        process: &Process,
+        on_start: impl FnOnce(Tree),
+    ) -> io::Result<Finished> {
+        let outcome = self.run_unlogged(process, on_start);
         if let Some(log) = &*self.0.log.read().unwrap_or_else(PoisonError::into_inner) {
             log.record(process, &outcome);
         }
         outcome
     }
 
-    fn run_unlogged(&self, process: &Process) -> io::Result<Finished> {
+    fn run_unlogged(&self, process: &Process, on_start: impl FnOnce(Tree)) -> io::Result<Finished> {
         let counters = process.probes.counters.len();
         // Declared before the slot, so that on every path the slot is given up first.
         let child;
@@ -97,6 +106,7 @@ impl Supervisor {
             launch(process, streams, self.0.family.tag(slot.id), instruments.follower.as_ref())?;
         let exit = instruments.await_exit(child.tree.leader)?;
         slot.occupy(child.tree);
+        on_start(child.tree);
 
         let started = pauses.convert(child.tree.started);
         let observed = monitor(process, &child.tree, &exit, started, &slot, &mut captures)?;

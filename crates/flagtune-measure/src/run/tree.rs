@@ -118,9 +118,39 @@ impl Tree {
         }
     }
 
-    /// Repeats until no new descendant turns up, as one may fork before the signal reaches it.
     fn signal(&self, signal: Signal) -> BTreeSet<RawPid> {
         let _ = kill_process_group(self.leader, signal);
+        self.signal_descendants(signal)
+    }
+}
+
+/// These go by the tag alone, so they are safe even after the leader has been reaped.
+impl Tree {
+    pub fn has_leader(&self) -> bool {
+        self.has_alive(self.leader.as_raw_pid())
+    }
+
+    pub fn has_descendants(&self) -> bool {
+        self.possible_descendants().any(|pid| self.has_alive(pid))
+    }
+
+    /// One pass only, which spares whatever a process starts in order to shut down.
+    pub fn terminate_descendants(&self) {
+        for pid in self.possible_descendants() {
+            self.tag.signal(pid, Signal::TERM);
+        }
+    }
+
+    pub fn kill_descendants(&self) {
+        self.signal_descendants(Signal::KILL);
+    }
+
+    fn has_alive(&self, pid: RawPid) -> bool {
+        self.tag.is_on_process(pid) && is_alive(pid)
+    }
+
+    /// Repeats until no new descendant turns up, as one may fork before the signal reaches it.
+    fn signal_descendants(&self, signal: Signal) -> BTreeSet<RawPid> {
         let mut reached = BTreeSet::new();
         loop {
             let before = reached.len();

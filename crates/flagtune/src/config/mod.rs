@@ -34,7 +34,7 @@ pub(crate) use self::parameter::{Parameter, has_placeholder};
 pub use self::parameter::{ParameterTable, Value};
 pub(crate) use self::ranks::{Reach, scripts};
 pub(crate) use self::stdin::KEPT_STDIN;
-pub use self::workload::Workload;
+pub use self::workload::{Server, Workload};
 use crate::error::{Error, Result, refuse};
 use crate::objective::{Metric, Objective, Quantity};
 use crate::recipe::Kind;
@@ -165,6 +165,10 @@ impl Config {
         (0..self.workloads.len()).filter(|&index| !self.workloads[index].held_out)
     }
 
+    pub(crate) fn has_a_server(&self) -> bool {
+        self.workloads.iter().any(|workload| workload.server.is_some())
+    }
+
     /// Whether `--only` and `--without` leave this kind of step to be tried.
     pub(crate) fn tries(&self, kind: Kind) -> bool {
         kind.is_chosen(&self.options.only, &self.options.without)
@@ -243,12 +247,13 @@ fn workloads(
     subject: Option<&Subject>,
     objective: &Objective,
 ) -> Result<Vec<Workload>> {
+    let server = server(options)?;
     let mut workloads: Vec<Workload> = (options.run.iter().map(|run| Workload::new(run, false)))
         .chain(options.workload.iter().cloned())
         .chain(options.held_out.iter().map(|run| Workload::new(run, true)))
         .collect();
     if workloads.iter().all(|workload| workload.held_out) {
-        match subject.and_then(subject::default_run) {
+        match subject.and_then(subject::default_run).filter(|_| server.is_none()) {
             Some(run) => workloads.insert(0, Workload::new(run, false)),
             None if workloads.is_empty() && objective.is_static() => {}
             None => refuse!("there is no workload to measure; give one with --run"),
@@ -257,18 +262,36 @@ fn workloads(
     if workloads.len() > MOST_WORKLOADS {
         refuse!("{} workloads are over the limit of {MOST_WORKLOADS}", workloads.len());
     }
-    for Workload { run, weight, .. } in &workloads {
-        if run.trim().is_empty() {
+    for workload in &mut workloads {
+        workload.server = workload.server.take().or(server.clone());
+        let Workload { run, weight, .. } = &*workload;
+        if workload.commands().any(|command| command.trim().is_empty()) {
             refuse!("a run command is empty");
         }
         if !(weight.is_finite() && *weight > 0.0) {
             refuse!("the weight of `{run}` must be a number above zero");
         }
-        if matches!(subject, Some(Subject::Sources { .. })) && !run.contains("{exe}") {
-            refuse!("`{run}` never executes the candidate; write {{exe}} where the program goes");
+        let names_it = workload.commands().any(|command| command.contains("{exe}"));
+        if matches!(subject, Some(Subject::Sources { .. })) && !names_it {
+            let command = workload.program_command();
+            refuse!(
+                "`{command}` never executes the candidate; write {{exe}} where the program goes"
+            );
         }
     }
     Ok(workloads)
+}
+
+fn server(options: &Options) -> Result<Option<Server>> {
+    match (options.start.clone(), options.ready.clone(), options.stop.clone()) {
+        (Some(start), Some(ready), stop) => Ok(Some(Server { start, ready, stop })),
+        (None, None, None) => Ok(None),
+        (Some(_), None, _) => refuse!(
+            "--start needs --ready: a command that succeeds once the server answers, such as \
+             'nc -z 127.0.0.1 8080'"
+        ),
+        (None, ..) => refuse!("--ready and --stop are for a server; give its command with --start"),
+    }
 }
 
 fn parameters(
@@ -286,7 +309,8 @@ fn parameters(
         if !names.insert(table.name.clone()) {
             return Err("is declared twice".into());
         }
-        let in_run = workloads.iter().any(|workload| parameter.is_used_in(&workload.run));
+        let in_run =
+            workloads.iter().flat_map(Workload::commands).any(|it| parameter.is_used_in(it));
         parameter.in_build = subject.is_some_and(|subject| subject::mentions(subject, &parameter));
         if parameter.has_flag() && subject.is_none() {
             return Err("has a `flag`, but there are no sources or build to give it to".into());

@@ -74,6 +74,18 @@ pub struct Options {
     #[arg(long, value_name = "CMD", help_heading = WORKLOADS)]
     #[serde(alias = "held_out", deserialize_with = "one_or_many")]
     pub held_out: Vec<String>,
+    /// Starts a server before each run of a workload, outside the timing
+    #[arg(long, value_name = "CMD", help_heading = WORKLOADS)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start: Option<String>,
+    /// With --start: succeeds once the server answers, and fails while it is down
+    #[arg(long, value_name = "CMD", help_heading = WORKLOADS)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready: Option<String>,
+    /// With --start: asks the server to exit after each run [default: SIGTERM]
+    #[arg(long, value_name = "CMD", help_heading = WORKLOADS)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop: Option<String>,
     /// A file for every run's standard input [default: flagtune's own, unless that is a terminal]
     #[arg(long, value_name = "FILE", help_heading = WORKLOADS)]
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -22,9 +22,8 @@ pub(crate) enum Reach {
 impl Reach {
     /// Judged by the words of the commands, and of the scripts that they name.
     pub(super) fn of(workloads: &[Workload], root: &Path) -> Self {
-        let texts = workloads
-            .iter()
-            .flat_map(|workload| scripts(&workload.run, root).chain([workload.run.clone()]));
+        let commands = workloads.iter().flat_map(Workload::commands);
+        let texts = commands.flat_map(|command| scripts(command, root).chain([command.clone()]));
         let names = |text: &str, names: &[&str]| {
             let code = text.lines().filter(|line| !line.trim_start().starts_with('#'));
             code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"_.-".contains(c)))

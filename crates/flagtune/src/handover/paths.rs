@@ -12,7 +12,7 @@ use regex::Regex;
 use serde_json::Value;
 
 /// The keys whose text a shell reads, so that a path in it must be quoted.
-const COMMANDS: [&str; 4] = ["build", "run", "held-out", "check"];
+const COMMANDS: [&str; 7] = ["build", "run", "held-out", "check", "start", "ready", "stop"];
 
 /// The folders that have placeholders, each after any that it could hold.
 pub(super) struct Folders(Vec<(&'static str, String)>);

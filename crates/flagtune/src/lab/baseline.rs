@@ -1,7 +1,7 @@
 //! Learning the baseline: what it prints, what it reads, how long it takes and how much it varies.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use flagtune_check::Output;
@@ -14,6 +14,7 @@ use super::files::Scrutiny;
 use super::reference::Reference;
 use super::run::{Conditions, Execution};
 use super::{Attempt, Bench, Lab, Noise, Stop};
+use crate::config::Workload;
 use crate::error::{Error, Result, refuse};
 use crate::objective::{Metric, Quantity, Sample, Scorer};
 
@@ -112,8 +113,26 @@ pub(super) fn narrow(lab: &mut Lab, opened: &BTreeSet<PathBuf>) -> Result<()> {
             built.join(", ")
         );
     }
-    let used = opened.iter().chain(&lab.config.images).cloned().collect::<BTreeSet<_>>();
+    let used = without_clients(lab, opened).into_iter().chain(lab.config.images.clone());
+    let used = BTreeSet::from_iter(used);
     lab.narrow(Some(&used).filter(|used| !used.is_empty() || !lab.config.workloads.is_empty()))
+}
+
+/// A project may build the client that loads its server. That client stays as the baseline has it, or
+/// its own gain would pass for the server's.
+fn without_clients(lab: &Lab, opened: &BTreeSet<PathBuf>) -> Vec<PathBuf> {
+    let workloads = &lab.config.workloads;
+    let names = |command: &String, file: &Path| {
+        let words = shlex::split(command).unwrap_or_default();
+        words.iter().any(|word| Path::new(word).file_name() == file.file_name())
+    };
+    let is_a_client = |file: &PathBuf| {
+        workloads.iter().flat_map(Workload::clients).any(|client| names(client, file))
+            && !workloads.iter().any(|workload| names(workload.program_command(), file))
+    };
+    let rest = Vec::from_iter(opened.iter().filter(|file| !is_a_client(file)).cloned());
+    // With a server from elsewhere, the client is what the user wants tuned.
+    if lab.is_built(&rest) { rest } else { opened.iter().cloned().collect() }
 }
 
 /// Two runs that differ much do not show which of them was disturbed.

@@ -113,9 +113,13 @@ impl Bench {
         let input = self.lab.standard_input().and_then(|file| file.metadata().ok());
         let input =
             input.map(|it| format!("every run reads the same standard input ({} bytes)", it.len()));
+        let server = config.has_a_server().then(|| {
+            "the server stays up and does not crash; what it prints is not compared".into()
+        });
         self.references
             .iter()
             .flat_map(Reference::describe)
+            .chain(server)
             .chain(uncompared)
             .chain(input)
             .chain(unrun)

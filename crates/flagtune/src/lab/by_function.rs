@@ -80,8 +80,9 @@ impl Lab {
             return Ok(found);
         };
         self.undo_last_run()?;
-        let command = match (&self.config.workloads[workload].run, self.exit_statuses[workload]) {
-            (command, 0) => command.clone(),
+        let command = match (self.config.workloads[workload].script(), self.exit_statuses[workload])
+        {
+            (command, 0) => command,
             (command, status) => format!("({command}\n); [ $? = {status} ]"),
         };
         let prepared = self.prepare(self.site(), &self.baseline, &command, false);

@@ -33,11 +33,15 @@ impl Lab {
 
     /// Whether every workload starts the program itself, rather than through a script or a tool.
     pub fn names_the_program(&self) -> bool {
-        self.config.workloads.iter().all(|workload| self.with_prefix(&workload.run).is_some())
+        self.config
+            .workloads
+            .iter()
+            .all(|workload| self.with_prefix(workload.program_command()).is_some())
     }
 
     /// The process that `shell` makes of `command`, with the candidate's launcher before each word that
-    /// starts the program. Where there is no such word, the whole command is started through it.
+    /// starts the program. Where there is no such word, the whole command is started through it, unless
+    /// it only talks to a server.
     pub(super) fn launched(
         &self,
         candidate: &Candidate,
@@ -49,6 +53,9 @@ impl Lab {
             return shell(&command).env(SCRIPT, script);
         }
         let mut process = shell(command);
+        if self.config.workloads.iter().any(|it| it.clients().any(|client| client == command)) {
+            return process;
+        }
         let program = std::mem::replace(&mut process.program, "/bin/sh".into());
         process
             .args

@@ -33,6 +33,7 @@ mod reference;
 mod run;
 mod sampling;
 mod series;
+mod server;
 mod setup;
 mod stop;
 mod untuned;

@@ -15,7 +15,9 @@ use signal_hook::consts::{SIGKILL, SIGTERM};
 use super::circumstances::Outset;
 use super::confine::confined;
 use super::files::{Journal, RunFiles, Scrutiny};
+use super::server::Service;
 use super::{Attempt, Candidate, Cause, Lab, Stop};
+use crate::config::Workload;
 use crate::error::{Error, Result, refuse};
 
 const CANNOT_UNDO: &str = "cannot undo the last run";
@@ -68,7 +70,7 @@ pub(super) struct Occupancy<'a> {
     images: Vec<PathBuf>,
     journal: Option<Arc<Journal>>,
     outset: Outset,
-    _installed: Option<Installed<'a>>,
+    installed: Option<Installed<'a>>,
 }
 
 /// A run of a workload. Its streams have moved from `finished` to `output`.
@@ -133,8 +135,24 @@ impl Lab {
     ) -> Attempt<Observation> {
         let _quiet = self.runs_alone.then(|| self.supervisor.hold());
         let (occupancy, process) = self.occupy(self.site(), candidate, workload, &conditions)?;
-        let command = &self.config.workloads[workload].run;
-        self.gather(occupancy, self.run(command, Process { input, ..process }, conditions))
+        let (Workload { run, server, .. }, load) =
+            (&self.config.workloads[workload], Process { input, ..process });
+        let finished = match server {
+            None => self.run(run, load, conditions),
+            Some(server) => {
+                let inspector = load.probes.inspector.clone();
+                let process_for = |command: &str| {
+                    let installed = occupancy.installed.as_ref();
+                    let mut process =
+                        self.process_for(&self.workspace, installed, candidate, command)?;
+                    process.probes.inspector = inspector.clone();
+                    Ok(process)
+                };
+                let service = Service { lab: self, server, candidate, process_for: &process_for };
+                service.around(&conditions, || self.run(run, load, conditions.clone()))
+            }
+        };
+        self.gather(occupancy, finished)
     }
 
     /// Readies `site` for a run of a workload, and gives the process to run.
@@ -147,7 +165,7 @@ impl Lab {
     ) -> Attempt<(Occupancy<'a>, Process)> {
         let command = &self.config.workloads[workload].run;
         let (mut files, images) = (site.reset_for(candidate)?, site.images_of(candidate));
-        let (_installed, mut process) = self.prepare(site, candidate, command, conditions.fresh)?;
+        let (installed, mut process) = self.prepare(site, candidate, command, conditions.fresh)?;
         let journal = files.begin(workload, conditions.scrutiny);
         if let Some(journal) = &journal {
             process.probes.inspector = site.workspace.inspector(Some(journal.clone()));
@@ -155,7 +173,7 @@ impl Lab {
             process.probes.inspector = None;
         }
         let outset = Outset::now();
-        Ok((Occupancy { workload, files, images, journal, outset, _installed }, process))
+        Ok((Occupancy { workload, files, images, journal, outset, installed }, process))
     }
 
     /// Finds what a run has written, so that it is undone even if the run was stopped.
@@ -164,7 +182,8 @@ impl Lab {
         occupancy: Occupancy,
         finished: Attempt<Finished>,
     ) -> Attempt<Observation> {
-        let Occupancy { workload, mut files, images, journal, outset, _installed } = occupancy;
+        let Occupancy { workload, mut files, images, journal, outset, installed: _installed } =
+            occupancy;
         let usual = Ending::Exited(self.exit_statuses[workload]);
         let has_failed = !finished.as_ref().is_ok_and(|it| it.ending == usual);
         let changes = files.end(workload, journal.as_deref(), &images, has_failed);
@@ -232,8 +251,19 @@ impl Lab {
     ) -> Attempt<(Option<Installed<'a>>, Process)> {
         let program = installer.zip(candidate.built.as_ref());
         let installed = program.map(|(it, built)| it.install(built, fresh)).transpose()?;
+        let process = self.process_for(workspace, installed.as_ref(), candidate, command)?;
+        Ok((installed, process))
+    }
+
+    fn process_for(
+        &self,
+        workspace: &Workspace,
+        installed: Option<&Installed>,
+        candidate: &Candidate,
+        command: &str,
+    ) -> Attempt<Process> {
         let mut values = candidate.variant.substitutions();
-        match installed.as_ref().and_then(|installed| installed.exe()) {
+        match installed.and_then(|installed| installed.exe()) {
             Some(exe) => drop(values.insert("exe".into(), exe.to_string_lossy().into_owned())),
             None if command.contains("{exe}") && !command.contains("${exe}") => {
                 refuse!(
@@ -247,7 +277,7 @@ impl Lab {
         });
         // For our stand-in for srun, whose ranks would not see the mount.
         process.env.push(("FLAGTUNE_MOUNTED".into(), workspace.is_mounted().then(|| "1".into())));
-        Ok((installed, process))
+        Ok(process)
     }
 
     /// Runs the `process` that was made from the user's `command`, to whatever end.

@@ -137,7 +137,7 @@ impl Lab {
             memory: Some(config.options.memory_limit.map_or(total_memory() / 10 * 9, |b| b.0)),
             ..Limits::default()
         };
-        let commands = config.workloads.iter().map(|workload| &workload.run);
+        let commands = config.workloads.iter().flat_map(Workload::commands);
         for command in commands.chain(&config.options.check).chain(&config.options.features) {
             refuse_escape(command, &workspace, &config)?;
         }
@@ -158,7 +158,7 @@ impl Lab {
             check_limit: None,
             inspects_check: true,
             guard: Guard::default(),
-            runs_alone: config.reach > Reach::Descendants,
+            runs_alone: config.reach > Reach::Descendants || config.has_a_server(),
             config,
             supervisor,
             program,
@@ -306,7 +306,7 @@ fn context(
         baseline_flags: baseline.delta.flags.clone(),
         training: config
             .tuning_workloads()
-            .map(|it| config.workloads[it].run.clone() + "\n")
+            .map(|it| config.workloads[it].script() + "\n")
             .collect(),
         training_inputs: Arc::clone(training_inputs),
     })
@@ -318,7 +318,8 @@ pub(super) fn candidate(
     workloads: &[Workload],
 ) -> Candidate {
     let values = variant.substitutions();
-    let commands = workloads.iter().map(|w| CodeHash::of(substitute(&w.run, &values).as_bytes()));
+    let commands =
+        workloads.iter().map(|w| CodeHash::of(substitute(&w.script(), &values).as_bytes()));
     let launcher = variant.launcher.iter().map(|script| CodeHash::of(script.as_bytes()));
     let code = built.iter().map(|built| built.image().code);
     let key = CodeHash::combine(code.chain(commands).chain(launcher));

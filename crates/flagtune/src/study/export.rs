@@ -7,7 +7,7 @@ use flagtune_toolchain::export::{self, Answer, Format};
 
 use super::answers::Answers;
 use super::{Outcome, Study, changed_since, ladder};
-use crate::config::has_placeholder;
+use crate::config::{Workload, has_placeholder};
 use crate::error::{Result, refuse};
 use crate::handover::{Handover, Written};
 use crate::recipe::Kind;
@@ -59,7 +59,12 @@ impl Study {
             caveats.extend(compiler.map(|it| format!("These flags are for {}.", it.command)));
         }
         let in_runs = |name: &String| {
-            campaign.setup.workloads.iter().any(|it| has_placeholder(&it.run, name))
+            campaign
+                .setup
+                .workloads
+                .iter()
+                .flat_map(Workload::commands)
+                .any(|it| has_placeholder(it, name))
         };
         let parameters = variant.parameters.iter();
         let of_runs =

@@ -40,6 +40,7 @@ mod resuming;
 mod rounding;
 mod run_files;
 mod secrets;
+mod servers;
 mod sources;
 mod standard_input;
 mod support;

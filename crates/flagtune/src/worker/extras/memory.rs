@@ -102,7 +102,7 @@ impl Facts {
         // Even a stripped program has these names, in the allocator's messages or among its libraries.
         let names = Regex::new("(mi|je|tc|sn)malloc").expect("a valid pattern");
         let preloads = env::var_os("LD_PRELOAD").is_some()
-            || lab.config.workloads.iter().any(|it| it.run.contains("LD_PRELOAD"));
+            || lab.config.workloads.iter().any(|it| it.program_command().contains("LD_PRELOAD"));
         let is_installed = |allocator: &&Allocator| {
             let loading = Process::shell(":").env("LD_PRELOAD", allocator.library);
             lab.supervisor.run(&loading).is_ok_and(|it| it.succeeded() && it.stderr.is_empty())

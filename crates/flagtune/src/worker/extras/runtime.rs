@@ -42,7 +42,8 @@ pub(super) fn offer(lab: &Lab) -> Offer {
         }
     }
     let is_the_users = |(name, _): &(String, String)| {
-        env::var_os(name).is_some() || lab.config.workloads.iter().any(|it| it.run.contains(name))
+        env::var_os(name).is_some()
+            || lab.config.workloads.iter().any(|it| it.program_command().contains(name))
     };
     steps.retain(|step| !step.variables.iter().any(is_the_users));
     let extra = |step| Extra {
