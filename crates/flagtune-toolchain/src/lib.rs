@@ -21,7 +21,7 @@ pub use flagtune_pipeline::Edit;
 pub use options::spelling::words_by_flag;
 pub use options::{
     Catalogue, CatalogueError, Class, Flags, Goal, Knob, LeftOut, Lever, Request, UnknownClass,
-    Values, level, standard_levels,
+    Values, classes_of, level, standard_levels,
 };
 pub use passes::{Passes, find_opt, repertoire, rules_out_ordering};
 pub use patch::{PatchError, apply_patch, reverse_patch};

@@ -66,7 +66,7 @@ const COMPILER: &str = "the compiler ";
 
 /// Options that say what may be tried, and so leave the earlier measurements true.
 const SPACE_KEYS: &[&str] =
-    &["allow", "compiler", "only", "without", "portable", "include", "exclude", "try"];
+    &["allow", "compiler", "only", "without", "portable", "target", "include", "exclude", "try"];
 
 /// The version of this machine's C library, if that is glibc.
 pub(crate) fn glibc() -> Option<String> {

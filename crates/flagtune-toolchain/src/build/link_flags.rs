@@ -140,6 +140,7 @@ mod tests {
                 languages: &[Language::C].into(),
                 allow: &allow.into(),
                 portable: false,
+                target: None,
                 calls_fma: false,
                 include: &[],
                 exclude: &[],

@@ -33,7 +33,7 @@ impl Catalogue {
 
         let mut baseline = Baseline::new(request.baselines, &table);
         baseline.check(&prober, languages[0])?;
-        let native = find_native(&prober, &table, &baseline)?;
+        let native = find_native(&prober, &table, &baseline, request.target)?;
         let levels = &table.levels(request.goal);
         let mut variants: Vec<_> = levels.iter().map(|level| vec![level.clone()]).collect();
         variants.extend(native.iter().map(|native| native.flags.clone()));
@@ -89,11 +89,12 @@ fn find_native(
     prober: &Prober,
     table: &Table,
     baseline: &Baseline,
+    cap: Option<&str>,
 ) -> Result<Option<Native>, CatalogueError> {
     let mut entries = table.entries.iter().filter(|entry| entry.fits(prober.compiler));
     match entries.find(|entry| entry.is_instruction_set()) {
         Some(entry) if !prober.compiler.is_cross() => {
-            native::resolve(prober, baseline.context(), &[format!("{}=native", entry.name)])
+            native::resolve(prober, baseline.context(), &[format!("{}=native", entry.name)], cap)
         }
         _ => Ok(None),
     }

@@ -7,6 +7,7 @@
 mod baseline;
 mod cache;
 mod class;
+mod classify;
 mod discover;
 mod draft;
 mod edits;
@@ -28,6 +29,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 pub use class::{Class, UnknownClass};
+pub use classify::classes_of;
 pub use flags::Flags;
 pub use native::standard_levels;
 pub use spelling::level;
@@ -70,6 +72,8 @@ pub struct Request<'a> {
     pub allow: &'a BTreeSet<Class>,
     /// Whether to keep the baseline's instruction set.
     pub portable: bool,
+    /// A level or a processor whose instructions are the most that may be used.
+    pub target: Option<&'a str>,
     /// Whether the program calls `fma`, and so has a use for the instruction.
     pub calls_fma: bool,
     /// Flags to try whatever the tables say.
@@ -181,6 +185,17 @@ pub enum CatalogueError {
         flag: String,
         /// The reason, in the compiler's words where it has any.
         message: String,
+    },
+    /// The compiler does not know the [target](Request::target).
+    #[error(
+        "`{command}` does not know the --target {target}; name a level such as x86-64-v3, or a \
+         processor that its -march takes, such as haswell"
+    )]
+    Target {
+        /// The compiler.
+        command: String,
+        /// As the user gave it.
+        target: String,
     },
     /// A temporary file could not be written.
     #[error("cannot write a test program to the temporary folder; check TMPDIR: {0}")]

@@ -2,6 +2,7 @@
 //! finds the standard levels that may stand in for it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::slice;
 use std::sync::LazyLock;
 
 use flagtune_measure::Supervisor;
@@ -100,19 +101,32 @@ fn is_for_the_target(flag: &str) -> bool {
     flag.starts_with("-Ctarget-") || flag.starts_with("-m") && !flag.starts_with("-mllvm")
 }
 
-/// What `wanted` (such as `-march=native`) comes to. `None` if the compiler cannot say.
+/// What `wanted` (such as `-march=native`) comes to, less any feature that the level or processor `cap`
+/// lacks. `None` if the compiler cannot say.
 pub(super) fn resolve(
     prober: &Prober,
     baseline: &[String],
     wanted: &[String],
+    cap: Option<&str>,
 ) -> Result<Option<Native>, CatalogueError> {
     let option = spelling::split(&wanted[0]).0;
     let Some((cpu, vocabulary)) = expand(prober, option, wanted)? else { return Ok(None) };
     let target = Target { prober, vocabulary };
-    let Some(features) = target.features(wanted)? else { return Ok(None) };
-    let Some(flags) = target.correct(format!("{option}={cpu}"), &features)? else {
-        return Ok(None);
+    let Some(mut features) = target.features(wanted)? else { return Ok(None) };
+    let processor = match cap {
+        // `-mcpu` takes only processors, and no version of the architecture.
+        Some(cap) if option == "-mcpu" && cap.starts_with("armv") => format!("-march={cap}"),
+        _ => format!("{option}={}", cap.unwrap_or(&cpu)),
     };
+    if let Some(cap) = cap {
+        let unknown = || CatalogueError::Target {
+            command: prober.compiler.command.clone(),
+            target: cap.into(),
+        };
+        let allowed = target.features(slice::from_ref(&processor))?.ok_or_else(unknown)?;
+        features.retain(|name| allowed.contains(name));
+    }
+    let Some(flags) = target.correct(processor, &features)? else { return Ok(None) };
     let is_fused = |features: &Features| FUSED.iter().any(|name| features.contains(*name));
     let mut unfused = None;
     if is_fused(&features) && !target.features(baseline)?.is_some_and(|base| is_fused(&base)) {
@@ -182,7 +196,9 @@ impl Target<'_> {
             on.map(|(feature, _)| feature).collect()
         };
         features.retain(|name| !PROCESSORS.never_generated.contains(name));
-        Ok(reply.succeeded.then_some(features))
+        // rustc only warns of a processor that it does not know.
+        let is_known = reply.succeeded && !reply.stderr.contains("not a recognized processor");
+        Ok(is_known.then_some(features))
     }
 
     /// Each feature, and the macro that GCC or Clang defines when it is on.
@@ -247,7 +263,7 @@ mod tests {
     fn resolved(command: &str, wanted: &str) -> Native {
         let supervisor = Supervisor::new(2).unwrap();
         let compiler = Compiler::detect(command, &supervisor).unwrap();
-        resolve(&Prober::new(&compiler, &supervisor, None), &[], &spelling::parse(wanted))
+        resolve(&Prober::new(&compiler, &supervisor, None), &[], &spelling::parse(wanted), None)
             .unwrap()
             .unwrap()
     }
@@ -279,6 +295,17 @@ mod tests {
                 assert_eq!((&*native.cpu, native.flags), (cpu, vec![wanted]), "{command}");
             }
         }
+    }
+
+    #[test]
+    fn rustc_takes_a_cap_that_it_knows() {
+        let supervisor = Supervisor::new(2).unwrap();
+        let compiler = Compiler::detect("rustc", &supervisor).unwrap();
+        let (prober, wanted) =
+            (Prober::new(&compiler, &supervisor, None), ["-Ctarget-cpu=haswell".into()]);
+        let capped = |cap| resolve(&prober, &[], &wanted, Some(cap)).map(|it| it.unwrap().flags);
+        assert_eq!(capped("x86-64-v2").unwrap(), ["-Ctarget-cpu=x86-64-v2"]);
+        assert!(matches!(capped("v2"), Err(CatalogueError::Target { .. })));
     }
 
     fn levels(command: &str, baseline: &str, chosen: &str) -> Vec<String> {

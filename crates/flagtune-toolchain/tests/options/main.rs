@@ -61,6 +61,7 @@ impl Ask {
             languages: &self.languages.iter().copied().collect(),
             allow: &self.allow.iter().copied().collect(),
             portable: self.portable,
+            target: None,
             calls_fma: false,
             include: &owned(&self.include),
             exclude: &owned(&self.exclude),

@@ -5,6 +5,7 @@ mod text;
 use std::time::Duration;
 
 use flagtune_measure::Instant;
+use flagtune_toolchain::{Class, Delta, classes_of};
 use serde::Serialize;
 
 use crate::config::{Config, OwnRecipe};
@@ -58,8 +59,11 @@ pub struct MeasuredRecipe {
     pub same_code: bool,
     /// Whether it is over a `--limit`.
     pub breaks_limits: bool,
-    /// Whether it may round otherwise on other inputs, or lacks some hardening or exported symbol.
-    pub gives_something_up: bool,
+    /// The classes that `tune` would need an `--allow` for, in order to try its flags.
+    pub gives_up: Vec<Class>,
+    /// Whether its code may round otherwise on other inputs, or lacks some of the baseline's hardening
+    /// or exported symbols.
+    pub fails_inspection: bool,
 }
 
 /// A recipe that failed to build or to run, or changed the output.
@@ -172,6 +176,10 @@ impl Ranking {
 impl MeasuredRecipe {
     fn new(build: &Build, evidence: Evidence, lab: &Lab) -> Self {
         let Evidence { proof, breaks_limits, .. } = evidence;
+        let Delta { compiler, flags, files, .. } = &proof.variant.delta;
+        let compiler = compiler.as_ref().or(lab.facts().and_then(|facts| facts.compiler.as_ref()));
+        let flags = Vec::from_iter(flags.iter().chain(files.values().flatten()).cloned());
+        let classes = compiler.into_iter().flat_map(|it| classes_of(it, &flags));
         Self {
             recipe: build.name.clone(),
             gain: proof.gain,
@@ -180,7 +188,8 @@ impl MeasuredRecipe {
             workloads: proof.workloads,
             same_code: build.candidate.key == lab.baseline.key,
             breaks_limits,
-            gives_something_up: !build.keeps_promises,
+            gives_up: classes.filter(|class| !class.is_allowed_by(&lab.config.allow)).collect(),
+            fails_inspection: !build.keeps_promises,
         }
     }
 }

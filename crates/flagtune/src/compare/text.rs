@@ -42,11 +42,14 @@ impl Display for MeasuredRecipe {
             (self.shared_core, "Its runs shared a core with the baseline's."),
             (self.breaks_limits, "It is over a --limit."),
             (
-                self.gives_something_up,
+                self.fails_inspection,
                 "It may round otherwise on other inputs, or lose hardening or an exported symbol.",
             ),
         ];
         let remarks = remarks.into_iter().filter(|it| it.0).map(|it| it.1.to_owned());
+        let classes = self.gives_up.iter();
+        let remarks =
+            remarks.chain(classes.map(|it| format!("`tune` would need --allow {it} for it.")));
         let workloads = self.workloads.iter().filter(|_| self.workloads.len() > 1);
         let mut lines = workloads.map(|it| format!("{} on `{}`", it.gain, it.run)).chain(remarks);
         lines.try_for_each(|line| writeln!(out, "  {:GAIN_WIDTH$}   {line}", ""))

@@ -81,6 +81,7 @@ impl Config {
         let options = concealed::admit(options, folder)?;
         let root = folder.canonicalize().map_err(Error::io(folder.display().to_string()))?;
         check_profiling(&options)?;
+        check_target(&options)?;
         let subject = subject::resolve(&options, &root)?;
         let objective = objective(&options, subject.is_some())?;
         let workloads = workloads(&options, subject.as_ref(), &objective)?;
@@ -388,6 +389,20 @@ fn check_profiling(options: &Options) -> Result<()> {
         );
     }
     Ok(())
+}
+
+fn check_target(options: &Options) -> Result<()> {
+    let is_a_name = |name: &&String| {
+        name.starts_with(char::is_alphanumeric)
+            && name.chars().all(|it| it.is_alphanumeric() || "-_.+".contains(it))
+            && *name != "native"
+    };
+    match &options.target {
+        Some(target) if !is_a_name(&target) => {
+            refuse!("--target `{target}` must name a level or a processor, such as x86-64-v3")
+        }
+        _ => Ok(()),
+    }
 }
 
 fn jobs(options: &Options) -> Result<usize> {

@@ -177,6 +177,10 @@ pub struct Options {
     /// Keep the baseline's instruction set
     #[arg(long, help_heading = SPACE)]
     pub portable: bool,
+    /// Use no instructions beyond those of this level or processor, such as x86-64-v3
+    #[arg(long, value_name = "LEVEL", help_heading = SPACE)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
     /// Add an option to the space
     #[arg(long, value_name = "FLAG", allow_hyphen_values = true, help_heading = SPACE)]
     #[serde(deserialize_with = "one_or_many")]

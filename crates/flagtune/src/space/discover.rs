@@ -90,6 +90,7 @@ pub(crate) fn catalogue(compiler: &Compiler, lab: &Lab, also: Option<Class>) -> 
         languages: &languages(lab),
         allow: &config.allow.iter().copied().chain(also).collect(),
         portable: config.options.portable || follower.is_some(),
+        target: config.options.target.as_deref(),
         calls_fma: blame(lab.calls_fma(), "the baseline cannot be read")?,
         include: &flags.collect::<Vec<_>>(),
         exclude: &config.options.exclude,

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use flagtune_measure::Supervisor;
-use flagtune_toolchain::{Facts, Family, Method, Subject, export, reordering_time};
+use flagtune_toolchain::{Facts, Family, InstructionSet, Method, Subject, export, reordering_time};
 
 use super::menu::menu;
 use super::{Reply, Survey};
@@ -81,7 +81,7 @@ pub(super) fn survey(
     refuse_empty(&menu, &space)?;
     let untuned_time = sampled.map(|sampled| lab.untuned_time(&sampled)).transpose()?.flatten();
     let notes = untuned_time.into_iter().chain(lab.untuned_sources());
-    let notes = notes.chain(lab.note_on_held_files()?).collect();
+    let notes = notes.chain(lab.note_on_held_files()?).chain(beyond_the_target(lab)).collect();
     let axes = space.axes.clone();
     let mut provenance = provenance(&bench, &space.branches, &opened, started);
     provenance.insert(SPACE.into(), digest(&axes));
@@ -111,6 +111,16 @@ fn refuse_empty(menu: &Menu, space: &TuningSpace) -> Result<()> {
     refuse!(
         "there is nothing to tune: no kind of step is left, and there is no [[parameter]]{reasons}"
     )
+}
+
+/// A sentence for a baseline whose own flags may ask more of a processor than the `--target` has.
+fn beyond_the_target(lab: &Lab) -> Option<String> {
+    let target = lab.config.options.target.as_ref()?;
+    let allowed = InstructionSet::needed_by(&[format!("-march={target}")]);
+    let mut needs =
+        lab.facts()?.units.iter().filter_map(|unit| InstructionSet::needed_by(&unit.flags));
+    let own = needs.find(|own| Some(own) != allowed.as_ref())?;
+    Some(format!("The baseline's own flags need {own}, and --target takes nothing away from them."))
 }
 
 /// Whether trials can be confined to the files that hold the time.

@@ -65,22 +65,20 @@ fn recipes_are_ranked_and_one_that_changes_the_output_has_no_place() {
 #[test]
 fn a_recipe_is_built_as_given_and_says_what_it_gives_up() {
     let source = r#"#include <stdio.h>
-        int main(int count, char **words) {
-            char name[64];
-            sprintf(name, "%d", count);
-            return puts(name) < 0;
-        }"#;
+        int main(int count, char **words) { return printf("%g\n", count * 1.5 + 0.25 * count) < 0; }"#;
     let project = Project::new(&[("a.c", source)]);
-    let compare = "flagtune compare a.c --objective size --try -U_FORTIFY_SOURCE --try -Os --json";
-    let ranking = project
-        .shell(&format!("{compare} -- -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2"))
-        .succeeds()
-        .json();
-    for recipe in ranking["measured"].as_array().unwrap() {
-        assert_eq!(recipe["same_code"], false, "{ranking}");
-        assert_eq!(recipe["gives_something_up"], recipe["recipe"] != "-Os", "{ranking}");
+    let remarks = |recipe: &str| {
+        let compare = format!("flagtune compare a.c --objective size --json --try '{recipe}'");
+        let ranking =
+            project.shell(&format!("{compare} -- -fstack-protector-all")).succeeds().json();
+        let own = &ranking["measured"][0];
+        json!([own["same_code"], own["gives_up"], own["fails_inspection"]])
+    };
+    assert_eq!(remarks("-fno-stack-protector"), json!([false, ["unharden"], false]));
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("fma") {
+        assert_eq!(remarks("-mfma"), json!([false, [], true]));
     }
-    assert_eq!(speedups(&ranking).len(), 2);
 }
 
 #[test]

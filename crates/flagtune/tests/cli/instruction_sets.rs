@@ -106,3 +106,22 @@ fn a_cargo_answer_has_a_level_too() {
     );
     assert_eq!(target_flags(&project.tune("--bin a --trials 1")), ["-Ctarget-cpu=x86-64-v2"]);
 }
+
+#[test]
+fn a_target_caps_what_the_search_may_use() {
+    let cost = "1000 - 100 * __SSE4_2__ - 200 * __AVX2__ - 400 * __AES__";
+    for compiler in ["cc".into()].into_iter().chain(flagtune_testkit::clang()) {
+        for (target, speedup) in [("x86-64-v2", 1000.0 / 900.0), ("x86-64-v3", 1000.0 / 700.0)] {
+            let Some(project) = costing(cost) else { return };
+            let only = "--trials 1 --only isa --model none";
+            let summary = project.tune(&format!("--target {target} --compiler {compiler} {only}"));
+            assert_eq!(target_flags(&summary), [format!("-march={target}")]);
+            assert!((summary["speedup"].as_f64().unwrap() - speedup).abs() < 1e-6, "{summary}");
+        }
+    }
+    let Some(project) = costing(cost) else { return };
+    project.shell("flagtune tune --target v3").exits(2).says("does not know the --target v3");
+    project.shell("flagtune tune --target 'a b'").exits(2).says("must name a level");
+    let above = project.shell("flagtune tune --target x86-64-v2 --trials 1 --only flags -- -mavx2");
+    above.succeeds().says("The baseline's own flags need AVX2");
+}

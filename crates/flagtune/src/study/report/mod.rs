@@ -188,6 +188,10 @@ fn setting(Campaign { setup, options, .. }: &Campaign, summary: &Summary) -> Vec
     let limits: Vec<_> = options.limit.iter().map(|it| code(&it.to_string())).collect();
     let direction = if setup.maximize { "highest" } else { "lowest" };
     let budget = summary.budget.map(|budget| span(Duration::from_secs_f64(budget)));
+    let instruction_set = match options.portable {
+        true => Some("the baseline's (`--portable`)".into()),
+        false => options.target.as_ref().map(|target| format!("at most {}", code(target))),
+    };
     let facts = [
         ("CPU", Some(setup.cpu.clone())),
         ("Workers", (summary.workers.len() > 1).then(|| summary.workers.len().to_string())),
@@ -197,7 +201,7 @@ fn setting(Campaign { setup, options, .. }: &Campaign, summary: &Summary) -> Vec
         ("Objective", Some(format!("the {direction} {}", setup.objective))),
         ("Limits", Some(limits.join(", "))),
         ("Traded against", setup.versus.map(|versus| versus.to_string())),
-        ("Instruction set", options.portable.then(|| "the baseline's (`--portable`)".into())),
+        ("Instruction set", instruction_set),
         (
             "Space",
             Some(count(setup.axes.iter().filter(|it| it.compiler.is_none()).count(), "option")),
