@@ -1,4 +1,5 @@
-//! The parts of a line that are never compared: ignored text and the program's metric.
+//! The parts of a line that are never compared: ignored text, a harness's tables and the
+//! program's metric.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -10,6 +11,8 @@ use crate::unit;
 
 pub struct Filter {
     pub ignore: Vec<Regex>,
+    /// Like `ignore`, but matched against a whole stream.
+    pub tables: Vec<Regex>,
     pub metric: Option<Regex>,
 }
 
@@ -29,7 +32,7 @@ impl Filter {
 
     /// What is left of a stream.
     pub fn apply<'a>(&self, stream: &'a [u8]) -> Cow<'a, [u8]> {
-        if self.ignore.is_empty() && self.metric.is_none() {
+        if self.ignore.is_empty() && self.tables.is_empty() && self.metric.is_none() {
             return stream.into();
         }
         let (mut holes, mut left) = (self.holes(stream), Vec::new());
@@ -43,7 +46,10 @@ impl Filter {
     pub fn holes(&self, stream: &[u8]) -> Holes<'_> {
         Holes {
             ignore: self.ignore.iter().map(Ignore::new).collect(),
-            metrics: self.metrics(stream),
+            across_lines: (self.tables.iter())
+                .map(|table| table.find_iter(stream).map(|found| found.range()).collect())
+                .chain([self.metrics(stream)])
+                .collect(),
             spans: Vec::new(),
         }
     }
@@ -52,7 +58,8 @@ impl Filter {
 /// Finds the holes in the lines of one stream, reusing its buffers.
 pub struct Holes<'a> {
     ignore: Vec<Ignore<'a>>,
-    metrics: Vec<Range<usize>>,
+    /// Where each pattern for a whole stream matches, in order.
+    across_lines: Vec<Vec<Range<usize>>>,
     spans: Vec<Range<usize>>,
 }
 
@@ -66,11 +73,13 @@ impl Holes<'_> {
         for ignore in &mut self.ignore {
             ignore.find(line.content(), &mut self.spans);
         }
-        let first = self.metrics.partition_point(|metric| metric.end <= line.start);
-        let metrics = self.metrics[first..].iter().take_while(|metric| metric.start < line.end());
-        self.spans.extend(metrics.map(|metric| {
-            metric.start.saturating_sub(line.start)..metric.end.min(line.end()) - line.start
-        }));
+        for matches in &self.across_lines {
+            let first = matches.partition_point(|found| found.end <= line.start);
+            let here = matches[first..].iter().take_while(|found| found.start < line.end());
+            self.spans.extend(here.map(|found| {
+                found.start.saturating_sub(line.start)..found.end.min(line.end()) - line.start
+            }));
+        }
         self.spans.sort_unstable_by_key(|span| span.start);
 
         let is_blank = || line.pieces(&self.spans).all(|(_, piece)| piece.trim_ascii().is_empty());

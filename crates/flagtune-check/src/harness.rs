@@ -14,6 +14,8 @@ pub struct Harness {
     signature: Regex,
     /// Used like `--ignore` patterns.
     pub measurements: Vec<Regex>,
+    /// Matches measurements that take several lines, and whose lines alone could pass for results.
+    pub table: Option<Regex>,
 }
 
 const GOOGLE_BENCHMARK: &str =
@@ -45,18 +47,37 @@ const CRITERION_MEASUREMENTS: &[&str] = &[
     r"^ *$",
 ];
 
+/// One of pytest-benchmark's tables, with groups for its `unit` of time, `columns` and `rows`. Its
+/// widths, units and the order of its rows all follow the timings.
+pub const PYTEST_BENCHMARK_TABLE: &str = concat!(
+    r"(?m)^-* benchmark.*: \d+ tests -*\n",
+    r"Name \(time in (?<unit>[num]?s)\)(?<columns>.*)\n-+\n",
+    r"(?<rows>(?:.+\n)+?)-+$",
+);
+
+/// The last line of pytest's report, whose rule is as long as the time leaves room for.
+const PYTEST_MEASUREMENTS: &[&str] =
+    &[r"^(?<only_rule>=* ?)\d+ passed.*(?<only_time> in [.\d]+s(?: \([:\d]+\))? ?=*)$"];
+
 /// The harnesses that wrote some of this output.
 pub fn recognise(output: &Output) -> Vec<&'static Harness> {
-    static HARNESSES: LazyLock<[Harness; 2]> = LazyLock::new(|| {
+    static HARNESSES: LazyLock<[Harness; 3]> = LazyLock::new(|| {
         let compile = |pattern: &str| Regex::new(pattern).expect("a valid pattern");
         [
-            ("Google Benchmark", GOOGLE_BENCHMARK, GOOGLE_MEASUREMENTS),
-            ("Criterion", CRITERION, CRITERION_MEASUREMENTS),
+            ("Google Benchmark", GOOGLE_BENCHMARK, GOOGLE_MEASUREMENTS, None),
+            ("Criterion", CRITERION, CRITERION_MEASUREMENTS, None),
+            (
+                "pytest-benchmark",
+                PYTEST_BENCHMARK_TABLE,
+                PYTEST_MEASUREMENTS,
+                Some(PYTEST_BENCHMARK_TABLE),
+            ),
         ]
-        .map(|(name, signature, measurements)| Harness {
+        .map(|(name, signature, measurements, table)| Harness {
             name,
             signature: compile(signature),
             measurements: measurements.iter().copied().map(compile).collect(),
+            table: table.map(compile),
         })
     });
     let wrote = |it: &&Harness| output.streams.iter().any(|s| it.signature.is_match(&s.bytes));

@@ -50,6 +50,7 @@ use regex::bytes::Regex;
 
 pub use circumstances::Circumstances;
 pub use excerpt::FindSecrets;
+pub use harness::PYTEST_BENCHMARK_TABLE;
 pub use message::{Mismatch, Unverifiable, Variations};
 pub use oracle::Oracle;
 pub use summary::Checked;

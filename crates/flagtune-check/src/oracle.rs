@@ -39,6 +39,7 @@ impl Oracle {
         let basis = Arc::new(Basis {
             filter: Filter {
                 ignore: rules.ignore.iter().chain(built_in).cloned().collect(),
+                tables: harnesses.iter().filter_map(|harness| harness.table.clone()).collect(),
                 metric: rules.metric.clone(),
             },
             tolerance: Tolerance::of(rules),

@@ -46,3 +46,22 @@ fn criterions_verdicts_and_outliers_may_come_and_go() {
     rejects(&oracle, "");
     rejects(&oracle, &later.replace("sort ", "scan "));
 }
+
+#[test]
+fn pytest_benchmarks_table_may_change_its_order_unit_and_width() {
+    let run = |unit: &str, rows: &str, rule: usize, printed: &str, end: &str| {
+        let rule = "-".repeat(rule);
+        format!(
+            "..{printed}\n\n{rule} benchmark: 2 tests {rule}\nName (time in {unit})  Min  Rounds\n\
+             {rule}\n{rows}{rule}\n\nLegend:\n{end}\n"
+        )
+    };
+    let slow = "test_a  1.2000 (1.0)  5\ntest_b  1,300.0000 (>1000.0)  5\n";
+    let fast = "test_b  800.1000 (1.0)  70\ntest_a  900.2000 (1.13)  61\n";
+    let printed = "mean 1.5000 2.5000";
+    let oracle = learn(&[&run("ms", slow, 9, printed, "=== 2 passed in 10.01s ===")]);
+    accepts(&oracle, &run("us", fast, 12, printed, "=== 2 passed in 9.50s ===="));
+    rejects(&oracle, &run("us", fast, 12, "mean 1.5000 2.5001", "=== 2 passed in 9.50s ===="));
+    rejects(&oracle, &run("us", fast, 12, printed, "=== 1 passed, 1 skipped in 9.50s ==="));
+    assert_eq!(oracle.summary().harnesses, ["pytest-benchmark"]);
+}

@@ -2,11 +2,12 @@
 
 use std::sync::LazyLock;
 
-use flagtune_check::Output;
+use flagtune_check::{Output, PYTEST_BENCHMARK_TABLE};
 use flagtune_learn::estimate::mean;
 use regex::bytes::Regex;
 use serde_json_path::JsonPath;
 
+use super::pytest;
 use crate::error::{Error, Result};
 
 const NUMBER: &str = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?";
@@ -32,7 +33,17 @@ static FIGURE: LazyLock<Regex> = LazyLock::new(|| {
 pub(crate) struct Metric {
     /// Matches the figure, so that the output check can leave it out.
     pub pattern: Regex,
-    path: Option<JsonPath>,
+    form: Form,
+}
+
+/// How the figures are read.
+#[derive(Clone, Debug)]
+enum Form {
+    /// Each match of the pattern has one.
+    Text,
+    Json(JsonPath),
+    /// Each match is a table of pytest-benchmark's.
+    PytestTable,
 }
 
 impl Metric {
@@ -40,20 +51,24 @@ impl Metric {
     pub fn new(text: &str) -> Result<Self> {
         let invalid = |error: &dyn std::error::Error| Error::Usage(format!("--metric: {error}"));
         if !(text.starts_with("$.") || text.starts_with("$[")) {
-            return Ok(Self { pattern: Regex::new(text).map_err(|e| invalid(&e))?, path: None });
+            return Ok(Self {
+                pattern: Regex::new(text).map_err(|e| invalid(&e))?,
+                form: Form::Text,
+            });
         }
         let path = JsonPath::parse(text).map_err(|error| invalid(&error))?;
         let mut names = text.rsplit(['.', '[', ']', '\'', '"', '$', '*']);
         let key = names.find(|name| name.contains(char::is_alphabetic)).unwrap_or_default();
         let pattern = format!(r#""{}"\s*:[\s\[]*({NUMBER})"#, regex::escape(key));
-        Ok(Self { pattern: Regex::new(&pattern).map_err(|e| invalid(&e))?, path: Some(path) })
+        Ok(Self { pattern: Regex::new(&pattern).map_err(|e| invalid(&e))?, form: Form::Json(path) })
     }
 
     /// The name and metric of the benchmark harness that printed `output`, if one did.
     pub fn of_harness(output: &Output) -> Option<(&'static str, Self)> {
-        let mut metrics =
-            HARNESSES.iter().flat_map(|(name, text)| Some((*name, Self::new(text).ok()?)));
-        metrics.find(|(_, metric)| metric.read(output).is_some())
+        let pattern = Regex::new(PYTEST_BENCHMARK_TABLE).expect("a valid regex");
+        let pytest = ("pytest-benchmark", Self { pattern, form: Form::PytestTable });
+        let others = HARNESSES.iter().flat_map(|(name, text)| Some((*name, Self::new(text).ok()?)));
+        others.chain([pytest]).find(|(_, metric)| metric.read(output).is_some())
     }
 
     /// The figure, from the first stream that has it. Several matches give their geometric mean,
@@ -72,22 +87,26 @@ impl Metric {
     }
 
     fn figures(&self, bytes: &[u8]) -> Vec<f64> {
-        let Some(path) = &self.path else {
-            let places = self.pattern.captures_iter(bytes);
-            return places
+        let matches = self.pattern.captures_iter(bytes);
+        match &self.form {
+            Form::Text => matches
                 .filter_map(|groups| {
                     let place = groups.iter().skip(1).flatten().next().or(groups.get(0))?;
                     figure_at(&bytes[place.start()..], place.len())
                 })
-                .collect();
-        };
-        let documents =
-            serde_json::Deserializer::from_slice(bytes).into_iter().map_while(Result::ok);
-        documents
-            .flat_map(|document| {
-                path.query(&document).into_iter().filter_map(|v| v.as_f64()).collect::<Vec<_>>()
-            })
-            .collect()
+                .collect(),
+            Form::Json(path) => {
+                let documents = serde_json::Deserializer::from_slice(bytes).into_iter();
+                let numbers = |document| {
+                    Vec::from_iter(path.query(&document).into_iter().filter_map(|it| it.as_f64()))
+                };
+                documents.map_while(Result::ok).flat_map(numbers).collect()
+            }
+            Form::PytestTable => matches
+                .flat_map(|table| pytest::times(&table))
+                .filter_map(|time| figure_at(time.as_bytes(), time.len()))
+                .collect(),
+        }
     }
 }
 
@@ -158,6 +177,20 @@ mod tests {
         assert_eq!(harness(google), Some(("Google Benchmark", 0.25)));
         assert_eq!(harness("sum   time:   [1.9 s 2.0 s 2.1 s]\n"), Some(("Criterion", 2.0)));
         assert_eq!(harness("time: 2.0 s\n"), None);
+    }
+
+    #[test]
+    fn pytest_benchmarks_medians_are_read_in_each_tables_own_unit_and_columns() {
+        let tables = "\
+            --- benchmark: 2 tests ---\n\
+            Name (time in ms)  Min  Median  Outliers  OPS (Kops/s)  Rounds\n---\n\
+            test_a[b (1.0)]  0.5000 (1.0)  1.0000 (1.0)  3;118  1.0000 (1.0)  9\n\
+            test_a[10]  900.0000 (>1000.0)  8,000.0000 (>1000.0)  1;1  0.0001 (0.00)  5\n---\n\n\
+            --- benchmark 'g 1': 1 tests ---\n\
+            Name (time in us)  OPS  Mean\n---\ntest_b  8.0000  125,000.0000\n---\n";
+        let (name, metric) = Metric::of_harness(&printed(tables)).unwrap();
+        assert_eq!(name, "pytest-benchmark");
+        assert!((metric.read(&printed(tables)).unwrap() - 0.1).abs() < 1e-12);
     }
 
     proptest! {

@@ -2,6 +2,7 @@
 
 mod limit;
 mod metric;
+mod pytest;
 mod quantity;
 mod score;
 
