@@ -7,6 +7,7 @@ pub mod export;
 mod options;
 mod passes;
 mod patch;
+pub mod python;
 mod workspace;
 
 pub use build::{
@@ -16,6 +17,7 @@ pub use build::{
     is_link_only, layout_flags, link_with, links_statically, may_call_builtin, prepare,
     reordering_time, substitute, why_no_profiles, why_unmixable,
 };
+pub use cargo::c_compiler_flags;
 pub use compiler::{Compiler, CompilerError, Family, InstructionSet, Language};
 pub use flagtune_pipeline::Edit;
 pub use options::spelling::words_by_flag;

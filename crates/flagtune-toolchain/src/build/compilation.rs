@@ -2,12 +2,15 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, io};
 
-use flagtune_measure::{Finished, Process};
+use flagtune_measure::{Exec, Finished, Process};
 
-use super::graph::{Arg, Graph, Step, joined};
+use super::commands::driver_language;
+use super::graph::{Arg, Graph, Step, Tool, joined};
+use super::invocation::Invocation;
 use super::{BuildError, Context, Doing, tool};
 use crate::{Compiler, Family, Language};
 
@@ -30,6 +33,21 @@ pub struct Compilation {
 }
 
 impl Compilation {
+    /// That of the first source in a command which `compiler` ran outside any graph.
+    pub(crate) fn recorded(exec: &Exec, compiler: &Compiler, context: &Context) -> Option<Self> {
+        let tool = Tool {
+            program: exec.program.clone().into(),
+            driver: driver_language(&exec.program),
+            compiler: Some(Arc::new(compiler.clone())),
+            cwd: exec.cwd.clone(),
+            env: Some(Arc::new(exec.env.clone())),
+        };
+        let command = Invocation::parse(&exec.args);
+        let mut source = command.sources().next()?.clone();
+        source.language = source.language.map(|language| language.max(tool.driver));
+        Step::compile(tool, &command, &source, "", OsString::new()).compilation(context, |_| None)
+    }
+
     /// The [`flags`](Self::flags) as text.
     pub fn words(&self) -> Vec<String> {
         self.flags.iter().map(|flag| flag.to_string_lossy().into_owned()).collect()

@@ -168,7 +168,7 @@ pub(super) fn find_placed_data(
 }
 
 /// Whether a source or a header has any of these words.
-pub(super) fn mentions(file: &Path, words: &[&str]) -> bool {
+pub(crate) fn mentions(file: &Path, words: &[&str]) -> bool {
     let mut text = Vec::new();
     File::open(file).and_then(|file| file.take(LONGEST_SOURCE).read_to_end(&mut text)).is_ok()
         && words.iter().any(|word| memmem::find(&text, word.as_bytes()).is_some())

@@ -18,7 +18,7 @@ mod fortran;
 mod freedom;
 pub(crate) mod graph;
 mod hardening;
-mod inspect;
+pub(crate) mod inspect;
 mod install;
 pub(crate) mod invocation;
 mod layout;
@@ -48,7 +48,9 @@ use std::time::Duration;
 use flagtune_measure::{Image, Samples, Supervisor};
 use serde::{Deserialize, Serialize};
 
+use crate::cargo::Cargo;
 use crate::export::{Answer, Format};
+use crate::python::maturin_manifest;
 use crate::{Compiler, Language, Workspace};
 
 pub use attribute::Linked;
@@ -278,10 +280,15 @@ pub fn prepare(subject: &Subject, context: Context) -> Result<Box<dyn Program>, 
         Subject::Sources { sources, flags, compiler } => {
             Ok(Box::new(sources::Sources::prepare(sources, flags, compiler.as_deref(), context)?))
         }
-        Subject::Cargo { target, args } => {
-            Ok(Box::new(crate::cargo::Cargo::prepare(target, args, context)?))
+        Subject::Cargo { .. } => {
+            Ok(Box::new(Cargo::prepare(subject, "Cargo.toml".as_ref(), context)?))
         }
-        Subject::Project { build } => Ok(Box::new(project::Project::prepare(build, context)?)),
+        Subject::Project { build } => {
+            match maturin_manifest(build, &context.workspace.layout().root) {
+                Some(manifest) => Ok(Box::new(Cargo::prepare(subject, &manifest, context)?)),
+                None => Ok(Box::new(project::Project::prepare(build, context)?)),
+            }
+        }
     }
 }
 

@@ -49,7 +49,8 @@ impl Replacement {
         let mut answered = BTreeMap::new();
         let mut needs = BTreeMap::<String, BTreeSet<String>>::new();
         for unit in &facts.units {
-            for compilation in program.compilations(&unit.source) {
+            let compilations = program.compilations(&unit.source).into_iter();
+            for compilation in compilations.filter(|it| it.language != Language::Rust) {
                 let mut telling = compilation.words();
                 telling
                     .retain(|flag| TELLING.iter().chain(&BY_FUNCTION).any(|it| flag.contains(it)));

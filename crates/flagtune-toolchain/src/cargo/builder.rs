@@ -10,7 +10,8 @@ use std::{fs, io};
 
 use flagtune_measure::{Exec, ExecFilter, Finished, Limits, Process};
 
-use super::instructions::Instructions;
+use super::extension::{self, Recording};
+use super::instructions::{Instructions, Product};
 use super::messages::Log;
 use super::project::{Project, enter};
 use crate::build::built::Placed;
@@ -21,7 +22,7 @@ use crate::build::substitute::{quote, quote_all};
 use crate::build::{Doing, commands, image_store, tool};
 use crate::export::InForce;
 use crate::workspace::{files_below, wipe};
-use crate::{BuildError, Built, CargoTarget, Context, Exported, Profile};
+use crate::{BuildError, Built, CargoTarget, Context, Exported, Profile, Workspace};
 
 /// However small the limit, the folder may hold this many builds, or nothing would be reused.
 const BUILDS_KEPT: u64 = 3;
@@ -37,6 +38,7 @@ pub(super) struct Builder {
     /// Arguments for every build.
     args: Vec<String>,
     images: Store,
+    /// Where workloads see the program, or an extension's library.
     exe: PathBuf,
     limits: Limits,
     disk_limit: u64,
@@ -64,13 +66,23 @@ enum Profiling<'a> {
     Use(&'a Profile, Fit),
 }
 
+/// What the baseline's build showed.
+pub(super) struct FirstBuild {
+    pub built: Built,
+    pub log: Log,
+    /// The C compilers that it ran.
+    pub execs: Vec<Exec>,
+    /// The profile that maturin chose, for an extension.
+    pub profile: Option<String>,
+}
+
 impl Builder {
-    /// Builds the baseline, and notes the C compilers that it runs.
+    /// Builds the baseline.
     pub fn start(
         context: &Context,
         project: &Project,
         instructions: &Instructions,
-    ) -> Result<(Self, Built, Log, Vec<Exec>), BuildError> {
+    ) -> Result<(Self, FirstBuild), BuildError> {
         let workspace = &context.workspace;
         let manifest = workspace.seen_root().join("Cargo.toml").to_string_lossy().into_owned();
         let mut args = vec!["--manifest-path".into(), manifest];
@@ -108,15 +120,20 @@ impl Builder {
         };
         let config = &instructions.config();
         let job = Job { instructions, config, profile: None, afresh: false };
-        let finished = builder.cargo(job)?;
+        let (finished, profile) = builder.cargo(job, workspace)?;
         builder.traces = None;
         let log = Log::of(&finished);
-        builder.exe =
-            builder.usual_place(log.executable(&instructions.target)?.1, &instructions.target);
+        let (_, image) = log.image(&instructions.product)?;
+        builder.exe = match &instructions.product {
+            Product::Target(target) => builder.usual_place(image, target),
+            Product::Extension(_) => {
+                workspace.seen_root().join(extension::installed(image, workspace)?)
+            }
+        };
         builder.limits = tool::limits(finished.wall, context.memory_limit);
         builder.disk_limit = (context.cache_limit / 2).max(BUILDS_KEPT * builder.disk_used());
-        let baseline = builder.collect(&finished, job)?;
-        Ok((builder, baseline, log, finished.execs))
+        let built = builder.collect(&finished, job, workspace)?;
+        Ok((builder, FirstBuild { built, log, execs: finished.execs, profile }))
     }
 
     /// Where workloads see every candidate.
@@ -131,13 +148,14 @@ impl Builder {
         profile: Option<(&Profile, Fit)>,
     ) -> Result<Built, BuildError> {
         let profile = profile.map(|(profile, fit)| Profiling::Use(profile, fit));
-        self.take_turn(Job { instructions, config: &instructions.config(), profile, afresh: false })
+        let config = &instructions.config();
+        Ok(self.take_turn(Job { instructions, config, profile, afresh: false })?.0)
     }
 
     /// Builds the instrumented program, and gives the folder that it writes its profile to.
     pub fn instrument(&self, instructions: &Instructions) -> Result<(Built, PathBuf), BuildError> {
         let profile = Some(Profiling::Generate);
-        let built = self.take_turn(Job {
+        let (built, _) = self.take_turn(Job {
             instructions,
             config: &instructions.config(),
             profile,
@@ -154,19 +172,21 @@ impl Builder {
         profile: Option<&Profile>,
     ) -> Result<Exported, BuildError> {
         let profile = profile.map(|profile| Profiling::Use(profile, Fit::Trusted));
-        let built = self.take_turn(Job { instructions, config, profile, afresh: true })?;
-        let workspace = &self.context.workspace;
-        let copy = workspace.twin(self.copies.fetch_add(1, Ordering::Relaxed))?;
-        let exe = copy.seen_root().join(workspace.relative(&self.exe).unwrap_or(&self.exe));
+        let (built, own_copy) =
+            self.take_turn(Job { instructions, config, profile, afresh: true })?;
+        let is_installed = own_copy.is_some();
+        let copy = own_copy.map_or_else(|| self.twin(), Ok)?;
+        let exe = self.exe_in(&copy);
         let program = copy.locate(&exe);
-        fs::create_dir_all(program.parent().unwrap_or(&program))
-            .and_then(|()| fs::copy(&built.images()[0].entry.file, &program))
-            .doing("write", &program)?;
+        if !is_installed {
+            fs::create_dir_all(program.parent().unwrap_or(&program))
+                .and_then(|()| fs::copy(&built.images()[0].entry.file, &program))
+                .doing("write", &program)?;
+        }
 
         let file = copy.folder("cargo")?.join("config.toml");
         fs::write(&file, config).doing("write", &file)?;
-        let cargo =
-            which::which("cargo").map_err(io::Error::other).doing("find", "cargo".as_ref())?;
+        let cargo = real_cargo()?;
         let shim =
             instructions.shim(&quote(&cargo.to_string_lossy()), &quote(&file.to_string_lossy()));
         let shim = format!("#!/bin/sh\nprofile=${FOLDER_VARIABLE}\n{shim}");
@@ -191,7 +211,20 @@ impl Builder {
         })
     }
 
-    fn take_turn(&self, job: Job) -> Result<Built, BuildError> {
+    fn twin(&self) -> Result<Workspace, BuildError> {
+        self.context.workspace.twin(self.copies.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// Where processes in a copy see the program.
+    fn exe_in(&self, copy: &Workspace) -> PathBuf {
+        copy.seen_root().join(self.context.workspace.relative(&self.exe).unwrap_or(&self.exe))
+    }
+
+    /// An extension gets a copy of its own, since pip would replace what the workloads are using.
+    fn take_turn(&self, job: Job) -> Result<(Built, Option<Workspace>), BuildError> {
+        let is_extension = matches!(job.instructions.product, Product::Extension(_));
+        let own_copy = is_extension.then(|| self.twin()).transpose()?;
+        let copy = own_copy.as_ref().unwrap_or(&self.context.workspace);
         let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
         let (target, aside) = (self.target_folder(), self.folder.join("aside"));
         if self.disk_used() > self.disk_limit {
@@ -201,14 +234,16 @@ impl Builder {
         if keeps_cache {
             fs::rename(&target, &aside).doing("move", &target)?;
         }
-        let built = self.cargo(job).and_then(|finished| self.collect(&finished, job));
+        let built =
+            self.cargo(job, copy).and_then(|(finished, _)| self.collect(&finished, job, copy));
         if keeps_cache {
             wipe(&target).and_then(|()| fs::rename(&aside, &target)).doing("restore", &target)?;
         }
-        built
+        Ok((built?, own_copy))
     }
 
-    fn cargo(&self, job: Job) -> Result<Finished, BuildError> {
+    /// Also gives the profile that maturin chose, for an extension.
+    fn cargo(&self, job: Job, copy: &Workspace) -> Result<(Finished, Option<String>), BuildError> {
         let file = self.folder.join("config.toml");
         fs::write(&file, job.config).doing("write", &file)?;
         let profile = match job.profile {
@@ -217,28 +252,51 @@ impl Builder {
             None => None,
         };
         let (phase, folder) = profile.unzip();
-        let script = format!(
-            "profile={}\n{}\n{} {} --verbose",
-            quote(&folder.unwrap_or_default().to_string_lossy()),
-            job.instructions.preparation().unwrap_or_default(),
-            job.instructions.command(&file.to_string_lossy(), phase),
-            quote_all(&self.args)
-        );
-        let mut process = Process::shell(&script)
+        let profile = format!("profile={}", quote(&folder.unwrap_or_default().to_string_lossy()));
+        let (instructions, file) = (job.instructions, file.to_string_lossy());
+        match &instructions.product {
+            Product::Target(target) => {
+                let script = format!(
+                    "{profile}\n{}\n{} {} --verbose",
+                    instructions.preparation().unwrap_or_default(),
+                    instructions.command(target, &file, phase),
+                    quote_all(&self.args)
+                );
+                Ok((self.run(enter(Process::shell(&script), &self.context), "cargo build")?, None))
+            }
+            Product::Extension(command) => {
+                let recording = Recording::new(copy, &real_cargo()?, |cargo| {
+                    let shim = instructions.shim_in(cargo, &quote(&file), phase);
+                    format!("#!/bin/sh\n{profile}\n{shim}")
+                })?;
+                let finished =
+                    self.run(recording.process(copy, command), &format!("`{command}`"))?;
+                Ok((recording.as_cargos(finished), Some(recording.profile())))
+            }
+        }
+    }
+
+    fn run(&self, process: Process, what: &str) -> Result<Finished, BuildError> {
+        let mut process = process
             .env("CARGO_TARGET_DIR", self.target_folder())
             .env("CARGO_BUILD_BUILD_DIR", self.target_folder())
             .env("CARGO_BUILD_JOBS", self.context.supervisor.slots().to_string())
             .limits(self.limits);
         process.env.extend(self.without_cache());
         process.probes.trace_execs = self.traces;
-        let process = tool::reproducible(enter(process, &self.context));
-        tool::run(&self.context.supervisor, &process, "cargo build").map_err(without_commands)
+        tool::run(&self.context.supervisor, &tool::reproducible(process), what)
+            .map_err(without_commands)
     }
 
-    fn collect(&self, finished: &Finished, job: Job) -> Result<Built, BuildError> {
+    fn collect(
+        &self,
+        finished: &Finished,
+        job: Job,
+        copy: &Workspace,
+    ) -> Result<Built, BuildError> {
         let instructions = job.instructions;
         let log = Log::of(finished);
-        let (artifact, program) = log.executable(&instructions.target)?;
+        let (artifact, program) = log.image(&instructions.product)?;
         let command = log.invocations.iter().rfind(|run| artifact.is_made_by(run));
         if let Some(flag) = command.and_then(|run| instructions.dropped_from(run.arguments())) {
             return Err(BuildError::Failed {
@@ -247,7 +305,10 @@ impl Builder {
                     .into(),
             });
         }
-        let entry = self.images.adopt(program)?;
+        let entry = match instructions.product {
+            Product::Target(_) => self.images.adopt(program)?,
+            Product::Extension(_) => self.images.adopt(&copy.locate(&self.exe_in(copy)))?,
+        };
         let image = Placed { entry, path: self.exe.clone(), objects: Vec::new() };
         let built = Built::new(vec![image], finished.wall)?;
         let Some(Profiling::Use(profile, fit)) = job.profile else { return Ok(built) };
@@ -291,6 +352,10 @@ impl Builder {
             .map(|file| file.len())
             .sum()
     }
+}
+
+fn real_cargo() -> Result<PathBuf, BuildError> {
+    which::which("cargo").map_err(io::Error::other).doing("find", "cargo".as_ref())
 }
 
 /// Takes the commands that `--verbose` shows out of an error, where they would bury the cause.

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use flagtune_measure::Finished;
 use serde::Deserialize;
 
-use super::instructions::option_values;
+use super::instructions::{Product, option_values};
+use crate::BuildError;
 use crate::options::spelling;
-use crate::{BuildError, CargoTarget};
 
 /// What one run of Cargo reported.
 pub(super) struct Log {
@@ -22,6 +22,8 @@ pub(super) struct Artifact {
     pub manifest_path: PathBuf,
     target: Target,
     executable: Option<PathBuf>,
+    #[serde(default)]
+    filenames: Vec<PathBuf>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -55,8 +57,20 @@ impl Log {
         }
     }
 
-    /// The artifact of a target, and its program.
-    pub fn executable(&self, target: &CargoTarget) -> Result<(&Artifact, &Path), BuildError> {
+    /// The artifact of a product, and its program or library.
+    pub fn image(&self, product: &Product) -> Result<(&Artifact, &Path), BuildError> {
+        let target = match product {
+            Product::Target(target) => target,
+            Product::Extension(build) => {
+                let last =
+                    self.artifacts.iter().rev().find_map(|it| Some((it, it.shared_library()?)));
+                return last.ok_or_else(|| {
+                    BuildError::Refused(format!(
+                        "`{build}` has the Cargo on PATH build no shared library"
+                    ))
+                });
+            }
+        };
         let (kind, name) = (target.kind(), target.name());
         let found: Vec<_> = (self.artifacts.iter())
             .filter(|artifact| artifact.target.name == name && artifact.target.kind == [kind])
@@ -75,6 +89,11 @@ impl Log {
 impl Artifact {
     pub fn package(&self) -> &str {
         package_name(&self.package_id)
+    }
+
+    fn shared_library(&self) -> Option<&Path> {
+        let mut files = self.filenames.iter().filter(|_| self.target.kind != ["proc-macro"]);
+        files.find(|file| file.extension().is_some_and(|it| it == "so")).map(PathBuf::as_path)
     }
 
     /// Whether its sources are the user's, and not a registry's or a repository's.

@@ -29,10 +29,15 @@ pub(super) struct Project {
 }
 
 impl Project {
-    pub fn inspect(args: &[String], context: &Context) -> Result<Self, BuildError> {
+    /// `manifest` is relative to the user's folder.
+    pub fn inspect(
+        manifest: &Path,
+        args: &[String],
+        context: &Context,
+    ) -> Result<Self, BuildError> {
         let root = context.workspace.layout().root.clone();
         check(args)?;
-        if !root.join("Cargo.toml").is_file() {
+        if !root.join(manifest).is_file() {
             return Err(BuildError::Refused(format!(
                 "{} has no Cargo.toml: run flagtune in the package's or the workspace's folder",
                 root.display()
@@ -43,7 +48,7 @@ impl Project {
                 "cargo was not found: install Rust, or add it to PATH".into(),
             ));
         }
-        let manifest = context.workspace.seen_root().join("Cargo.toml");
+        let manifest = context.workspace.seen_root().join(manifest);
         let locate = ["locate-project", "--workspace", "--message-format=plain", "--manifest-path"];
         let mut workspace_root = path_from(
             Process::new("cargo").args(locate).arg(manifest),

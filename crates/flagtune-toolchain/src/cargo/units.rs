@@ -5,11 +5,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::instructions::Product;
 use super::messages::{Artifact, Invocation, Log};
 use super::settings::Settings;
 use crate::build::{Doing, depfile};
 use crate::options::spelling;
-use crate::{BuildError, CargoTarget, Language, Unit};
+use crate::{BuildError, Language, Unit};
 
 /// Flags that only name files.
 const BOOKKEEPING: [&str; 3] = ["-Cmetadata", "-Cextra-filename", "-Cincremental"];
@@ -33,13 +34,13 @@ pub(super) struct Units {
 
 impl Units {
     /// Follows `--extern` from the target, which leaves out build scripts and macros.
-    pub fn from_log(log: &Log, target: &CargoTarget) -> Result<Self, BuildError> {
-        let (artifact, _) = log.executable(target)?;
+    pub fn from_log(log: &Log, product: &Product) -> Result<Self, BuildError> {
+        let (artifact, _) = log.image(product)?;
         let root =
             log.invocations.iter().rfind(|run| artifact.is_made_by(run)).ok_or_else(|| {
                 BuildError::Refused(format!(
                     "`cargo build --verbose` did not show how {} is built",
-                    target.name()
+                    artifact.package()
                 ))
             })?;
         let lto = root.codegen().find(|flag| spelling::split(flag).0 == "-Clto");

@@ -23,7 +23,7 @@ use crate::build::exceptions::Exceptions;
 
 pub use instruction_set::InstructionSet;
 pub use language::Language;
-pub(crate) use packages::{CRoute, CTuning, Packages};
+pub(crate) use packages::{CCompiler, CRoute, CTuning, Counting, Packages};
 pub(crate) use rustflags::{Origin, Rustflags};
 
 /// Generous, since a compiler on a cluster's shared disk can be slow to start.

@@ -12,6 +12,8 @@ if [ "$phase" ] && [ "$is_compile" ]; then
     name=$source; [ "$source" = "$object" ] && name=$operand;
     [ "$object" ] || { object=${name##*/}; object=${object%.*}.o; };
     name=$(realpath -m --relative-to="$root" -- "$name");
+    # meson-python builds in a temporary folder, unless it is given one as it was for the training.
+    case $name in .mesonpy-*/*) name=@BUILD_FOLDER@/${name#*/} ;; esac;
     object=$(realpath -m --relative-to="$root" -- "$object" | tr / "#");
     counts=$profile/$(printf %s "$name" | tr / "#").counts;
     if [ "$phase" = -fprofile-use ]; then

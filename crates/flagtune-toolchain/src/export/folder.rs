@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::{Answer, Format, natural_format, profile_files, render};
+use super::{Answer, Format, natural_format, profile_files, python, render};
 use crate::build::substitute::quote;
 use crate::build::{BuildError, LAYOUT_FILE, LAYOUT_PROFILE, Profile, Subject};
+use crate::python::would_be_a_package;
 
 /// The file that describes an export folder, and by which one is known.
 pub const RECIPE_FILE: &str = "recipe.toml";
@@ -36,10 +37,18 @@ impl Folder {
         let Some(name) = path.to_str().filter(|name| !name.contains(char::is_control)) else {
             return Err(BuildError::Refused(format!("no build file can name the folder {path:?}")));
         };
+        let top = name.split('/').next().unwrap_or(name);
+        if python::is_extension(answer) && would_be_a_package(root, top) {
+            return Err(BuildError::Refused(format!(
+                "setuptools would take the folder {top} for a package, and then refuse to build: \
+                 remove it, and give --output {top}-export"
+            )));
+        }
         let landmark = landmark(root, &answer.subject);
         let mut folder = Self { path: path.into(), files: BTreeMap::new(), landmark };
         let answer = &Answer { folder: Some(folder.clone()), ..relative_to(root, answer) };
         let mut formats = match natural_format(&answer.subject, root) {
+            Format::Wrapper if python::is_extension(answer) => Vec::new(),
             Format::Flags | Format::Wrapper => {
                 let present = BUILD_FILES.iter().filter(|(file, _)| root.join(file).is_file());
                 present.map(|(_, format)| *format).collect()
@@ -104,7 +113,7 @@ fn landmark(root: &Path, subject: &Subject) -> Option<String> {
     };
     let in_folders = named.iter().map(|folder| format!("{folder}/Makefile"));
     // A Makefile comes last, since it may be generated and so be missing from a clone.
-    let usual = ["CMakeLists.txt", "meson.build", "configure", "Makefile"];
+    let usual = ["CMakeLists.txt", "meson.build", "configure", "setup.py", "Makefile"];
     let names = usual.map(String::from).into_iter().chain(in_folders);
     let mut files =
         names.chain(named.clone()).map(|name| root.join(name)).filter(|it| it.is_file());

@@ -11,6 +11,7 @@ mod meson;
 mod passes;
 mod plain;
 mod profile;
+pub(crate) mod python;
 mod reach;
 mod saved;
 mod shell;
@@ -25,6 +26,7 @@ use serde::{Deserialize, Serialize};
 use crate::build::exceptions::{Exceptions, Hold, shared_flags};
 use crate::build::substitute::quote_all;
 use crate::build::{BuildError, Context, Delta, QUIET_CLANG, Subject, overriding};
+use crate::python::{builds_extension, maturin_manifest};
 use crate::workspace::Generator;
 use crate::{Compiler, Family, InstructionSet, Language, Profile};
 
@@ -342,7 +344,8 @@ pub fn render(format: Format, answer: &Answer) -> Result<String, BuildError> {
     if let Some(text) = texts.find(|text| text.contains(char::is_control)) {
         return refuse(format!("{text:?} has a control character, which no build file can hold"));
     }
-    let is_cargo = matches!(answer.subject, Subject::Cargo { .. });
+    let is_cargo = matches!(answer.subject, Subject::Cargo { .. })
+        || answer.compiler().is_some_and(|it| it.family == Family::Rustc);
     match (format, answer.beyond_flags()) {
         (Format::Flags, None) => Ok(quote_all(&answer.flags()) + "\n"),
         (Format::Cargo, _) => crate::cargo::render(answer),
@@ -374,6 +377,10 @@ pub fn natural_format(subject: &Subject, root: &Path) -> Format {
     let build = match subject {
         Subject::Sources { .. } => return Format::Flags,
         Subject::Cargo { .. } => return Format::Cargo,
+        Subject::Project { build } if maturin_manifest(build, root).is_some() => {
+            return Format::Cargo;
+        }
+        Subject::Project { build } if builds_extension(build) => return Format::Wrapper,
         Subject::Project { build } => build,
     };
     let words: Vec<_> =

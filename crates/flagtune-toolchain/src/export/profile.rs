@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use super::Answer;
 use crate::build::profile::{
-    DEFAULT_FOLDER, FOLDER_VARIABLE, MERGED, Phase, TRAIN_VARIABLE, WARN_VARIABLE,
+    C_FOLDER, DEFAULT_FOLDER, FOLDER_VARIABLE, MERGED, Phase, TRAIN_VARIABLE, WARN_VARIABLE,
 };
 use crate::build::substitute::double_quote;
 use crate::build::{BuildError, Doing};
+use crate::python::BUILD_FOLDER;
 use crate::{Family, Profile};
 
 /// The subfolder of an exported folder that holds GCC's profile.
@@ -36,7 +37,9 @@ pub fn profile_in(folder: &Path) -> Result<Option<Profile>, BuildError> {
     let (counts, merged) = (folder.join(GCC_FOLDER), folder.join(MERGED));
     if merged.exists() {
         let contents = fs::read(&merged).doing("read", &merged)?;
-        return Ok(Some(Profile::new([(MERGED.into(), contents)])));
+        return Profile::new([(MERGED.into(), contents)])
+            .with_subfolder(folder, C_FOLDER)
+            .map(Some);
     }
     counts.exists().then(|| Profile::read(&counts)).transpose()
 }
@@ -103,8 +106,11 @@ pub(super) fn shell(answer: &Answer) -> Option<String> {
 ///
 /// It has no `'`, and can be put on [one line](on_one_line).
 pub(super) fn find_counts(answer: &Answer) -> Option<String> {
-    (family(answer)? == Family::Gcc)
-        .then(|| include_str!("counts.sh").replace("@WARN_VARIABLE@", WARN_VARIABLE))
+    (family(answer)? == Family::Gcc).then(|| {
+        include_str!("counts.sh")
+            .replace("@WARN_VARIABLE@", WARN_VARIABLE)
+            .replace("@BUILD_FOLDER@", BUILD_FOLDER)
+    })
 }
 
 pub(super) fn on_one_line(script: String) -> String {

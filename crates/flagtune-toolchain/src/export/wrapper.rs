@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{env, fs};
 
 use super::shell::is_file;
-use super::{Answer, header, held, linking, passes, profile};
+use super::{Answer, header, held, linking, passes, profile, python};
 use crate::build::commands::{driver_language, is_compiler};
 use crate::build::invocation::TAKES_VALUE;
 use crate::build::substitute::{quote, quote_all};
@@ -22,12 +22,16 @@ pub(super) fn render(answer: &Answer) -> String {
         ),
     };
     let script = quote(&format!("./{path}"));
-    let usage = format!(
-        "{first_step} from clean:
+    let usage = if python::is_extension(answer) {
+        format!("{first_step} build with:\n{}", python::usage(&script))
+    } else {
+        format!(
+            "{first_step} from clean:
     {script} make                  any build that finds its compiler on PATH
     {script} cc -O2 a.c b.c        one compiler command
     make CC=\"$PWD/{path}\"          or as the compiler itself"
-    );
+        )
+    };
     format!("#!/bin/sh\n{}\n{}", header(&usage, "FLAGTUNE_TRAIN=1", answer), body(answer))
 }
 
@@ -46,6 +50,7 @@ pub(super) fn body(answer: &Answer) -> String {
          {held}\n\
          {passes}\n\
          {linking}\n\
+         {python}\n\
          add_profile() {{\n    {profile}\n}}\n\n\
          names={names}\n\
          {drivers}\n\n\
@@ -54,6 +59,7 @@ pub(super) fn body(answer: &Answer) -> String {
         held = held::function(answer),
         passes = passes::functions(answer),
         linking = linking::functions(answer),
+        python = python::functions(answer),
         names = quote(&Vec::from_iter(names(answer)).join(" ")),
         drivers = choose_drivers(answer),
         find_root = find_root(answer),

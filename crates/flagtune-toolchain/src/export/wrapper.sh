@@ -54,6 +54,7 @@ build() {
         fi
     done
     case $here in *:*) take_alias || exit ;; esac
+    prepare_build
     export PATH="$here/.flagtune-bin:$PATH"
     before_build "$@"
     exec "$@"
@@ -176,6 +177,7 @@ else
     compiler=
 fi
 
+is_in_project || FLAGTUNE_APPLIED=1 replace=''
 survey "$@"
 case ${compiler##*/}:$source in
     *++*:* | *cxx*:* | :*.cc | :*.cpp | :*.cxx | :*.c++ | :*.C) driver=$cxx ;;

@@ -1,11 +1,13 @@
 //! Writing a first `flagtune.toml`.
 
+mod python;
 mod recognise;
 
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use flagtune_toolchain::python::{Backend, FOLDER};
 use serde::Serialize;
 
 use crate::config::{Config, FILE_NAME, Options};
@@ -51,6 +53,9 @@ const PARAMETER: &str = r#"
 pub struct Initialised {
     /// The new file.
     pub path: PathBuf,
+    /// The folder of scripts that a Python extension's commands need.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<PathBuf>,
     /// The kind of project, such as "CMake".
     pub project: String,
     /// The workloads that the file names; empty if the user must add one.
@@ -65,27 +70,16 @@ pub fn init(given: Options, folder: &Path, observer: &dyn Observer) -> Result<In
         refuse!("{FILE_NAME} exists already; edit it, or move it away first");
     }
     let given = Options { json: false, ..given };
-    let (project, mut options) = match recognise::project(folder)? {
-        _ if given.names_a_program() => ("given", given),
-        Some((project, found)) => (project, given.or(found)),
-        None => refuse!(
-            "found no Cargo.toml, CMakeLists.txt, meson.build, configure script, Makefile or \
-             source file here; name the build with `flagtune init --build CMD`"
-        ),
-    };
-
-    let mut others = Vec::new();
-    if options.run.is_empty() && options.build.is_some() {
-        observer.progress(&Progress::at("building the project to find its programs"));
-        match programs(&options, folder) {
-            Ok(Some(found)) => others = found,
-            Ok(None) => options.objective = options.objective.or(Some(Quantity::Size)),
-            Err(error) => observer.note(&format!("`build` needs your attention: {error}")),
+    let extension = Backend::of(folder).filter(|_| !given.names_a_program());
+    let (project, (mut options, others)) = match &extension {
+        Some(backend) => {
+            (backend.name(), (python::configure(backend, given, folder, observer)?, Vec::new()))
         }
-        options.run.extend((!others.is_empty()).then(|| others.remove(0)));
-    } else if options.run.is_empty() {
-        options.run.push(if options.bench.is_some() { "{exe} --bench" } else { "{exe}" }.into());
-    }
+        None => {
+            let (project, options) = with_program(given, folder)?;
+            (project, with_workload(options, folder, observer))
+        }
+    };
 
     // The file is made to be committed.
     let typed = serde_json::to_string(&options).expect("options are plain data");
@@ -100,12 +94,53 @@ pub fn init(given: Options, folder: &Path, observer: &dyn Observer) -> Result<In
     let written = File::create_new(&path)
         .and_then(|mut file| file.write_all(render(options, &others).as_bytes()));
     written.map_err(Error::io(format!("cannot write {FILE_NAME}")))?;
-    Ok(Initialised { path, project: project.into(), run })
+    let folder = extension.map(|_| folder.join(FOLDER));
+    Ok(Initialised { path, folder, project: project.into(), run })
 }
 
-/// Commands for the programs that the build makes, likeliest workload first. `None` if they are for
-/// another processor.
-fn programs(options: &Options, folder: &Path) -> Result<Option<Vec<String>>> {
+/// The kind of project, and the options with those that name its program.
+fn with_program(given: Options, folder: &Path) -> Result<(&'static str, Options)> {
+    Ok(match recognise::project(folder)? {
+        _ if given.names_a_program() => ("given", given),
+        Some((project, found)) => (project, given.or(found)),
+        None => refuse!(
+            "found no Cargo.toml, CMakeLists.txt, meson.build, configure script, Makefile, Python \
+             extension or source file here; name the build with `flagtune init --build CMD`"
+        ),
+    })
+}
+
+/// The options with a workload if one can be found, and the commands for the build's other programs.
+fn with_workload(
+    mut options: Options,
+    folder: &Path,
+    observer: &dyn Observer,
+) -> (Options, Vec<String>) {
+    let mut others = Vec::new();
+    if options.run.is_empty() && options.build.is_some() {
+        observer.progress(&Progress::at("building the project to find its programs"));
+        match programs(&options, folder) {
+            Ok(Some(found)) => others = found,
+            Ok(None) => options.objective = options.objective.or(Some(Quantity::Size)),
+            Err(error) => observer.note(&needs_attention(&error)),
+        }
+        options.run.extend((!others.is_empty()).then(|| others.remove(0)));
+    } else if options.run.is_empty() {
+        options.run.push(if options.bench.is_some() { "{exe} --bench" } else { "{exe}" }.into());
+    }
+    (options, others)
+}
+
+fn needs_attention(error: &Error) -> String {
+    format!("`build` needs your attention: {error}")
+}
+
+/// Runs the build in a temporary copy, and lends `work` the result.
+fn with_build<T>(
+    options: &Options,
+    folder: &Path,
+    work: impl FnOnce(Lab) -> Result<T>,
+) -> Result<T> {
     let build_only = Options {
         build: options.build.clone(),
         objective: Some(Quantity::Size),
@@ -114,7 +149,13 @@ fn programs(options: &Options, folder: &Path) -> Result<Option<Vec<String>>> {
     let (input, writable) = (options.input.clone(), options.writable.clone());
     let config =
         Config::new(Options { input, writable, no_mount: options.no_mount, ..build_only }, folder)?;
-    Lab::with_temporary(&config, |lab| {
+    Lab::with_temporary(&config, work)
+}
+
+/// Commands for the programs that the build makes, likeliest workload first. `None` if they are for
+/// another processor.
+fn programs(options: &Options, folder: &Path) -> Result<Option<Vec<String>>> {
+    with_build(options, folder, |lab| {
         if lab.baseline.image().is_some_and(|image| !image.runs_here) {
             return Ok(None);
         }
@@ -167,7 +208,8 @@ fn render(options: Options, other_programs: &[String]) -> String {
 
 impl std::fmt::Display for Initialised {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        writeln!(out, "Wrote {FILE_NAME} for the {} project.", self.project)?;
+        let scripts = self.folder.as_ref().map(|_| format!(" and {FOLDER}/")).unwrap_or_default();
+        writeln!(out, "Wrote {FILE_NAME}{scripts} for the {} project.", self.project)?;
         match self.run.first() {
             Some(run) => {
                 writeln!(out, "Check that `{run}` is a typical workload, then run `flagtune tune`.")

@@ -7,7 +7,8 @@ use super::{Kind, Recipe, Step};
 /// The name of the step that brings another allocator, whether it is linked in or preloaded.
 pub(crate) const ALLOCATOR: &str = "allocator";
 
-/// Flags for the link that only some builds can take, and that the search therefore never sets.
+/// Flags that only some builds can take, and that the search therefore never sets. They are for the
+/// link, or choose the compiler of the C that is linked into a Rust program.
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 pub(crate) struct Linkage {
     pub kind: Kind,

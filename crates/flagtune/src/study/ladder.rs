@@ -92,7 +92,9 @@ fn words(text: &str) -> Vec<String> {
 fn needs(kind: Kind, steps: &Recipe, answer: &Proof) -> Vec<String> {
     let words = words(&steps.to_string());
     match kind {
-        Kind::Compiler => vec![steps.to_string()],
+        Kind::Compiler => {
+            steps.steps().map(|it| it.needs().cloned().unwrap_or(it.to_string())).collect()
+        }
         Kind::Isa => Vec::from_iter(InstructionSet::needed_by(&words).map(|it| it.to_string())),
         Kind::Lto => {
             words.iter().filter_map(|it| Some(it.strip_prefix("-fuse-ld=")?.into())).collect()

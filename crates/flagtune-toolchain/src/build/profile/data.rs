@@ -33,6 +33,17 @@ impl Profile {
         Ok(Self::new(files_below(folder).map(read).collect::<Result<Vec<_>, BuildError>>()?))
     }
 
+    /// The same with the files of a subfolder of `folder` too, if that exists.
+    pub(crate) fn with_subfolder(&self, folder: &Path, name: &str) -> Result<Self, BuildError> {
+        let subfolder = folder.join(name);
+        let more = subfolder.exists().then(|| Self::read(&subfolder)).transpose()?;
+        let more = more
+            .iter()
+            .flat_map(Self::files)
+            .map(|(file, it)| (Path::new(name).join(file), it.into()));
+        Ok(Self::new(BTreeMap::clone(&self.0).into_iter().chain(more)))
+    }
+
     /// Writes its files below a folder, which is created if need be.
     pub fn write(&self, folder: &Path) -> Result<(), BuildError> {
         self.files().try_for_each(|(name, contents)| {

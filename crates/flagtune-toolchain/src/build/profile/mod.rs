@@ -13,12 +13,15 @@ mod trainer;
 pub use data::Profile;
 pub(crate) use flags::Phase;
 pub(crate) use kept::PROFILE_SHARE;
-pub(crate) use tools::merge_command;
 pub use tools::why_no_profiles;
+pub(crate) use tools::{clang_merger, merge_command};
 pub(crate) use trainer::{Fit, Profiles, Trainer};
 
 /// The file that LLVM's raw profiles are merged into, which is also where it looks by default.
 pub(crate) const MERGED: &str = "default.profdata";
+
+/// The subfolder of a Cargo project's profile that is for the C and C++ of its build scripts.
+pub(crate) const C_FOLDER: &str = "c-profile";
 
 /// Where an export has a profile written, beside itself.
 pub(crate) const DEFAULT_FOLDER: &str = "flagtune-profile";

@@ -68,7 +68,7 @@ pub(crate) fn merge_command() -> String {
     )
 }
 
-fn clang_merger(compiler: &Compiler, supervisor: &Supervisor) -> Option<PathBuf> {
+pub(crate) fn clang_merger(compiler: &Compiler, supervisor: &Supervisor) -> Option<PathBuf> {
     let answer = ask(query(&compiler.command).arg("-print-prog-name=llvm-profdata"), supervisor);
     which::which(String::from_utf8_lossy(&answer.ok()?.stdout).trim()).ok()
 }

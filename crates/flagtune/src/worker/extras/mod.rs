@@ -1,5 +1,7 @@
-//! Finding the steps of the kinds `link`, `memory`, `runtime` and `layout` that are likely to pay.
+//! Finding the steps of the kinds `link`, `memory`, `runtime` and `layout` that are likely to pay,
+//! and another compiler for the C in a Rust program.
 
+mod c_compiler;
 mod layout;
 mod libraries;
 mod link;
@@ -41,6 +43,9 @@ pub(super) fn add(
         }
     };
     let mut offers = Vec::new();
+    if wants(Kind::Compiler) {
+        offers.extend(c_compiler::offer(lab).map(|offer| (Kind::Compiler, offer)));
+    }
     if wants(Kind::Memory) {
         let facts = memory::Facts::of(lab, accounts);
         let offer = launched(facts.offer());

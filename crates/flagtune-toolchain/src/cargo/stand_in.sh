@@ -1,0 +1,29 @@
+#!/bin/sh
+own=$(readlink "$0.real") compiler=@COMPILER@ source= links=yes is_held=
+case " $* " in
+    *flag_check.* | *conftest.* | *" -E "* | *" -nodefaultlibs "*) exec "$own" "$@" ;;
+esac
+case $PWD in */CMakeScratch/* | */CMakeTmp* | */CompilerId*) exec "$own" "$@" ;; esac
+for word; do
+    case $word in
+        -c | -S) links= ;;
+        @ANY_PROCESSOR@) ;;
+        @OWN_CHOICES@) is_held=yes ;;
+        *.[cC] | *.cc | *.cpp | *.cxx | *.c++) source=$word ;;
+    esac
+done
+if [ "$links" ] || [ -z "$source" ]; then
+    # A tool that the build links may have instrumented objects.
+    case $links:$FLAGTUNE_TRAIN:" $* " in yes:1:*" -o "*) exec @LINK@ ;; esac
+    exec "$own" "$@"
+fi
+@HOLD@
+unit="$CARGO_PKG_NAME's ${source##*/}"
+@HELD@
+if [ "$is_held" ]; then
+@LEVELS@
+    exec "$own" "$@"
+fi
+set -- "$@" @FLAGS@
+@PROFILE@
+exec "$compiler" "$@"
