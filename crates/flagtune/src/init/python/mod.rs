@@ -18,8 +18,10 @@ use crate::units::shell_words;
 
 /// The ways in which pip can get a build's requirements. The first needs no network. In the second
 /// it keeps those that it has fetched, since trials need their headers.
-const ENVIRONMENTS: [&str; 2] =
-    ["--no-build-isolation --check-build-dependencies --no-cache-dir", "--no-clean"];
+const ENVIRONMENTS: [&str; 2] = ["--no-build-isolation --check-build-dependencies", "--no-clean"];
+
+/// Keeps pip, and the pip that it starts, from writing to the user's environment and cache.
+const NO_WRITES: &str = "PYTHONDONTWRITEBYTECODE=1 PIP_NO_CACHE_DIR=1";
 
 const SETUPTOOLS_FILE: &str = "setuptools.cfg";
 
@@ -49,7 +51,7 @@ pub(super) fn configure(
         ));
     }
     let commands = given.run.iter_mut().chain(&mut given.held_out).chain(&mut given.check);
-    commands.for_each(|command| *command = activated(command));
+    commands.chain(&mut given.start).for_each(|command| *command = activated(command));
     given.input.extend(environments(root));
 
     observer.progress(&Progress::at("building the extension"));
@@ -87,7 +89,8 @@ fn build(backend: &Backend, environment: &str) -> String {
         Backend::Maturin { .. } => Default::default(),
     };
     format!(
-        "rm -rf {FOLDER}/out && mkdir {FOLDER}/out && PYTHONDONTWRITEBYTECODE=1{variable} python3 -m pip install \
+        "rm -rf {FOLDER}/out && mkdir {FOLDER}/out && \
+         {NO_WRITES}{variable} python3 -m pip install \
          --disable-pip-version-check --no-deps {environment}{setting} --target {FOLDER}/out/packages ."
     )
 }
