@@ -114,6 +114,7 @@ impl Workspace {
                 layout.study.display()
             )));
         }
+        writable::make_cargo_home(&layout.root);
         let home = Home::create(&layout).doing("create", &layout.scratch)?;
         layout.skipped.push(mem::replace(&mut layout.scratch, home.scratch.clone()));
         layout.study = home.study.clone();

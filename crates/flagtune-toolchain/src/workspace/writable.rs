@@ -112,6 +112,18 @@ impl Writable {
     }
 }
 
+/// Makes Cargo's cache for a project that will need it, since only a folder that exists can be made
+/// writable. A new account on a machine with a shared Rust has none, and Cargo would make it too.
+pub(super) fn make_cargo_home(root: &Path) {
+    let usual = || Some(HOME.as_ref()?.join(".cargo"));
+    let folder = env::var_os("CARGO_HOME").map(PathBuf::from).or_else(usual);
+    let folder = folder.filter(|folder| folder.is_absolute() && !folder.starts_with(root));
+    if let Some(folder) = folder.filter(|_| root.join("Cargo.toml").exists()) {
+        // Where this fails, Cargo does without or says why.
+        let _ = fs::create_dir_all(folder);
+    }
+}
+
 /// Whether `path` is in a hidden folder of the user's home, where tools keep caches and settings.
 pub fn is_tool_state(path: &Path) -> bool {
     let in_home = HOME.as_ref().and_then(|home| path.strip_prefix(home).ok());

@@ -85,8 +85,8 @@ impl Lab {
             let programs = self.workspace.unfollowed_programs().into_iter();
             let programs: String = programs.map(|name| format!("{name} or ")).collect();
             format!(
-                "any file outside the project that {programs}a direct system call writes, since \
-                 ptrace is forbidden"
+                "any file outside the project that {programs}a direct system call writes \
+                 (ptrace is forbidden)"
             )
         })
     }

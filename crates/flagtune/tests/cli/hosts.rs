@@ -105,6 +105,15 @@ fn a_project_is_tuned_exported_and_verified_in_a_clone_with_everything_denied() 
     project.shell(clone).succeeds().says("Verified");
 }
 
+#[test]
+fn an_account_that_has_never_run_cargo_needs_no_mount() {
+    let manifest = "[package]\nname = 'app'\nedition = '2021'\n";
+    let project =
+        Project::new(&[("app/Cargo.toml", manifest), ("app/src/main.rs", "fn main() {}")]);
+    let tune = "flagtune tune --bin app --no-mount --objective size --only flags --trials 1";
+    project.shell(&format!("export CARGO_HOME=$PWD/.cargo; cd app; {tune}")).succeeds();
+}
+
 /// A study that goes on until it is stopped, on a file system whose locks fail with `error`.
 fn endless_study(error: Errno) -> Project {
     let config = "run = 'sleep 0.05; echo cost {n}'\nmetric = 'cost (.+)'\nbudget = '200s'\n\
