@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use flagtune_measure::{Finished, Instant, Probes, Samples};
+use flagtune_measure::{Counter, Finished, Instant, Probes, Samples};
 
 use super::baseline::narrow;
 use super::run::Conditions;
 use super::{Attempt, Candidate, Lab, blame};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// With this many samples a share is known to about a point.
 const ENOUGH_SAMPLES: u64 = 2000;
@@ -90,6 +90,14 @@ impl Depth {
 }
 
 impl Lab {
+    /// Without perf events a run is sampled by following it. That may miss a static program, and
+    /// would break `sudo` for a user who has made everything writable in order to use that.
+    pub fn samples_every_program(&self) -> bool {
+        Counter::TaskClock.is_available()
+            || self.workspace.inspector(None).is_some()
+                && self.workspace.unfollowed_programs().is_empty()
+    }
+
     /// Samples a new lab's first runs, and settles how it builds, as measuring its baseline would.
     pub fn sample_baseline(&mut self, depth: Depth) -> Result<Sampled> {
         let started = Instant::now();
@@ -131,6 +139,7 @@ impl Lab {
         started: Instant,
         sampled: &mut Sampled,
     ) -> Result<()> {
+        self.refuse_unsampled(candidate)?;
         while sampled.passes == 0
             || depth == Depth::Callers
                 && sampled.samples() < ENOUGH_SAMPLES
@@ -141,6 +150,22 @@ impl Lab {
             sampled.passes += 1;
         }
         Ok(())
+    }
+
+    /// Samples that missed the program itself would give all of its time to the shell.
+    fn refuse_unsampled(&self, candidate: &Candidate) -> Result<()> {
+        let images = || candidate.built.iter().flat_map(|built| built.files());
+        let is_built = |name: &String| images().any(|(image, _)| image.ends_with(name));
+        if self.samples_every_program()
+            || !self.workspace.unfollowed_programs().iter().any(is_built)
+        {
+            return Ok(());
+        }
+        Err(Error::Failed(
+            "a statically linked or 32-bit program cannot be sampled on a machine that forbids \
+             both perf events and ptrace; link it dynamically"
+                .into(),
+        ))
     }
 
     pub(super) fn sampled_run(&self, workload: usize, finished: Finished) -> Run {

@@ -29,6 +29,7 @@ pub(super) struct Heat {
 pub(super) fn can_sample(lab: &Lab) -> bool {
     matches!(lab.config.objective.quantity, Quantity::Time | Quantity::Metric)
         && !lab.config.workloads.is_empty()
+        && lab.samples_every_program()
 }
 
 /// The variant with line tables in these units.

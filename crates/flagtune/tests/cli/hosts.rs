@@ -1,6 +1,6 @@
 //! Hosts that deny a system call, as old kernels, containers and cluster file systems do.
 
-use flagtune_testkit::{Denied, installed};
+use flagtune_testkit::{Denied, installed, skip};
 use rustix::io::Errno;
 use rustix::process::Signal;
 
@@ -47,6 +47,18 @@ fn a_profile_needs_neither_perf_events_nor_ptrace() {
     profiles_a_script_with_a_thread_and_a_loaded_library(&[Denied::PerfEvents, Denied::Ptrace]);
 }
 
+#[test]
+fn a_static_program_that_cannot_be_sampled_is_said_to_be() {
+    let project =
+        Project::new(&[("a.c", SHRINKABLE)]).denying(&[Denied::PerfEvents, Denied::Ptrace]);
+    if project.shell("cc -static a.c").status != Some(0) {
+        return skip("there is no static C library");
+    }
+    // Where the kernel cannot protect the files, it is refused before that, and for the same cause.
+    let ran = project.shell("flagtune profile a.c -- -static").says("statically linked");
+    assert_ne!(ran.status, Some(0));
+}
+
 /// The wrong level is found out only if what it wrote is compared.
 #[test]
 fn without_ptrace_writes_outside_the_project_are_still_redirected_and_compared() {
@@ -80,7 +92,7 @@ fn without_ptrace_a_static_program_runs_only_where_the_kernel_protects_the_files
     };
     for denied in [&BARE[..], &BARE[..2]] {
         match attempt(denied) {
-            None => return flagtune_testkit::skip("there is no static C library"),
+            None => return skip("there is no static C library"),
             Some((ran, true)) => ran.succeeds().says("level = 1").says("that static or"),
             Some((ran, false)) => ran.exits(2).says("starts static, which is statically linked"),
         };
@@ -108,8 +120,10 @@ fn a_project_is_tuned_exported_and_verified_in_a_clone_with_everything_denied() 
 #[test]
 fn an_account_that_has_never_run_cargo_needs_no_mount() {
     let manifest = "[package]\nname = 'app'\nedition = '2021'\n";
-    let project =
-        Project::new(&[("app/Cargo.toml", manifest), ("app/src/main.rs", "fn main() {}")]);
+    let project = Project::new(&[
+        ("app/Cargo.toml", manifest),
+        ("app/src/main.rs", "fn main() { print!(\"1\") }"),
+    ]);
     let tune = "flagtune tune --bin app --no-mount --objective size --only flags --trials 1";
     project.shell(&format!("export CARGO_HOME=$PWD/.cargo; cd app; {tune}")).succeeds();
 }
