@@ -62,6 +62,7 @@ fn the_program_needs_no_function_that_glibc_2_17_lacks() {
     old.retain(|(_, version)| *version <= 17);
     let mut needed = glibc_symbols("\"$(command -v flagtune)\"", "U");
     assert!(needed.iter().any(|(name, _)| name == "malloc"));
+    assert!(needed.iter().all(|(name, _)| name != "clone"), "the old one corrupts its caller");
     needed.retain(|(name, version)| {
         *version > 17 && !renamed.is_match(name) && old.iter().all(|(known, _)| known != name)
     });
