@@ -41,6 +41,7 @@ mod vfork;
 mod view;
 mod watch;
 
+pub use binary::blocks;
 pub use binary::{
     Census, Change, CodeHash, Fault, Frame, Function, Image, InvalidCodeHash, Landmarks, Records,
     Spot, Traced, are_numeric, callers, defined_functions, demangle, frames, function_at,

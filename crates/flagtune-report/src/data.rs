@@ -19,6 +19,10 @@ pub struct Report {
     pub probes: Vec<Measured>,
     /// The answer against itself without each of its settings.
     pub effects: Vec<Measured>,
+    /// The parts of the program that cost less, the largest saving first.
+    pub savings: Vec<Saving>,
+    /// The answer's patches, as a unified diff.
+    pub patch: String,
     /// What a model of the trials says.
     pub model: Model,
     /// How the strategy spent its trials.
@@ -93,6 +97,19 @@ pub struct Measured {
     pub interval: [f64; 2],
     /// The speedup of each run over the reference's median run, where they were kept.
     pub runs: Vec<f64>,
+}
+
+/// A part of the program that costs less with the answer.
+#[derive(Clone, Debug, Default)]
+pub struct Saving {
+    /// A function, or a few words.
+    pub place: String,
+    /// Its cost in the baseline and in the answer, as shares of the baseline's whole cost.
+    pub shares: [f64; 2],
+    /// What has changed there, a sentence each.
+    pub reasons: Vec<String>,
+    /// Where each of its hot lines is, and its text.
+    pub lines: Vec<(String, String)>,
 }
 
 /// Mean absolute SHAP values, as shares of the baseline's cost.

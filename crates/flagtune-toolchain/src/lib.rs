@@ -26,7 +26,7 @@ pub use options::{
     Values, classes_of, level, standard_levels,
 };
 pub use passes::{Passes, find_opt, repertoire, rules_out_ordering};
-pub use patch::{PatchError, apply_patch, reverse_patch};
+pub use patch::{PatchError, apply_patch, reverse_patch, touches_line};
 pub use workspace::{
     FileObserver, Layout, Place, Workspace, below, copy_file, is_tool_state, remove,
 };

@@ -23,6 +23,11 @@ pub fn reverse_patch(text: &[u8], diff: &str) -> Result<Vec<u8>, PatchError> {
     diffy::apply_bytes(text, &parse(diff)?.reverse()).map_err(|_| PatchError::Mismatch)
 }
 
+/// Whether a line of the original, counted from 1, is among or beside those that a diff changes.
+pub fn touches_line(diff: &str, line: usize) -> bool {
+    parse(diff).is_ok_and(|it| it.hunks().iter().any(|it| it.old_range().range().contains(&line)))
+}
+
 /// Skips the file's names, since the library cannot read all the ways in which they are quoted.
 fn parse(diff: &str) -> Result<Patch<'_, [u8]>, PatchError> {
     let header_end = diff.find("\n@@ ").ok_or(PatchError::Malformed)?;

@@ -55,6 +55,7 @@ mod provenance;
 mod recipe;
 mod record;
 mod rejection;
+mod saving;
 mod schedule;
 pub mod secrets;
 mod space;
@@ -67,6 +68,7 @@ mod tune;
 pub mod units;
 mod values;
 mod variant;
+mod why;
 mod worker;
 
 /// Runs the manual's examples.
@@ -106,6 +108,7 @@ pub use crate::record::{
     Aside, Effort, Footprint, Gain, NotTried, Prospect, TradeOff, WorkloadGain,
 };
 pub use crate::rejection::{Cause, Rejection};
+pub use crate::saving::{Reason, ReasonKind, Saving, SourceLine};
 pub use crate::study::{
     Explanation, Inconclusive, Outcome, REPORT_NAME, RecipeOutcome, RecipeSummary, Rejections,
     Study, Summary, WorkerTrials,

@@ -50,6 +50,8 @@ pub(crate) struct Costs {
     pub reordering: f64,
     /// Running the workloads that steer the search.
     pub run: f64,
+    /// Finding where an answer gains; 0 if that cannot be told.
+    pub explaining: f64,
     /// Running the held-out workloads.
     pub held_out: f64,
     /// How many builds can go on at once.
@@ -119,6 +121,8 @@ pub(crate) struct Plan {
     pub levels: f64,
     pub probes: f64,
     pub front: f64,
+    /// Finding where the answer gains. With no time for it, that is left to `explain`.
+    pub savings: f64,
 }
 
 impl Plan {
@@ -159,12 +163,14 @@ impl Plan {
             levels,
             probes: within((spare - levels).min(0.1 * horizon), asides(costs.probes, 2.0)),
             front,
+            savings: within(0.1 * horizon, costs.explaining),
         }
     }
 
     /// The time kept for proving this many answers, and for what is measured beside them.
     pub fn finish(&self, answers: usize) -> f64 {
-        self.costs.proof(answers, self.confirm_rounds) + self.levels + self.probes + self.front
+        let asides = self.levels + self.probes + self.front + self.savings;
+        self.costs.proof(answers, self.confirm_rounds) + asides
     }
 
     /// Whether runs with this standard deviation leave a race unable to see a gain of a few per cent.

@@ -17,6 +17,7 @@ use crate::config::Workload;
 use crate::objective::{Quantity, Score};
 use crate::recipe::{Kind, Recipe};
 use crate::rejection::{Cause, Rejection};
+use crate::saving::Saving;
 use crate::variant::Variant;
 
 /// What is being tuned, and how it is judged.
@@ -381,6 +382,11 @@ impl Proof {
     pub fn estimated(recipe: Recipe, variant: Variant, gain: Gain) -> Self {
         Self { recipe, variant, gain, ..Self::default() }
     }
+
+    /// Its patches as one unified diff.
+    pub fn patch(&self) -> String {
+        self.variant.delta.patches.values().cloned().collect()
+    }
 }
 
 /// How a study ended.
@@ -405,6 +411,8 @@ pub(crate) struct Conclusion {
     pub front: Vec<TradeOff>,
     /// The measured worth of each of the answer's settings, once `explain` has run.
     pub effects: Vec<Aside>,
+    /// Where the best recipe gains and why, once that has been looked into.
+    pub savings: Option<Vec<Saving>>,
     /// The finalists that were rejected, or that showed no gain on fresh runs.
     pub disproved: Vec<Recipe>,
     /// Why each finalist that did not hold up was rejected.

@@ -1,6 +1,7 @@
 //! Looks up single instructions of a linked image.
 
 use std::io;
+use std::ops::Range;
 use std::path::Path;
 
 use iced_x86::{Decoder, DecoderOptions, Register};
@@ -73,6 +74,12 @@ impl Code<'_> {
     pub fn vector_at(&self, offset: u64) -> Option<Vector> {
         let (segment, within) = self.find(offset).filter(|_| self.is_x86_64)?;
         x86_vector(&segment.bytes[within..])
+    }
+
+    /// The bytes at these offsets in the file, if they are x86-64 code.
+    pub fn x86_at(&self, offsets: Range<u64>) -> Option<&[u8]> {
+        let (segment, within) = self.find(offsets.start).filter(|_| self.is_x86_64)?;
+        segment.bytes[within..].get(..usize::try_from(offsets.end - offsets.start).ok()?)
     }
 
     fn find(&self, offset: u64) -> Option<(&Segment<'_>, usize)> {

@@ -1,5 +1,6 @@
 //! Facts read from ELF files.
 
+pub mod blocks;
 mod calls;
 mod census;
 mod code;

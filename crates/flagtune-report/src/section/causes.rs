@@ -4,8 +4,8 @@ use maud::{Markup, html};
 
 use super::comparisons::{best, judged};
 use crate::plot::{Row, bars, matrix};
-use crate::words::{abridged, count, flags, percent, ratio};
-use crate::{Measured, Model};
+use crate::words::{abridged, count, flags, percent, ratio, sentence};
+use crate::{Measured, Model, Saving};
 
 const MOST_OPTIONS: usize = 10;
 const MOST_PAIRED: usize = 8;
@@ -29,6 +29,27 @@ pub fn effects(effects: &[Measured]) -> Option<Markup> {
     })
 }
 
+pub fn savings(savings: &[Saving]) -> Option<Markup> {
+    (!savings.is_empty()).then(|| html! {
+        p { "Each figure is a share of the baseline's whole cost. What has changed is read from the code of both programs." }
+        ol.keyed {
+            @for (index, Saving { place, shares: [before, after], reasons, lines }) in savings.iter().enumerate() {
+                li {
+                    p { span.key { (index + 1) } code { (place) } " fell from " (percent(*before)) " to " b { (percent(*after)) } }
+                    ul { @for reason in reasons { li { (sentence(reason)) } } }
+                    @if !lines.is_empty() {
+                        pre { @for (place, text) in lines { (place) ":  " (text) "\n" } }
+                    }
+                }
+            }
+        }
+    })
+}
+
+pub fn patch(diff: &str) -> Option<Markup> {
+    (!diff.is_empty()).then(|| html! { pre { (diff) } })
+}
+
 pub fn importance(model: &Model) -> Option<Markup> {
     let options =
         || model.options.iter().filter(|(_, share)| *share >= SMALLEST).take(MOST_OPTIONS);
@@ -39,7 +60,7 @@ pub fn importance(model: &Model) -> Option<Markup> {
     Some(html! {
         p {
             "A random forest fitted to " (count(model.trials, "result")) " finds that " (flags(first))
-            " moves the result the most, for better or worse. Each bar is an option's mean \
+            " moved the search's trials the most, for better or worse, whether or not the answer has it. Each bar is an option's mean \
              absolute SHAP value, as a share of the baseline's cost."
             @if let Some(fit) = model.fit { " On held-out trials the forest's R² is " (format!("{fit:.2}")) "." }
         }

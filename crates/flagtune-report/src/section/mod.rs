@@ -21,12 +21,14 @@ pub struct Section {
 /// The sections that have data, in order.
 pub fn all(report: &Report) -> Vec<Section> {
     let sections = [
-        ("convergence", "Convergence", search::convergence(report)),
+        ("effects", "What each setting is worth", causes::effects(&report.effects)),
+        ("savings", "Where it gains, and why", causes::savings(&report.savings)),
+        ("patch", "The patch", causes::patch(&report.patch)),
         ("levels", "Against the standard levels", comparisons::levels(report)),
         ("workloads", "Workloads", comparisons::workloads(&report.workloads)),
         ("probes", "What more could be had", comparisons::probes(&report.probes)),
-        ("effects", "What each setting is worth", causes::effects(&report.effects)),
-        ("importance", "Which options matter", causes::importance(&report.model)),
+        ("convergence", "Convergence", search::convergence(report)),
+        ("importance", "Which options moved the search", causes::importance(&report.model)),
         ("interactions", "Which options interact", causes::interactions(&report.model)),
         ("techniques", "Techniques", search::techniques(&report.strategy)),
         ("pruning", "Pruning", search::pruning(&report.strategy.cuts)),

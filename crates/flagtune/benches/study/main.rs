@@ -2,6 +2,7 @@
 //!
 //! Each benchmark drives the `flagtune` command as a user would. Run them on an idle machine.
 
+mod causes;
 mod cluster;
 mod commands;
 mod folder;
@@ -18,7 +19,7 @@ mod report;
 mod sources;
 mod trial_cost;
 
-const BENCHMARKS: [(&str, fn()); 20] = [
+const BENCHMARKS: [(&str, fn()); 22] = [
     ("examples", sources::examples),
     ("by-hand", sources::by_hand),
     ("false-gains", sources::false_gains),
@@ -29,6 +30,8 @@ const BENCHMARKS: [(&str, fn()); 20] = [
     ("scale", trial_cost::scale),
     ("passes", passes::size),
     ("layout", layout::large_program),
+    ("causes", causes::planted),
+    ("real-causes", causes::real),
     ("shares", profile::shares),
     ("peaks", profile::peaks),
     ("fusion", fusion::particles),

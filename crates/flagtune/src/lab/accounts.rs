@@ -28,6 +28,9 @@ const ALLOCATING: [&str; 13] = [
     "_Zda",
 ];
 
+/// The libraries that do nothing but allocate.
+const ALLOCATORS: [&str; 3] = ["libmimalloc", "libjemalloc", "libtcmalloc"];
+
 /// What has had some of the time.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Account {
@@ -49,6 +52,20 @@ pub(crate) struct Accounts(BTreeMap<Account, f64>);
 impl Accounts {
     pub fn share(&self, is_counted: impl Fn(&Account) -> bool) -> f64 {
         self.0.iter().filter(|(account, _)| is_counted(account)).map(|(_, share)| share).sum()
+    }
+
+    /// The shares of the processor's time alone.
+    pub fn without_waiting(mut self) -> Self {
+        let waiting = self.0.remove(&Account::Waiting).unwrap_or(0.0);
+        self.0.values_mut().for_each(|share| *share /= 1.0 - waiting);
+        self
+    }
+
+    /// The share of all code that runs outside the kernel.
+    pub fn in_user_space(&self) -> f64 {
+        self.share(|it| {
+            !matches!(it, Account::PageFaults | Account::SystemCalls | Account::Waiting)
+        })
     }
 
     pub fn largest_first(&self) -> Vec<(&Account, f64)> {
@@ -99,11 +116,13 @@ impl Lab {
 
     /// An installed glibc names only what it exports. Its allocator's inner functions come just before
     /// `malloc`, so code with no name goes with the next function that has one.
-    fn allocating_share(&self, function: &SampledFunction) -> f64 {
+    pub fn allocating_share(&self, function: &SampledFunction) -> f64 {
         let allocates =
             |name: &str| name == "free" || ALLOCATING.iter().any(|it| name.contains(it));
         let image = name_of(&function.image);
-        if !image.starts_with("libc.so") && !image.starts_with("libstdc++") {
+        if ALLOCATORS.iter().any(|name| image.starts_with(name)) {
+            return function.share;
+        } else if !image.starts_with("libc.so") && !image.starts_with("libstdc++") {
             return 0.0;
         } else if !function.symbol.is_empty() {
             return if allocates(&function.symbol) { function.share } else { 0.0 };

@@ -22,6 +22,8 @@ const REPEATING_TIME: Duration = Duration::from_secs(3);
 pub(crate) enum Depth {
     /// The functions' shares, from one run of each workload.
     Shares,
+    /// Their callers too, from the runs that fit in a moment.
+    Glance,
     /// Their callers too, from as many runs as give steady shares.
     Callers,
 }
@@ -62,6 +64,11 @@ impl Sampled {
         self.each_pass(|run| run.samples.time())
     }
 
+    /// In one pass over the workloads.
+    pub fn page_faults(&self) -> u64 {
+        self.runs.iter().map(|run| run.page_faults).sum::<u64>() / self.passes as u64
+    }
+
     pub fn wall_seconds(&self) -> f64 {
         self.each_pass(|run| run.wall)
     }
@@ -84,8 +91,19 @@ impl Sampled {
 }
 
 impl Depth {
+    /// How long a glance repeats a short workload.
+    pub const GLANCE: Duration = Duration::from_millis(500);
+
+    fn repeating_time(self) -> Duration {
+        match self {
+            Self::Shares => Duration::ZERO,
+            Self::Glance => Self::GLANCE,
+            Self::Callers => REPEATING_TIME,
+        }
+    }
+
     fn probes(self) -> Probes {
-        Probes { sample: true, stacks: self == Self::Callers, ..Probes::default() }
+        Probes { sample: true, stacks: self != Self::Shares, ..Probes::default() }
     }
 }
 
@@ -141,9 +159,7 @@ impl Lab {
     ) -> Result<()> {
         self.refuse_unsampled(candidate)?;
         while sampled.passes == 0
-            || depth == Depth::Callers
-                && sampled.samples() < ENOUGH_SAMPLES
-                && started.elapsed() < REPEATING_TIME
+            || sampled.samples() < ENOUGH_SAMPLES && started.elapsed() < depth.repeating_time()
         {
             let runs = blame(self.sample_pass(candidate, depth), "the program fails to run")?;
             sampled.runs.extend(runs);

@@ -218,6 +218,11 @@ impl Lab {
         text.replace(&*self.workspace.copy().to_string_lossy(), &self.config.root.to_string_lossy())
     }
 
+    /// Where the file at this relative path is, as the baseline's build has left it.
+    pub fn in_the_copy(&self, path: &Path) -> PathBuf {
+        self.workspace.copy().join(path)
+    }
+
     /// Whether the file at this relative path came from the build or a run, not from the user.
     pub fn has_made(&self, path: &Path) -> bool {
         let stamp =

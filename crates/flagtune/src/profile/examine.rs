@@ -1,8 +1,9 @@
 //! From samples to a profile.
 
+use super::next::next_steps;
 use super::{Caller, HotFunction, Profile, TimeShare, lines, loops, machine};
 use crate::error::Result;
-use crate::lab::{Depth, Lab, Sampled, SampledFunction, hot};
+use crate::lab::{Accounts, Depth, Lab, Sampled, SampledFunction, hot};
 
 /// With fewer samples a share may be off by 5 points.
 const FEW_SAMPLES: u64 = 400;
@@ -18,19 +19,24 @@ pub(super) fn in_full(lab: &Lab, sampled: &Sampled, stage: &dyn Fn(&str)) -> Res
     let has_other_code = program.key != lab.baseline.key;
     let again = has_other_code.then(|| lab.sample(program, Depth::Callers)).transpose()?;
     let sampled = again.as_ref().unwrap_or(sampled);
-    let (mut profile, functions) = outline(lab, sampled, lab.functions(program, sampled)?);
+    let all = lab.functions(program, sampled)?;
+    let accounts = lab.accounts(sampled, &all);
+    let (mut profile, functions) = outline(lab, sampled, all, &accounts);
     profile.roofline = machine::roofline(&lab.config.options, stage, &mut profile.notes);
     if let Some(peaks) = profile.peaks().cloned() {
         stage("examining the loops");
         let loops = loops::hot_loops(lab, &functions, &peaks, &mut profile.notes)?;
         profile.functions.iter_mut().zip(loops).for_each(|(it, loops)| it.loops = loops);
+        profile.next = next_steps(&accounts, &profile.functions);
     }
     Ok(profile)
 }
 
 /// The hot functions alone, which needs no compiler.
 pub(super) fn shares(lab: &Lab, sampled: &Sampled) -> Result<Profile> {
-    Ok(outline(lab, sampled, lab.functions(&lab.baseline, sampled)?).0)
+    let all = lab.functions(&lab.baseline, sampled)?;
+    let accounts = lab.accounts(sampled, &all);
+    Ok(outline(lab, sampled, all, &accounts).0)
 }
 
 /// The profile without its loops, and those of `all` the sampled functions that are in it.
@@ -38,10 +44,11 @@ fn outline(
     lab: &Lab,
     sampled: &Sampled,
     all: Vec<SampledFunction>,
+    accounts: &Accounts,
 ) -> (Profile, Vec<SampledFunction>) {
-    let (threshold, accounts) = (lab.config.threshold(), lab.accounts(sampled, &all));
-    let accounts = accounts.largest_first().into_iter();
-    let accounts = accounts.map(|(account, share)| TimeShare { name: account.to_string(), share });
+    let threshold = lab.config.threshold();
+    let shares = accounts.largest_first().into_iter();
+    let shares = shares.map(|(account, share)| TimeShare { name: account.to_string(), share });
     let functions = hot(all, threshold);
     let mut notes = Vec::new();
     match sampled.samples() {
@@ -61,7 +68,7 @@ fn outline(
         notes.push("No function reaches the threshold; lower --threshold to see more.".into());
     }
     let profile = Profile {
-        accounts: accounts.collect(),
+        accounts: shares.collect(),
         functions: functions.iter().map(|function| without_loops(lab, function)).collect(),
         threshold,
         samples: sampled.samples(),
@@ -69,6 +76,7 @@ fn outline(
         cores: ((sampled.seconds() / sampled.wall_seconds()).round() as usize).max(1),
         roofline: None,
         notes,
+        next: next_steps(accounts, &[]),
     };
     (profile, functions)
 }

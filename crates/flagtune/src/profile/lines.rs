@@ -12,6 +12,7 @@ use flagtune_toolchain::{Compilation, Family, Method};
 use super::matching::stem;
 use crate::error::Result;
 use crate::lab::{Candidate, Lab, SampledCaller, SampledFunction, blame};
+use crate::variant::Variant;
 
 /// What makes GCC and Clang write down the line of each instruction.
 pub(crate) const LINE_TABLES: [&str; 2] = ["-g1", "-gno-split-dwarf"];
@@ -39,11 +40,7 @@ pub(super) fn build_with_lines(
     let Some((facts, compiler)) = facts.and_then(|it| Some((it, it.compiler.as_ref()?))) else {
         return Ok(None);
     };
-    let flags = match compiler.family {
-        Family::Gcc | Family::Clang => LINE_TABLES,
-        Family::Rustc => ["-Cdebuginfo=1", "-Cstrip=none"],
-    };
-    let flags = flags.map(String::from);
+    let flags = line_tables(compiler.family);
     let mut variant = lab.baseline.variant.clone();
     let units = own.iter().filter(|it| !it.symbol.is_empty()).map(|it| it.unit.clone());
     match units.collect::<Option<Vec<_>>>().filter(|_| facts.method == Method::Replay) {
@@ -54,6 +51,23 @@ pub(super) fn build_with_lines(
         None => variant.delta.flags.extend(flags),
     }
     blame(lab.build_unguarded(variant), "the program cannot be built with line tables").map(Some)
+}
+
+/// The variant with line tables for every file, and without a new layout, which would lose them.
+pub(crate) fn with_line_tables(lab: &Lab, variant: &Variant) -> Variant {
+    let compiler = lab.facts().and_then(|facts| facts.compiler.as_ref());
+    let mut variant = variant.clone();
+    variant.delta.layout = None;
+    variant.delta.flags.extend(compiler.into_iter().flat_map(|it| line_tables(it.family)));
+    variant
+}
+
+fn line_tables(family: Family) -> [String; 2] {
+    let flags = match family {
+        Family::Gcc | Family::Clang => LINE_TABLES,
+        Family::Rustc => ["-Cdebuginfo=1", "-Cstrip=none"],
+    };
+    flags.map(String::from)
 }
 
 /// Empty where the function has no line tables that can be read.

@@ -86,7 +86,7 @@ pub(super) fn names(hot: &str, frames: &[Frame]) -> Vec<String> {
 
 /// A name without scope, template arguments or Fortran's underscores. Debug information has no
 /// more than that for some functions.
-pub(super) fn stem(name: &str) -> &str {
+pub(crate) fn stem(name: &str) -> &str {
     let mut depth = 0;
     let is_outside = |&(_, c): &(usize, char)| {
         depth += i32::from(c == '>') - i32::from(c == '<');

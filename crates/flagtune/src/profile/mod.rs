@@ -6,6 +6,7 @@ mod lines;
 mod loops;
 mod machine;
 mod matching;
+mod next;
 mod text;
 
 use std::time::SystemTime;
@@ -14,7 +15,8 @@ use flagtune_measure::{Peaks, Roofline};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::kept::Kept;
-pub(crate) use self::lines::{LINE_TABLES, spots};
+pub(crate) use self::lines::{LINE_TABLES, spots, with_line_tables};
+pub(crate) use self::matching::stem;
 use crate::config::Config;
 use crate::error::{Result, refuse};
 use crate::lab::{Depth, Lab};
@@ -42,6 +44,9 @@ pub struct Profile {
     pub roofline: Option<Roofline>,
     /// What the reader should know of how far to trust it.
     pub notes: Vec<String>,
+    /// What to do about the largest parts of the time, a sentence or two each.
+    #[serde(default)]
+    pub next: Vec<String>,
 }
 
 /// The time of a program, a library, the allocator, page faults, system calls or waiting.

@@ -33,7 +33,8 @@ impl Display for Profile {
         if !self.notes.is_empty() {
             writeln!(out, "\n{}", self.notes.join("\n"))?;
         }
-        Ok(())
+        writeln!(out, "\nNext:")?;
+        self.next.iter().try_for_each(|step| writeln!(out, "  {step}"))
     }
 }
 

@@ -9,11 +9,12 @@ use flagtune_toolchain::Subject;
 use super::asides::before;
 use super::{Finalists, Reply, Worker};
 use crate::error::{Error, Result};
-use crate::lab::{Attempt, Candidate, Cause, Evidence, Pass, Rounds, Stop, Workloads};
+use crate::lab::{Attempt, Candidate, Cause, Depth, Evidence, Pass, Rounds, Stop, Workloads};
 use crate::plan::{FEWEST_ROUNDS, MOST_PLANNED_ROUNDS, WORTH_OF_THE_WHOLE};
 use crate::recipe::{Kind, Recipe, Step};
 use crate::record::{Conclusion, Proof, Standing};
 use crate::variant::Variant;
+use crate::why;
 
 /// Time left over is spent on more rounds, up to this multiple of the planned ones.
 const SPARE_ROUNDS: usize = 5;
@@ -110,6 +111,7 @@ impl Worker<'_> {
         releases: &[Candidate],
         end: Option<Instant>,
     ) -> Attempt<Conclusion> {
+        let end = end.map(|end| before(end, self.plan.savings));
         let (baseline, plain) = (self.bench.lab().baseline.key, &releases[0]);
         let mut answers: Vec<_> =
             [&finalists.plain, &finalists.whole].into_iter().zip(releases).collect();
@@ -171,6 +173,15 @@ impl Worker<'_> {
         let baseline = self.bench.scorer().score(self.bench.scorer().baseline());
         conclusion.breaks_limits = conclusion.best().is_none() && baseline.excess > 0.0;
         conclusion.checks = self.bench.checks();
+        if let Some(answer) = conclusion.best().filter(|_| self.plan.savings > 0.0).cloned() {
+            self.announce("finding where the answer gains");
+            let until = Instant::now() + Duration::from_secs_f64(2.0 * self.plan.savings);
+            self.if_time(Some(until), |worker| {
+                conclusion.savings =
+                    why::savings(worker.bench.lab(), &answer, true, Depth::Glance).ok();
+                Ok(())
+            })?;
+        }
         Ok(conclusion)
     }
 

@@ -21,11 +21,10 @@ use crate::provenance::{SPACE, digest, provenance, setup};
 use crate::record::{Measurement, NotTried, Setup, Standing};
 use crate::space::{PassChoice, TuningSpace, discover_all, probed_classes};
 use crate::units::count;
+use crate::why::{self, SHORTEST_TELLING_RUN};
 
 /// Sampling only to say what is out of reach takes no more than this share of a budget.
 const SAMPLING_SHARE: f64 = 0.1;
-
-const SHORTEST_TELLING_RUN: f64 = 0.02;
 
 pub(super) fn survey(
     config: Config,
@@ -131,7 +130,6 @@ fn has_hot_files(bench: &Bench) -> bool {
         && bench.scorer().objective().quantities().all(Quantity::follows_time)
 }
 
-/// In a very short run, most of the time goes on starting a process.
 fn is_telling(sampled: &Sampled) -> bool {
     sampled.wall_seconds() >= SHORTEST_TELLING_RUN
 }
@@ -239,6 +237,7 @@ fn costs(bench: &Bench, hot_files: &[(String, f64)], vetting: Duration) -> Costs
         matches!(config.subject, Some(Subject::Sources { .. })) && config.options.check.is_none();
     Costs {
         full_build,
+        explaining: why::cost(config.objective.quantity, full_build, running.run),
         trial_build: if is_replayed { hot + link } else { clean_build },
         release: if is_as_built { TUNED_BUILD * full_build } else { running.release },
         fat_objects: if facts.leaves_archives { TUNED_BUILD * full_build } else { 0.0 },

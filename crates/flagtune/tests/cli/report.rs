@@ -199,6 +199,13 @@ fn with_everything(text: &str) -> page::Report {
         workloads: vec![measured(3.0), measured(0.9)],
         probes: vec![measured(1.2)],
         effects: vec![measured(1.0)],
+        savings: vec![page::Saving {
+            place: text(),
+            shares: [0.8, 0.2],
+            reasons: vec![text()],
+            lines: vec![(text(), text())],
+        }],
+        patch: text(),
         model: page::Model {
             options: vec![(text(), 0.2)],
             interactions: vec![([text(), text() + "2"], 0.1)],

@@ -7,7 +7,7 @@ mod entrants;
 mod inputs;
 mod judge;
 mod kinds;
-mod programs;
+pub mod programs;
 mod tables;
 
 use std::path::Path;

@@ -62,7 +62,7 @@ pub enum Command {
     /// Show the progress and the best so far, also while tuning runs
     #[command(after_help = "Example:\n  flagtune status --json")]
     Status(Place),
-    /// Say which options matter and which interact, by a model and by measurement
+    /// Say what each step is worth, where the answer gains, and what has changed there
     #[command(after_help = "Example:\n  flagtune explain --json")]
     Explain {
         /// Measure on this workload, in place of the study's

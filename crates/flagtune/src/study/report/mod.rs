@@ -16,7 +16,8 @@ use self::trials::Tally;
 use super::{Study, Summary};
 use crate::error::{Error, Result};
 use crate::own_file::{self, Readers};
-use crate::record::{Aside, Gain, Setup, WorkloadGain};
+use crate::record::{Aside, Gain, Proof, Setup, WorkloadGain};
+use crate::saving::Saving;
 use crate::store::Campaign;
 use crate::units::{count, shell_words, span};
 
@@ -58,6 +59,8 @@ impl Study {
                 .collect(),
             probes: asides(&summary.probes),
             effects: asides(&conclusion.effects),
+            savings: conclusion.savings.iter().flatten().map(of_saving).collect(),
+            patch: conclusion.best().map(Proof::patch).unwrap_or_default(),
             model: of_model(model),
             strategy: Strategy {
                 name: campaign.options.strategy.unwrap_or_default().to_string(),
@@ -140,6 +143,16 @@ fn of_workload(workload: &WorkloadGain, setup: &Setup) -> Measured {
 fn change(workload: &WorkloadGain, setup: &Setup) -> String {
     let show = |values| setup.objective.show(median(values));
     format!("{} → {}", show(&workload.baseline), show(&workload.tuned))
+}
+
+fn of_saving(saving: &Saving) -> flagtune_report::Saving {
+    let lines = saving.lines.iter().map(|it| (format!("{}:{}", it.file, it.line), it.text.clone()));
+    flagtune_report::Saving {
+        place: saving.place.clone(),
+        shares: [saving.before, saving.after],
+        reasons: saving.reasons.iter().map(|reason| reason.text.clone()).collect(),
+        lines: lines.collect(),
+    }
 }
 
 fn of_model(model: flagtune_search::Explanation) -> Model {
