@@ -28,10 +28,12 @@ pub fn planted() {
     for (sources, flags, kinds) in crate::chosen(&PLANTED, |it| it.0.into()) {
         let folder = Folder::copy_of(&repository().join("benchmarks/causes"));
         let summary = folder.tune(&format!("{sources} --budget 15s -- {flags}"));
-        let explanation: Value = serde_json::from_str(&folder.shell("flagtune explain --json")).unwrap();
+        let explanation: Value =
+            serde_json::from_str(&folder.shell("flagtune explain --json")).unwrap();
         let first = &explanation["savings"][0]["reasons"][0];
         let is_true = kinds.iter().any(|kind| first["kind"] == *kind);
-        let (speedup, text) = (figure(&summary, "/recipe/speedup"), first["text"].as_str().unwrap_or(""));
+        let (speedup, text) =
+            (figure(&summary, "/recipe/speedup"), first["text"].as_str().unwrap_or(""));
         println!("| {sources} | {speedup:.2}x | {text} | {} |", if is_true { "yes" } else { "no" });
     }
 }
@@ -41,9 +43,11 @@ pub fn real() {
     let all = Vec::from_iter(programs::all().into_iter().filter(|it| REAL.contains(&&*it.name)));
     for program in crate::chosen(&all, |it| it.name.clone()) {
         program.prepare();
-        let (folder, [build, run]) = (program.copy(), [&program.build, &program.run].map(|it| quote(it)));
+        let (folder, [build, run]) =
+            (program.copy(), [&program.build, &program.run].map(|it| quote(it)));
         let summary = folder.tune(&format!("--build {build} --run {run} --budget 60s"));
-        let (speedup, seconds) = (figure(&summary, "/recipe/speedup"), folder.seconds("flagtune explain"));
+        let (speedup, seconds) =
+            (figure(&summary, "/recipe/speedup"), folder.seconds("flagtune explain"));
         println!("### {}: {speedup:.2}x, explained in {seconds:.0} s\n", program.name);
         println!("{}", folder.shell("flagtune explain"));
     }

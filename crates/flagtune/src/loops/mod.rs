@@ -117,3 +117,30 @@ fn prepare(config: &Config, observer: &dyn Observer) -> Result<(Lock, Bench, Str
 fn as_text<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&String::from_utf8_lossy(bytes))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Options;
+
+    #[test]
+    fn a_study_is_offered_a_fusion_that_says_where_it_is() {
+        if flagtune_testkit::clang().is_none() {
+            return;
+        }
+        let source = "int printf(const char *, ...), a[99], b[99];
+            void fill(int n) {
+                for (int i = 0; i < n; i++) a[i] = i;
+                for (int i = 0; i < n; i++) b[i] += a[i];
+            }
+            int main(int n, char **v) { fill(n + 8), printf(\"%d\", b[5]); }\n";
+        let folder = flagtune_testkit::folder(&[("a.c", source)]);
+        let config = Config::new(Options::from_toml("sources = 'a.c'").unwrap(), folder.path());
+        let offered = Lab::with_temporary(&config.unwrap(), |lab| {
+            let mut bench = Baseline::measure(lab, &drop)?.bench;
+            crate::lab::blame(offer(&mut bench, &[], None), "no offer")
+        });
+        let fusions = Vec::from_iter(offered.unwrap().fusions.into_iter().map(|it| it.what));
+        assert_eq!(fusions, ["fuse the loops at a.c:3 and 4"]);
+    }
+}

@@ -84,6 +84,13 @@ pub(crate) fn catalogue(compiler: &Compiler, lab: &Lab, also: Option<Class>) -> 
     let included = config.options.include.iter().filter(|name| !name.starts_with(PASSES));
     let tried = own_flags(compiler, lab)?.concat();
     let flags = included.cloned().chain(tried.iter().map(shell_words));
+    // The C of build scripts follows rustc's processor, and only a level says how far it may.
+    let is_x86_rust = compiler.family == Family::Rustc && compiler.architecture() == "x86_64";
+    if let Some(target) =
+        config.options.target.as_ref().filter(|it| is_x86_rust && !it.starts_with("x86-64"))
+    {
+        refuse!("--target {target}: for Rust, name a level from x86-64 to x86-64-v4");
+    }
     let follower = lab.freedoms(None)?.follows_instruction_set.clone();
     let request = Request {
         baselines: &baselines.into_iter().cloned().collect::<Vec<_>>(),

@@ -185,11 +185,15 @@ impl<'a> Reasoner<'a> {
             // Only a function with a source here can have been inlined.
             match entry.charges[BEFORE].lines.is_empty() {
                 true => Reason::new(ReasonKind::Removed, format!("`{callee}` is no longer called")),
-                false => Reason::new(ReasonKind::Inlined, format!("`{callee}` is inlined into `{name}`, or no longer needed")),
+                false => Reason::new(
+                    ReasonKind::Inlined,
+                    format!("`{callee}` is inlined into `{name}`, or no longer needed"),
+                ),
             }
         });
-        let callees =
-            self.ledger.entries.iter().filter(|(callee, it)| it.caller.as_deref() == Some(name) && self.absorber(callee).is_none());
+        let callees = self.ledger.entries.iter().filter(|(callee, it)| {
+            it.caller.as_deref() == Some(name) && self.absorber(callee).is_none()
+        });
         let inlined = [group[0]].into_iter().chain(callees.filter(is_notable)).filter_map(
             |(callee, entry)| {
                 let host = newly_inlined(entry)?;
