@@ -26,7 +26,7 @@ pub(super) fn next_steps(accounts: &Accounts, functions: &[HotFunction]) -> Vec<
         ),
         (
             share(&[Account::Waiting]),
-            "is spent waiting, which is beyond a compiler. Look for sleeps, locks, and slow files or sockets".into(),
+            "is spent waiting, which is beyond a compiler. Unless the machine was busy, look for sleeps, locks, and slow files or sockets".into(),
         ),
     ];
     steps.extend(accounts.largest_first().into_iter().filter_map(|(account, share)| {
