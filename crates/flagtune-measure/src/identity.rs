@@ -58,8 +58,14 @@ impl Identity {
         })
     }
 
-    /// Whether it started on this very machine, perhaps in another container.
-    pub fn shares_kernel(&self) -> bool {
+    /// Whether it started on this machine, perhaps in another container or before a reboot.
+    pub fn shares_machine(&self) -> bool {
+        // Many machines have no name of their own.
+        let is_named = !self.host.is_empty() && !self.host.starts_with("localhost");
+        self.shares_kernel() || is_named && Self::own().is_ok_and(|own| own.host == self.host)
+    }
+
+    fn shares_kernel(&self) -> bool {
         !self.boot.is_empty() && Self::own().is_ok_and(|own| own.boot == self.boot)
     }
 

@@ -86,13 +86,11 @@ pub use crate::blame::Obstacle;
 pub use crate::cluster::{serve_worker, submit};
 pub use crate::compare::{MeasuredRecipe, Ranking, RejectedRecipe};
 pub use crate::config::{
-    Bytes, Cluster, Config, FILE_NAME, Options, ParameterTable, Server, Share, Span, Value,
-    Workload,
+    Bytes, Cluster, Config, FILE_NAME, Options, ParameterTable, Server, Share, Span,
+    USUAL_EXPORT_FOLDER, Value, Workload,
 };
 pub use crate::error::{Error, Result};
-pub use crate::handover::{
-    ExportFolder, Refreshed, Stale, USUAL_EXPORT_FOLDER, Verification, Written,
-};
+pub use crate::handover::{ExportFolder, Refreshed, Stale, Verification, Written};
 pub use crate::init::{Initialised, init};
 pub use crate::listing::{LeftOut, Listing, Tried};
 pub use crate::loops::{

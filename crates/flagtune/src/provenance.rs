@@ -110,7 +110,10 @@ pub(crate) fn source_digest(
 ) -> Option<String> {
     let text = fs::read(root.join(name)).ok()?;
     let unpatched = patches.get(name).and_then(|diff| reverse_patch(&text, diff).ok());
-    Some(blake3::hash(&unpatched.unwrap_or(text)).to_hex()[..16].into())
+    let mut text = unpatched.unwrap_or(text);
+    // Git may give a clone other line endings, which change nothing for a compiler.
+    text.retain(|byte| *byte != b'\r');
+    Some(blake3::hash(&text).to_hex()[..16].into())
 }
 
 /// `opened` holds what the workloads read, and `started` is from before anything was run.

@@ -8,10 +8,10 @@
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
-use std::{fs, ptr, thread};
+use std::{fs, io, ptr, thread};
 
 use rustix::process::{
-    Pid, RawPid, Resource, Rlimit, Signal, getrlimit, kill_process_group, setrlimit,
+    Pid, RawPid, Resource, Rlimit, Signal, geteuid, getrlimit, kill_process_group, setrlimit,
 };
 
 use crate::handle::Handle;
@@ -64,7 +64,17 @@ impl Tag {
         let mut limit = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
         // SAFETY: with no new limit, the call only writes to `limit`.
         let result = unsafe { libc::prlimit64(pid, libc::RLIMIT_LOCKS, ptr::null(), &mut limit) };
-        result == 0 && limit.rlim_cur == self.0
+        if result == 0 {
+            return limit.rlim_cur == self.0;
+        }
+        // Root in a container may not ask that of a server that has changed its user.
+        let is_hidden = io::Error::last_os_error().raw_os_error() == Some(libc::EPERM);
+        let is_listed = || {
+            let limits = read(format!("/proc/{pid}/limits"));
+            let locks = limits.lines().find_map(|line| line.strip_prefix("Max file locks"));
+            locks.and_then(|it| it.split_whitespace().next()?.parse().ok()) == Some(self.0)
+        };
+        is_hidden && geteuid().is_root() && is_listed()
     }
 
     /// Whether it is on a process with this id. The ids of its further threads do not count.
@@ -126,26 +136,20 @@ impl Tree {
 
 /// These go by the tag alone, so they are safe even after the leader has been reaped.
 impl Tree {
-    pub fn has_leader(&self) -> bool {
-        self.has_alive(self.leader.as_raw_pid())
+    /// Those that are alive.
+    pub fn descendants(&self) -> impl Iterator<Item = RawPid> {
+        self.possible_descendants().filter(|&pid| self.has_alive(pid))
     }
 
-    pub fn has_descendants(&self) -> bool {
-        self.possible_descendants().any(|pid| self.has_alive(pid))
-    }
-
-    /// One pass only, which spares whatever a process starts in order to shut down.
-    pub fn terminate_descendants(&self) {
-        for pid in self.possible_descendants() {
-            self.tag.signal(pid, Signal::TERM);
-        }
+    pub fn terminate(&self, pid: RawPid) {
+        self.tag.signal(pid, Signal::TERM);
     }
 
     pub fn kill_descendants(&self) {
         self.signal_descendants(Signal::KILL);
     }
 
-    fn has_alive(&self, pid: RawPid) -> bool {
+    pub fn has_alive(&self, pid: RawPid) -> bool {
         self.tag.is_on_process(pid) && is_alive(pid)
     }
 

@@ -5,7 +5,7 @@ mod text;
 use std::time::Duration;
 
 use flagtune_measure::Instant;
-use flagtune_toolchain::{Class, Delta, classes_of};
+use flagtune_toolchain::Class;
 use serde::Serialize;
 
 use crate::config::{Config, OwnRecipe};
@@ -176,10 +176,6 @@ impl Ranking {
 impl MeasuredRecipe {
     fn new(build: &Build, evidence: Evidence, lab: &Lab) -> Self {
         let Evidence { proof, breaks_limits, .. } = evidence;
-        let Delta { compiler, flags, files, .. } = &proof.variant.delta;
-        let compiler = compiler.as_ref().or(lab.facts().and_then(|facts| facts.compiler.as_ref()));
-        let flags = Vec::from_iter(flags.iter().chain(files.values().flatten()).cloned());
-        let classes = compiler.into_iter().flat_map(|it| classes_of(it, &flags));
         Self {
             recipe: build.name.clone(),
             gain: proof.gain,
@@ -188,7 +184,7 @@ impl MeasuredRecipe {
             workloads: proof.workloads,
             same_code: build.candidate.key == lab.baseline.key,
             breaks_limits,
-            gives_up: classes.filter(|class| !class.is_allowed_by(&lab.config.allow)).collect(),
+            gives_up: lab.forbidden_classes(&proof.variant),
             fails_inspection: !build.keeps_promises,
         }
     }

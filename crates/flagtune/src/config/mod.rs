@@ -29,6 +29,7 @@ pub(crate) use self::concealed::{conceal, conceal_json, concealed_words};
 pub(crate) use self::concealed_input::{conceal_input, reveal_input};
 pub use self::file::FILE_NAME;
 pub use self::options::Options;
+pub use self::own_recipe::USUAL_EXPORT_FOLDER;
 pub(crate) use self::own_recipe::{OwnRecipe, TypedRecipe};
 pub(crate) use self::parameter::{Parameter, has_placeholder};
 pub use self::parameter::{ParameterTable, Value};

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::cluster::Cluster;
 use super::parameter::ParameterTable;
-use super::workload::Workload;
+use super::workload::{Server, Workload};
 use crate::objective::{Limit, Quantity};
 use crate::recipe::Kind as StepKind;
 use crate::values::{Bytes, Share, Span, comma_separated, one_or_many, statuses, words};
@@ -26,6 +26,12 @@ const PROFILE: &str = "Profiling";
 const FUSION: &str = "Loop fusion";
 const MACHINES: &str = "Where trials run";
 const SEARCH: &str = "The search";
+
+/// The keys that say what is built and what is run.
+const MEASURED: &[&str] = &[
+    "sources", "flags", "build", "bin", "bench", "run", "workload", "start", "ready", "stop",
+    "stdin",
+];
 
 /// Everything that describes a study. Turn it into a [`Config`](super::Config) to use it.
 #[derive(Args, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -289,37 +295,38 @@ impl Options {
             fallback = Self { slurm: None, ssh: vec![], ..fallback };
         }
         if !self.run.is_empty() {
-            fallback.workload.retain(|workload| workload.held_out);
+            // The new commands are a load for the same server.
+            let replaced = fallback.workload.extract_if(.., |workload| !workload.held_out);
+            let servers = Vec::from_iter(replaced.filter_map(|workload| workload.server));
+            if let Some(Server { start, ready, stop }) =
+                servers.into_iter().next().filter(|_| fallback.start.is_none())
+            {
+                (fallback.start, fallback.ready, fallback.stop) = (Some(start), Some(ready), stop);
+            }
         }
         let mut merged = fallback.into_table();
         merged.extend(self.into_table());
         serde_json::from_value(merged.into()).expect("options read back what they wrote")
     }
 
-    /// The options of a `study`, for a command other than `tune`. How long it may take, where it looks
-    /// and what it prints are still for these options to say.
+    /// These options with the program and the workloads of a `study`, which also supplies any other that
+    /// is not set here, apart from how long it was to search and from where.
     pub fn measuring(self, study: Self) -> Self {
-        let Self {
-            budget, own_recipes, jobs, json, threshold, peak_gflops, peak_bandwidth, ..
-        } = self;
-        Self {
-            budget,
-            own_recipes,
-            jobs,
-            json,
-            threshold,
-            peak_gflops,
-            peak_bandwidth,
-            study: self.study,
-            ..study
-        }
+        let mut merged =
+            Self { budget: None, own_recipes: Vec::new(), json: false, ..study }.into_table();
+        merged.extend(self.into_table().into_iter().filter(|(key, _)| !MEASURED.contains(&&**key)));
+        serde_json::from_value(merged.into()).expect("options read back what they wrote")
     }
 
-    /// Whether both name the same program and the same commands to run.
+    /// Whether both name the same program and the same workloads.
     pub fn measures_the_same_as(&self, other: &Self) -> bool {
-        let keys = ["sources", "flags", "build", "bin", "bench", "run", "workload", "start"];
         let [ours, theirs] = [self, other].map(|options| options.clone().into_table());
-        keys.iter().all(|key| ours.get(*key) == theirs.get(*key))
+        MEASURED.iter().all(|key| ours.get(*key) == theirs.get(*key))
+    }
+
+    /// These options with other commands to run, if there are any.
+    pub(crate) fn with_runs(self, runs: &[String]) -> Self {
+        Self { run: runs.into(), ..Self::default() }.or(self)
     }
 
     /// The options that are set, by key.

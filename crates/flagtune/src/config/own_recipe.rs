@@ -3,10 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use flagtune_measure::Supervisor;
-use flagtune_toolchain::Compiler;
+use flagtune_toolchain::{Compiler, CompilerError};
 
 use crate::error::{Error, Result, refuse};
 use crate::units::shell_words;
+
+/// Where `flagtune verify` looks for a recipe when there is no study.
+pub const USUAL_EXPORT_FOLDER: &str = "flagtune";
 
 /// One `--try`.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,13 +36,12 @@ impl OwnRecipe {
             refuse!("a --try is empty; give flags, a compiler or an exported folder");
         }
         let has_flags = flags.iter().any(|word| word.starts_with('-'));
-        let is_a_path = text.ends_with('/') || text.ends_with(".toml");
+        let is_a_path =
+            text.ends_with('/') || text.ends_with(".toml") || text == USUAL_EXPORT_FOLDER;
         if root.join(text).is_dir() || is_a_path && !has_flags {
             return Ok(Self::Exported(root.join(text)));
         }
-        let command_end = flags.iter().position(|word| word.starts_with('-'));
-        let command = Vec::from_iter(flags.drain(..command_end.unwrap_or(flags.len())));
-        let compiler = (!command.is_empty()).then(|| shell_words(&command));
+        let compiler = (!flags[0].starts_with('-')).then(|| flags.remove(0));
         Ok(Self::Typed(TypedRecipe { compiler, flags }))
     }
 
@@ -56,7 +58,10 @@ impl TypedRecipe {
     pub fn find_compiler(&self, supervisor: &Supervisor) -> Result<Option<Compiler>> {
         let find = |command: &String| {
             Compiler::detect(command, supervisor).map_err(|error| {
-                Error::Usage(format!("--try {command}: {error}; a flag starts with a dash"))
+                match error {
+                    CompilerError::NotFound(_) => Error::Usage(format!("--try: there is no compiler or exported folder `{command}`; a flag starts with a dash")),
+                    error => Error::Usage(format!("--try {command}: {error}")),
+                }
             })
         };
         self.compiler.as_ref().map(find).transpose()
@@ -64,8 +69,7 @@ impl TypedRecipe {
 
     /// The argument of `--try` that says it.
     pub fn text(&self) -> String {
-        let parts = self.compiler.iter().cloned().chain([shell_words(&self.flags)]);
-        Vec::from_iter(parts).join(" ").trim().into()
+        shell_words(self.compiler.iter().chain(&self.flags))
     }
 }
 
@@ -74,13 +78,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_words_before_the_first_flag_are_a_compiler_unless_they_are_an_export() {
+    fn a_first_word_with_no_dash_is_a_compiler_unless_it_is_an_export() {
         let root = flagtune_testkit::folder(&[("my export/recipe.toml", "")]);
         let parse = |text| OwnRecipe::parse(text, root.path());
         for (text, compiler, flags) in [
             ("-O2 '-DNAME=a b'", None, &["-O2", "-DNAME=a b"][..]),
             ("clang", Some("clang"), &[]),
-            ("zig cc --config a.toml", Some("zig cc"), &["--config", "a.toml"]),
+            ("'/my tools/cc' --config a.toml", Some("/my tools/cc"), &["--config", "a.toml"]),
         ] {
             let recipe = parse(text).unwrap();
             let typed = recipe.typed().unwrap();

@@ -12,7 +12,7 @@ use flagtune_toolchain::{BuildError, Compiler, Delta};
 
 use super::recipe_file::{Measured, RecipeFile};
 use super::{Claim, Stale, Verification, verify};
-use crate::config::{Config, FILE_NAME, Options, OwnRecipe, TypedRecipe};
+use crate::config::{Config, FILE_NAME, Options, OwnRecipe, TypedRecipe, USUAL_EXPORT_FOLDER};
 use crate::error::{Error, Result, refuse};
 use crate::lab::{Baseline, Lab};
 use crate::observer::{Observer, Progress};
@@ -20,9 +20,6 @@ use crate::provenance::{GLIBC, HUGE_PAGES, glibc};
 use crate::recipe::Rung;
 use crate::record::Gain;
 use crate::variant::Variant;
-
-/// Where `flagtune verify` looks for a recipe when there is no study.
-pub const USUAL_EXPORT_FOLDER: &str = "flagtune";
 
 /// A folder that [`Study::export_folder`](crate::Study::export_folder) wrote.
 pub struct ExportFolder {
@@ -131,12 +128,13 @@ impl ExportFolder {
     }
 
     pub(super) fn config(&self) -> Result<Config> {
-        let options = Options { run: self.runs.clone(), ..Options::default() };
-        Config::new(options.or(self.file.options()?), &self.root).map_err(|error| match error {
-            Error::Usage(fault) if fault.starts_with(FILE_NAME) => {
-                Error::Usage(fault.replacen(FILE_NAME, RECIPE_FILE, 1))
+        Config::new(self.file.options()?.with_runs(&self.runs), &self.root).map_err(|error| {
+            match error {
+                Error::Usage(fault) if fault.starts_with(FILE_NAME) => {
+                    Error::Usage(fault.replacen(FILE_NAME, RECIPE_FILE, 1))
+                }
+                other => other,
             }
-            other => other,
         })
     }
 

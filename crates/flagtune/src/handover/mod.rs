@@ -13,7 +13,7 @@ mod write;
 
 use flagtune_toolchain::export::Answer;
 
-pub use self::folder::{ExportFolder, USUAL_EXPORT_FOLDER};
+pub use self::folder::ExportFolder;
 pub use self::refresh::Refreshed;
 pub use self::stale::Stale;
 pub use self::verify::Verification;

@@ -60,6 +60,9 @@ pub(super) struct RecipeFile {
     /// The other files that flagtune wrote here, each with its [`digest`].
     #[serde(default)]
     pub files: BTreeMap<PathBuf, String>,
+    /// Whether the `[recipe]` table is no longer the one that the other files were made from.
+    #[serde(skip)]
+    pub is_edited: bool,
 }
 
 /// The answer's confirmed gain, and the builds that it was measured between.
@@ -74,6 +77,8 @@ pub(super) struct Measured {
     shared_core: bool,
     pub code: Option<CodeHash>,
     pub baseline_code: Option<CodeHash>,
+    /// The digest of the `[recipe]` table that was measured, which the user may edit.
+    recipe: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -131,6 +136,7 @@ impl RecipeFile {
                 shared_core: proof.shared_core,
                 code: proof.code,
                 baseline_code: proof.baseline_code,
+                recipe: None,
             }),
             steps: steps.iter().map(step).collect(),
             workloads: proof.iter().flat_map(|proof| &proof.workloads).map(workload).collect(),
@@ -146,6 +152,7 @@ impl RecipeFile {
             parameters: variant.parameters.clone(),
             patches: BTreeMap::new(),
             files: BTreeMap::new(),
+            is_edited: false,
         }
     }
 
@@ -177,16 +184,27 @@ impl RecipeFile {
         {
             refuse!("{name} names {}, which is outside its folder", path.display());
         }
-        file.mapped(|value| Folders::new(root).localise(value))
-            .map_err(|error| Error::Usage(format!("{name}: {error}")))
+        let measured = file.gain.as_ref().and_then(|gain| gain.recipe.as_ref());
+        let is_edited = measured.is_some_and(|measured| *measured != file.digest_of_the_recipe());
+        let local = file.mapped(|value| Folders::new(root).localise(value));
+        Ok(Self { is_edited, ..local.map_err(|error| Error::Usage(format!("{name}: {error}")))? })
     }
 
     /// The text of the file, for the project at the canonical path `root`.
     pub fn text(&self, root: &Path) -> Result<String> {
         let failed = |error: String| Error::Failed(format!("cannot write {RECIPE_FILE}: {error}"));
         let general = self.mapped(|value| Folders::new(root).generalise(value));
-        let text = toml::to_string(&general.map_err(|error| failed(error.to_string()))?);
+        let mut general = general.map_err(|error| failed(error.to_string()))?;
+        let digest = general.digest_of_the_recipe();
+        general.gain.iter_mut().for_each(|gain| gain.recipe = Some(digest.clone()));
+        let text = toml::to_string(&general);
         Ok(format!("{OPENING}\n{}", text.map_err(|error| failed(error.to_string()))?))
+    }
+
+    fn digest_of_the_recipe(&self) -> String {
+        let mut recipe = Value::from(self.delta.clone());
+        recipe.sort_all_objects();
+        digest(recipe.to_string().as_bytes())
     }
 
     fn mapped(&self, map: impl FnOnce(&mut Value)) -> serde_json::Result<Self> {

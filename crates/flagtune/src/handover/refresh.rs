@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::verify::rounds_like;
+use super::write::refuse_users_files;
 use super::{ExportFolder, Handover, Stale, Written};
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -17,6 +18,7 @@ use crate::provenance::setup;
 use crate::recipe::{Kind, Rung};
 use crate::record::Gain;
 use crate::text::field;
+use crate::units::shell_words;
 use crate::variant::Variant;
 
 /// How long the hot loops are searched for patches in place of stale ones.
@@ -45,6 +47,7 @@ impl ExportFolder {
     /// folder again. If the recipe no longer holds, that is an error, and the folder stays as it is.
     pub fn refresh(&self, observer: &dyn Observer) -> Result<Refreshed> {
         let (measured, config, stale) = (self.measured("refresh")?, self.config()?, self.stale()?);
+        refuse_users_files(&self.path, &self.file.files, &self.file.files)?;
         let mut variant = self.variant(&config.supervisor()?)?;
         let mut unpatched = Vec::new();
         for part in &stale {
@@ -61,6 +64,14 @@ impl ExportFolder {
             observer.progress(&Progress::at("running the baseline"));
             let Baseline { mut bench, .. } = Baseline::measure(lab, &|note| observer.note(&note))?;
             let mut steps = self.file.steps.clone();
+            if self.file.is_edited {
+                let what = format!("an edited recipe: {}", shell_words(&variant.settings()));
+                steps = vec![Rung { kind: Kind::Flags, what, speedup: 1.0, needs: Vec::new() }];
+                for class in bench.lab().forbidden_classes(&variant) {
+                    observer
+                        .note(&format!("`tune` would need --allow {class} for the edited recipe."));
+                }
+            }
             if !unpatched.is_empty() {
                 observer.progress(&Progress::at("restructuring loops"));
                 let patches = find_patches(&mut bench, &variant, &unpatched);

@@ -19,7 +19,7 @@ const OPENING: &str = "\
 # a profile or a patch has gone stale.
 ";
 
-/// A part of an export folder that was made for other sources. `flagtune refresh` makes it anew.
+/// A part of an export folder that was made for other sources, or another recipe. `flagtune refresh` makes it anew.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
@@ -29,6 +29,8 @@ pub enum Stale {
         /// The sources that are no longer those that it was taken on.
         changed: Vec<String>,
     },
+    /// The files for the build, since the `[recipe]` table that they were made from has been edited.
+    Recipe,
     /// A patch.
     Patch {
         /// Its name in the folder.
@@ -63,7 +65,7 @@ impl ExportFolder {
             let now = source_digest(&self.root, &name, &patches);
             changed.extend(now.is_some_and(|now| now != then).then_some(name));
         }
-        let mut stale = Vec::new();
+        let mut stale = Vec::from_iter(self.file.is_edited.then_some(Stale::Recipe));
         for (source, diff) in &patches {
             let text = fs::read(self.root.join(source)).unwrap_or_default();
             // Once it has been applied, it is a part of the source like any other.
@@ -96,6 +98,9 @@ impl ExportFolder {
 impl fmt::Display for Stale {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
+            Self::Recipe => {
+                write!(out, "[recipe] has been edited, but the files for the build have not")
+            }
             Self::Profile { changed } => {
                 write!(out, "the profile is older than {}", describe_changes(changed.clone()))
             }

@@ -20,6 +20,8 @@ use crate::own_file::{self, Readers};
 /// Where `verify` looks, in the folder, for what the workloads were given through a pipe.
 const SAVED_STDIN: &str = "stdin";
 
+const ATTRIBUTES_FILE: &str = ".gitattributes";
+
 /// An export folder that has just been written.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -72,6 +74,12 @@ impl Handover<'_> {
         let origins = self.proof.and_then(|it| origins(&it.variant.delta, &self.setup.sources));
         files.extend(origins.map(|text| (ORIGINS_FILE.into(), text.into())));
         let earlier = earlier_files(output, &root)?;
+        // A script whose lines Git has ended with CRLF cannot run.
+        let is_ours = earlier.contains_key(Path::new(ATTRIBUTES_FILE));
+        // In a folder with files of the user's, it would apply to those too.
+        if is_ours || holds_only(output, &earlier) {
+            files.insert(ATTRIBUTES_FILE.into(), "* -text\n".into());
+        }
         let script = self.proof.and_then(|proof| proof.variant.launcher.clone());
         if script.is_some() {
             let path = output.join(LAUNCHER_FILE);
@@ -108,6 +116,15 @@ impl Handover<'_> {
     }
 }
 
+/// Whether a folder has nothing but the files of an `earlier` export.
+fn holds_only(folder: &Path, earlier: &BTreeMap<PathBuf, String>) -> bool {
+    let is_earlier = |entry: fs::DirEntry| {
+        entry.file_name() == RECIPE_FILE
+            || earlier.keys().any(|name| name.starts_with(entry.file_name()))
+    };
+    fs::read_dir(folder).is_ok_and(|entries| entries.flatten().all(is_earlier))
+}
+
 /// A name such as `src-main.c.patch` that none of the `files` has.
 fn patch_name(source: &str, files: &BTreeMap<PathBuf, Vec<u8>>) -> PathBuf {
     let stem = source.replace('/', "-");
@@ -135,7 +152,7 @@ fn earlier_files(folder: &Path, root: &Path) -> Result<BTreeMap<PathBuf, String>
 }
 
 /// Refuses to go on if a file that would be replaced or removed is neither the old one nor the new.
-fn refuse_users_files(
+pub(super) fn refuse_users_files(
     folder: &Path,
     old: &BTreeMap<PathBuf, String>,
     new: &BTreeMap<PathBuf, String>,
@@ -150,7 +167,7 @@ fn refuse_users_files(
                 false => "flagtune did not write",
             };
             refuse!(
-                "--output would replace {}, which {whose}; move it away, or give another folder",
+                "the export would replace {}, which {whose}; move it away, or give another folder",
                 path.display()
             );
         }

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use flagtune_measure::{Instant, Limits, without_pause};
 use flagtune_toolchain::export::{Answer, Format};
-use flagtune_toolchain::{BuildError, Built, Exported, Orderable, Subject};
+use flagtune_toolchain::{
+    BuildError, Built, Class, Delta, Exported, Orderable, Subject, classes_of,
+};
 
 use super::run::Conditions;
 use super::setup::candidate;
@@ -48,6 +50,15 @@ impl Lab {
             self.check(&candidate, self.export(&variant, None, None)?.as_ref())?;
         }
         Ok((candidate, keeps_promises))
+    }
+
+    /// The classes of the variant's flags that the user has not allowed.
+    pub fn forbidden_classes(&self, variant: &Variant) -> Vec<Class> {
+        let Delta { compiler, flags, files, .. } = &variant.delta;
+        let compiler = compiler.as_ref().or(self.facts().and_then(|facts| facts.compiler.as_ref()));
+        let flags = Vec::from_iter(flags.iter().chain(files.values().flatten()).cloned());
+        let classes = compiler.into_iter().flat_map(|compiler| classes_of(compiler, &flags));
+        classes.filter(|class| !class.is_allowed_by(&self.config.allow)).collect()
     }
 
     /// Readies a source for compiling with the variant's flags and another order of passes.

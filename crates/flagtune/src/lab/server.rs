@@ -20,9 +20,6 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// The pause between two tries of the `--ready` command.
 const INTERVAL: Duration = Duration::from_millis(10);
 
-/// A `--ready` command that takes this long with no server to ask is waiting for one.
-const WAITING: Duration = Duration::from_millis(500);
-
 /// The signals by which a server may be stopped. Any other is a crash.
 const STOPPING: [i32; 5] = [SIGHUP, SIGINT, SIGQUIT, SIGKILL, SIGTERM];
 
@@ -99,13 +96,22 @@ impl Service<'_> {
     /// The load and the stop would otherwise go to a server of the user's own.
     fn refuse_a_stranger(&self) -> Attempt<()> {
         let ready = &self.server.ready;
-        if self.ask(ready, WAITING)?.succeeded() {
-            refuse!(
+        match self.ask(ready, self.patience())?.ending {
+            Ending::Exited(0) => refuse!(
                 "`{ready}` succeeds before the server has been started. Stop whatever answers it, \
                  or use another port; --ready must fail while the server is down"
-            );
+            ),
+            Ending::TimedOut => {
+                refuse!(
+                    "`{ready}` waits while the server is down; have it fail, and it is tried again"
+                )
+            }
+            _ => Ok(()),
         }
-        Ok(())
+    }
+
+    fn patience(&self) -> Duration {
+        self.lab.config.options.timeout.map_or(PATIENCE, |timeout| timeout.0.max(PATIENCE))
     }
 
     fn attend(
@@ -113,7 +119,7 @@ impl Service<'_> {
         running: &mut Running,
         load: impl FnOnce() -> Attempt<Finished>,
     ) -> Result<Finished, Fault> {
-        let patience = self.lab.config.options.timeout.map_or(PATIENCE, |it| it.0.max(PATIENCE));
+        let patience = self.patience();
         self.await_ready(running, patience)?;
         let finished = load()?;
         if !matches!(finished.ending, Ending::Exited(_)) {
@@ -122,19 +128,22 @@ impl Service<'_> {
         if !running.is_up() {
             return Err(Fault::EndedBefore("stopped"));
         }
+        let Some(stop) = &self.server.stop else {
+            let fault = || format!("did not end within {} of SIGTERM; give --stop", span(patience));
+            return running
+                .terminate(patience)
+                .then_some(finished)
+                .ok_or_else(|| Fault::Server(fault()));
+        };
         // A stop command may well fail on the connection that the server closes.
-        let stopped = self.server.stop.as_ref().map(|stop| self.ask(stop, patience)).transpose()?;
-        if stopped.is_none() {
-            running.terminate();
+        let stopped = self.ask(stop, patience)?;
+        if is_no_command(&stopped) || !running.await_end(patience) {
+            return Err(Fault::Server(format!(
+                "did not end after `{stop}`, which {}",
+                outcome(&stopped)
+            )));
         }
-        let has_failed = stopped.as_ref().is_some_and(is_no_command);
-        if !has_failed && running.await_end(patience) {
-            return Ok(finished);
-        }
-        Err(Fault::Server(match self.server.stop.as_ref().zip(stopped) {
-            Some((stop, it)) => format!("did not end after `{stop}`, which {}", outcome(&it)),
-            None => format!("did not end within {} of SIGTERM; give --stop", span(patience)),
-        }))
+        Ok(finished)
     }
 
     fn await_ready(&self, running: &mut Running, patience: Duration) -> Result<(), Fault> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use flagtune_toolchain::{
-    Catalogue, Class, Compiler, Facts, Family, Goal, Language, Request, Subject,
+    Catalogue, CatalogueError, Class, Compiler, Facts, Family, Goal, Language, Request, Subject,
 };
 
 use super::own_recipes::own_flags;
@@ -104,8 +104,15 @@ pub(crate) fn catalogue(compiler: &Compiler, lab: &Lab, also: Option<Class>) -> 
         goal,
         cache: cache.as_deref(),
     };
-    let mut catalogue = Catalogue::discover(compiler, &request, &lab.supervisor)
-        .map_err(|error| Error::Usage(error.to_string()))?;
+    let mut catalogue =
+        Catalogue::discover(compiler, &request, &lab.supervisor).map_err(|error| match error {
+            CatalogueError::Include { flag, message }
+                if !config.options.include.contains(&flag) =>
+            {
+                Error::Usage(format!("cannot use `--try {flag}`: {message}"))
+            }
+            error => Error::Usage(error.to_string()),
+        })?;
     if let Some(file) = follower.filter(|_| !config.options.portable) {
         let processors = catalogue.left_out.iter_mut().filter(|it| names_a_processor(&it.name));
         for option in processors.filter(|option| option.reason.contains("--portable")) {

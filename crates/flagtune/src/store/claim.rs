@@ -74,7 +74,7 @@ impl Claim {
         for other in all.into_iter().filter(|other| other.path != self.path) {
             let is_abandoned = match other.identity.is_running() {
                 Some(is_running) => !is_running,
-                None => has_lock && other.identity.shares_kernel() || other.falls_silent(),
+                None => has_lock && other.identity.shares_machine() || other.falls_silent(),
             };
             if !is_abandoned {
                 return Ok(Some(other));

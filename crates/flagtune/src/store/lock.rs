@@ -64,8 +64,12 @@ impl Lock {
             io::ErrorKind::AlreadyExists => in_use(""),
             _ => unusable()(error),
         })?;
-        if let Some(Claimant { identity, .. }) = claim.rival(is_enforced).map_err(unusable())? {
-            return Err(in_use(&format!(", process {} on {},", identity.pid, identity.host)));
+        if let Some(Claimant { identity, path }) = claim.rival(is_enforced).map_err(unusable())? {
+            let error = in_use(&format!(", process {} on {},", identity.pid, identity.host));
+            return Err(Error::Failed(format!(
+                "{error}. If that machine has gone down, remove {}",
+                path.display()
+            )));
         }
         Ok(Self { claim, _file: file, is_enforced, folder: canonical })
     }

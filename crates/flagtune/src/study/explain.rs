@@ -177,7 +177,7 @@ impl Study {
         }
         campaign.conclusion = Some(conclusion);
         // Another `tune` may have come and gone before the lock was taken.
-        if is_own && self.campaign()?.spent == campaign.spent {
+        if is_own && Self::open(self.folder())?.campaign()?.spent == campaign.spent {
             self.store.save(campaign)?;
         }
         Ok(())

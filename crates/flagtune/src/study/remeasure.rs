@@ -8,7 +8,7 @@ use flagtune_measure::cpu_model;
 use flagtune_toolchain::export::{Answer, Format};
 
 use super::Study;
-use crate::config::{Config, Options, Reach};
+use crate::config::{Config, Reach};
 use crate::error::{Result, refuse};
 use crate::handover::{Claim, Verification, verify};
 use crate::lab::{Baseline, Bench, Lab};
@@ -80,8 +80,7 @@ impl Study {
         folder: &Path,
         observer: &dyn Observer,
     ) -> Result<Revisit> {
-        let options = Options { run: self.runs.clone(), ..Options::default() };
-        let mut config = Config::new(options.or(campaign.options.clone()), folder)?;
+        let mut config = Config::new(campaign.options.clone().with_runs(&self.runs), folder)?;
         if let Some(proof) = campaign.conclusion.as_ref().and_then(|it| it.best()) {
             config.reversed_patches = proof.variant.delta.patches.clone();
         }

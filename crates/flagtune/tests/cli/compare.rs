@@ -105,6 +105,15 @@ fn a_study_starts_from_a_recipe_and_an_edited_export_is_compared_and_started_fro
     let ranking = project.shell(compare).succeeds().json();
     assert_eq!(speedups(&ranking), [("flagtune/more.toml", 8.0), ("flagtune", 2.0)]);
     assert_eq!(speedup(&project.tune("--try flagtune/more.toml --trials 1 --exclude '*'")), 8.0);
+    project.shell("mv flagtune/more.toml flagtune/recipe.toml").succeeds();
+    let verify = || project.shell("flagtune verify flagtune --json").succeeds().json();
+    assert_eq!(verify()["stale"], json!([{ "kind": "recipe" }]));
+    project
+        .shell("flagtune refresh && cat flagtune/recipe.toml")
+        .succeeds()
+        .says("an edited recipe: -DHALF -DQUARTER");
+    let refreshed = verify();
+    assert_eq!((speedup(&refreshed), &refreshed["stale"]), (8.0, &json!([])));
     project.shell("rm -r flagtune && flagtune verify").succeeds();
 }
 
@@ -134,6 +143,10 @@ fn later_commands_take_the_studys_workload_unless_they_are_given_another() {
     measure("profile").says(
         "takes the study's program and workloads. Name others as you would for `tune`.\n  {exe}\n",
     );
+
+    // The file's other keys still count.
+    project.write("flagtune.toml", &format!("{CONFIG}\ncheck = 'false'"));
+    measure("compare --try -DQUARTER").exits(1).says("fails the --check");
 
     assert_eq!(speedup(&measure("verify").succeeds().json()), 2.0);
     assert_eq!(speedup(&measure(&format!("verify {other}")).exits(1).json()), 1.0);

@@ -39,6 +39,9 @@ fn a_clone_builds_and_verifies_from_the_folder_alone() {
     assert_ne!(tuned, built("make"));
     assert_eq!(clone("git status --porcelain && ! test -e .flagtune").succeeds().stdout, "");
 
+    let with_crlf = "git clone -q -c core.autocrlf=true . $OUTSIDE/crlf && cd $OUTSIDE/crlf";
+    project.shell(&format!("{with_crlf} && flagtune/flagtune-cc true")).succeeds();
+
     clone("echo include flagtune/flagtune.mk >> Makefile").succeeds();
     assert_eq!(clone("flagtune verify --json").succeeds().json()["speedup"], speedup);
     let again = clone(&format!("flagtune tune --json {tune}")).succeeds();

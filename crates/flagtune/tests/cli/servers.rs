@@ -83,7 +83,8 @@ fn served(config: &str) -> Project {
 fn each_run_gets_a_new_server_and_one_that_fails_never_wins() {
     let project = served(MODES);
     let before = project.contents();
-    let summary = project.tune("--start 'echo $$ >> $OUTSIDE/ids; {exe}' --ignore-file '*ids'");
+    let summary =
+        project.tune("--start 'echo $$ >> $OUTSIDE/ids; sh -c {exe}\\;exit' --ignore-file '*ids'");
     assert_eq!(summary["parameters"], json!({ "mode": 1 }), "{summary}");
     assert_eq!((rejected(&summary, "output"), rejected(&summary, "run")), (1, 2), "{summary}");
     let trials = project.shell("flagtune export --format csv").succeeds();
@@ -96,7 +97,7 @@ fn each_run_gets_a_new_server_and_one_that_fails_never_wins() {
 #[test]
 fn the_profile_is_written_at_the_stop_in_the_foreground_or_by_a_daemon() {
     for commands in
-        ["--start {exe}", "--start '{exe} -d'", "--start '{exe} -d' --stop './client q'"]
+        ["--start '{exe} | cat'", "--start '{exe} -d'", "--start '{exe} -d' --stop './client q'"]
     {
         let project = served("objective = 'size'\nallow = 'pgo'\nonly = 'pgo'");
         let summary = project.tune(commands);
@@ -130,6 +131,7 @@ fn the_projects_own_client_stays_as_the_baseline_builds_it() {
 fn commands_that_cannot_work_are_refused_with_the_cause() {
     let project = served("objective = 'size'");
     for (options, status, cause) in [
+        ("--start {exe} --ready 'sleep 0.6'", 2, "succeeds before the server"),
         ("", 2, "give its command with --start"),
         ("--start ./client", 2, "write {exe} where the program goes"),
         (
@@ -148,4 +150,15 @@ fn commands_that_cannot_work_are_refused_with_the_cause() {
         .shell("rm flagtune.toml; flagtune tune server.c --start {exe}")
         .exits(2)
         .says("needs --ready");
+}
+
+#[test]
+fn another_load_goes_to_the_server_of_the_workload_that_it_replaces() {
+    let project = served("");
+    let server = "server = { start = '{exe}', ready = './client .' }";
+    project.write(
+        "flagtune.toml",
+        &format!("sources = 'server.c'\n[[workload]]\nrun = 'false'\n{server}"),
+    );
+    project.shell("flagtune compare --objective size --try -g --run './client \\?'").succeeds();
 }

@@ -139,6 +139,8 @@ GUARD(mkdir, (text p, word m), (p, m), may(CREATE, HERE, p, 0))
 GUARD(mkdirat, (int d, text p, word m), (d, p, m), may(CREATE, d, p, 0))
 GUARD(mkfifo, (text p, word m), (p, m), may(CREATE, HERE, p, 0))
 GUARD(mkfifoat, (int d, text p, word m), (d, p, m), may(CREATE, d, p, 0))
+GUARD(mknod, (text p, word m, word n), (p, m, n), may(CREATE, HERE, p, 0))
+GUARD(mknodat, (int d, text p, word m, word n), (d, p, m, n), may(CREATE, d, p, 0))
 GUARD(symlink, (text t, text p), (t, p), may(CREATE, HERE, p, 0))
 GUARD(symlinkat, (text t, int d, text p), (t, d, p), may(CREATE, d, p, 0))
 GUARD(link, (text o, text p), (o, p), may(ALTER, HERE, o, LINK) && may(CREATE, HERE, p, 0))
@@ -274,6 +276,18 @@ DEFINE(int, execvp, (text p, list a)) { return wrapped_execvpe(p, a, environ); }
 LISTING_LAUNCHER(execl, execve, environ)
 LISTING_LAUNCHER(execlp, execvpe, environ)
 LISTING_LAUNCHER(execle, execve, va_arg(rest, list))
+
+/* `system` and `popen` start their shell with this process's environment, by a way that cannot be wrapped. */
+static int restore_agent(void) {
+    introduce();
+    if (strstr(preloads(environ), library)) return 1;
+    char *copy[count(environ) + 2], assignment[sizeof VARIABLE + strlen(preloads(environ)) + 1 + strlen(library)];
+    with_agent(environ, copy, assignment);
+    return setenv("LD_PRELOAD", assignment + strlen(VARIABLE), 1) == 0;
+}
+
+GUARD(system, (text c), (c), restore_agent())
+GUARD_POINTER(popen, (text c, text m), (c, m), restore_agent())
 
 static void report_exit(int status, void *unused) {
     introduce();

@@ -127,7 +127,7 @@ fn or_study(typed: Options, folder: &Path) -> Result<Options> {
     let options = or_files(typed.clone(), folder)?;
     let tuned = Study::open(&options.study_folder()).and_then(|study| study.options());
     let Some(tuned) = tuned.ok().filter(|_| !typed.names_a_program()) else { return Ok(options) };
-    let measured = options.clone().measuring(typed.or(tuned));
+    let measured = typed.or(options.clone().measuring(tuned));
     if options.names_a_program() && !measured.measures_the_same_as(&options) {
         let runs = measured.run.iter().chain(measured.workload.iter().map(|it| &it.run));
         let runs: String = runs.map(|run| format!("\n  {run}")).collect();
