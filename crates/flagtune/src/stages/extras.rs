@@ -120,6 +120,7 @@ impl Stage for Extras<'_> {
     fn activity(&self) -> &'static str {
         match self.kind {
             Kind::Link | Kind::Lto => "trying link options",
+            Kind::Compiler => "trying another C compiler",
             Kind::Memory => "trying memory settings",
             _ => "trying OpenMP's settings",
         }

@@ -158,6 +158,7 @@ pub(crate) fn all<'a>(brief: &'a Brief, earlier: Vec<Recipe>) -> Vec<Box<dyn Sta
         Box::new(opening::Opening::new(brief, Track::Whole, earlier)),
         Box::new(loops::Loops::new(brief)),
         Box::new(extras::Extras::new(brief, Kind::Memory, Track::Whole)),
+        Box::new(extras::Extras::new(brief, Kind::Compiler, Track::Whole)),
         Box::new(extras::Extras::new(brief, Kind::Runtime, Track::Whole)),
         Box::new(big_steps::BigSteps::new(brief)),
         Box::new(extras::Extras::new(brief, Kind::Link, Track::Whole)),
