@@ -1,5 +1,11 @@
 #!/bin/sh
 own=$(readlink "$0.real") compiler=@COMPILER@ source= links=yes is_held=
+# ccache looks for the compiler on PATH, and would find this script again.
+rest=$PATH: PATH=
+while [ "$rest" ]; do
+    [ "${rest%%:*}" -ef "${0%/*}" ] || PATH=${PATH:+$PATH:}${rest%%:*}
+    rest=${rest#*:}
+done
 case " $* " in
     *flag_check.* | *conftest.* | *" -E "* | *" -nodefaultlibs "*) exec "$own" "$@" ;;
 esac

@@ -49,7 +49,8 @@ impl Scratch {
             tempfile::Builder::new().prefix(&prefix()).permissions(private).tempdir_in(parent)?;
         // It gets its name only once it is locked, or another worker could take it for abandoned.
         let marker = tempfile::NamedTempFile::new_in(&folder)?;
-        marker.as_file().lock()?;
+        // Where there are no locks, no worker can take one, so none sweeps this folder.
+        let _ = marker.as_file().lock();
         Ok(Self { _marker: marker.persist(folder.path().join(MARKER))?, folder })
     }
 

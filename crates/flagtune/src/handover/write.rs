@@ -39,6 +39,7 @@ impl Handover<'_> {
     pub fn write(&self, project: &Path, output: &Path) -> Result<Written> {
         refuse_a_file(output)?;
         let root = canonical(project)?;
+        let is_new = !output.exists();
         fs::create_dir_all(output)
             .map_err(|error| Error::Usage(format!("--output {}: {error}", output.display())))?;
         let place = place_in_project(&root, output)?;
@@ -52,7 +53,9 @@ impl Handover<'_> {
 
         let mut files = BTreeMap::new();
         if let Some(answer) = self.answer() {
-            files = Folder::render(&answer, &root, &place)?.files;
+            // Even an empty folder can upset a build that looks for its packages.
+            let rendered = Folder::render(&answer, &root, &place);
+            files = rendered.inspect_err(|_| _ = is_new.then(|| fs::remove_dir(output)))?.files;
             notes.push(
                 "Build from clean, since objects that are up to date are kept as they are.".into(),
             );

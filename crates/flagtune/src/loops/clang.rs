@@ -27,7 +27,9 @@ const BEGINNINGS: &str = "-std= -stdlib= -ansi -nostdinc -O -pthread -m32 -m64 -
 pub(super) fn find(lab: &Lab) -> Result<String> {
     let Some(facts) = lab.facts() else { refuse!("there is no program to look for loops in") };
     if !facts.units.iter().any(|unit| matches!(unit.language, Language::C | Language::Cxx)) {
-        refuse!("loops are patched in C and C++, and this program has neither");
+        refuse!(
+            "loops are patched only in C and C++, and not where a Cargo build script compiles those"
+        );
     }
     let own = facts.compiler.as_ref().filter(|compiler| compiler.family == Family::Clang);
     let missing = "Clang is needed to read the loops, though not to build them; install it \

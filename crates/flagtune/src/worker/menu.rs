@@ -59,7 +59,10 @@ pub(super) fn menu(
     let left_out = |kind| {
         let is_of_kind = |name: &str| Kind::of_option(name) == kind;
         let is_offered = own.catalogue.knobs.iter().any(|knob| is_of_kind(&knob.name));
-        let option = own.catalogue.left_out.iter().find(|it| !is_offered && is_of_kind(&it.name));
+        let options =
+            own.catalogue.left_out.iter().filter(|it| !is_offered && is_of_kind(&it.name));
+        // Each architecture names its instruction set with another option.
+        let option = options.min_by_key(|it| it.reason.ends_with("architecture"));
         Vec::from_iter(option.map(|it| format!("{}: {}", it.name, it.reason)))
     };
     let faults = [
