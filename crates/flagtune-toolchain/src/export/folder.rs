@@ -41,7 +41,7 @@ impl Folder {
         if python::is_extension(answer) && would_be_a_package(root, top) {
             return Err(BuildError::Refused(format!(
                 "setuptools would take the folder {top} for a package, and then refuse to build: \
-                 remove it, and give --output {top}-export"
+                 give --output {top}-export"
             )));
         }
         let landmark = landmark(root, &answer.subject);

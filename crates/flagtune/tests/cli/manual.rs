@@ -18,6 +18,9 @@ use serde_json::{Value, json};
 use crate::arguments::Arguments;
 use crate::support::{Project, repository};
 
+/// Other tests have the kinds of step that take long.
+const BRIEF_TUNE: &str = "flagtune tune --trials 3 --only flags,passes";
+
 #[derive(Default)]
 struct Page {
     path: PathBuf,
@@ -116,9 +119,7 @@ fn the_examples_run() {
                 break;
             }
             let shortened = script.lines().map(|line| match line.contains("flagtune tune") {
-                true => allowance
-                    .replace_all(line, "")
-                    .replace("flagtune tune", "flagtune tune --trials 3"),
+                true => allowance.replace_all(line, "").replace("flagtune tune", BRIEF_TUNE),
                 false => line.into(),
             });
             let ran =

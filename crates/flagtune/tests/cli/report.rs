@@ -84,9 +84,10 @@ fn every_section_is_drawn_within_a_phone_and_a_desktop_in_both_themes() {
         browser.evaluate("document.querySelector('.snippet button').textContent") != "Copy"
     });
 
-    let plots = "convergence levels workloads probes effects importance interactions techniques \
+    let plots = "effects levels workloads probes convergence importance interactions techniques \
                  pruning front hot loops";
-    assert_eq!(browser.evaluate(SECTIONS), format!("{plots} failures setting"));
+    let sections = plots.replace("effects", "effects savings patch") + " failures setting";
+    assert_eq!(browser.evaluate(SECTIONS), sections);
     let backgrounds = [(360, "light"), (1280, "dark")].map(|(width, theme)| {
         browser.emulate(width, theme);
         assert_eq!(browser.evaluate(PLOTTED), plots, "at {width}");
