@@ -81,7 +81,7 @@ impl Baseline {
             }
             // The second run shows where a workload writes that names its files anew each time.
             let scrutiny = if samples.len() == 1 { Scrutiny::Thorough } else { Scrutiny::Usual };
-            latest = run_all(&lab, scrutiny)?;
+            latest = run_all(&mut lab, scrutiny)?;
         }
         let references = (outputs.into_iter().enumerate())
             .map(|(workload, outputs)| Reference::new(outputs, workload, &lab.config))
@@ -143,13 +143,20 @@ fn agree(first: &Sample, second: &Sample) -> bool {
     (time(first) / time(second)).ln().abs() < 2.0 * MOST_GUESSED_NOISE
 }
 
-fn run_all(lab: &Lab, scrutiny: Scrutiny) -> Result<Vec<Execution>> {
-    let runs = lab.limits.iter().enumerate().map(|(workload, &limits)| {
-        let probes = probes_for(&lab.config.objective);
-        let conditions = Conditions { limits, probes, scrutiny, ..Conditions::default() };
-        blame(lab.execute(&lab.baseline, workload, conditions), "the baseline fails to run")
-    });
-    runs.collect()
+fn run_all(lab: &mut Lab, scrutiny: Scrutiny) -> Result<Vec<Execution>> {
+    let mut runs = Vec::new();
+    for workload in 0..lab.limits.len() {
+        let (probes, started) = (probes_for(&lab.config.objective), Instant::now());
+        let conditions =
+            Conditions { limits: lab.limits[workload], probes, scrutiny, ..Conditions::default() };
+        let run =
+            blame(lab.execute(&lab.baseline, workload, conditions), "the baseline fails to run")?;
+        if lab.config.workloads[workload].server.is_some() {
+            lab.untimed[workload] = started.elapsed().saturating_sub(run.finished.wall);
+        }
+        runs.push(run);
+    }
+    Ok(runs)
 }
 
 /// What would only reject a candidate ends the study when the baseline does it.

@@ -72,6 +72,8 @@ pub(crate) struct Lab {
     pub(super) limits: Vec<Limits>,
     /// How each workload uses memory, once the baseline has been measured.
     pub memory_uses: Vec<MemoryUse>,
+    /// What each workload's server adds to a run, in starting and in stopping.
+    pub untimed: Vec<Duration>,
     /// The status with which each workload exits.
     pub(super) exit_statuses: Vec<i32>,
     /// The user's files that the workloads read.
@@ -146,6 +148,7 @@ impl Lab {
             reorderer: Reorderer::new(context)?,
             exit_statuses: vec![0; config.workloads.len()],
             memory_uses: Vec::new(),
+            untimed: vec![Duration::ZERO; config.workloads.len()],
             inputs: Inputs::default(),
             training_inputs,
             standard_input,

@@ -205,7 +205,8 @@ fn run_time(bench: &Bench, held_out: bool) -> f64 {
     let workloads = &bench.lab().config.workloads;
     let runs = bench.scorer().baseline().runs.iter();
     let runs = runs.filter(|(index, _)| workloads[*index].held_out == held_out);
-    runs.filter_map(|(_, reading)| reading.get(Quantity::Time)).sum()
+    let untimed = |workload: usize| bench.lab().untimed[workload].as_secs_f64();
+    runs.filter_map(|(index, reading)| Some(reading.get(Quantity::Time)? + untimed(*index))).sum()
 }
 
 fn costs(bench: &Bench, hot_files: &[(String, f64)], vetting: Duration) -> Costs {
