@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::verify::rounds_like;
+use super::verify::rounds_to_check;
 use super::write::refuse_users_files;
 use super::{ExportFolder, Handover, Stale, Written};
 use crate::config::Config;
@@ -85,7 +85,7 @@ impl ExportFolder {
             observer.progress(&Progress::at("building the recipe"));
             let evidence = bench.lab().build_for_release(variant, None).and_then(|answer| {
                 observer.progress(&Progress::at("measuring on fresh runs"));
-                bench.prove(&answer, rounds_like(measured.rounds))
+                bench.prove(&answer, rounds_to_check(measured.gain(), measured.rounds))
             });
             let evidence = blame(evidence, &format!("{fault} fails"))?;
             let gain = evidence.proof.gain;

@@ -45,9 +45,13 @@ impl Verification {
     }
 }
 
-/// As many rounds as first confirmed an answer, within bounds that suit a check.
-pub(super) fn rounds_like(confirming: usize) -> Rounds {
-    Rounds::exactly(confirming.clamp(2 * FEWEST_ROUNDS, 60))
+/// The rounds for checking a `gain` that so many first confirmed. One that they only just proved gets
+/// more, or as many again would miss it about half of the time.
+pub(super) fn rounds_to_check(gain: Gain, confirming: usize) -> Rounds {
+    const WANTED_MARGINS: f64 = 3.0;
+    let margins = gain.speedup.ln() / (gain.speedup / gain.interval[0]).ln();
+    let factor = (WANTED_MARGINS / margins).powi(2).clamp(1.0, 5.0);
+    Rounds::exactly(((factor * confirming as f64) as usize).clamp(2 * FEWEST_ROUNDS, 60))
 }
 
 /// An answer, and what was measured when it was tuned.
@@ -108,7 +112,7 @@ pub(crate) fn verify(
         }
         verification.same_code = code.zip(answer.image()).map(|(code, image)| code == image.code);
         observer.progress(&Progress::at("measuring on fresh runs"));
-        bench.prove(&answer, rounds_like(rounds))
+        bench.prove(&answer, rounds_to_check(tuned, rounds))
     });
     verification.failure = match evidence {
         Err(Stop::Rejected(rejection, _)) => Some(format!("the answer {rejection}")),
@@ -129,4 +133,17 @@ pub(crate) fn verify(
     };
     verification.verified = verification.failure.is_none();
     Ok(verification)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gain_that_was_only_just_proved_is_checked_on_more_rounds() {
+        let rounds =
+            |speedup, low| rounds_to_check(Gain { speedup, interval: [low, 9.0] }, 10).most;
+        assert_eq!([rounds(2.0, 1.9), rounds(2.0, 2.0), rounds(1.25, 1.01)], [10, 10, 50]);
+        assert!(rounds(1.0, 1.0) >= FEWEST_ROUNDS);
+    }
 }
