@@ -18,7 +18,8 @@ const PLANTED: [(&str, &str, &[&str]); 10] = [
     ("faults.c", "-O2", &["page_faults"]),
     ("nodes.c --allow allocator", "-O2", &["allocator"]),
     ("columns.c", "-O3", &["patch"]),
-    ("guess.c", BRANCHING, &["branches"]),
+    // The baseline's own flags stand, unless the user asks to try others.
+    ("guess.c --try -fif-conversion", BRANCHING, &["branches"]),
 ];
 
 const REAL: [&str; 5] = ["jq", "cmark", "libgsm", "raster3d", "mawk"];

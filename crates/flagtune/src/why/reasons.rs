@@ -13,7 +13,7 @@ use crate::recipe::{Kind, Recipe, Step};
 use crate::saving::{Reason, ReasonKind, Saving, SourceLine};
 use crate::secrets::hide;
 
-/// A function that keeps less than this share of its time is taken not to be called at all.
+/// A function whose share of the time falls to this part of what it was is taken not to be called at all.
 const VANISHED: f64 = 0.02;
 
 /// A callee matters to its caller if it has this share of the two's time.
@@ -54,8 +54,9 @@ pub(super) fn savings(lab: &Lab, ledger: &Ledger, recipe: &Recipe) -> Vec<Saving
 impl<'a> Reasoner<'a> {
     /// The caller whose own code now does the work of a function that has no time left.
     fn absorber(&self, name: &str) -> Option<&'a str> {
-        let has_vanished =
-            |Entry { charges, .. }: &Entry| charges[AFTER].time < VANISHED * charges[BEFORE].time;
+        let has_vanished = |Entry { charges, .. }: &Entry| {
+            charges[AFTER].time / self.ledger.sides[AFTER].total < VANISHED * charges[BEFORE].time
+        };
         let mut entry = self.ledger.entries.get(name).filter(|entry| has_vanished(entry))?;
         // Recursion makes a cycle of callers.
         for _ in 0..8 {
@@ -155,7 +156,10 @@ impl<'a> Reasoner<'a> {
         let mut reasons = Vec::from_iter(patches.chain(self.calls(name, &group)).chain(changes));
         reasons.truncate(MOST_REASONS);
         reasons.extend(reasons.is_empty().then(|| match group[0].1.is_built {
-            false => self.environment("it is not built here"),
+            false => Reason::new(
+                ReasonKind::Unknown,
+                "it is not built here, so it is called less, or finds its data sooner",
+            ),
             true if before.is_like(&after) => self.environment("its hot instructions are the same"),
             true => {
                 Reason::new(ReasonKind::Unknown, "its code differs, but no one change stands out")
@@ -251,7 +255,12 @@ impl<'a> Reasoner<'a> {
                 .collect();
             Some(SourceLine { file: file.display().to_string(), line: *line, share, text })
         };
-        lines.into_iter().filter_map(read).collect()
+        // A function's return is charged to its closing brace.
+        lines
+            .into_iter()
+            .filter_map(read)
+            .filter(|line| line.text.contains(char::is_alphanumeric))
+            .collect()
     }
 
     /// The path below the user's folder of a file that line tables name. A whole build may have been made
